@@ -1,0 +1,1 @@
+//! Runs steps: sources, engine, outputs.

@@ -1,0 +1,1 @@
+//! Providers: repositories, components and the inventory.

@@ -1,0 +1,1 @@
+//! What the topology controller would make of a Cluster and its class.

@@ -1,0 +1,1 @@
+//! Keeps Secret values out of messages and diffs.

@@ -1,0 +1,44 @@
+//! Enough for the verbs that Porter runs on the author's machine. Steps that reach a cluster need Unix.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::process::Command;
+
+pub fn supervise(_on_signal: fn()) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn clean_up() {
+    super::remove_private_folder();
+}
+
+pub fn tie_to_this_process(_command: &mut Command) {}
+
+pub fn hand_over(command: &mut Command) -> io::Error {
+    clean_up();
+    match command.status() {
+        Ok(status) => std::process::exit(status.code().unwrap_or(1)),
+        Err(error) => error,
+    }
+}
+
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    fs::create_dir(path)
+}
+
+pub fn is_private_folder(path: &Path) -> bool {
+    path.is_dir()
+}
+
+pub fn user_id() -> u32 {
+    0
+}
+
+pub fn set_mode(_file: &File, _mode: u32) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn through_socket(_builder: reqwest::ClientBuilder, _path: &Path) -> io::Result<reqwest::ClientBuilder> {
+    Err(io::Error::other("reaching a cluster needs Linux or macOS\nhint: run this step in the bundle's image"))
+}

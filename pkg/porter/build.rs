@@ -1,0 +1,1 @@
+//! The Dockerfile lines that `porter build` asks for.

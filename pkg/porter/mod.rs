@@ -1,0 +1,3 @@
+//! The mixin contract.
+
+mod build;

@@ -1,0 +1,1 @@
+//! Reads settings as Porter really sends them.

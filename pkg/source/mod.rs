@@ -1,0 +1,1 @@
+//! Files, folders, globs, URLs and kustomizations to objects.
