@@ -1,6 +1,21 @@
 //! YAML and JSON to objects, variables and masking.
 
+mod documents;
+mod emit;
+mod encoding;
+mod json;
+pub mod limits;
 pub mod mask;
 mod object;
+mod objects;
+mod scalar;
+mod selector;
+mod variables;
+mod yaml;
 
+pub use documents::{parse_documents, parse_value};
+pub use emit::{to_go_json, to_yaml};
+pub use encoding::{decode, read_text};
 pub use object::{Fields, FieldsMut, Object, ObjectId, Origin, group_of};
+pub use objects::{Reader, parse_objects};
+pub use selector::Selector;

@@ -1,0 +1,81 @@
+//! How much input is read. `docs/manifests.md` states the same figures.
+
+use anyhow::{Result, anyhow, ensure};
+
+pub const MIB: usize = 1 << 20;
+
+/// One file, download or built kustomization.
+pub const FILE_BYTES: usize = 64 * MIB;
+/// Objects in one step.
+pub const OBJECTS: usize = 100_000;
+/// Maps and lists inside each other. It leaves room under the 128 of serde_json, which reads the server's answers.
+pub const NESTING: usize = 100;
+/// What the anchors and aliases of one step may copy, as memory.
+pub const ALIAS_BYTES: usize = 128 * MIB;
+/// What the objects of one step may take, as memory. Size on disk does not bound this: `{a: 1}` grows a hundredfold.
+pub const MEMORY_BYTES: usize = 512 * MIB;
+
+/// The memory of any value or key, beside its text.
+pub(super) const VALUE_COST: usize = 64;
+/// The memory of a map with few keys, beside those.
+pub(super) const MAP_COST: usize = 640;
+
+/// What has been read so far.
+#[derive(Default)]
+pub(super) struct Budget {
+    objects: usize,
+    copied: usize,
+    memory: usize,
+}
+
+impl Budget {
+    pub fn count_object(&mut self) -> Result<()> {
+        self.objects += 1;
+        ensure!(
+            self.objects <= OBJECTS,
+            "more than the limit of {OBJECTS} objects\nhint: split them over several steps"
+        );
+        Ok(())
+    }
+
+    pub fn allocate(&mut self, bytes: usize) -> Result<()> {
+        self.memory = self.memory.saturating_add(bytes);
+        ensure!(
+            self.memory <= MEMORY_BYTES,
+            "the objects need more than the limit of {} MiB of memory\nhint: split them over several steps",
+            MEMORY_BYTES / MIB
+        );
+        Ok(())
+    }
+
+    pub fn copy(&mut self, bytes: usize) -> Result<()> {
+        self.copied = self.copied.saturating_add(bytes);
+        ensure!(
+            self.copied <= ALIAS_BYTES,
+            "aliases expand to more than the limit of {} MiB\nhint: look for anchors that repeat other anchors",
+            ALIAS_BYTES / MIB
+        );
+        self.allocate(bytes)
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.objects > OBJECTS || self.copied > ALIAS_BYTES || self.memory > MEMORY_BYTES
+    }
+}
+
+pub(super) fn check_nesting(depth: usize) -> Result<()> {
+    if depth <= NESTING { Ok(()) } else { Err(too_deep()) }
+}
+
+pub(super) fn too_deep() -> anyhow::Error {
+    anyhow!("maps and lists are nested deeper than the limit of {NESTING} levels")
+}
+
+pub(super) fn check_size(bytes: usize, name: &str) -> Result<()> {
+    ensure!(
+        bytes <= FILE_BYTES,
+        "`{name}` is larger than the limit of {} MiB\nhint: check that it is the right file, or split it",
+        FILE_BYTES / MIB
+    );
+    Ok(())
+}

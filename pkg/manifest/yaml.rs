@@ -1,0 +1,240 @@
+//! One YAML document to a value, built without recursion from the parser's events.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, anyhow, bail};
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Tag};
+use serde_json::{Map, Value};
+
+use super::documents::{Document, Problem};
+use super::limits::{Budget, MAP_COST, VALUE_COST, check_nesting, too_deep};
+use super::scalar::Scalar;
+use super::variables::Placeholders;
+
+const STANDARD_TAGS: &str = "tag:yaml.org,2002:";
+
+/// Reads the first document of `text`, which starts at `first_line` of its file. Also gives the line where
+/// more follows, which kubectl ignores.
+pub fn parse(
+    text: &str,
+    first_line: usize,
+    placeholders: &Placeholders,
+    budget: &mut Budget,
+) -> Result<(Document, Option<usize>), Problem> {
+    let options = granit_parser::options! {
+        emit_comments: false,
+        bom_inside_document_as_content: true,
+        block_scalar_indent_at_least_one: true,
+    };
+    let mut builder =
+        Builder { placeholders, budget, open: Vec::new(), anchors: HashMap::new(), document: <_>::default() };
+    let mut events = Parser::new_from_str_with_options(text, options);
+    let in_file = |line: usize| first_line + line.saturating_sub(1);
+    for event in events.by_ref() {
+        let (event, span) =
+            event.map_err(|error| Problem { line: in_file(error.marker().line()), cause: explain(&error, text) })?;
+        let line = in_file(span.start.line());
+        if matches!(event, Event::DocumentEnd { .. }) {
+            break;
+        }
+        builder.take(event, line).map_err(|cause| Problem { line, cause })?;
+    }
+    let ignored_from = match events.next() {
+        None | Some(Ok((Event::StreamEnd { .. }, _))) => None,
+        Some(Ok((_, span))) => Some(in_file(span.start.line())),
+        Some(Err(error)) => Some(in_file(error.marker().line())),
+    };
+    Ok((builder.document, ignored_from))
+}
+
+/// The parser's reason, without any character of the text.
+fn explain(error: &ScanError, text: &str) -> anyhow::Error {
+    let line = text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
+    let reason = match error.kind() {
+        ErrorKind::RecursionLimitExceeded => return too_deep(),
+        ErrorKind::UnexpectedCharacter { .. } => "a character that cannot stand here".into(),
+        _ => error.info(),
+    };
+    let hint = if line.contains("{{") {
+        "\nhint: this looks like a template; render it first, or use `${NAME}` with the step's `variables`"
+    } else if line.trim_start_matches(' ').starts_with('\t') {
+        "\nhint: indent with spaces, not tabs"
+    } else {
+        ""
+    };
+    anyhow!("invalid YAML: {reason}{hint}")
+}
+
+#[derive(Clone)]
+enum Content {
+    /// Not yet a value, since a key is spelled otherwise.
+    Scalar(Scalar),
+    Collection(Value),
+}
+
+#[derive(Clone)]
+struct Node {
+    content: Content,
+    memory: usize,
+    depth: usize,
+}
+
+enum Key {
+    Named(String),
+    Merge,
+}
+
+enum Collection {
+    List(Vec<Value>),
+    Map(Map<String, Value>, Option<Key>),
+}
+
+/// A collection whose end has not come yet.
+struct Open {
+    collection: Collection,
+    anchor: usize,
+    memory: usize,
+    depth: usize,
+}
+
+struct Builder<'a> {
+    placeholders: &'a Placeholders<'a>,
+    budget: &'a mut Budget,
+    open: Vec<Open>,
+    anchors: HashMap<usize, Node>,
+    document: Document,
+}
+
+impl Builder<'_> {
+    fn take(&mut self, event: Event, line: usize) -> Result<()> {
+        if event.is_node() {
+            self.note_line(line);
+        }
+        match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => self.scalar(&value, style, tag.as_deref(), anchor_id),
+            Event::SequenceStart { anchor_id, .. } => self.start(Collection::List(Vec::new()), anchor_id, VALUE_COST),
+            Event::MappingStart { anchor_id, .. } => self.start(Collection::Map(Map::new(), None), anchor_id, MAP_COST),
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end(),
+            Event::Alias { anchor_id, .. } => {
+                let node = self.anchors.get(&anchor_id).context("an anchor contains an alias to itself")?;
+                check_nesting(self.open.len() + node.depth)?;
+                self.budget.copy(node.memory)?;
+                self.add(node.clone(), 0)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn note_line(&mut self, line: usize) {
+        match self.open.as_slice() {
+            [] => self.document.line = line,
+            [root, Open { collection: Collection::List(items), .. }] if root.key() == "items" => {
+                self.document.item_lines.truncate(items.len());
+                self.document.item_lines.push(line);
+            }
+            _ => {}
+        }
+    }
+
+    fn scalar(&mut self, text: &str, style: ScalarStyle, tag: Option<&Tag>, anchor: usize) -> Result<()> {
+        let filled = self.placeholders.fill(text, self.budget)?;
+        let memory = VALUE_COST + filled.as_deref().unwrap_or(text).len();
+        self.budget.allocate(VALUE_COST + text.len())?;
+        let plain = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
+        let tag = tag.and_then(|tag| tag.suffix_in_namespace(STANDARD_TAGS));
+        let mut is_key = false;
+        if let Some(Open { collection: Collection::Map(_, key @ None), .. }) = self.open.last_mut() {
+            if text == "<<" && (plain || tag.as_deref() == Some("merge")) {
+                *key = Some(Key::Merge);
+                return Ok(());
+            }
+            is_key = true;
+        }
+        let scalar = match (filled, tag) {
+            (filled, Some(tag)) => Scalar::tagged(&tag, filled.as_deref().unwrap_or(text))?,
+            (Some(filled), _) if plain && !is_key => {
+                self.placeholders.resolve(filled, &self.open.iter().map(Open::key).collect::<Vec<_>>())
+            }
+            (Some(filled), _) => Scalar::Text(filled),
+            (None, _) if plain => Scalar::plain(text),
+            (None, _) => Scalar::Text(text.into()),
+        };
+        self.add(Node { content: Content::Scalar(scalar), memory, depth: 0 }, anchor)
+    }
+
+    fn start(&mut self, collection: Collection, anchor: usize, memory: usize) -> Result<()> {
+        if let Some(Open { collection: Collection::Map(_, None), .. }) = self.open.last() {
+            bail!("a key is a map or a list\nhint: put it in quotes; if it is a `{{{{ template }}}}`, render it first");
+        }
+        self.budget.allocate(memory)?;
+        self.open.push(Open { collection, anchor, memory, depth: 1 });
+        check_nesting(self.open.len())
+    }
+
+    fn end(&mut self) -> Result<()> {
+        let Some(Open { collection, anchor, memory, depth }) = self.open.pop() else { return Ok(()) };
+        let value = match collection {
+            Collection::List(mut items) => {
+                items.shrink_to_fit();
+                Value::Array(items)
+            }
+            Collection::Map(map, _) => Value::Object(map),
+        };
+        self.add(Node { content: Content::Collection(value), memory, depth }, anchor)
+    }
+
+    fn add(&mut self, node: Node, anchor: usize) -> Result<()> {
+        if anchor != 0 {
+            self.budget.copy(node.memory)?;
+            self.anchors.insert(anchor, node.clone());
+        }
+        let Some(parent) = self.open.last_mut() else {
+            self.document.value = node.content.into_value()?;
+            return Ok(());
+        };
+        parent.memory += node.memory;
+        parent.depth = parent.depth.max(node.depth + 1);
+        match &mut parent.collection {
+            Collection::List(items) => items.push(node.content.into_value()?),
+            Collection::Map(map, key) => match (key.take(), node.content) {
+                (None, Content::Scalar(scalar)) => *key = Some(Key::Named(scalar.into_key()?)),
+                (None, Content::Collection(_)) => bail!("a key is an alias of a map or a list"),
+                (Some(Key::Named(name)), content) => drop(map.insert(name, content.into_value()?)),
+                (Some(Key::Merge), content) => merge(map, content.into_value()?)?,
+            },
+        }
+        Ok(())
+    }
+}
+
+impl Open {
+    /// The key whose value is being read; empty in a list.
+    fn key(&self) -> &str {
+        match &self.collection {
+            Collection::Map(_, Some(Key::Named(name))) => name,
+            _ => "",
+        }
+    }
+}
+
+impl Content {
+    fn into_value(self) -> Result<Value> {
+        match self {
+            Self::Scalar(scalar) => scalar.into_value(),
+            Self::Collection(value) => Ok(value),
+        }
+    }
+}
+
+/// As in kubectl, and against the YAML specification, a merge overwrites the keys that came before it.
+fn merge(map: &mut Map<String, Value>, merged: Value) -> Result<()> {
+    let sources = match merged {
+        Value::Array(sources) => sources,
+        source => vec![source],
+    };
+    for source in sources.into_iter().rev() {
+        let Value::Object(source) = source else { bail!("`<<` takes a map or a list of maps") };
+        map.extend(source);
+    }
+    Ok(())
+}
