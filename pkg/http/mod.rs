@@ -1,1 +1,47 @@
 //! One client for all downloads.
+
+mod client;
+mod error;
+mod request;
+
+pub use client::client_builder;
+pub use error::{Error, Failure};
+pub use request::{Request, Response};
+
+/// `url` without its credentials, query and fragment, which may all be secret. It need not be a valid URL.
+pub fn printable(url: impl AsRef<str>) -> String {
+    let url = url.as_ref();
+    if let Ok(mut parsed) = url::Url::parse(url)
+        && parsed.set_password(None).and(parsed.set_username("")).is_ok()
+    {
+        parsed.set_query(None);
+        parsed.set_fragment(None);
+        return parsed.into();
+    }
+    // An unescaped password may hold any delimiter, and a query may hold an `@`: keep only what can be neither.
+    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));
+    let start = rest.rfind('@').map_or(0, |at| at + 1);
+    let end = rest.find(['?', '#']).unwrap_or(rest.len());
+    let scheme = if scheme.contains(['?', '#', '@']) { return "...".to_owned() } else { scheme };
+    format!("{scheme}{}", rest.get(start..end).unwrap_or("..."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::printable;
+
+    #[test]
+    fn printable_urls_keep_no_credentials_or_query() {
+        for (url, expected) in [
+            ("https://example.com/a@v1/b.yaml", "https://example.com/a@v1/b.yaml"),
+            ("https://me:secret@example.com:8443/a.yaml?token=secret#secret", "https://example.com:8443/a.yaml"),
+            ("https://secret@example.com/a", "https://example.com/a"),
+            ("https://me:sec/ret@example.com/a", "https://example.com/a"),
+            ("https://me:sec?ret@example.com/a", "https://..."),
+            ("me:secret@example.com/a", "example.com/a"),
+            ("https://exa mple.com/a?token=secret", "https://exa mple.com/a"),
+        ] {
+            assert_eq!(printable(url), expected);
+        }
+    }
+}

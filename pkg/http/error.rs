@@ -1,0 +1,91 @@
+//! Why a download failed, told without the secrets that a URL may hold.
+
+use std::io;
+use std::time::Duration;
+
+use reqwest::StatusCode;
+use reqwest::header::{HeaderMap, RETRY_AFTER};
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot get `{url}`: {failure}")]
+pub struct Error {
+    /// The URL that was asked for, already printable.
+    pub url: String,
+    pub failure: Failure,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("HTTP {status}")]
+    Status { status: StatusCode, headers: Box<HeaderMap> },
+    /// Nothing answered.
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("{0}\nhint: add the server's CA to the image's trust store, or name its file in `SSL_CERT_FILE`")]
+    Untrusted(String),
+    #[error("the answer broke off: {0}")]
+    Interrupted(String),
+    #[error("the answer stalled for {}s", .0.as_secs())]
+    Stalled(Duration),
+    #[error("it is larger than the limit of {0} bytes")]
+    TooLarge(u64),
+    #[error("cannot save it: {0}")]
+    Write(io::Error),
+    /// A URL, redirect, header or proxy that cannot be used.
+    #[error("{0}")]
+    Invalid(String),
+}
+
+impl Error {
+    /// The status, if the server answered with one that is no success.
+    pub fn status(&self) -> Option<StatusCode> {
+        match self.failure {
+            Failure::Status { status, .. } => Some(status),
+            _ => None,
+        }
+    }
+
+    /// A header of that answer.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        match &self.failure {
+            Failure::Status { headers, .. } => headers.get(name)?.to_str().ok(),
+            _ => None,
+        }
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.status() == Some(StatusCode::NOT_FOUND)
+    }
+
+    pub fn is_unreachable(&self) -> bool {
+        matches!(self.failure, Failure::Unreachable(_) | Failure::Untrusted(_))
+    }
+
+    pub(super) fn may_pass(&self) -> bool {
+        matches!(self.failure, Failure::Unreachable(_) | Failure::Interrupted(_) | Failure::Stalled(_))
+            || self.status().is_some_and(|status| matches!(status.as_u16(), 408 | 429 | 500 | 502 | 503 | 504))
+    }
+
+    pub(super) fn retry_after(&self) -> Option<Duration> {
+        self.header(RETRY_AFTER.as_str())?.trim().parse().ok().map(Duration::from_secs)
+    }
+}
+
+impl Failure {
+    pub(super) fn of_sending(error: reqwest::Error) -> Self {
+        let invalid = error.is_builder();
+        match reason(error) {
+            reason if invalid => Self::Invalid(reason),
+            // rustls's own error type is buried in `io::Error`s, which hide it from `source`.
+            reason if reason.contains("invalid peer certificate") => Self::Untrusted(reason),
+            reason => Self::Unreachable(reason),
+        }
+    }
+}
+
+/// The causes of an error of reqwest, whose own message holds the whole URL.
+pub(super) fn reason(error: reqwest::Error) -> String {
+    let error = anyhow::Error::new(error.without_url());
+    let causes: Vec<String> = error.chain().map(ToString::to_string).collect();
+    causes[causes.len().saturating_sub(2)..].join(": ").replace("client error (Connect): ", "")
+}

@@ -1,0 +1,206 @@
+//! A GET with its redirects, retries, deadlines and size limit.
+
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use percent_encoding::percent_decode_str;
+use reqwest::header::{HeaderMap, LOCATION};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use url::Url;
+
+use super::error::reason;
+use super::{Error, Failure, client, printable};
+use crate::console::{self, Activity};
+
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(30);
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const RETRIES: usize = 4;
+/// Each stall costs all the patience, so it is tried again only once.
+const MOST_STALLS: usize = 2;
+const MOST_REDIRECTS: usize = 10;
+const MEGABYTE: u64 = 1_000_000;
+
+/// Credentials in the URL become basic authentication. Like the token, they go to the URL's own origin only.
+#[derive(Clone)]
+pub struct Request {
+    url: Url,
+    headers: Vec<(&'static str, String)>,
+    token: Option<String>,
+    patience: Duration,
+}
+
+/// A successful answer.
+pub struct Response<Body = Vec<u8>> {
+    pub headers: HeaderMap,
+    /// Where the redirects ended. Show it only through [`printable`].
+    pub url: Url,
+    pub body: Body,
+}
+
+impl Request {
+    pub fn new(url: &Url) -> Self {
+        Self { url: url.clone(), headers: Vec::new(), token: None, patience: DEFAULT_PATIENCE }
+    }
+
+    /// A header that is no secret: it follows every redirect.
+    pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    pub fn bearer(mut self, token: Option<&str>) -> Self {
+        self.token = token.map(str::trim).filter(|token| !token.is_empty()).map(str::to_owned);
+        self
+    }
+
+    /// How long the server may stay silent: before it answers, over all attempts together, and within an answer.
+    pub fn patience(mut self, patience: Duration) -> Self {
+        self.patience = patience;
+        self
+    }
+
+    /// Reads an answer of at most `limit` bytes. Any status but a success is an error.
+    pub async fn get(&self, limit: u64) -> Result<Response, Error> {
+        self.fetch(Vec::new(), limit).await
+    }
+
+    /// Replaces what `file` holds with an answer of at most `limit` bytes, and rewinds it.
+    pub async fn download(&self, mut file: &File, limit: u64) -> Result<(), Error> {
+        self.fetch(file, limit).await?;
+        file.rewind().map_err(|error| self.error(Failure::Write(error)))
+    }
+
+    async fn fetch<Body: Sink>(&self, mut body: Body, limit: u64) -> Result<Response<Body>, Error> {
+        let activity = Activity::start(format_args!("Downloading {}", printable(&self.url)));
+        let mut pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(RETRIES).build();
+        let mut deadline = Instant::now() + self.patience;
+        let mut stalls = 0;
+        loop {
+            let failure = match timeout_at(deadline, self.follow_redirects()).await {
+                Ok(Ok(mut answer)) => match self.receive(&mut answer, &mut body, limit, &activity).await {
+                    Ok(()) => {
+                        return Ok(Response { headers: answer.headers().clone(), url: answer.url().clone(), body });
+                    }
+                    Err(failure) => failure,
+                },
+                Ok(Err(failure)) => failure,
+                Err(_) => Failure::Unreachable(format!("no answer within {}s", self.patience.as_secs())),
+            };
+            stalls += usize::from(matches!(failure, Failure::Stalled(_)));
+            let error = self.error(failure);
+            let Some(pause) = pauses.next().filter(|_| error.may_pass()) else { return Err(error) };
+            let pause = pause.max(error.retry_after().unwrap_or_default());
+            if pause > self.patience || stalls == MOST_STALLS {
+                return Err(error);
+            } else if !error.is_unreachable() {
+                deadline = Instant::now() + pause + self.patience;
+            } else if Instant::now() + pause >= deadline {
+                return Err(error);
+            }
+            console::debug(format_args!("{error}; trying again"));
+            sleep(pause).await;
+        }
+    }
+
+    async fn follow_redirects(&self) -> Result<reqwest::Response, Failure> {
+        let mut url = self.url.clone();
+        for _ in 0..=MOST_REDIRECTS {
+            let answer = self.send(&url).await?;
+            let status = answer.status();
+            if status.is_success() {
+                return Ok(answer);
+            }
+            let Some(location) = answer.headers().get(LOCATION).filter(|_| status.is_redirection()) else {
+                return Err(Failure::Status { status, headers: Box::new(answer.headers().clone()) });
+            };
+            let next = answer
+                .url()
+                .join(&String::from_utf8_lossy(location.as_bytes()))
+                .map_err(|error| Failure::Invalid(format!("it redirects to a bad URL: {error}")))?;
+            if url.scheme() == "https" && next.scheme() != "https" {
+                return Err(Failure::Invalid(format!("it redirects from HTTPS to `{}`", printable(&next))));
+            }
+            url = next;
+        }
+        Err(Failure::Invalid(format!("it redirects more than {MOST_REDIRECTS} times")))
+    }
+
+    async fn send(&self, url: &Url) -> Result<reqwest::Response, Failure> {
+        let invalid = |error| Failure::Invalid(format!("{error:#}"));
+        // The client would pass over a proxy that it cannot read, and connect directly.
+        client::proxy_for(url).map_err(invalid)?;
+        let mut request = client::shared().map_err(invalid)?.get(url.clone());
+        for (name, value) in &self.headers {
+            request = request.header(*name, value);
+        }
+        // reqwest itself sends the credentials of a URL that has some.
+        if url.origin() == self.url.origin() && !has_credentials(url) {
+            if has_credentials(&self.url) {
+                let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
+                request = request.basic_auth(decoded(self.url.username()), self.url.password().map(decoded));
+            } else if let Some(token) = &self.token {
+                request = request.bearer_auth(token);
+            }
+        }
+        request.send().await.map_err(Failure::of_sending)
+    }
+
+    async fn receive(
+        &self,
+        answer: &mut reqwest::Response,
+        body: &mut impl Sink,
+        limit: u64,
+        activity: &Activity,
+    ) -> Result<(), Failure> {
+        let announced = answer.content_length();
+        if announced.is_some_and(|length| length > limit) {
+            return Err(Failure::TooLarge(limit));
+        }
+        let url = printable(&self.url);
+        let total = announced.map(|length| format!(" of {}", length.div_ceil(MEGABYTE))).unwrap_or_default();
+        body.start_over().map_err(Failure::Write)?;
+        let mut received = 0;
+        loop {
+            let chunk = timeout(self.patience, answer.chunk())
+                .await
+                .map_err(|_| Failure::Stalled(self.patience))?
+                .map_err(|error| Failure::Interrupted(reason(error)))?;
+            let Some(chunk) = chunk else { return Ok(()) };
+            received += chunk.len() as u64;
+            if received > limit {
+                return Err(Failure::TooLarge(limit));
+            }
+            body.write_all(&chunk).map_err(Failure::Write)?;
+            activity.update(format_args!("Downloading {url}: {}{total} MB", received / MEGABYTE));
+        }
+    }
+
+    fn error(&self, failure: Failure) -> Error {
+        Error { url: printable(&self.url), failure }
+    }
+}
+
+fn has_credentials(url: &Url) -> bool {
+    !url.username().is_empty() || url.password().is_some()
+}
+
+/// Where an answer goes. Each attempt starts from nothing.
+trait Sink: Write {
+    fn start_over(&mut self) -> io::Result<()>;
+}
+
+impl Sink for Vec<u8> {
+    fn start_over(&mut self) -> io::Result<()> {
+        self.clear();
+        Ok(())
+    }
+}
+
+impl Sink for &File {
+    fn start_over(&mut self) -> io::Result<()> {
+        self.set_len(0)?;
+        self.rewind()
+    }
+}
