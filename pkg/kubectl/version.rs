@@ -21,6 +21,10 @@ impl Version {
         let patch = rest.split(|c: char| !c.is_ascii_digit()).next()?;
         Some(Self::new(major.parse().ok()?, minor.parse().ok()?, patch.parse().ok()?))
     }
+
+    pub fn same_minor(self, other: Self) -> bool {
+        (self.major, self.minor) == (other.major, other.minor)
+    }
 }
 
 impl fmt::Display for Version {

@@ -1,0 +1,109 @@
+//! Fitting a kubectl to a cluster.
+
+use anyhow::{Result, bail};
+
+use super::config::{MIRROR_VARIABLE, VersionMatch};
+use super::download::Download;
+use super::policy::{self, Choice};
+use super::store::{self, Spare, Store};
+use super::{Config, Kubectl, Version};
+use crate::{cache, console};
+
+/// The kubectl that a step uses.
+#[derive(Clone, Debug)]
+pub struct Fit {
+    pub kubectl: Kubectl,
+    pub version: Version,
+    /// Ends the sentence `Using kubectl V for server V: …`.
+    pub reason: String,
+}
+
+impl Fit {
+    pub fn announce(&self, server: Version) {
+        let Self { version, reason, .. } = self;
+        console::info(format_args!("Using kubectl {version} for server {server}: {reason}"));
+        if !policy::within_skew(*version, server) {
+            console::warn(format_args!(
+                "kubectl {version} is more than one minor version from the server, which Kubernetes does not support\n\
+                 hint: add `\"{}.{}\"` to the mixin's `extraClientVersions`",
+                server.major, server.minor
+            ));
+        }
+    }
+}
+
+/// Chooses the kubectl for `server`, and downloads it if need be.
+pub async fn fit(config: &Config, on_path: &Kubectl, on_path_version: Version, server: Version) -> Result<Fit> {
+    let policy = config.dynamic_download;
+    let mut at_hand = AtHand { on_path, on_path_version, spares: store::extras() };
+    // A step that needs no spare leaves the cache alone.
+    if !policy.version_match.holds(on_path_version, server) {
+        at_hand.spares.extend(cache::root().iter().flat_map(|root| Store::in_cache(root).spares()));
+    }
+    loop {
+        let (version, why) = match policy::choose(policy, server, on_path_version, &at_hand.versions()) {
+            Choice::PathMatches => (on_path_version, "matches"),
+            Choice::SpareMatches(version) => (version, "matches"),
+            Choice::PathIsNewer => (on_path_version, "is newer, and `useBackwardsCompatible` is on"),
+            Choice::Nearest(version) => (version, "is the nearest at hand, and downloads are disabled"),
+            Choice::Download => break,
+        };
+        if let Some(fit) = at_hand.take(version, why) {
+            return Ok(fit);
+        }
+    }
+
+    let error = match download(config, server).await {
+        Ok(fit) => return Ok(fit),
+        Err(error) => error,
+    };
+    let (os, architecture) = store::platform();
+    let failure = format!(
+        "cannot download kubectl {server} for {os}/{architecture}: {error:#}\n\
+         hint: name another mirror in `mirror` or `{MIRROR_VARIABLE}`, build this version in with \
+         `extraClientVersions`, or turn downloads off with `dynamicDownload.disabled`"
+    );
+    if policy.version_match == VersionMatch::Exact {
+        bail!(failure);
+    }
+    console::warn(failure);
+    loop {
+        let nearest = policy::nearest(server, on_path_version, &at_hand.versions());
+        if let Some(fit) = at_hand.take(nearest, "is the nearest at hand, and the download failed") {
+            return Ok(fit);
+        }
+    }
+}
+
+async fn download(config: &Config, server: Version) -> Result<Fit> {
+    let download = Download { mirror: config.mirror()?, version_match: config.dynamic_download.version_match, server };
+    let (spare, fresh) = download.run().await?;
+    let reason = if fresh { format!("downloaded from {}", download.mirror) } else { "the cached one matches".into() };
+    Ok(Fit { kubectl: spare.kubectl, version: spare.version, reason })
+}
+
+struct AtHand<'a> {
+    on_path: &'a Kubectl,
+    on_path_version: Version,
+    spares: Vec<Spare>,
+}
+
+impl AtHand<'_> {
+    fn versions(&self) -> Vec<Version> {
+        self.spares.iter().map(|spare| spare.version).collect()
+    }
+
+    /// The kubectl of that version. One that proves damaged is forgotten, so that the caller can choose again.
+    fn take(&mut self, version: Version, why: &str) -> Option<Fit> {
+        let fit = |kubectl, which| Some(Fit { kubectl, version, reason: format!("{which} {why}") });
+        if version == self.on_path_version {
+            return fit(self.on_path.clone(), "the one on PATH");
+        }
+        let spare = self.spares.remove(self.spares.iter().position(|spare| spare.version == version)?);
+        if spare.is_intact() {
+            return fit(spare.kubectl, if spare.cached { "the cached one" } else { "the built-in extra one" });
+        }
+        console::warn(format_args!("`{}` is damaged and will not be used", spare.kubectl.path.display()));
+        None
+    }
+}

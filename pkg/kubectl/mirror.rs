@@ -1,0 +1,91 @@
+//! A host with the layout of dl.k8s.io.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::{Error, Result, bail};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use url::{Host, Url};
+
+use crate::http::{self, Request};
+
+/// Bundles that work offline pay this once a run.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// What stays as it is in a path: nothing that a shell or a Dockerfile gives a meaning to within quotes.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'%')
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~')
+    .remove(b':')
+    .remove(b'@')
+    .remove(b'+')
+    .remove(b'=')
+    .remove(b',');
+
+pub struct Mirror(Url);
+
+impl Mirror {
+    pub fn has_secrets(&self) -> bool {
+        http::printable(&self.0) != self.0.as_str()
+    }
+
+    pub(super) fn request(&self, path: &str) -> Request {
+        let mut url = self.0.clone();
+        url.set_path(&format!("{}/{path}", self.0.path().trim_end_matches('/')));
+        Request::new(&url).patience(PATIENCE)
+    }
+}
+
+impl FromStr for Mirror {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let text = text.trim();
+        let plain = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+        // The URL parser would drop line breaks without a word.
+        if !text.contains(char::is_control)
+            && let Ok(mut url) = Url::parse(text)
+            && matches!(url.scheme(), "http" | "https")
+            && !matches!(url.host(), Some(Host::Domain(name)) if !plain(name))
+        {
+            url.set_path(&utf8_percent_encode(url.path(), ESCAPED).to_string());
+            url.set_fragment(None);
+            return Ok(Self(url));
+        }
+        let shown = http::printable(text);
+        bail!("`{}` is not an HTTP or HTTPS URL\nhint: write one like `https://dl.k8s.io`", shown.escape_debug())
+    }
+}
+
+/// The base URL with no secrets and no closing slash. It holds no quote, `$`, backslash or white space.
+impl fmt::Display for Mirror {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(http::printable(&self.0).trim_end_matches('/'))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whatever_is_accepted_is_shown_without_special_characters() {
+        let pieces: Vec<char> = "ab/.:@?#%'\"`$\\{}();&|<>*! \n\té".chars().collect();
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut accepted = 0;
+        for _ in 0..20_000 {
+            let tail: String = (0..random.usize(..8)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let Ok(mirror) = format!("https://a{tail}").parse::<Mirror>() else { continue };
+            let shown = mirror.to_string();
+            assert!(shown.chars().all(|c| c.is_ascii_alphanumeric() || "/%-._~:@+=,".contains(c)), "{shown}");
+            assert_eq!(shown.parse::<Mirror>().unwrap().to_string(), shown);
+            accepted += 1;
+        }
+        assert!(accepted > 1000);
+    }
+}
