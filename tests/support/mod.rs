@@ -1,1 +1,30 @@
-//! What the tests share.
+//! What the tests share. `docs/testing.md` gives the tour.
+
+mod audit;
+mod cluster;
+mod fault_proxy;
+mod mixin;
+mod outcome;
+mod peers;
+mod proofs;
+mod requests;
+mod server;
+mod text;
+mod tls;
+mod tools;
+mod waiting;
+mod wire;
+
+pub use audit::{AuditMark, Write};
+pub use cluster::{Cluster, kubeconfig_text};
+pub use fault_proxy::{Fault, FaultProxy};
+pub use mixin::{Mixin, payload};
+pub use outcome::{Outcome, Running};
+pub use peers::{peer, shared_data, skipped};
+pub use requests::Reply;
+pub use server::{ClosedPort, Response, Server};
+pub use text::{dedent, unique, yaml};
+pub use tls::{Identity, authority_pem};
+pub use tools::{KUBECTL_VERSIONS, SERVER_VERSION, kubectl_path, project_path};
+pub use waiting::{eventually, eventually_some};
+pub use wire::Request;
