@@ -1,1 +1,482 @@
 //! Manifests read as kubectl reads them.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use crate::support::{
+    Cluster, Mixin, Outcome, Response, Running, SERVER_VERSION, Server, eventually, kubectl_path, payload,
+    project_path, shared_data,
+};
+
+fn config_map(name: &str) -> String {
+    format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\n")
+}
+
+fn json_config_map(name: &str) -> String {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}).to_string()
+}
+
+fn render_as(mixin: &Mixin, step: &Value, format: &[&str]) -> Outcome {
+    mixin.write_bytes("../step", payload("install", &[&step.to_string()]));
+    mixin.run(&[&["render", "-f", "../step"], format].concat(), "")
+}
+
+fn render(mixin: &Mixin, step: Value) -> Outcome {
+    render_as(mixin, &step, &["-o", "json"])
+}
+
+#[track_caller]
+fn items(rendered: Outcome) -> Vec<Value> {
+    rendered.success().json()["items"].as_array().unwrap().clone()
+}
+
+fn names(objects: &[Value]) -> Vec<&str> {
+    objects.iter().map(|object| object["metadata"]["name"].as_str().unwrap()).collect()
+}
+
+/// Has kubectl read `entries` and print them, each with a label that `read_by_kubectl` takes off again.
+fn kubectl_reads(mixin: &Mixin, entries: &[&str]) -> Outcome {
+    let mut command = mixin.command(kubectl_path(SERVER_VERSION));
+    command.args(["label", "--local", "read=1", "--output=json"]);
+    Running::start(command.args(entries.iter().map(|entry| format!("--filename={entry}"))), "").wait()
+}
+
+#[track_caller]
+fn read_by_kubectl(mixin: &Mixin, entries: &[&str]) -> Vec<Value> {
+    let printed = kubectl_reads(mixin, entries).success().stdout;
+    serde_json::Deserializer::from_str(&printed).into_iter().map(|object| comparable(object.unwrap())).collect()
+}
+
+/// Leaves out the label above, and the namespace that `render` may fill in.
+fn comparable(mut object: Value) -> Value {
+    let metadata = object["metadata"].as_object_mut().unwrap();
+    let mut labels = metadata.remove("labels").and_then(|labels| labels.as_object().cloned()).unwrap_or_default();
+    labels.remove("read");
+    metadata.insert("labels".into(), labels.into());
+    metadata.retain(|key, value| key != "namespace" || value != "default");
+    object
+}
+
+#[track_caller]
+fn assert_same_objects(ours: Vec<Value>, theirs: Vec<Value>) {
+    let sorted = |objects: Vec<Value>| {
+        let mut objects: Vec<Value> = objects.into_iter().map(comparable).collect();
+        objects.sort_by_key(|object| (object["kind"].to_string(), object["metadata"]["name"].to_string()));
+        objects
+    };
+    let (ours, theirs) = (sorted(ours), sorted(theirs));
+    assert_eq!(names(&ours), names(&theirs));
+    for (ours, theirs) in ours.iter().zip(&theirs) {
+        assert!(ours == theirs, "the mixin read\n{ours}\nand kubectl\n{theirs}");
+    }
+}
+
+/// Both read `entry` to these objects, in this order.
+#[track_caller]
+fn assert_both_read(mixin: &Mixin, entry: &str, expected: &[&str]) {
+    let (ours, theirs) = (items(render(mixin, json!({"manifests": [entry]}))), read_by_kubectl(mixin, &[entry]));
+    assert_eq!(names(&ours), expected, "{entry}");
+    assert_eq!(names(&theirs), expected, "{entry}");
+    assert_same_objects(ours, theirs);
+}
+
+#[track_caller]
+fn assert_both_refuse(mixin: &Mixin, entry: &str, message: &str) {
+    render(mixin, json!({"manifests": [entry]})).failure().says(message);
+    kubectl_reads(mixin, &[entry]).failure();
+}
+
+/// Writes each text as a file. The mixin must read those that kubectl reads to the same objects, also once it has
+/// written them as YAML. Returns the files that kubectl refuses.
+fn compare(mixin: &Mixin, texts: impl Iterator<Item = String>) -> Vec<String> {
+    let write = |(index, text): (usize, String)| {
+        let file = format!("cases/c{index}.yaml");
+        mixin.write_bytes(&file, config_map(&format!("c{index}")) + &text);
+        file
+    };
+    let files: Vec<String> = texts.enumerate().map(write).collect();
+    let errors = kubectl_reads(mixin, &["cases"]).stderr;
+    let (refused, read): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| errors.contains(file));
+    assert!(read.len() > refused.len(), "kubectl refuses most cases: {errors}");
+    let theirs = read_by_kubectl(mixin, &read.iter().map(String::as_str).collect::<Vec<_>>());
+    let step = json!({"manifests": read, "validate": false});
+    assert_same_objects(items(render(mixin, step.clone())), theirs.clone());
+    mixin.write_bytes("rendered.yaml", render_as(mixin, &step, &[]).success().stdout);
+    assert_same_objects(read_by_kubectl(mixin, &["rendered.yaml"]), theirs);
+    refused
+}
+
+#[test]
+fn awkward_yaml_is_read_or_refused_as_by_kubectl() {
+    let mut corpus = fs::read_to_string(project_path("testdata/manifests/awkward.txt")).unwrap();
+    for (name, character) in [
+        ("<CR>", "\r"),
+        ("<TAB>", "\t"),
+        ("<SP>", " "),
+        ("<BOM>", "\u{FEFF}"),
+        ("<NEL>", "\u{85}"),
+        ("<LS>", "\u{2028}"),
+        ("<DEL>", "\u{7F}"),
+        ("<EOF>\n", ""),
+    ] {
+        corpus = corpus.replace(name, character);
+    }
+    let mixin = Mixin::offline();
+    let refused = compare(&mixin, corpus.split("====\n").skip(1).map(String::from));
+    let outcome = render(&mixin, json!({"manifests": refused})).failure();
+    for file in refused {
+        outcome.says(&format!("{file}:"));
+    }
+}
+
+fn random_scalar(random: &mut Rng) -> String {
+    let pieces: Vec<&str> =
+        "0 1 7 9 0x 0o 0b e E _ . - + : F y No on null ~ é 99999999999 # , \\n \\' '' <".split(' ').collect();
+    let text: String = (0..random.usize(1..5)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+    match random.usize(..12) {
+        0 => format!("\"{text}\""),
+        1 => format!("'{text}'"),
+        2 => format!("!!str {text}"),
+        _ => text,
+    }
+}
+
+fn random_node(random: &mut Rng, indent: usize) -> String {
+    let margin = format!("\n{}", " ".repeat(indent));
+    match random.usize(..if indent > 4 { 7 } else { 10 }) {
+        0..3 => random_scalar(random),
+        3 => format!("[{}, {}]", random_scalar(random), random_scalar(random)),
+        4 => format!("{{{}: {}, <<: *base}}", random_scalar(random), random_scalar(random)),
+        5 => format!("{}{margin}{}", random_scalar(random), random_scalar(random)),
+        6 => {
+            let header = random.choice(["|", "|-", "|+", ">", ">-", ">+ # note"]).unwrap();
+            let line = |_| format!("{margin}{}", random.choice(["", "a", "b ", " c", "# d"]).unwrap());
+            format!("{header}{margin}first{}", (0..3).map(line).collect::<String>())
+        }
+        7 => (0..2).map(|_| format!("{margin}- {}", random_node(random, indent + 2))).collect(),
+        _ => (0..2).map(|key| format!("{margin}k{key}: {}", random_node(random, indent + 2))).collect(),
+    }
+}
+
+#[test]
+fn generated_yaml_is_read_as_by_kubectl() {
+    let mut random = Rng::with_seed(std::env::var("TEST_SEED").map_or(1, |seed| seed.parse().unwrap()));
+    let case = |_| {
+        let text = format!("base: &base {{b: 1}}\nv: {}\n", random_node(&mut random, 2));
+        if random.bool() { text } else { text.replace('\n', "\r\n") }
+    };
+    compare(&Mixin::offline(), (0..1500).map(case));
+}
+
+fn yaml_files(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let files = paths.flat_map(|path| if path.is_dir() { yaml_files(&path) } else { vec![path] });
+    files.filter(|path| path.extension().is_some_and(|extension| extension == "yaml")).collect()
+}
+
+#[test]
+fn real_provider_releases_are_read_as_by_kubectl() {
+    let Some(data) = shared_data() else { return };
+    let (mixin, mut compared) = (Mixin::offline(), 0);
+    // A provider's `metadata.yaml` is no object.
+    for path in yaml_files(&data).iter().filter(|path| !path.ends_with("metadata.yaml")) {
+        let file = path.to_str().unwrap();
+        let rendered = render(&mixin, json!({"manifests": [file]}));
+        if rendered.code == Some(0) {
+            assert_same_objects(items(rendered), read_by_kubectl(&mixin, &[file]));
+            compared += 1;
+        } else {
+            assert_ne!(kubectl_reads(&mixin, &[file]).code, Some(0), "{}", rendered.stderr);
+        }
+    }
+    assert!(compared > 10);
+}
+
+#[test]
+fn a_folder_gives_its_own_manifests_in_byte_order() {
+    let mixin = Mixin::offline();
+    for (file, name) in [("a.yml", "a"), ("B.json", "b"), ("2.yaml", "two"), ("10.yaml", "ten"), (".h.yaml", "h")] {
+        mixin.write(&format!("my app/{file}"), config_map(name));
+    }
+    for file in ["upper.YAML", "notes.txt", "sub/deep.yaml", "folder.yaml/deep.yaml"] {
+        mixin.write(&format!("my app/{file}"), config_map("other"));
+    }
+    symlink(mixin.write("elsewhere", config_map("linked")), mixin.path("my app/link.yaml")).unwrap();
+    symlink(mixin.path("my app"), mixin.path("alias")).unwrap();
+    let expected = ["h", "ten", "two", "b", "a", "linked"];
+    assert_both_read(&mixin, "my app", &expected);
+    assert_both_read(&mixin, "alias/", &expected);
+    assert_both_read(&mixin, "my app/notes.txt", &["other"]);
+    // kubectl needs the slash.
+    assert_eq!(names(&items(render(&mixin, json!({"manifests": ["alias"]})))), expected);
+}
+
+#[test]
+fn globs_match_as_in_kubectl() {
+    let mixin = Mixin::offline();
+    for (file, name) in [
+        ("a.yaml", "a"),
+        (".h.yaml", "h"),
+        ("b1.yaml", "b1"),
+        ("b[1].yaml", "literal"),
+        ("x/c.yaml", "c"),
+        ("x/z/d.yaml", "d"),
+    ] {
+        mixin.write(&format!("m/{file}"), config_map(name));
+    }
+    assert_both_read(&mixin, "m/*.yaml", &["h", "a", "b1", "literal"]);
+    assert_both_read(&mixin, "m/**/*.yaml", &["c"]);
+    assert_both_read(&mixin, "m/*", &["h", "a", "b1", "literal", "c"]);
+    assert_both_read(&mixin, "m/.*", &["h"]);
+    assert_both_read(&mixin, "./m/?", &["c"]);
+    assert_both_read(&mixin, "m/b[1].yaml", &["literal"]);
+    assert_both_read(&mixin, "m/b[0-9].yaml", &["b1"]);
+    assert_both_read(&mixin, "m/[^b.]*.yaml", &["a"]);
+    assert_both_read(&mixin, "m/[!a].yaml", &["a"]);
+    assert_both_read(&mixin, r"m/b\[*", &["literal"]);
+    assert_both_refuse(&mixin, "m/*.json", "`m/*.json` matches no file");
+    assert_both_refuse(&mixin, "m/[a.yaml", "matches no file");
+    assert_both_refuse(&mixin, "m/[a", "matches no file");
+}
+
+#[test]
+fn a_comma_separates_paths_unless_it_is_quoted_or_in_a_real_name() {
+    let mixin = Mixin::offline();
+    for (file, name) in [("a", "a"), ("b", "b"), ("c,d", "cd")] {
+        mixin.write(file, config_map(name));
+    }
+    assert_both_read(&mixin, "b,a", &["b", "a"]);
+    assert_both_read(&mixin, "a,\"c,d\"", &["a", "cd"]);
+    assert_eq!(names(&items(render(&mixin, json!({"manifests": ["c,d"]})))), ["cd"]);
+}
+
+#[test]
+fn lists_json_and_streams_are_read() {
+    let mixin = Mixin::offline();
+    let (a, b) = (json_config_map("a"), json_config_map("b"));
+    for text in [
+        format!("apiVersion: v1\nkind: List\nitems: [{a}, {b}]"),
+        "apiVersion: v1\nkind: ConfigMapList\nitems: [metadata: {name: a}, metadata: {name: b}]".into(),
+        format!(r#"{{"apiVersion": "v1", "kind": "List", "items": [{a}, {b}]}}"#),
+        format!("{a}{b}"),
+        format!("\n {a}\n\n{b}\n"),
+        format!("{a}\n---\n{b}"),
+        format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}}}\n---\n{b}"),
+        format!("---\n# only a comment\n---\nnull\n--- # comment\n{a}\n---\n---\n{b}\n---\n"),
+        format!(
+            "{a}\n{}",
+            b.replacen('{', r#"{"v": [1.0, 1e3, 0.1234567890123456789, "\ud83d\ude00\/"], "v2": 1, "v2": 2, "#, 1)
+        ),
+    ] {
+        mixin.write_bytes("f.yaml", text);
+        assert_both_read(&mixin, "f.yaml", &["a", "b"]);
+    }
+}
+
+#[test]
+fn what_is_no_stream_of_objects_is_refused_with_its_line() {
+    let mixin = Mixin::offline();
+    let a = json_config_map("a");
+    for (text, message) in [
+        (
+            format!("kind: List\napiVersion: v1\nitems:\n- {{kind: List, apiVersion: v1, items: [{a}]}}"),
+            "f:4: a list inside",
+        ),
+        (format!("[{a}]"), "f:1: a list is not a Kubernetes object"),
+        (format!("--- {a}"), "f:1: only a comment may follow `---`"),
+        (format!("{a}\n---\napiVersion: v1\nmetadata: {{name: b}}"), "f:3: the object has no `kind`"),
+        (format!("{a}\n{a}\n---\n{a}"), "f:3: invalid JSON"),
+    ] {
+        mixin.write_bytes("f", text);
+        assert_both_refuse(&mixin, "f", message);
+    }
+}
+
+#[test]
+fn files_are_read_however_they_were_saved() {
+    let mixin = Mixin::offline();
+    let text = config_map("a") + "data:\n  a: |\n    größe 😀\n    two\n";
+    let marked = format!("\u{FEFF}{}", text.replace('\n', "\r\n"));
+    let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect::<Vec<_>>();
+    for bytes in [marked.clone().into_bytes(), utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes)] {
+        mixin.write_bytes("é f.yaml", bytes);
+        assert_both_read(&mixin, "é f.yaml", &["a"]);
+    }
+    mixin.write_bytes("f.yaml", utf16(&text, u16::to_le_bytes));
+    assert_both_refuse(&mixin, "f.yaml", "UTF-16 without a byte order mark");
+
+    mixin.write_bytes("f.yaml", [config_map("a").as_bytes(), b"data: {a: caf\xE9 \xE2\x82 x}\n"].concat());
+    assert_both_read(&mixin, "f.yaml", &["a"]);
+    render(&mixin, json!({"manifests": ["f.yaml"]})).says("warning: f.yaml:4: not valid UTF-8");
+}
+
+#[test]
+fn a_document_that_kubectl_drops_is_dropped_with_a_warning() {
+    let mixin = Mixin::offline();
+    mixin.write("f.yaml", format!("{}...\n{}---\n{}", config_map("a"), config_map("lost"), config_map("b")));
+    assert_both_read(&mixin, "f.yaml", &["a", "b"]);
+    render(&mixin, json!({"manifests": ["f.yaml"]})).says("warning: f.yaml:5: the document has ended");
+    mixin.write("f.yaml", config_map("a") + "...\n# the end\n");
+    render(&mixin, json!({"manifests": ["f.yaml"]})).success().never_says("warning");
+}
+
+#[test]
+fn the_problems_of_all_entries_are_reported_together() {
+    let mixin = Mixin::offline();
+    mixin.write("bare/notes.txt", "");
+    mixin.write("generated.yaml", "apiVersion: batch/v1\nkind: Job\nmetadata: {generateName: a-}");
+    mixin.write("nameless.yaml", "apiVersion: v1\nkind: ConfigMap");
+    let manifests =
+        ["missing.yaml", "bare", "-", "generated.yaml", "nameless.yaml", "s3://me:hunter2@bucket/a?hunter2"];
+    render(&mixin, json!({"manifests": manifests, "kustomize": ["absent", "nameless.yaml"]}))
+        .failure()
+        .says("`missing.yaml` does not exist")
+        .says("`bare` holds no `.yaml`")
+        .says("`-` cannot be a manifest")
+        .says("generated.yaml:1: the Job has only `metadata.generateName`")
+        .says("nameless.yaml:1: the ConfigMap has no `metadata.name`")
+        .says("`s3://bucket/a` is neither a file nor a URL")
+        .says("the kustomization `absent` does not exist")
+        .says("`nameless.yaml` is a file")
+        .never_says("hunter2");
+}
+
+#[test]
+fn a_kustomization_under_manifests_points_to_kustomize() {
+    let mixin = Mixin::offline();
+    mixin.write("app/a.yaml", config_map("a"));
+    for head in ["", "kind: Kustomization\n", "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n"] {
+        mixin.write("app/kustomization.yaml", format!("{head}resources: [a.yaml]"));
+        render(&mixin, json!({"manifests": ["app"]})).failure().says("list its folder under `kustomize`");
+    }
+    let flux = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: flux}";
+    mixin.write("app/kustomization.yaml", flux);
+    assert_both_read(&mixin, "app", &["a", "flux"]);
+}
+
+#[test]
+fn urls_are_fetched_at_once_and_kept_in_the_order_written() {
+    let arrived = AtomicUsize::new(0);
+    let server = Server::http(move |request| {
+        arrived.fetch_add(1, Ordering::SeqCst);
+        eventually("all three requests are under way", || arrived.load(Ordering::SeqCst) >= 3);
+        Response::ok(config_map(&request.path()[1..]))
+    });
+    let (mixin, url) = (Mixin::offline(), server.url());
+    mixin.write("file.yaml", config_map("file"));
+    let manifests = [format!("{url}/c?fields=x,y"), format!("{url}/b,file.yaml"), format!("{url}/a")];
+    assert_eq!(names(&items(render(&mixin, json!({"manifests": manifests})))), ["c", "b", "file", "a"]);
+    assert!(server.requests().iter().any(|request| request.target == "/c?fields=x,y"));
+}
+
+#[test]
+fn no_failure_shows_the_credentials_or_query_of_a_url() {
+    let server = Server::http(|request| match request.path() {
+        "/broken" => Response::ok("a: b: hunter2"),
+        "/page" => Response::ok("<!DOCTYPE html>\n<html>"),
+        "/huge" => Response::ok("").header("Content-Length", "9000000000"),
+        _ => Response::not_found(),
+    });
+    let address = server.address();
+    let manifests =
+        ["missing", "broken", "page", "huge"].map(|path| format!("http://me:hunter2@{address}/{path}?a=b,hunter2"));
+    render(&Mixin::offline(), json!({"manifests": manifests}))
+        .failure()
+        .says(&format!("`http://{address}/missing`"))
+        .says(&format!("http://{address}/broken:1: invalid YAML"))
+        .says(&format!("`http://{address}/page` is a web page"))
+        .says(&format!("`http://{address}/huge`"))
+        .never_says("hunter2");
+}
+
+#[test]
+fn variables_fill_manifests_and_kustomizations_alike() {
+    let deployment = r#"
+        apiVersion: apps/v1
+        kind: Deployment
+        metadata: {name: web, labels: {version: "${N}"}}
+        spec:
+          replicas: ${N}
+          template:
+            spec:
+              containers:
+              - name: web
+                args: ["${N}", "$(HOME) ${HOME} and enough words to make kustomize fold this line at ${ N } ${ N } ${ N }"]
+                env: [{name: PORT, value: "${N}"}, {name: NOTE, value: "${NOTE}"}]
+    "#;
+    let variables = json!({"N": "3", "NOTE": "a: \"b\" # c\n---\n"});
+    for version in ["1.20.3", SERVER_VERSION] {
+        let mixin = Mixin::offline().kubectl(version);
+        mixin.write("-app/web.yaml", deployment);
+        mixin.write("-app/kustomization.yaml", "resources: [web.yaml]");
+        let plain = items(render(&mixin, json!({"manifests": ["-app/web.yaml"], "variables": variables})));
+        assert_eq!(items(render(&mixin, json!({"kustomize": ["-app"], "variables": variables}))), plain);
+        assert_eq!(plain[0]["spec"]["replicas"], 3);
+        let container = &plain[0]["spec"]["template"]["spec"]["containers"][0];
+        assert_eq!(
+            container["env"],
+            json!([{"name": "PORT", "value": "3"}, {"name": "NOTE", "value": variables["NOTE"]}])
+        );
+        assert!(container["args"][1].as_str().unwrap().starts_with("$(HOME) ${HOME} and"));
+        assert_eq!(items(render(&mixin, json!({"kustomize": ["-app"]})))[0]["spec"]["replicas"], "${N}");
+    }
+}
+
+#[test]
+fn a_failed_kustomization_gives_its_reason_and_no_value() {
+    let mixin = Mixin::offline();
+    mixin.write("app/nameless.yaml", "apiVersion: v1\nkind: Secret\nstringData: {a: hunter2}");
+    mixin.write("app/broken.yaml", "apiVersion: v1\nkind: Secret\na: hunter2: b");
+    mixin.write("app/a.yaml", config_map("a"));
+    for (kustomization, reason) in [
+        ("resources: [nameless.yaml]", "from 'nameless.yaml': missing metadata.name"),
+        ("resources: [broken.yaml]", "line 3: mapping values are not allowed"),
+        ("resources: [absent.yaml]", "absent.yaml: no such file or directory"),
+        ("resources: [a.yaml, ./a.yaml]", "already registered id"),
+        ("resorces: [hunter2]", "unknown field \"resorces\""),
+        ("secretGenerator: [{name: a, literals: [hunter2]}]", "invalid literal source"),
+        ("patches: [{patch: 'stringData: {a: hunter2}'}]", "unable to parse SM or JSON patch"),
+    ] {
+        mixin.write("app/kustomization.yaml", kustomization);
+        render(&mixin, json!({"kustomize": ["app"]})).failure().says("`app`").says(reason).never_says("hunter2");
+    }
+}
+
+#[test]
+fn a_file_without_objects_fails_an_install_but_not_an_uninstall() {
+    let mixin = Mixin::on(Cluster::shared());
+    for text in ["# nothing yet\n", "apiVersion: v1\nkind: List\nitems: []\n"] {
+        mixin.write("empty.yaml", text);
+        mixin.step("install", "manifests: [empty.yaml]").failure().says("empty.yaml");
+        mixin.step("uninstall", "manifests: [empty.yaml]").success();
+    }
+}
+
+#[test]
+fn the_last_applied_annotation_is_kubectls_to_the_byte() {
+    let cluster = Cluster::shared();
+    let mixin = Mixin::on(cluster);
+    let manifest = r#"
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: a, labels: {unset: null}, annotations: {blank: null}}
+        data: {text: "<a href='x'>&\b\f\x01\x7f\L é 😀"}
+        numbers: [1e21, 1e-7, 1e20, 1.0, -0.0, 0644, 18446744073709551615, 0.1234567890123456789]
+    "#;
+    let (file, namespace) = (mixin.write("a.yaml", manifest), cluster.namespace());
+    let take_annotations = || {
+        let annotations =
+            cluster.kubectl(&["get", "-n", &namespace, "configmap/a", "-o", "jsonpath={.metadata.annotations}"]);
+        cluster.kubectl(&["delete", "-n", &namespace, "configmap/a"]);
+        annotations
+    };
+    cluster.kubectl(&["apply", "-n", &namespace, "--validate=false", "-f", file.to_str().unwrap()]);
+    let theirs = take_annotations();
+    mixin.step("install", format!("{{manifests: [a.yaml], namespace: {namespace}, validate: false}}")).success();
+    assert_eq!(take_annotations(), theirs);
+}

@@ -45,20 +45,39 @@ pub fn parse_value(text: &str, name: &str) -> Result<Value> {
 }
 
 pub(super) fn read(text: &str, name: &str, placeholders: &Placeholders, budget: &mut Budget) -> Result<Vec<Document>> {
+    let (documents, ignored_from) =
+        read_quietly(text, placeholders, budget).map_err(|problem| problem.in_file(name))?;
+    if let [line, others @ ..] = ignored_from.as_slice() {
+        let more = if others.is_empty() { String::new() } else { format!(" ({} more below)", others.len()) };
+        console::warn(format_args!(
+            "{name}:{line}: the document has ended, so what follows is ignored up to the next `---`, as in kubectl{more}\n\
+             hint: start each document with a `---` line"
+        ));
+    }
+    Ok(documents)
+}
+
+/// The documents, and each line where text starts that kubectl ignores.
+pub(super) fn read_quietly(
+    text: &str,
+    placeholders: &Placeholders,
+    budget: &mut Budget,
+) -> Result<(Vec<Document>, Vec<usize>), Problem> {
     let rest = text.strip_prefix('\u{FEFF}').unwrap_or(text);
-    let mut stream = Stream { rest, line: 1, name, placeholders, budget, documents: Vec::new() };
-    stream.read_json().and_then(|()| stream.read_yaml()).map_err(|problem| problem.in_file(name))?;
-    Ok(stream.documents)
+    let mut stream = Stream { rest, line: 1, placeholders, budget, documents: Vec::new(), ignored_from: Vec::new() };
+    stream.read_json()?;
+    stream.read_yaml()?;
+    Ok((stream.documents, stream.ignored_from))
 }
 
 struct Stream<'a> {
     rest: &'a str,
     /// The line where `rest` starts.
     line: usize,
-    name: &'a str,
     placeholders: &'a Placeholders<'a>,
     budget: &'a mut Budget,
     documents: Vec<Document>,
+    ignored_from: Vec<usize>,
 }
 
 impl<'a> Stream<'a> {
@@ -110,17 +129,9 @@ impl<'a> Stream<'a> {
                 false => self.rest.find("\n---").map_or(self.rest.len(), |offset| offset + 1),
             };
             let text = self.advance(length);
-            // kubectl ends the last line, which shows in a block scalar.
-            let ended = (!text.ends_with('\n')).then(|| format!("{text}\n"));
-            let (document, ignored_from) =
-                yaml::parse(ended.as_deref().unwrap_or(text), first_line, self.placeholders, self.budget)?;
-            if let Some(line) = ignored_from {
-                console::warn(format_args!(
-                    "{}:{line}: the document has ended, so what follows is ignored up to the next `---`, as in kubectl\n\
-                     hint: start each document with a `---` line",
-                    self.name
-                ));
-            }
+            let yaml::Parsed { document, ignored_from } =
+                yaml::parse(text, first_line, self.placeholders, self.budget)?;
+            self.ignored_from.extend(ignored_from);
             self.keep(Document { line: document.line.max(first_line), ..document })?;
         }
         Ok(())

@@ -14,6 +14,8 @@ pub const NESTING: usize = 100;
 pub const ALIAS_BYTES: usize = 128 * MIB;
 /// What the objects of one step may take, as memory. Size on disk does not bound this: `{a: 1}` grows a hundredfold.
 pub const MEMORY_BYTES: usize = 512 * MIB;
+/// The YAML that one step may read again: a document once for each spelling in it that only YAML 1.1 allows.
+pub const REREAD_BYTES: usize = 64 * MIB;
 
 /// The memory of any value or key, beside its text.
 pub(super) const VALUE_COST: usize = 64;
@@ -21,11 +23,12 @@ pub(super) const VALUE_COST: usize = 64;
 pub(super) const MAP_COST: usize = 640;
 
 /// What has been read so far.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Budget {
     objects: usize,
     copied: usize,
     memory: usize,
+    reread: usize,
 }
 
 impl Budget {
@@ -58,8 +61,18 @@ impl Budget {
         self.allocate(bytes)
     }
 
+    pub fn reread(&mut self, bytes: usize) -> Result<()> {
+        self.reread = self.reread.saturating_add(bytes);
+        ensure!(
+            self.reread <= REREAD_BYTES,
+            "more spellings that only YAML 1.1 allows than the limit for documents this large\n\
+             hint: put a space before each `#` comment, and quotes around `-` and `text:` inside `[]`"
+        );
+        Ok(())
+    }
+
     pub fn is_spent(&self) -> bool {
-        self.objects > OBJECTS || self.copied > ALIAS_BYTES || self.memory > MEMORY_BYTES
+        self.objects > OBJECTS || self.copied > ALIAS_BYTES || self.memory > MEMORY_BYTES || self.reread > REREAD_BYTES
     }
 }
 

@@ -1,5 +1,6 @@
 //! YAML and JSON to objects, variables and masking.
 
+mod dialect;
 mod documents;
 mod emit;
 mod encoding;
@@ -10,6 +11,8 @@ mod object;
 mod objects;
 mod scalar;
 mod selector;
+#[cfg(test)]
+mod tests;
 mod variables;
 mod yaml;
 

@@ -47,9 +47,10 @@ impl<'a> Reader<'a> {
         let file = Origin::generated(name);
         let mut objects = Vec::new();
         for document in documents::read(&text, name, &placeholders, &mut self.budget)? {
-            for object in flatten(document, &file)? {
+            for mut object in flatten(document, &file)? {
                 let checked = self.budget.count_object().and_then(|()| check(&object));
                 checked.map_err(|cause| anyhow!("{}: {cause}", object.origin))?;
+                blank_null_annotations(&mut object.value);
                 objects.push(object);
             }
         }
@@ -82,6 +83,14 @@ fn flatten(Document { mut value, line, item_lines }: Document, file: &Origin) ->
         Ok(Object::new(item, at(line)))
     };
     items.into_iter().zip(lines).map(object).collect()
+}
+
+/// `kubectl apply` sets such an annotation to the empty string, while it drops such a label.
+fn blank_null_annotations(object: &mut Value) {
+    let annotations = object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
+    for value in annotations.into_iter().flat_map(|map| map.values_mut()).filter(|value| value.is_null()) {
+        *value = "".into();
+    }
 }
 
 fn check(object: &Value) -> Result<()> {

@@ -4,9 +4,12 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use base64::engine::general_purpose::{GeneralPurpose, PAD};
 use regex::Regex;
 use serde_json::Value;
+
+const BASE64: GeneralPurpose =
+    GeneralPurpose::new(&base64::alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Scalar {
@@ -38,7 +41,7 @@ impl Scalar {
     pub fn tagged(name: &str, text: &str) -> Result<Self> {
         Ok(match (name, Self::plain(text)) {
             ("binary", _) => {
-                let bytes = STANDARD.decode(text.replace(['\r', '\n'], ""));
+                let bytes = BASE64.decode(text.replace(['\r', '\n'], ""));
                 Self::Text(text_of(&bytes.ok().context("a `!!binary` value is not base64")?))
             }
             ("float", Self::Integer(integer)) => Self::Float(integer as f64),

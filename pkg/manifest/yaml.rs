@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, anyhow, bail};
-use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Tag};
+use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, StructureStyle, Tag};
 use serde_json::{Map, Value};
 
+use super::dialect::Respelling;
 use super::documents::{Document, Problem};
 use super::limits::{Budget, MAP_COST, VALUE_COST, check_nesting, too_deep};
 use super::scalar::Scalar;
@@ -13,38 +14,84 @@ use super::variables::Placeholders;
 
 const STANDARD_TAGS: &str = "tag:yaml.org,2002:";
 
-/// Reads the first document of `text`, which starts at `first_line` of its file. Also gives the line where
-/// more follows, which kubectl ignores.
+pub struct Parsed {
+    pub document: Document,
+    /// Where more follows the end of the document. kubectl ignores that.
+    pub ignored_from: Option<usize>,
+}
+
+enum Attempt {
+    Parsed(Parsed),
+    Again(Respelling),
+}
+
+/// Reads the first document of `text`, which starts at `first_line` of its file.
 pub fn parse(
     text: &str,
     first_line: usize,
     placeholders: &Placeholders,
     budget: &mut Budget,
-) -> Result<(Document, Option<usize>), Problem> {
+) -> Result<Parsed, Problem> {
+    // YAML 1.1 takes U+0085 for a line break, and kubectl ends the last line, which shows in a block scalar.
+    let mut text = text.replace('\u{85}', "\n");
+    if !text.ends_with('\n') {
+        text.push('\n');
+    }
+    loop {
+        let before = budget.clone();
+        match attempt(&text, first_line, Builder::new(placeholders, budget))? {
+            Attempt::Parsed(parsed) => return Ok(parsed),
+            Attempt::Again(Respelling { range, text: respelled }) => {
+                *budget = before;
+                budget.reread(text.len()).map_err(|cause| {
+                    let lines = text.bytes().take(range.start).filter(|byte| *byte == b'\n').count();
+                    Problem { line: first_line + lines, cause }
+                })?;
+                text.replace_range(range, &respelled);
+            }
+        }
+    }
+}
+
+fn attempt(text: &str, first_line: usize, mut builder: Builder) -> Result<Attempt, Problem> {
     let options = granit_parser::options! {
         emit_comments: false,
         bom_inside_document_as_content: true,
         block_scalar_indent_at_least_one: true,
     };
-    let mut builder =
-        Builder { placeholders, budget, open: Vec::new(), anchors: HashMap::new(), document: <_>::default() };
     let mut events = Parser::new_from_str_with_options(text, options);
-    let in_file = |line: usize| first_line + line.saturating_sub(1);
+    let in_file = |marker: &Marker| first_line + marker.line().saturating_sub(1);
+    let mut flow_depth = 0usize;
     for event in events.by_ref() {
-        let (event, span) =
-            event.map_err(|error| Problem { line: in_file(error.marker().line()), cause: explain(&error, text) })?;
-        let line = in_file(span.start.line());
-        if matches!(event, Event::DocumentEnd { .. }) {
-            break;
+        let (event, span) = match event {
+            Ok(event) => event,
+            Err(error) => {
+                let problem = || Problem { line: in_file(error.marker()), cause: explain(&error, text) };
+                return Respelling::for_error(text, &error).map(Attempt::Again).ok_or_else(problem);
+            }
+        };
+        match event {
+            Event::DocumentEnd { .. } => break,
+            Event::SequenceStart { style, .. } | Event::MappingStart { style, .. } => {
+                flow_depth += usize::from(flow_depth > 0 || style == StructureStyle::Flow);
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => flow_depth = flow_depth.saturating_sub(1),
+            Event::Scalar { style: ScalarStyle::Plain { implicit: false, .. }, .. } if flow_depth > 0 => {
+                if let Some(respelling) = span.byte_range().and_then(|range| Respelling::for_flow_scalar(text, range)) {
+                    return Ok(Attempt::Again(respelling));
+                }
+            }
+            _ => {}
         }
+        let line = in_file(&span.start);
         builder.take(event, line).map_err(|cause| Problem { line, cause })?;
     }
     let ignored_from = match events.next() {
         None | Some(Ok((Event::StreamEnd { .. }, _))) => None,
-        Some(Ok((_, span))) => Some(in_file(span.start.line())),
-        Some(Err(error)) => Some(in_file(error.marker().line())),
+        Some(Ok((_, span))) => Some(in_file(&span.start)),
+        Some(Err(error)) => Some(in_file(error.marker())),
     };
-    Ok((builder.document, ignored_from))
+    Ok(Attempt::Parsed(Parsed { document: builder.document, ignored_from }))
 }
 
 /// The parser's reason, without any character of the text.
@@ -105,7 +152,11 @@ struct Builder<'a> {
     document: Document,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    fn new(placeholders: &'a Placeholders<'a>, budget: &'a mut Budget) -> Self {
+        Self { placeholders, budget, open: Vec::new(), anchors: HashMap::new(), document: Document::default() }
+    }
+
     fn take(&mut self, event: Event, line: usize) -> Result<()> {
         if event.is_node() {
             self.note_line(line);

@@ -96,8 +96,8 @@ fn from_go_pattern(pattern: &str) -> String {
             '[' => {
                 let negated = characters.next_if_eq(&'^').is_some();
                 let bang = if characters.next_if_eq(&'!').is_some() { "!" } else { "" };
-                let members: String = characters.by_ref().take_while(|member| *member != ']').collect();
-                out.push_str(&format!("[{}{members}{bang}]", if negated { "!" } else { "" }));
+                let members: String = std::iter::from_fn(|| characters.next_if(|member| *member != ']')).collect();
+                out.push_str(&format!("[{}{members}{bang}", if negated { "!" } else { "" }));
             }
             _ => out.push(character),
         }
