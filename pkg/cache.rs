@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
 
 use crate::os;
 
@@ -25,16 +26,37 @@ pub fn root() -> Result<PathBuf> {
         .with_context(|| format!("no folder can hold the cache\nhint: set `{VARIABLE}` to a writable folder"))
 }
 
-/// The cache of last resort: a private folder among the temporary files.
-pub fn temporary() -> Option<PathBuf> {
-    [env::temp_dir(), "/tmp".into(), "/cnab".into()].iter().find_map(|parent| temporary_in(parent))
+/// A folder for what the cache turns out to have no room for. It may not exist yet.
+pub fn overflow() -> Option<PathBuf> {
+    Some(temporary()?.join(overflow_name()))
+}
+
+/// Everywhere that an earlier step may have left something: the cache, and its overflow if it has one.
+pub fn folders() -> Vec<PathBuf> {
+    let overflows = temporary_names().filter(|folder| os::is_private_folder(folder));
+    root().into_iter().chain(overflows.map(|folder| folder.join(overflow_name()))).collect()
+}
+
+/// Separate caches stay separate when they overflow.
+fn overflow_name() -> String {
+    let digest = Sha256::digest(root().unwrap_or_default().as_os_str().as_encoded_bytes());
+    format!("overflow-{}", hex::encode(&digest[..8]))
+}
+
+fn temporary() -> Option<PathBuf> {
+    temporary_names().find(|folder| claim(folder))
+}
+
+fn temporary_names() -> impl Iterator<Item = PathBuf> {
+    [env::temp_dir(), "/tmp".into(), "/cnab".into()]
+        .into_iter()
+        .filter(|parent| parent.is_absolute())
+        .flat_map(names_in)
 }
 
 /// Anyone can take a name in a shared folder first, so there are several to try, always in the same order.
-fn temporary_in(parent: &Path) -> Option<PathBuf> {
-    (0..8)
-        .map(|attempt| parent.join(format!("{NAME}-{}-{attempt}", os::user_id())))
-        .find(|folder| folder.is_absolute() && claim(folder))
+fn names_in(parent: PathBuf) -> impl Iterator<Item = PathBuf> {
+    (0..8).map(move |attempt| parent.join(format!("{NAME}-{}-{attempt}", os::user_id())))
 }
 
 /// Whether `folder` now exists, can be written, and is this user's alone: what it holds gets run.
@@ -47,6 +69,10 @@ fn claim(folder: &Path) -> bool {
 #[cfg(all(test, unix))]
 mod tests {
     use super::*;
+
+    fn temporary_in(parent: &Path) -> Option<PathBuf> {
+        names_in(parent.to_owned()).find(|folder| claim(folder))
+    }
 
     #[test]
     fn the_temporary_cache_is_found_again() {

@@ -3,6 +3,8 @@
 mod client;
 mod error;
 mod request;
+#[cfg(test)]
+mod tests;
 
 pub use client::client_builder;
 pub use error::{Error, Failure};
@@ -24,24 +26,4 @@ pub fn printable(url: impl AsRef<str>) -> String {
     let end = rest.find(['?', '#']).unwrap_or(rest.len());
     let scheme = if scheme.contains(['?', '#', '@']) { return "...".to_owned() } else { scheme };
     format!("{scheme}{}", rest.get(start..end).unwrap_or("..."))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::printable;
-
-    #[test]
-    fn printable_urls_keep_no_credentials_or_query() {
-        for (url, expected) in [
-            ("https://example.com/a@v1/b.yaml", "https://example.com/a@v1/b.yaml"),
-            ("https://me:secret@example.com:8443/a.yaml?token=secret#secret", "https://example.com:8443/a.yaml"),
-            ("https://secret@example.com/a", "https://example.com/a"),
-            ("https://me:sec/ret@example.com/a", "https://example.com/a"),
-            ("https://me:sec?ret@example.com/a", "https://..."),
-            ("me:secret@example.com/a", "example.com/a"),
-            ("https://exa mple.com/a?token=secret", "https://exa mple.com/a"),
-        ] {
-            assert_eq!(printable(url), expected);
-        }
-    }
 }

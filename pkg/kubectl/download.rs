@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 use flate2::read::GzDecoder;
+use reqwest::StatusCode;
 
 use super::checksum::Algorithm;
 use super::config::VersionMatch;
@@ -34,6 +35,8 @@ impl From<http::Error> for Fault {
         match error.failure {
             // Object stores answer 403 for what they lack, unless the caller may list the bucket.
             Failure::Status { status, .. } if matches!(status.as_u16(), 403 | 404 | 410) => Self::Missing(error),
+            // A proxy that has waited for the mirror in vain.
+            Failure::Status { status, .. } if status == StatusCode::GATEWAY_TIMEOUT => Self::Silent(error),
             Failure::Unreachable(_) | Failure::Stalled(_) => Self::Silent(error),
             Failure::Write(error) => error.into(),
             _ => Self::Other(error.into()),
@@ -56,13 +59,12 @@ pub struct Download {
 impl Download {
     /// A kubectl that matches the server, and whether this call is the one that downloaded it.
     pub async fn run(&self) -> Result<(Spare, bool)> {
-        let root = cache::root();
-        let mut outcome = match &root {
-            Ok(root) => self.save_in(root).await,
-            Err(error) => Err(Fault::Cache(anyhow!("{error:#}"))),
+        let mut outcome = match cache::root() {
+            Ok(root) => self.save_in(&root).await,
+            Err(error) => Err(Fault::Cache(error)),
         };
         if let Err(Fault::Cache(error)) = &outcome
-            && let Some(other) = cache::temporary().filter(|other| root.as_ref().ok() != Some(other))
+            && let Some(other) = cache::overflow()
         {
             console::warn(format_args!("{error:#}; using `{}` instead", other.display()));
             outcome = self.save_in(&other).await;

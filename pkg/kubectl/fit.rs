@@ -38,7 +38,7 @@ pub async fn fit(config: &Config, on_path: &Kubectl, on_path_version: Version, s
     let mut at_hand = AtHand { on_path, on_path_version, spares: store::extras() };
     // A step that needs no spare leaves the cache alone.
     if !policy.version_match.holds(on_path_version, server) {
-        at_hand.spares.extend(cache::root().iter().flat_map(|root| Store::in_cache(root).spares()));
+        at_hand.spares.extend(cache::folders().iter().flat_map(|root| Store::in_cache(root).spares()));
     }
     loop {
         let (version, why) = match policy::choose(policy, server, on_path_version, &at_hand.versions()) {

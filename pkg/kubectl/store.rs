@@ -13,6 +13,7 @@ use crate::console::{self, Activity};
 
 pub const PROGRAM: &str = if cfg!(windows) { "kubectl.exe" } else { "kubectl" };
 const DIGEST: &str = "sha256";
+const WAITING: &str = "Waiting for another run's download of kubectl";
 const LOCK_POLL: Duration = Duration::from_millis(100);
 const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(600);
 /// How long a mirror counts as dead where no `CNAB_REVISION` tells one bundle run from the next.
@@ -83,7 +84,7 @@ impl Store {
     pub async fn lock(&self) -> io::Result<Locked> {
         fs::create_dir_all(&self.folder)?;
         let lock = File::create(self.folder.join("lock"))?;
-        let _activity = Activity::start("Waiting for another run's download of kubectl");
+        let mut waiting = None;
         let started = Instant::now();
         loop {
             match lock.try_lock() {
@@ -92,7 +93,13 @@ impl Store {
                 Err(TryLockError::WouldBlock) if started.elapsed() > LONGEST_LOCK_WAIT => {
                     return Err(io::Error::other("another run does not let go of its lock"));
                 }
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL).await,
+                Err(TryLockError::WouldBlock) => {
+                    waiting.get_or_insert_with(|| {
+                        console::info(WAITING);
+                        Activity::start(WAITING)
+                    });
+                    tokio::time::sleep(LOCK_POLL).await;
+                }
             }
         }
         let locked = Locked { folder: self.folder.clone(), staging: self.folder.join("partial"), _lock: lock };
