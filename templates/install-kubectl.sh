@@ -38,6 +38,10 @@ elif has apt-get && [ ! -s /etc/ssl/certs/ca-certificates.crt ]; then
   add ca-certificates || echo "warning: cannot install ca-certificates" >&2;
 fi;
 
+# A BusyBox that is built without timeouts crashes on -T.
+wget_limits=;
+if wget --help 2>&1 | grep -q -e '-T[ ,]'; then wget_limits='-T 30 -t 1'; fi;
+
 work=$(mktemp -d);
 trap 'rm -rf "$work"' EXIT;
 
@@ -45,10 +49,12 @@ trap 'rm -rf "$work"' EXIT;
 get() {
   for pause in 0 1 2; do
     sleep $pause;
+    # BusyBox's wget cannot reach an HTTPS host through a proxy.
+    if [ $pause = 2 ] && ! has curl; then add curl ca-certificates || true; fi;
     if has curl; then
       curl -fsSLg --connect-timeout 20 --speed-limit 1 --speed-time 30 -o "$2" "${base%/}/$1$query" 2>"$work/log" && return;
     else
-      wget -T 30 -O "$2" "${base%/}/$1$query" 2>"$work/log" && return;
+      wget $wget_limits -O "$2" "${base%/}/$1$query" 2>"$work/log" && return;
     fi;
     why=$(grep -v :// "$work/log" | grep -iE 'error|curl:|wget:|failed' | tail -n 1);
     if echo "$why" | grep -qE '(error:|ERROR|HTTP/[0-9.]+) (403|404|410)'; then return 1; fi;

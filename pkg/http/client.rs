@@ -1,8 +1,9 @@
 //! Whom the client trusts, and which proxy it goes through.
 
-use std::cell::OnceCell;
+use std::cell::RefCell;
+use std::collections::HashMap;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, redirect};
 use url::{Host, Url};
 
@@ -14,19 +15,23 @@ pub fn client_builder() -> ClientBuilder {
     Client::builder().tls_certs_only([]).user_agent(concat!("porter-kubernetes/", env!("CARGO_PKG_VERSION")))
 }
 
-/// The client for downloads. It follows no redirects, since who may see credentials is for `Request` to say.
-pub(super) fn shared() -> Result<Client> {
+/// The client that downloads `url`. It follows no redirects, since who may see credentials is for `Request` to say.
+pub(super) fn client_for(url: &Url) -> Result<Client> {
     thread_local! {
-        // Pooled connections belong to the runtime of the thread that opened them.
-        static CLIENT: OnceCell<Client> = const { OnceCell::new() };
+        // One for each proxy. Pooled connections belong to the runtime of the thread that opened them.
+        static CLIENTS: RefCell<HashMap<Option<Url>, Client>> = RefCell::default();
     }
-    CLIENT.with(|cell| {
-        if let Some(client) = cell.get() {
+    let proxy = proxy_for(url)?;
+    CLIENTS.with_borrow_mut(|clients| {
+        if let Some(client) = clients.get(&proxy) {
             return Ok(client.clone());
         }
-        let client =
-            client_builder().tls_certs_only(roots()).proxy(proxy()).redirect(redirect::Policy::none()).build()?;
-        Ok(cell.get_or_init(|| client).clone())
+        let mut builder = client_builder().tls_certs_only(roots()).redirect(redirect::Policy::none()).no_proxy();
+        if let Some(proxy) = &proxy {
+            let proxy = Proxy::all(proxy.clone()).map_err(reqwest::Error::without_url)?;
+            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&exceptions())));
+        }
+        Ok(clients.entry(proxy).or_insert(builder.build()?).clone())
     })
 }
 
@@ -39,13 +44,12 @@ fn roots() -> impl Iterator<Item = Certificate> {
         .filter_map(|root| Certificate::from_der(&root).ok())
 }
 
-fn proxy() -> Proxy {
-    let exceptions = first_set(["NO_PROXY", "no_proxy"]).and_then(|(_, list)| NoProxy::from_string(&list));
-    Proxy::custom(|url| proxy_for(url).ok().flatten()).no_proxy(exceptions)
+fn exceptions() -> String {
+    first_set(["NO_PROXY", "no_proxy"]).map(|(_, list)| list).unwrap_or_default()
 }
 
 /// The proxy that the environment names for `url`. As with kubectl, this machine is always reached directly.
-pub(super) fn proxy_for(url: &Url) -> Result<Option<Url>> {
+fn proxy_for(url: &Url) -> Result<Option<Url>> {
     let local = match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
@@ -54,9 +58,14 @@ pub(super) fn proxy_for(url: &Url) -> Result<Option<Url>> {
     };
     let names = if url.scheme() == "https" { ["HTTPS_PROXY", "https_proxy"] } else { ["HTTP_PROXY", "http_proxy"] };
     let named = first_set(names).or_else(|| first_set(["ALL_PROXY", "all_proxy"]));
-    let Some((name, value)) = named.filter(|_| !local) else { return Ok(None) };
+    let Some((name, value)) = named.filter(|_| !local && exceptions() != "*") else { return Ok(None) };
     let value = if value.contains("://") { value } else { format!("http://{value}") };
-    Url::parse(&value).map(Some).map_err(|error| anyhow!("`{name}` is not a URL: {error}"))
+    match Url::parse(&value) {
+        Ok(proxy) if matches!(proxy.scheme(), "http" | "https" | "socks4" | "socks4a" | "socks5" | "socks5h") => {
+            Ok(Some(proxy))
+        }
+        _ => bail!("`{name}` is not the URL of a proxy\nhint: write one like `http://proxy.example.com:3128`"),
+    }
 }
 
 /// Porter sets a variable to nothing for a parameter that was left out, so empty means unset.

@@ -128,10 +128,8 @@ impl Request {
     }
 
     async fn send(&self, url: &Url) -> Result<reqwest::Response, Failure> {
-        let invalid = |error| Failure::Invalid(format!("{error:#}"));
-        // The client would pass over a proxy that it cannot read, and connect directly.
-        client::proxy_for(url).map_err(invalid)?;
-        let mut request = client::shared().map_err(invalid)?.get(url.clone());
+        let client = client::client_for(url).map_err(|error| Failure::Invalid(format!("{error:#}")))?;
+        let mut request = client.get(url.clone());
         for (name, value) in &self.headers {
             request = request.header(*name, value);
         }

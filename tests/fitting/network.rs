@@ -117,6 +117,17 @@ fn a_redirect_from_https_to_http_is_refused() {
     assert_eq!(plain.paths(), [""; 0]);
 }
 
+#[test]
+fn https_is_tunnelled_through_its_proxy() {
+    let mirror = secure();
+    let address = mirror.address();
+    let proxy = Server::http(move |_| Response::tunnel(address));
+    // The test authority's certificates cover this reserved name, which only the proxy resolves.
+    let mixin = outdated(&mirror).env("KUBERNETES_MIXIN_MIRROR", "https://mirror.example.test");
+    install(&mixin.env("HTTPS_PROXY", proxy.url())).success().says(DOWNLOADED);
+    assert!(proxy.paths().iter().all(|target| target == "mirror.example.test:443"));
+}
+
 /// Loopback addresses bypass the proxy, so the mirror gets a name under `localhost`, which is loopback too.
 #[test]
 fn proxy_variables_are_honoured_and_empty_means_unset() {
@@ -133,6 +144,6 @@ fn proxy_variables_are_honoured_and_empty_means_unset() {
     let asked = proxy.paths();
     install(&behind(&proxy.url()).env("NO_PROXY", ".localhost")).success().says(FELL_BACK);
     install(&behind(&proxy.url()).mirror(&mirror)).success().says("HTTP 404");
-    install(&behind("http://me:hunter2@[")).success().says("`http_proxy` is not a URL").never_says("hunter2");
+    install(&behind("http://me:hunter2@[")).success().says("`http_proxy` is not the URL").never_says("hunter2");
     assert_eq!(proxy.paths(), asked);
 }

@@ -188,6 +188,15 @@ fn no_package_is_installed_where_a_downloader_is_at_hand_except_curl_on_apt_base
 }
 
 #[test]
+fn curl_is_installed_when_wget_keeps_failing() {
+    let mirror = Releases::of(&[PINNED]).serve();
+    let base = Base::with("").and_manager("apk");
+    base.0.script("wget", "echo 'wget: error getting response' >&2; exit 1");
+    base.run(&mirror.url(), json!({})).success();
+    base.has("bin", PINNED);
+}
+
+#[test]
 fn the_images_own_architecture_is_downloaded() {
     let path = format!("/release/{PINNED}/bin/linux/arm64/kubectl");
     let mirror = Releases::default().with_sha256(&path, kubectl_claiming(PINNED)).serve();
