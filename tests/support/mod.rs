@@ -2,8 +2,12 @@
 
 mod audit;
 mod cluster;
+mod components;
+mod controllers;
 mod fault_proxy;
+mod in_memory;
 mod mixin;
+mod network;
 mod outcome;
 mod peers;
 mod proofs;
@@ -17,8 +21,11 @@ mod wire;
 
 pub use audit::{AuditMark, Write};
 pub use cluster::{Cluster, kubeconfig_text};
+pub use controllers::{Controllers, Manager};
 pub use fault_proxy::{Fault, FaultProxy};
+pub use in_memory::{InMemoryCluster, clusterctl};
 pub use mixin::{Mixin, payload};
+pub use network::in_private_network;
 pub use outcome::{Outcome, Running};
 pub use peers::{peer, shared_data, skipped};
 pub use requests::Reply;
