@@ -1,1 +1,47 @@
-//! The connection to a cluster.
+//! The connection to a cluster: one `kubectl proxy` on a private socket, with discovery, retries and watches.
+
+pub mod builtin;
+mod connect;
+mod discovery;
+mod error;
+mod kubeconfig;
+mod proxy;
+mod read;
+mod request;
+mod resource;
+mod send;
+mod watch;
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use tokio::sync::Semaphore;
+
+pub use connect::{ConnectError, connect};
+pub use error::ApiError;
+pub use kubeconfig::Context;
+pub use request::Request;
+pub use resource::Resource;
+pub use send::Retries;
+
+use crate::kubectl::{Kubectl, Target, Version};
+use crate::settings::Timeout;
+
+/// How many requests are under way at once.
+pub const CONCURRENCY: usize = 32;
+
+/// A cluster that has answered. Dropping it closes the connection.
+pub struct Cluster {
+    pub target: Target,
+    pub context: Context,
+    /// The kubectl that fits this cluster.
+    pub kubectl: Kubectl,
+    pub kubectl_version: Version,
+    pub server_version: Version,
+    /// How long a failure that passes by itself is retried.
+    pub patience: Timeout,
+    proxy: proxy::Proxy,
+    permits: Semaphore,
+    discovery: discovery::Discovery,
+    shown: RefCell<HashSet<String>>,
+}

@@ -1,1 +1,46 @@
 //! Reads settings as Porter really sends them.
+//!
+//! Quoting decides a value's type in `porter.yaml`, so `"true"`, `"30"` and a numeric namespace all arrive. The
+//! input is first fitted to the schema of its own type, which lets every module keep plain types.
+
+mod fit;
+mod timeout;
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use fit::{Templates, UnknownKey, has_template, nearest};
+pub use timeout::{Deadline, Timeout};
+
+/// What was made of some settings. `value` is absent when there are `problems`, or when a required field
+/// holds a template.
+pub struct Reading<T> {
+    pub value: Option<T>,
+    pub problems: Vec<String>,
+    pub unknown: Vec<UnknownKey>,
+}
+
+/// A self-contained draft-07 schema.
+pub fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft07().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    settings.into_generator().into_root_schema_for::<T>().to_value()
+}
+
+pub fn read<T: JsonSchema + DeserializeOwned>(input: &Value, templates: Templates) -> Reading<T> {
+    let empty = Value::Object(serde_json::Map::new());
+    let fitted = fit::fit(&schema_of::<T>(), if input.is_null() { &empty } else { input }, "", templates);
+    let mut reading = Reading { value: None, problems: fitted.problems, unknown: fitted.unknown };
+    if reading.problems.is_empty() {
+        match serde_path_to_error::deserialize(fitted.value) {
+            Ok(value) => reading.value = Some(value),
+            Err(error) if fitted.skipped_template || has_template(&error.to_string()) => {}
+            Err(error) => reading.problems.push(format!("`{}`: {}", error.path(), error.inner())),
+        }
+    }
+    reading
+}
