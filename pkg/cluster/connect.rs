@@ -50,7 +50,11 @@ pub async fn connect(config: &Config, target: &Target, timeout: Option<Timeout>)
             Ok(_) => return Err(unreachable(format!("`{}` is empty", path.display()), CHECK_TARGET, true)),
             Err(error) => {
                 let is_missing = error.kind() == std::io::ErrorKind::NotFound;
-                return Err(unreachable(format!("cannot read `{}`: {error}", path.display()), CHECK_TARGET, is_missing));
+                return Err(unreachable(
+                    format!("cannot read `{}`: {error}", path.display()),
+                    CHECK_TARGET,
+                    is_missing,
+                ));
             }
         }
     }

@@ -14,12 +14,19 @@ use crate::manifest::Fields;
 
 /// Discovery documents by path. Each is fetched once, however many ask at the same time.
 #[derive(Default)]
-pub struct Discovery(RefCell<HashMap<String, Rc<OnceCell<Result<Rc<Value>, ApiError>>>>>);
+pub struct Discovery(RefCell<HashMap<String, Rc<Document>>>);
+
+type Document = OnceCell<Result<Rc<Value>, ApiError>>;
 
 impl Cluster {
     /// A kind in the very version asked for.
     pub async fn resource(&self, api_version: &str, kind: &str) -> Result<Option<Resource>, ApiError> {
         Ok(resources(&*self.document(api_path(api_version)).await?).find(|resource| resource.kind == kind))
+    }
+
+    /// Like [`resource`](Self::resource), but asks once, for a group whose server may not be up yet.
+    pub async fn resource_if_answering(&self, api_version: &str, kind: &str) -> Option<Resource> {
+        resources(&self.send_once(&Request::get(api_path(api_version))).await.ok()?).find(|resource| resource.kind == kind)
     }
 
     /// A kind in the most preferred version that serves it.

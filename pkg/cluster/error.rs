@@ -44,7 +44,9 @@ impl ApiError {
                 Self { from_api_server, ..Self::new(code, status.text("/reason"), message) }
             }
             _ => match String::from_utf8_lossy(body).trim() {
-                text if text.is_empty() || text.starts_with(['<', '{']) => Self::new(code, "", format!("HTTP status {code}")),
+                text if text.is_empty() || text.starts_with(['<', '{']) => {
+                    Self::new(code, "", format!("HTTP status {code}"))
+                }
                 text => Self::new(code, "", text.chars().take(LONGEST_TEXT).collect::<String>()),
             },
         }
@@ -133,7 +135,8 @@ impl ApiError {
     /// kubectl could not get credentials, or one side refused the other's certificate. A webhook's
     /// certificate is another matter: it is often issued a moment later.
     pub(super) fn is_credentials_failure(&self) -> bool {
-        !self.says("webhook") && ["getting credentials", "x509:", "remote error: tls"].iter().any(|phrase| self.says(phrase))
+        !self.says("webhook")
+            && ["getting credentials", "x509:", "remote error: tls"].iter().any(|phrase| self.says(phrase))
     }
 
     /// The server answers 500 to some requests that are simply wrong.

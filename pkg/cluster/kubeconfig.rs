@@ -27,11 +27,13 @@ impl Context {
     /// Never fails: whatever is wrong with the kubeconfig, the proxy reports it.
     pub async fn read(kubectl: &Kubectl, target: &Target) -> Self {
         let output = kubectl.run(target, &["config", "view", "--minify", "--output=json"], b"").await;
-        let view: Value = output.ok().and_then(|output| serde_json::from_slice(&output.stdout).ok()).unwrap_or_default();
+        let view: Value =
+            output.ok().and_then(|output| serde_json::from_slice(&output.stdout).ok()).unwrap_or_default();
         let server = view.text("/clusters/0/cluster/server");
         let namespace = Some(view.text("/contexts/0/context/namespace").to_owned()).filter(|name| !name.is_empty());
         Self {
-            server: Url::parse(&if server.contains("://") { server.to_owned() } else { format!("https://{server}") }).ok(),
+            server: Url::parse(&if server.contains("://") { server.to_owned() } else { format!("https://{server}") })
+                .ok(),
             namespace: namespace.or_else(pod_namespace).unwrap_or_else(|| Self::default().namespace),
         }
     }

@@ -36,9 +36,15 @@ impl Cluster {
 
     /// What is known of each of `names`: the object, or that it is absent. A name whose request fails is left out.
     /// Needs no `list` permission.
-    pub async fn get_many(&self, resource: &Resource, namespace: &str, names: &[&str]) -> HashMap<String, Option<Value>> {
+    pub async fn get_many(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        names: &[&str],
+    ) -> HashMap<String, Option<Value>> {
         let mut found = HashMap::new();
-        if names.len() >= WORTH_LISTING {
+        // One stranger among CRDs can weigh a megabyte.
+        if names.len() >= WORTH_LISTING && resource.plural != Resource::crds().plural {
             let wanted: HashSet<&str> = names.iter().copied().collect();
             let keep = |object: Value| {
                 if wanted.contains(object.name()) {
@@ -46,7 +52,8 @@ impl Cluster {
                 }
             };
             let request = Request::get(resource.collection_path(namespace));
-            if let Ok(Some(_)) = self.list_pages(resource, &request, names.len() * (1 + STRANGERS_PER_WANTED), keep).await {
+            let listed = self.list_pages(resource, &request, names.len() * (1 + STRANGERS_PER_WANTED), keep).await;
+ if listed.map_or_else(|error| error.is_not_found(), |version| version.is_some()) {
                 names.iter().for_each(|name| _ = found.entry((*name).to_owned()).or_insert(None));
             }
         }

@@ -20,7 +20,13 @@ pub struct Resource {
 impl Resource {
     /// For a kind whose names are known without asking.
     pub fn new(api_version: &str, kind: &str, plural: &str, namespaced: bool) -> Self {
-        Self { api_version: api_version.into(), kind: kind.into(), plural: plural.into(), namespaced, ..Self::default() }
+        Self {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            plural: plural.into(),
+            namespaced,
+            ..Self::default()
+        }
     }
 
     pub fn namespaces() -> Self {

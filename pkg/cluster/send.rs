@@ -19,7 +19,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 /// The clock of one thing that is tried again and again.
 pub struct Retries<'a> {
     cluster: &'a Cluster,
-    deadline: Deadline,
+    /// Starts with the first failure, so that time spent in the queue does not count.
+    deadline: Option<Deadline>,
     next_pause: Duration,
     activity: Option<Activity>,
 }
@@ -34,10 +35,11 @@ impl Retries<'_> {
         self.activity.get_or_insert_with(|| Activity::start("")).update(waiting);
         let pause = error.retry_after.unwrap_or_else(|| self.next_pause.mul_f64(0.75 + fastrand::f64() / 2.0));
         self.next_pause = (self.next_pause * 2).min(LONGEST_PAUSE);
-        if self.deadline.pause(pause).await {
+        let deadline = *self.deadline.get_or_insert_with(|| self.cluster.patience.start());
+        if deadline.pause(pause).await {
             return Ok(());
         }
-        error.message = format!("{error} (still so after {}; `timeout` sets how long to retry)", self.deadline.timeout);
+        error.message = format!("{error} (still so after {}; `timeout` sets how long to retry)", deadline.timeout);
         // Whoever sees this must not start retrying anew.
         error.code = 0;
         error.reason.clear();
@@ -47,7 +49,7 @@ impl Retries<'_> {
 
 impl Cluster {
     pub fn retries(&self) -> Retries<'_> {
-        Retries { cluster: self, deadline: self.patience.start(), next_pause: FIRST_PAUSE, activity: None }
+        Retries { cluster: self, deadline: None, next_pause: FIRST_PAUSE, activity: None }
     }
 
     /// Retries transient failures. After a lost reply, a create may therefore find its own object.
@@ -120,7 +122,8 @@ impl Cluster {
 /// characters that JSON lets stand raw.
 fn body_text(body: &Value) -> String {
     let text = body.to_string();
-    let is_unsafe = |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    let is_unsafe =
+        |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
     if !text.contains(is_unsafe) {
         return text;
     }

@@ -1,1 +1,124 @@
-//! The engine.
+//! Orders, applies, plans, waits for and deletes objects, whatever their source.
+//!
+//! [`Engine::resolve`] reads and checks; the batch that it gives is then applied or deleted. A plan is the same
+//! code with [`Options::dry_run`].
+
+mod apply;
+mod apply_set;
+mod change;
+mod client_side;
+mod compare;
+mod delete;
+mod diff;
+mod field_set;
+mod merge;
+mod order;
+mod planned;
+mod preview;
+mod prune;
+mod readiness;
+mod replace;
+mod resolve;
+mod server_side;
+mod wait;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+pub use apply_set::ApplySet;
+pub use change::{Action, Change, Journal};
+pub use planned::Planned;
+pub use readiness::{Verdict, condition_verdict};
+pub use resolve::{Batch, Handle};
+
+use crate::cluster::Cluster;
+use crate::settings::Timeout;
+
+/// How long readiness is awaited when the step has no `timeout`.
+pub const READINESS_TIMEOUT: Timeout = Timeout::minutes(5);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// As `kubectl apply`.
+    ClientSide,
+    ServerSide {
+        manager: &'static str,
+        /// Managers whose plain updates count as this one's own, so that what they set can be dropped.
+        takes_over: &'static [&'static str],
+    },
+}
+
+impl Method {
+    /// As `kubectl apply --server-side`. For this manager alone, the server keeps last-applied current.
+    pub const KUBECTL_SERVER_SIDE: Self = Self::ServerSide { manager: "kubectl", takes_over: &[compare::MANAGER] };
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub dry_run: bool,
+    pub method: Method,
+    /// Refuse unknown fields.
+    pub validate: bool,
+    /// Take fields back from other writers.
+    pub overwrite: bool,
+    /// Replace an object whose immutable fields change.
+    pub force: bool,
+    pub grace_period: Option<u64>,
+    pub wait_for_deletion: bool,
+    pub timeout: Option<Timeout>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            dry_run: false,
+            method: Method::ClientSide,
+            validate: true,
+            overwrite: true,
+            force: false,
+            grace_period: None,
+            wait_for_deletion: true,
+            timeout: None,
+        }
+    }
+}
+
+/// What the engine is told about kinds that it does not know.
+pub trait Rules {
+    /// `None` leaves the object to the general rules.
+    fn readiness(&self, _object: &Value) -> Option<Verdict> {
+        None
+    }
+
+    /// Why neither `force` nor pruning may delete this object, as a clause such as "it owns machines".
+    fn protection(&self, _object: &Value) -> Option<String> {
+        None
+    }
+
+    /// Whether the object must be gone before anything else is deleted.
+    fn is_deleted_first(&self, _object: &Value) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Engine<'a> {
+    /// Absent when rendering, and in a plan that reached no cluster.
+    pub cluster: Option<&'a Cluster>,
+    /// Where objects go that name no namespace. Absent when rendering.
+    pub default_namespace: Option<&'a str>,
+    pub options: Options,
+    pub rules: &'a dyn Rules,
+    pub planned: &'a Planned,
+    pub journal: &'a Journal,
+}
+
+impl<'a> Engine<'a> {
+    pub fn with(self, options: Options) -> Self {
+        Self { options, ..self }
+    }
+
+    fn connected(&self) -> Result<&'a Cluster> {
+        self.cluster.context("this needs a cluster, and none was reached")
+    }
+}

@@ -122,8 +122,10 @@ pub fn mask(object: &mut Value) {
     if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
         for (key, value) in annotations {
             // Other appliers keep whole copies too, which may hold values that the Secret no longer has.
-            let is_copy = key == LAST_APPLIED || VALUE_FIELDS.iter().any(|f| value.text("").contains(&format!("\"{f}\"")));
-            let repeats_a_value = |secret: &String| secret.len() >= DISTINCTIVE_LENGTH && value.text("").contains(secret);
+            let is_copy =
+                key == LAST_APPLIED || VALUE_FIELDS.iter().any(|f| value.text("").contains(&format!("\"{f}\"")));
+            let repeats_a_value =
+                |secret: &String| secret.len() >= DISTINCTIVE_LENGTH && value.text("").contains(secret);
             if is_copy || redactor.values.iter().any(repeats_a_value) {
                 *value = MASK.into();
             }
@@ -162,8 +164,13 @@ mod tests {
 
     #[test]
     fn every_spelling_of_a_value_is_redacted() {
-        let redactor = Redactor::of([&secret(json!({"data": {"a": "aHVudGVyMg=="}, "stringData": {"pin": 1234, "q": "x\"y z!"}}))]);
-        assert_eq!(redactor.redact(r#"hunter2 aHVudGVyMg== Value:1234} x\"y z! 12345"#), "*** *** Value:***} *** 12345");
+        let redactor = Redactor::of([&secret(
+            json!({"data": {"a": "aHVudGVyMg=="}, "stringData": {"pin": 1234, "q": "x\"y z!"}}),
+        )]);
+        assert_eq!(
+            redactor.redact(r#"hunter2 aHVudGVyMg== Value:1234} x\"y z! 12345"#),
+            "*** *** Value:***} *** 12345"
+        );
     }
 
     #[test]

@@ -1,0 +1,96 @@
+//! What earlier steps of a dry run would have made: CRDs whole, and other objects by name.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+
+use super::{Action, Change};
+use crate::cluster::Resource;
+use crate::manifest::{Fields, ObjectId, mask};
+
+/// A real run starts each step with an empty one.
+#[derive(Default)]
+pub struct Planned {
+    created: RefCell<BTreeSet<ObjectId>>,
+    /// New or changed CRDs, by group and kind.
+    crds: RefCell<BTreeMap<(String, String), Rc<Value>>>,
+    remembered: RefCell<BTreeMap<ObjectId, Value>>,
+    /// Kinds whose CRDs are in batches that have been resolved but not yet applied.
+    expected: RefCell<Vec<Resource>>,
+}
+
+impl Planned {
+    pub(super) fn expect(&self, resources: impl Iterator<Item = Resource>) {
+        self.expected.borrow_mut().extend(resources);
+    }
+
+    pub(super) fn note(&self, desired: &Value, change: &Change) {
+        if change.action == Action::Create {
+            self.note_creation(change.id.clone());
+        }
+        let changes_spec = change.action == Action::Create || change.diff.lines().any(|line| !line.contains(" metadata."));
+        if desired.is_crd() && changes_spec {
+            self.add_crd(desired.clone());
+        }
+    }
+
+    fn add_crd(&self, crd: Value) {
+        let key = (crd.text("/spec/group").to_owned(), crd.text("/spec/names/kind").to_owned());
+        self.crds.borrow_mut().insert(key, Rc::new(crd));
+    }
+
+    pub fn note_creation(&self, id: ObjectId) {
+        self.created.borrow_mut().insert(id);
+    }
+
+    pub fn creates(&self, id: &ObjectId) -> bool {
+        self.created.borrow().contains(id)
+    }
+
+    pub fn any_created(&self, matches: impl Fn(&ObjectId) -> bool) -> bool {
+        self.created.borrow().iter().any(matches)
+    }
+
+    /// The planned CRD of an object's kind, if the plan creates or changes it.
+    pub fn crd_for(&self, object: &Value) -> Option<Rc<Value>> {
+        self.crds.borrow().get(&(object.group().to_owned(), object.kind().to_owned())).cloned()
+    }
+
+    pub fn crds(&self) -> Vec<Rc<Value>> {
+        self.crds.borrow().values().cloned().collect()
+    }
+
+    pub fn resources(&self) -> Vec<Resource> {
+        let planned = self.crds().into_iter().flat_map(|crd| Resource::served_by(&crd));
+        self.expected.borrow().iter().cloned().chain(planned).collect()
+    }
+
+    /// Keeps an object whole for later steps. A Secret is never kept.
+    pub fn remember(&self, object: &Value) {
+        if !mask::is_secret(object) {
+            self.remembered.borrow_mut().insert(object.id(), object.clone());
+        }
+    }
+
+    pub fn remembered(&self) -> Vec<Value> {
+        self.remembered.borrow().values().cloned().collect()
+    }
+
+    pub fn to_json(&self) -> Value {
+        let created = self.created.borrow();
+        let created: Vec<_> = created.iter().map(|id| [&id.group, &id.kind, &id.namespace, &id.name]).collect();
+        json!({"created": created, "crds": self.crds().iter().map(Rc::as_ref).collect::<Vec<_>>(), "objects": self.remembered()})
+    }
+
+    pub fn from_json(stored: &Value) -> Self {
+        let planned = Self::default();
+        for id in stored.items("/created") {
+            planned.note_creation(ObjectId::new(id.text("/0"), id.text("/1"), id.text("/2"), id.text("/3")));
+        }
+        stored.items("/crds").iter().for_each(|crd| planned.add_crd(crd.clone()));
+        stored.items("/objects").iter().for_each(|object| planned.remember(object));
+        planned
+    }
+}

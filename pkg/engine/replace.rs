@@ -1,0 +1,69 @@
+//! `force`: deleting and recreating an object whose immutable fields change.
+
+use serde_json::Value;
+
+use super::apply::Attempt;
+use super::resolve::Item;
+use super::{Action, Change, Engine, client_side, diff};
+use crate::cluster::{ApiError, Cluster, Request};
+use crate::manifest::Fields;
+
+impl Engine<'_> {
+    /// `refusal` is the server's answer to the update. It is given back, with the way out, unless replacing is safe.
+    pub(super) async fn replace(&self, cluster: &Cluster, item: &Item, live: &Value, refusal: ApiError) -> Result<Change, ApiError> {
+        let holds_others = live.is_crd() || live.is("", "Namespace");
+        let protection = self.rules.protection(live).or(holds_others.then(|| "everything in it would go too".into()));
+        if let Some(reason) = protection {
+            return Err(ApiError::refusal(format!("{refusal}\nhint: it is never replaced, since {reason}; give the new one another name")));
+        }
+        if !self.options.force {
+            let hint = "give it another name, or set `force: true` on an upgrade step to delete and recreate it";
+            return Err(ApiError::refusal(format!("{refusal}\nhint: {hint}")));
+        }
+        // Validation and admission come before the name is found to be taken.
+        let trial = client_side::creation(item, item.object.value.clone()).strict(self.options.validate).dry_run(true);
+        match cluster.send(&trial).await {
+            Err(error) if !error.is_already_exists() && !is_held_by(live, &error) => {
+                return Err(ApiError::refusal(format!("it was not replaced, since the replacement is refused too: {error}")));
+            }
+            _ => {}
+        }
+        let deletion = Request::delete(item.handle.path(), Some(live.uid())).grace_period(self.options.grace_period);
+        match cluster.send(&deletion.dry_run(self.options.dry_run)).await {
+            Err(error) if !error.is_not_found() => return Err(error),
+            _ => {}
+        }
+        let after = if self.options.dry_run {
+            self.estimate(item, Some(live)).object
+        } else {
+            let gone = self.wait_gone(vec![(item.handle.clone(), live.uid().to_owned())]).await;
+            gone.map_err(|error| ApiError::refusal(format!("{error:#}")))?;
+            self.recreate(cluster, item).await?
+        };
+        Ok(Change { diff: diff::describe(live, &after), ..Change::new(Action::Replace, after) })
+    }
+
+    async fn recreate(&self, cluster: &Cluster, item: &Item) -> Result<Value, ApiError> {
+        let mut retries = cluster.retries();
+        loop {
+            let live = item.handle.read(cluster).await?;
+            let created = match self.attempt(cluster, item, live.as_ref()).await {
+                Ok(Attempt::Written(created)) => Ok(Some(created)),
+                Ok(Attempt::Unchanged) => Ok(live),
+                Ok(Attempt::NeedsKubectl) => self.kubectl_apply(cluster, &[(item, None)]).await.map(|mut created| created.pop()),
+                Err(error) => Err(error),
+            };
+            match created {
+                Err(error) if error.is_transient() || error.is_already_exists() => retries.after(error).await?,
+                result => return result.map(Option::unwrap_or_default),
+            }
+        }
+    }
+}
+
+/// Whether the trial failed only on a port or address that the old Service still holds.
+fn is_held_by(live: &Value, error: &ApiError) -> bool {
+    let ports = live.items("/spec/ports").iter().map(|port| format!("Invalid value: {}:", port["nodePort"]));
+    let mut held = ports.chain([format!("allocate IP {}:", live.text("/spec/clusterIP"))]);
+    live.is("", "Service") && error.says("already allocated") && held.any(|mention| error.says(&mention))
+}

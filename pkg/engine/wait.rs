@@ -1,0 +1,188 @@
+//! Waiting for objects: until they are ready, gone, or whatever a caller judges.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use futures::future::{join_all, try_join_all};
+use serde_json::Value;
+
+use super::apply::read_states;
+use super::readiness::{self, Verdict};
+use super::{Engine, Handle};
+use crate::cluster::{Cluster, Request, Resource, builtin};
+use crate::console::{Activity, counted};
+use crate::manifest::{Fields, ObjectId, Selector};
+use crate::settings::Timeout;
+
+const MOST_EXPLAINED: usize = 20;
+const RECENT_EVENTS: usize = 3;
+/// Looking for events must not hold up the error for long.
+const EXPLAINING: Timeout = Timeout::seconds(5);
+
+impl Engine<'_> {
+    pub async fn wait_ready(&self, handles: Vec<Handle>, timeout: Timeout) -> Result<()> {
+        let judge = async |handle: &Handle, live: Option<&Value>| match live {
+            Some(live) => self.judge_readiness(handle, live).await,
+            None if self.was_job_with_lifetime(&handle.id) => Ok(Verdict::Ready),
+            None => Ok(Verdict::Waiting("it does not exist".into())),
+        };
+        self.wait_until(handles, "ready", timeout, judge).await
+    }
+
+    /// Each handle comes with the uid of the object that is to go, since a namesake may follow it.
+    pub async fn wait_gone(&self, objects: Vec<(Handle, String)>) -> Result<()> {
+        let uids: BTreeMap<ObjectId, String> = objects.iter().map(|(handle, uid)| (handle.id.clone(), uid.clone())).collect();
+        let judge = async |handle: &Handle, live: Option<&Value>| {
+            let live = live.filter(|live| uids.get(&handle.id).is_some_and(|uid| uid == live.uid()));
+            Ok(live.map_or(Verdict::Ready, |live| Verdict::Waiting(what_holds(live))))
+        };
+        let handles = objects.iter().map(|(handle, _)| handle.clone()).collect();
+        self.wait_until(handles, "gone", self.options.timeout.unwrap_or(Timeout::NONE), judge).await
+    }
+
+    /// Waits until `judge` has found each object ready once, and fails as soon as it finds one failed. `goal`
+    /// completes "waiting to be …". A dry run waits for nothing.
+    pub async fn wait_until(
+        &self,
+        handles: Vec<Handle>,
+        goal: &str,
+        timeout: Timeout,
+        judge: impl AsyncFn(&Handle, Option<&Value>) -> Result<Verdict>,
+    ) -> Result<()> {
+        if handles.is_empty() || self.options.dry_run {
+            return Ok(());
+        }
+        let cluster = self.connected()?;
+        let deadline = timeout.start();
+        let activity = Activity::start(format_args!("waiting for {} to be {goal}", counted(handles.len(), "object")));
+        let pending: RefCell<BTreeMap<&ObjectId, String>> =
+            RefCell::new(handles.iter().map(|handle| (&handle.id, "it could not be read".to_owned())).collect());
+        let consider = async |handle: &Handle, live: Option<&Value>| {
+            let verdict = judge(handle, live).await?;
+            if let Verdict::Failed(reason) = &verdict {
+                bail!("{}", explain(cluster, handle, &format!("will not be {goal}: {reason}")).await);
+            }
+            let mut pending = pending.borrow_mut();
+            match (verdict, pending.get_mut(&handle.id)) {
+                (Verdict::Waiting(reason), Some(slot)) => *slot = reason,
+                _ => _ = pending.remove(&handle.id),
+            }
+            if let Some((id, reason)) = pending.first_key_value() {
+                let others = if pending.len() > 1 { format!(", and for {} more", pending.len() - 1) } else { String::new() };
+                activity.update(format_args!("waiting for {} to be {goal} ({reason}){others}", id.qualified()));
+            }
+            Ok(!pending.contains_key(&handle.id))
+        };
+        let work = async {
+            // Most objects need no watch, and a watch starts by listing their whole kind.
+            let states = read_states(cluster, handles.iter()).await;
+            let known = handles.iter().filter_map(|handle| Some((handle, states.get(&handle.id)?.as_ref())));
+            try_join_all(known.map(|(handle, live)| consider(handle, live))).await?;
+            drop(states);
+            let mut groups: BTreeMap<(&Resource, &str, &str), BTreeMap<String, &Handle>> = BTreeMap::new();
+            for handle in handles.iter().filter(|handle| pending.borrow().contains_key(&handle.id)) {
+                let alone = if handle.id.kind == Resource::crds().kind { &handle.id.name } else { "" };
+                groups.entry((&handle.resource, &handle.id.namespace, alone)).or_default().insert(handle.id.name.clone(), handle);
+            }
+            try_join_all(groups.iter().map(async |((resource, namespace, _), group)| {
+                let mut watch = cluster.watch(resource, namespace, group.keys().cloned().collect());
+                while let Some((name, live)) = watch.next().await? {
+                    if let Some(handle) = group.get(&name) && consider(handle, live.as_ref()).await? {
+                        watch.forget(&name);
+                    }
+                }
+                anyhow::Ok(())
+            }))
+            .await
+        };
+        if let Some(result) = deadline.within(work).await {
+            return result.map(drop);
+        }
+        let pending = pending.take();
+        let late = handles.iter().filter_map(|handle| Some((handle, format!("is not {goal}: {}", pending.get(&handle.id)?))));
+        let mut lines = join_all(late.take(MOST_EXPLAINED).map(async |(handle, state)| explain(cluster, handle, &state).await)).await;
+        lines.extend((pending.len() > MOST_EXPLAINED).then(|| format!("and {} more", pending.len() - MOST_EXPLAINED)));
+        bail!("timed out after {timeout}:\n  {}\nhint: `timeout` sets how long to wait", lines.join("\n  "))
+    }
+
+    /// The rules for one object, and the two that need a second one.
+    async fn judge_readiness(&self, handle: &Handle, live: &Value) -> Result<Verdict> {
+        let cluster = self.connected()?;
+        if let Some(verdict) = self.rules.readiness(live) {
+            return Ok(verdict);
+        }
+        let has_no_status = live["status"].as_object().is_none_or(|status| status.is_empty());
+        Ok(match readiness::verdict(live) {
+            Verdict::Waiting(_) if self.is_idle_claim(cluster, live).await => Verdict::Ready,
+            Verdict::Ready if has_no_status && reports_readiness(cluster, &handle.resource).await => {
+                Verdict::Waiting("its controller has written no status yet".into())
+            }
+            verdict => verdict,
+        })
+    }
+
+    /// A claim that binds only once a pod uses it. That pod's own readiness covers the binding.
+    async fn is_idle_claim(&self, cluster: &Cluster, live: &Value) -> bool {
+        if !live.is("", "PersistentVolumeClaim") || live.is_terminating() {
+            return false;
+        }
+        let classes = Resource::new("storage.k8s.io/v1", "StorageClass", "storageclasses", false);
+        let class = cluster.get(&classes, "", live.text("/spec/storageClassName")).await;
+        class.is_ok_and(|class| class.is_some_and(|class| class["volumeBindingMode"] == "WaitForFirstConsumer"))
+    }
+
+    /// Such a Job is removed once it has finished.
+    fn was_job_with_lifetime(&self, id: &ObjectId) -> bool {
+        id.kind == "Job" && self.journal.changes().iter().any(|change| change.id == *id && change.object["spec"]["ttlSecondsAfterFinished"].is_number())
+    }
+}
+
+/// Whether a custom kind's status is meant to tell readiness, so that having none means "not yet".
+async fn reports_readiness(cluster: &Cluster, resource: &Resource) -> bool {
+    if !resource.has_status || builtin::is_group(resource.group()) {
+        return false;
+    }
+    let Ok(Some(crd)) = cluster.get(&Resource::crds(), "", &format!("{}.{}", resource.plural, resource.group())).await else {
+        return true;
+    };
+    let version = crd.items("/spec/versions").iter().find(|version| version["name"] == resource.version());
+    let fields = version.and_then(|version| version.pointer("/schema/openAPIV3Schema/properties/status/properties"));
+    fields.is_none_or(|fields| ["conditions", "observedGeneration", "ready", "phase"].iter().any(|field| fields.get(field).is_some()))
+}
+
+fn what_holds(live: &Value) -> String {
+    let finalizers = live.items("/metadata/finalizers").iter().map(|name| format!("finalizer {}", name.text("")));
+    let remaining = live.condition("NamespaceContentRemaining").filter(|found| found["status"] == "True");
+    let holds: Vec<String> = finalizers.chain(remaining.map(|found| found.text("/message").to_owned())).collect();
+    if holds.is_empty() { "it is being deleted".into() } else { holds.join(", ") }
+}
+
+/// The object's state, with its recent events and a pod that is stuck, as far as they may be read.
+async fn explain(cluster: &Cluster, handle: &Handle, state: &str) -> String {
+    let id = &handle.id;
+    let events = async {
+        let path = Resource::new("v1", "Event", "events", true).collection_path(&id.namespace);
+        let about = format!("involvedObject.kind={},involvedObject.name={}", id.kind, id.name);
+        let list = cluster.send_once(&Request::get(path).param("fieldSelector", about)).await.unwrap_or_default();
+        let mut events: Vec<&Value> = list.items("/items").iter().collect();
+        events.sort_by_key(|event| event.text("/lastTimestamp").max(event.text("/metadata/creationTimestamp")));
+        let recent = events.iter().skip(events.len().saturating_sub(RECENT_EVENTS));
+        recent.map(|event| format!("\n    event {}: {}", event.text("/reason"), event.text("/message"))).collect::<String>()
+    };
+    let details = EXPLAINING.start().within(async { futures::join!(events, stuck_pod(cluster, handle)) }).await;
+    let (events, pod) = details.unwrap_or_default();
+    format!("{} {state}{}{events}", id.qualified(), pod.unwrap_or_default())
+}
+
+async fn stuck_pod(cluster: &Cluster, handle: &Handle) -> Option<String> {
+    const MOST_PODS: usize = 500;
+    let workload = handle.read(cluster).await.ok()?.filter(|live| ["apps", "batch"].contains(&live.group()))?;
+    let selector = Selector::from_label_selector(workload.pointer("/spec/selector")?).ok()?;
+    let path = Resource::new("v1", "Pod", "pods", true).collection_path(&handle.id.namespace);
+    let list = cluster.send_once(&Request::get(path).param("limit", MOST_PODS)).await.ok()?;
+    list.items("/items").iter().filter(|pod| selector.matches(pod)).find_map(|pod| match readiness::pod(pod) {
+        Verdict::Ready => None,
+        Verdict::Waiting(reason) | Verdict::Failed(reason) => Some(format!("\n    pod/{}: {reason}", pod.name())),
+    })
+}
