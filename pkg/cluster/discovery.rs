@@ -26,7 +26,8 @@ impl Cluster {
 
     /// Like [`resource`](Self::resource), but asks once, for a group whose server may not be up yet.
     pub async fn resource_if_answering(&self, api_version: &str, kind: &str) -> Option<Resource> {
-        resources(&self.send_once(&Request::get(api_path(api_version))).await.ok()?).find(|resource| resource.kind == kind)
+        resources(&self.send_once(&Request::get(api_path(api_version))).await.ok()?)
+            .find(|resource| resource.kind == kind)
     }
 
     /// A kind in the most preferred version that serves it.

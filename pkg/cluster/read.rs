@@ -53,7 +53,7 @@ impl Cluster {
             };
             let request = Request::get(resource.collection_path(namespace));
             let listed = self.list_pages(resource, &request, names.len() * (1 + STRANGERS_PER_WANTED), keep).await;
- if listed.map_or_else(|error| error.is_not_found(), |version| version.is_some()) {
+            if listed.map_or_else(|error| error.is_not_found(), |version| version.is_some()) {
                 names.iter().for_each(|name| _ = found.entry((*name).to_owned()).or_insert(None));
             }
         }

@@ -82,7 +82,9 @@ impl Engine<'_> {
                 match outcome {
                     Ok(change) => {
                         actions[*position] = Some(change.action);
-                        if item.object.is_crd() && change.object.condition("Established").is_none_or(|c| c["status"] != "True") {
+                        if item.object.is_crd()
+                            && change.object.condition("Established").is_none_or(|c| c["status"] != "True")
+                        {
                             new_crds.push(item.handle.clone());
                         }
                         self.conclude(item, change);
@@ -100,7 +102,10 @@ impl Engine<'_> {
 
     pub(super) fn conclude(&self, item: &Item, change: Change) {
         if change.object.is_terminating() {
-            console::warn(format_args!("{} is being deleted, and will be gone despite this apply", change.id.qualified()));
+            console::warn(format_args!(
+                "{} is being deleted, and will be gone despite this apply",
+                change.id.qualified()
+            ));
         }
         if self.options.dry_run {
             self.planned.note(&item.object, &change);
@@ -109,7 +114,13 @@ impl Engine<'_> {
     }
 
     /// Waits until what a stage follows has taken effect.
-    async fn prepare_for(&self, batch: &Batch, order: &Order, stage: &[usize], actions: &[Option<Action>]) -> Result<()> {
+    async fn prepare_for(
+        &self,
+        batch: &Batch,
+        order: &Order,
+        stage: &[usize],
+        actions: &[Option<Action>],
+    ) -> Result<()> {
         if self.options.dry_run {
             return Ok(());
         }
@@ -125,7 +136,9 @@ impl Engine<'_> {
         };
         let gated = stage.iter().filter(|position| Rank::of(&batch.items[**position].object) != Rank::Admission);
         let gates = gated.flat_map(|position| &order.needs[*position]).filter(is_fresh_gate);
-        let delay = |gate: &usize| if batch.items[*gate].object.kind().contains("Policy") { POLICY_DELAY } else { WEBHOOK_DELAY };
+        let delay = |gate: &usize| {
+            if batch.items[*gate].object.kind().contains("Policy") { POLICY_DELAY } else { WEBHOOK_DELAY }
+        };
         if let Some(delay) = gates.map(delay).max() {
             tokio::time::sleep(delay).await;
         }
@@ -148,7 +161,8 @@ impl Engine<'_> {
             };
             if !exists {
                 let item = &batch.items[*position];
-                let reason = format!("it depends on {}, which is neither in this step nor in the cluster", id.qualified());
+                let reason =
+                    format!("it depends on {}, which is neither in this step nor in the cluster", id.qualified());
                 failures.add(&item.object.origin, &item.handle.id, reason);
             }
         }
@@ -169,12 +183,16 @@ impl Engine<'_> {
             }));
         }
         let shares = deferred.chunks(deferred.len().div_ceil(merge::PROCESSES).max(1));
-        for (position, outcome) in join_all(shares.map(|share| self.merge_share(cluster, items, share))).await.into_iter().flatten() {
+        for (position, outcome) in
+            join_all(shares.map(|share| self.merge_share(cluster, items, share))).await.into_iter().flatten()
+        {
             outcomes[position] = outcome;
         }
 
         // A webhook may insist on a neighbour that was written first but arrived second.
-        let changed = |outcomes: &[Outcome]| outcomes.iter().flatten().filter(|change| change.action != Action::Unchanged).count();
+        let changed = |outcomes: &[Outcome]| {
+            outcomes.iter().flatten().filter(|change| change.action != Action::Unchanged).count()
+        };
         let mut changed_before = 0;
         while !self.options.dry_run && changed(&outcomes) > changed_before {
             changed_before = changed(&outcomes);
@@ -189,11 +207,18 @@ impl Engine<'_> {
         outcomes
     }
 
-    async fn merge_share(&self, cluster: &Cluster, items: &[&Item], share: &[(usize, Option<Value>)]) -> Vec<(usize, Outcome)> {
+    async fn merge_share(
+        &self,
+        cluster: &Cluster,
+        items: &[&Item],
+        share: &[(usize, Option<Value>)],
+    ) -> Vec<(usize, Outcome)> {
         let input: Vec<_> = share.iter().map(|(position, before)| (items[*position], before.as_ref())).collect();
         let merged = if share.len() > 1 { self.kubectl_apply(cluster, &input).await.ok() } else { None };
         let outcomes = match merged {
-            Some(merged) => input.iter().zip(merged).map(|((_, before), after)| Ok(Change::between(*before, after))).collect(),
+            Some(merged) => {
+                input.iter().zip(merged).map(|((_, before), after)| Ok(Change::between(*before, after))).collect()
+            }
             // One by one, each failure is told apart, and retried or replaced on its own.
             None => join_all(input.iter().map(|(item, before)| self.apply_alone(cluster, item, Some(*before)))).await,
         };
@@ -203,15 +228,25 @@ impl Engine<'_> {
     /// `before` is the object as it was ahead of a shared kubectl that may have changed it.
     async fn apply_alone(&self, cluster: &Cluster, item: &Item, before: Option<Option<&Value>>) -> Outcome {
         match (self.apply_one(cluster, item, None, false).await?, before) {
-            (Progress::Done(change), Some(before)) if change.action == Action::Unchanged => Ok(Change::between(before, change.object)),
+            (Progress::Done(change), Some(before)) if change.action == Action::Unchanged => {
+                Ok(Change::between(before, change.object))
+            }
             (Progress::Done(change), _) => Ok(change),
             (Progress::Deferred(_), _) => Err(ApiError::refusal("it was not merged")),
         }
     }
 
     /// Tries until the object is applied, fails for good, or time is up. `read` saves the first request.
-    async fn apply_one(&self, cluster: &Cluster, item: &Item, mut read: Option<Option<Value>>, may_defer: bool) -> Result<Progress, ApiError> {
-        if self.options.dry_run && let Some(change) = self.preview(cluster, item, read.as_ref()).await? {
+    async fn apply_one(
+        &self,
+        cluster: &Cluster,
+        item: &Item,
+        mut read: Option<Option<Value>>,
+        may_defer: bool,
+    ) -> Result<Progress, ApiError> {
+        if self.options.dry_run
+            && let Some(change) = self.preview(cluster, item, read.as_ref()).await?
+        {
             return Ok(Progress::Done(change));
         }
         let mut retries = cluster.retries();
@@ -224,7 +259,9 @@ impl Engine<'_> {
             };
             let attempt = match self.attempt(cluster, item, live.as_ref()).await {
                 Ok(Attempt::NeedsKubectl) if may_defer => return Ok(Progress::Deferred(live)),
-                Ok(Attempt::NeedsKubectl) => self.kubectl_apply(cluster, &[(item, live.as_ref())]).await.map(|mut merged| merged.pop()),
+                Ok(Attempt::NeedsKubectl) => {
+                    self.kubectl_apply(cluster, &[(item, live.as_ref())]).await.map(|mut merged| merged.pop())
+                }
                 Ok(Attempt::Written(after)) => Ok(Some(after)),
                 Ok(Attempt::Unchanged) => Ok(None),
                 Err(error) => Err(error),
@@ -243,7 +280,9 @@ impl Engine<'_> {
             };
             error.message = Redactor::of(live.iter().chain([&item.object.value])).redact(&error.message);
             match &live {
-                Some(live) if error.is_immutable() => return self.replace(cluster, item, live, error).await.map(Progress::Done),
+                Some(live) if error.is_immutable() => {
+                    return self.replace(cluster, item, live, error).await.map(Progress::Done);
+                }
                 _ if self.options.dry_run && self.lacks_only_what_is_planned(&error) => {
                     return Ok(Progress::Done(self.estimate(item, live.as_ref())));
                 }
@@ -255,7 +294,12 @@ impl Engine<'_> {
         }
     }
 
-    pub(super) async fn attempt(&self, cluster: &Cluster, item: &Item, live: Option<&Value>) -> Result<Attempt, ApiError> {
+    pub(super) async fn attempt(
+        &self,
+        cluster: &Cluster,
+        item: &Item,
+        live: Option<&Value>,
+    ) -> Result<Attempt, ApiError> {
         let mut method = self.options.method;
         if method == Method::ClientSide {
             match client_side::annotated(&item.object) {
@@ -284,7 +328,10 @@ pub async fn read_states<'a>(cluster: &Cluster, handles: impl Iterator<Item = &'
     let read = async |((resource, namespace), handles): ((&Resource, &str), Vec<&Handle>)| {
         let names: Vec<&str> = handles.iter().map(|handle| handle.id.name.as_str()).collect();
         let mut found = cluster.get_many(resource, namespace, &names).await;
-        handles.iter().filter_map(|handle| Some((handle.id.clone(), found.remove(&handle.id.name)?))).collect::<Vec<_>>()
+        handles
+            .iter()
+            .filter_map(|handle| Some((handle.id.clone(), found.remove(&handle.id.name)?)))
+            .collect::<Vec<_>>()
     };
     join_all(groups.into_iter().map(|group| read(group))).await.into_iter().flatten().collect()
 }

@@ -57,7 +57,11 @@ impl ApplySet {
             if item.handle.id == self.record.id {
                 failures.add(&item.object.origin, &item.handle.id, "the set's record has this name; rename the set");
             } else if item.object.label(PART_OF).is_some_and(|id| id != self.id) {
-                failures.add(&item.object.origin, &item.handle.id, format!("it is labelled for another set; remove `{PART_OF}`"));
+                failures.add(
+                    &item.object.origin,
+                    &item.handle.id,
+                    format!("it is labelled for another set; remove `{PART_OF}`"),
+                );
             }
             item.object.value.set_label(PART_OF, &self.id);
         }
@@ -67,7 +71,8 @@ impl ApplySet {
     fn span_of(&self, batch: &Batch) -> Span {
         let kind = |id: &ObjectId| format!("{}.{}", id.kind, id.group).trim_end_matches('.').to_owned();
         let ids = || batch.items.iter().map(|item| &item.handle.id);
-        let namespaces = ids().map(|id| id.namespace.clone()).filter(|name| !name.is_empty() && *name != self.record.id.namespace);
+        let namespaces =
+            ids().map(|id| id.namespace.clone()).filter(|name| !name.is_empty() && *name != self.record.id.namespace);
         Span { kinds: ids().map(kind).collect(), namespaces: namespaces.collect() }
     }
 }
@@ -86,7 +91,11 @@ impl Engine<'_> {
             };
             if let Some(other) = live.as_ref().and_then(|live| live.label(PART_OF)).filter(|id| *id != set.id) {
                 let hint = format!("drop it from that set first, or remove its `{PART_OF}` label");
-                failures.add(&item.object.origin, &item.handle.id, format!("it belongs to the set `{other}`\nhint: {hint}"));
+                failures.add(
+                    &item.object.origin,
+                    &item.handle.id,
+                    format!("it belongs to the set `{other}`\nhint: {hint}"),
+                );
             }
         }
         failures.into_result("are not this set's, so nothing was changed")
@@ -104,7 +113,8 @@ impl Engine<'_> {
 
         // The record cannot be written before its namespace exists.
         let home = ObjectId::new("", "Namespace", "", &set.record.id.namespace);
-        let first = Batch { items: batch.items.extract_if(.., |item| recorded.is_none() && item.handle.id == home).collect() };
+        let first =
+            Batch { items: batch.items.extract_if(.., |item| recorded.is_none() && item.handle.id == home).collect() };
         self.apply(&first).await?;
         if recorded.as_ref() != Some(&widened) {
             self.write_span(set, &widened).await?;
@@ -153,7 +163,11 @@ impl Engine<'_> {
             let is_in_use = || {
                 let holds = |id: &ObjectId| match live.kind() {
                     "Namespace" => id.namespace == live.name(),
-                    _ => live.is_crd() && id.group == live.text("/spec/group") && id.kind == live.text("/spec/names/kind"),
+                    _ => {
+                        live.is_crd()
+                            && id.group == live.text("/spec/group")
+                            && id.kind == live.text("/spec/names/kind")
+                    }
                 };
                 batch.items.iter().any(|item| holds(&item.handle.id))
             };
@@ -171,7 +185,9 @@ impl Engine<'_> {
                 dropped.push((resource, live));
             } else if !self.options.dry_run {
                 let release = json!({"metadata": {"labels": {PART_OF: null}}});
-                cluster.send(&Request::merge_patch(resource.path(live.namespace(), live.name()), release).manager(MANAGER)).await?;
+                cluster
+                    .send(&Request::merge_patch(resource.path(live.namespace(), live.name()), release).manager(MANAGER))
+                    .await?;
             }
         }
         Ok(dropped)
@@ -181,12 +197,23 @@ impl Engine<'_> {
         let record = set.record.read(self.connected()?).await.context("cannot read the set's record")?;
         let Some(record) = record else { return Ok(None) };
         let name = set.record.id.qualified();
-        ensure!(record.label(ID) == Some(&set.id), "{name} exists and is not the record of an ApplySet\nhint: give `applySet` another name");
+        ensure!(
+            record.label(ID) == Some(&set.id),
+            "{name} exists and is not the record of an ApplySet\nhint: give `applySet` another name"
+        );
         if record.annotation(TOOLING) != Some(TOOL) {
             let tool = record.annotation(TOOLING).unwrap_or("another tool");
             bail!("{name} records a set that is managed by {tool}\nhint: give `applySet` another name");
         }
-        let list = |key: &str| record.annotation(key).unwrap_or_default().split(',').filter(|word| !word.is_empty()).map(Into::into).collect();
+        let list = |key: &str| {
+            record
+                .annotation(key)
+                .unwrap_or_default()
+                .split(',')
+                .filter(|word| !word.is_empty())
+                .map(Into::into)
+                .collect()
+        };
         Ok(Some(Span { kinds: list(KINDS), namespaces: list(NAMESPACES) }))
     }
 

@@ -66,7 +66,10 @@ impl Engine<'_> {
                 _ => return Ok(Attempt::NeedsKubectl),
             },
         };
-        cluster.send_once(&request.strict(self.options.validate).dry_run(self.options.dry_run)).await.map(Attempt::Written)
+        cluster
+            .send_once(&request.strict(self.options.validate).dry_run(self.options.dry_run))
+            .await
+            .map(Attempt::Written)
     }
 }
 

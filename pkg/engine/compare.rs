@@ -81,7 +81,13 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     /// `None` when a merge is needed.
-    fn maps<'v>(&self, path: &mut Vec<&'v str>, original: &'v Value, desired: &'v Value, live: &Value) -> Option<Map<String, Value>> {
+    fn maps<'v>(
+        &self,
+        path: &mut Vec<&'v str>,
+        original: &'v Value,
+        desired: &'v Value,
+        live: &Value,
+    ) -> Option<Map<String, Value>> {
         let mut patch = Map::new();
         let dropped = original.as_object().into_iter().flat_map(Map::keys).filter(|key| desired.get(key).is_none());
         for key in desired.as_object()?.keys().chain(dropped) {
@@ -108,7 +114,8 @@ impl Walk<'_> {
     }
 
     fn is_ours_alone(&self, path: &[&str]) -> bool {
-        let owns = |entry: &&Value| path.iter().try_fold(&entry["fieldsV1"], |set, key| set.get(format!("f:{key}"))).is_some();
+        let owns =
+            |entry: &&Value| path.iter().try_fold(&entry["fieldsV1"], |set, key| set.get(format!("f:{key}"))).is_some();
         let mut owners = self.live.items("/metadata/managedFields").iter().filter(owns).peekable();
         owners.peek().is_some() && owners.all(|entry| entry["manager"] == MANAGER)
     }

@@ -31,13 +31,15 @@ impl Engine<'_> {
         let mut stages = order::for_delete(&batch.items, self.rules)?;
         let Some(cluster) = self.cluster else {
             for position in stages.into_iter().flatten() {
-                self.journal.record(Change::new(Action::Delete, batch.items[position].object.value.clone()).unverified());
+                self.journal
+                    .record(Change::new(Action::Delete, batch.items[position].object.value.clone()).unverified());
             }
             return Ok(());
         };
         let _activity = Activity::start(format_args!("deleting {}", counted(batch.items.len(), "object")));
         let is_custom = |position: &usize| Rank::of(&batch.items[*position].object) == Rank::Custom;
-        let (custom_stages, mut done) = (stages.iter().rposition(|stage| stage.iter().any(is_custom)).map_or(0, |last| last + 1), 0);
+        let (custom_stages, mut done) =
+            (stages.iter().rposition(|stage| stage.iter().any(is_custom)).map_or(0, |last| last + 1), 0);
         let mut failures = Failures::default();
         while done < stages.len() && (failures.is_empty() || self.options.dry_run) {
             if done == custom_stages {
@@ -47,7 +49,9 @@ impl Engine<'_> {
             }
             let items: Vec<&Item> = stages[done].iter().map(|position| &batch.items[*position]).collect();
             let mut lingering = Vec::new();
-            for (item, outcome) in items.iter().zip(join_all(items.iter().map(|item| self.delete_one(cluster, item))).await) {
+            for (item, outcome) in
+                items.iter().zip(join_all(items.iter().map(|item| self.delete_one(cluster, item))).await)
+            {
                 match outcome {
                     Ok(Some(last_state)) => {
                         if last_state.is_terminating() {
@@ -82,7 +86,9 @@ impl Engine<'_> {
             Ok(_) => Ok(last_state.or_else(|| Some(item.object.value.clone()))),
             Err(error) if error.is_not_found() || (uid.is_some() && error.says("Precondition failed")) => Ok(None),
             // Older servers refuse to delete a Namespace twice.
-            Err(error) if error.is_conflict() => item.handle.read(cluster).await?.filter(Fields::is_terminating).map(Some).ok_or(error),
+            Err(error) if error.is_conflict() => {
+                item.handle.read(cluster).await?.filter(Fields::is_terminating).map(Some).ok_or(error)
+            }
             Err(error) => Err(error),
         }
     }

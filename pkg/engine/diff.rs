@@ -104,9 +104,7 @@ mod tests {
 
     #[test]
     fn fields_are_named_and_server_noise_is_left_out() {
-        let state = |version: &str, labels: Value, containers: Value| {
-            json!({"metadata": {"resourceVersion": version, "labels": labels}, "spec": {"containers": containers}, "status": version})
-        };
+        let state = |version: &str, labels: Value, containers: Value| json!({"metadata": {"resourceVersion": version, "labels": labels}, "spec": {"containers": containers}, "status": version});
         let before = state("1", json!({"a.io/b": "c"}), json!([{"name": "web", "image": "a"}]));
         let after = state("2", json!(null), json!([{"name": "log"}, {"name": "web", "image": "b"}]));
         assert_eq!(

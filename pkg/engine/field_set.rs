@@ -16,12 +16,15 @@ pub enum Standing {
 /// How `desired` stands to `live` and to `owned`, the fields that the last apply set. `is_verbatim` is for
 /// places whose text the server never respells.
 pub fn standing(owned: &Value, desired: &Value, live: &Value, is_verbatim: bool) -> Standing {
-    let children: Vec<(&String, &Value)> = owned.as_object().into_iter().flatten().filter(|(key, _)| *key != ".").collect();
+    let children: Vec<(&String, &Value)> =
+        owned.as_object().into_iter().flatten().filter(|(key, _)| *key != ".").collect();
     match desired {
         _ if children.is_empty() => leaf(desired, live, is_verbatim),
         Value::Object(map) if map.len() == children.len() => {
             let field = |(key, value): (&String, &Value)| match owned.get(format!("f:{key}")) {
-                Some(owned) => standing(owned, value, &live[key], is_verbatim || ["metadata", "data"].contains(&key.as_str())),
+                Some(owned) => {
+                    standing(owned, value, &live[key], is_verbatim || ["metadata", "data"].contains(&key.as_str()))
+                }
                 None => Standing::Differs,
             };
             map.iter().map(field).max().unwrap_or(Standing::Same)
@@ -32,7 +35,8 @@ pub fn standing(owned: &Value, desired: &Value, live: &Value, is_verbatim: bool)
 }
 
 fn leaf(desired: &Value, live: &Value, is_verbatim: bool) -> Standing {
-    let may_be_quantity = || !is_verbatim && live.as_str().is_some_and(|text| text.starts_with(|c: char| c.is_ascii_digit()));
+    let may_be_quantity =
+        || !is_verbatim && live.as_str().is_some_and(|text| text.starts_with(|c: char| c.is_ascii_digit()));
     match desired {
         _ if desired == live => Standing::Same,
         _ if live.is_null() || desired.is_null() || may_be_quantity() || covers(desired, live) => Standing::Unsure,
@@ -53,7 +57,9 @@ fn list(children: &[(&String, &Value)], desired: &[Value], live: &Value) -> Stan
             Some(fields) => fields.iter().all(|(field, value)| item.get(field).is_none_or(|given| given == value)),
             None => *item == key,
         };
-        let Some((wanted, found)) = desired.iter().position(is_wanted).zip(live.iter().position(|item| covers(&key, item))) else {
+        let Some((wanted, found)) =
+            desired.iter().position(is_wanted).zip(live.iter().position(|item| covers(&key, item)))
+        else {
             return Standing::Differs;
         };
         places[wanted] = Some(found);

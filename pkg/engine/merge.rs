@@ -17,11 +17,16 @@ const HAS_OPENAPI_PATCH_FLAG: Version = Version::new(1, 25, 0);
 
 impl Engine<'_> {
     /// Gives the objects as they are afterwards, in order. A failure does not tell which object it was about.
-    pub(super) async fn kubectl_apply(&self, cluster: &Cluster, items: &[(&Item, Option<&Value>)]) -> Result<Vec<Value>, ApiError> {
+    pub(super) async fn kubectl_apply(
+        &self,
+        cluster: &Cluster,
+        items: &[(&Item, Option<&Value>)],
+    ) -> Result<Vec<Value>, ApiError> {
         let _permit = RUNNING.acquire().await;
         let (client, server) = (cluster.kubectl_version, cluster.server_version);
         // kubectl's compiled types merge just as well, without parsing megabytes of OpenAPI, if they are not older.
-        let knows_types = client >= HAS_OPENAPI_PATCH_FLAG && (client.major, client.minor) >= (server.major, server.minor);
+        let knows_types =
+            client >= HAS_OPENAPI_PATCH_FLAG && (client.major, client.minor) >= (server.major, server.minor);
         let flags = [
             (knows_types && items.iter().all(|(item, _)| is_compiled_in(item)), "--openapi-patch=false"),
             (!self.options.validate, "--validate=false"),
@@ -55,10 +60,14 @@ impl Engine<'_> {
         }
         let mut result: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
         let applied = match result.kind() {
-            "List" => result.remove_at(&["items"]).and_then(|items| serde_json::from_value(items).ok()).unwrap_or_default(),
+            "List" => {
+                result.remove_at(&["items"]).and_then(|items| serde_json::from_value(items).ok()).unwrap_or_default()
+            }
             _ => vec![result],
         };
-        if applied.len() != items.len() || applied.iter().zip(items).any(|(object, (item, _))| object.id() != item.handle.id) {
+        if applied.len() != items.len()
+            || applied.iter().zip(items).any(|(object, (item, _))| object.id() != item.handle.id)
+        {
             return Err(ApiError::refusal("`kubectl apply` did not print what it applied"));
         }
         Ok(applied)

@@ -30,7 +30,8 @@ impl Planned {
         if change.action == Action::Create {
             self.note_creation(change.id.clone());
         }
-        let changes_spec = change.action == Action::Create || change.diff.lines().any(|line| !line.contains(" metadata."));
+        let changes_spec =
+            change.action == Action::Create || change.diff.lines().any(|line| !line.contains(" metadata."));
         if desired.is_crd() && changes_spec {
             self.add_crd(desired.clone());
         }

@@ -25,8 +25,15 @@ impl Engine<'_> {
     }
 
     /// The change to an object whose kind or namespace is only planned; `None` for any other.
-    pub(super) async fn preview(&self, cluster: &Cluster, item: &Item, read: Option<&Option<Value>>) -> Result<Option<Change>, ApiError> {
-        if self.planned.creates(&ObjectId::new("", "Namespace", "", &item.handle.id.namespace)) || item.known == Known::Guessed {
+    pub(super) async fn preview(
+        &self,
+        cluster: &Cluster,
+        item: &Item,
+        read: Option<&Option<Value>>,
+    ) -> Result<Option<Change>, ApiError> {
+        if self.planned.creates(&ObjectId::new("", "Namespace", "", &item.handle.id.namespace))
+            || item.known == Known::Guessed
+        {
             return self.check_against_planned_crd(item, None).map(Some);
         }
         if self.planned.crd_for(&item.object).is_none() {
@@ -37,7 +44,9 @@ impl Engine<'_> {
             None => item.handle.read(cluster).await?,
         };
         // The planned CRD may add the version, while the object exists in another.
-        if live.is_none() && let Some(served) = cluster.preferred_resource(item.object.group(), item.object.kind()).await? {
+        if live.is_none()
+            && let Some(served) = cluster.preferred_resource(item.object.group(), item.object.kind()).await?
+        {
             live = cluster.get(&served, item.object.namespace(), item.object.name()).await?;
         }
         self.check_against_planned_crd(item, live.as_ref()).map(Some)
@@ -45,8 +54,11 @@ impl Engine<'_> {
 
     fn check_against_planned_crd(&self, item: &Item, live: Option<&Value>) -> Result<Change, ApiError> {
         let mut after = self.merged(item, live);
-        let Some(crd) = self.planned.crd_for(&item.object) else { return Ok(Change::between(live, after).unverified()) };
-        let version = crd.items("/spec/versions").iter().find(|version| version["name"] == item.handle.resource.version());
+        let Some(crd) = self.planned.crd_for(&item.object) else {
+            return Ok(Change::between(live, after).unverified());
+        };
+        let version =
+            crd.items("/spec/versions").iter().find(|version| version["name"] == item.handle.resource.version());
         let Some(version) = version.filter(|version| version["served"] == true) else {
             return Err(ApiError::refusal(format!("the planned CRD does not serve `{}`", item.object.api_version())));
         };
@@ -102,7 +114,10 @@ impl Engine<'_> {
             if keys.is_empty() { true.into() } else { keys.into() }
         }
         let Method::ServerSide { manager, .. } = self.options.method else { return Value::Null };
-        let own = live.items("/metadata/managedFields").iter().find(|entry| entry["manager"] == manager && entry["operation"] == "Apply");
+        let own = live
+            .items("/metadata/managedFields")
+            .iter()
+            .find(|entry| entry["manager"] == manager && entry["operation"] == "Apply");
         own.map(|entry| shape(&entry["fieldsV1"])).unwrap_or_default()
     }
 
@@ -124,7 +139,10 @@ impl Engine<'_> {
             Ok(_) => change,
             Err(error) => {
                 let reason = mask::Redactor::of([&change.object]).redact(&error.message);
-                console::warn(format_args!("{} is unchanged, but a write to it would fail: {reason}", change.id.qualified()));
+                console::warn(format_args!(
+                    "{} is unchanged, but a write to it would fail: {reason}",
+                    change.id.qualified()
+                ));
                 change.unverified()
             }
         }

@@ -26,10 +26,15 @@ impl Engine<'_> {
     /// prunes nothing outside it.
     pub async fn prune(&self, batch: &Batch, selector: &str, is_confined: bool) -> Result<()> {
         let Some(cluster) = self.cluster else { return Ok(()) };
-        let namespaces: BTreeSet<&str> = batch.objects().map(|object| object.namespace()).filter(|name| !name.is_empty()).collect();
+        let namespaces: BTreeSet<&str> =
+            batch.objects().map(|object| object.namespace()).filter(|name| !name.is_empty()).collect();
         let kinds = PRUNED.iter().flat_map(|(group, kinds)| kinds.iter().map(move |kind| (*group, *kind)));
         let mut places = Vec::new();
-        for resource in try_join_all(kinds.map(|(group, kind)| cluster.preferred_resource(group, kind))).await?.into_iter().flatten() {
+        for resource in try_join_all(kinds.map(|(group, kind)| cluster.preferred_resource(group, kind)))
+            .await?
+            .into_iter()
+            .flatten()
+        {
             if resource.namespaced {
                 places.extend(namespaces.iter().map(|namespace| (resource.clone(), (*namespace).to_owned())));
             } else if !is_confined {
@@ -46,14 +51,21 @@ impl Engine<'_> {
 
     /// The objects of some kinds and namespaces that match `selector` but are not in `batch`. What a controller
     /// made is left out: it only inherited the labels.
-    pub(super) async fn strays(&self, batch: &Batch, places: Vec<(Resource, String)>, selector: &str) -> Result<Vec<(Resource, Value)>> {
+    pub(super) async fn strays(
+        &self,
+        batch: &Batch,
+        places: Vec<(Resource, String)>,
+        selector: &str,
+    ) -> Result<Vec<(Resource, Value)>> {
         let cluster = self.connected()?;
         let wanted: HashSet<&ObjectId> = batch.items.iter().map(|item| &item.handle.id).collect();
         let is_stray = |live: &Value| {
-            !wanted.contains(&live.id()) && !live.items("/metadata/ownerReferences").iter().any(|owner| owner["controller"] == true)
+            !wanted.contains(&live.id())
+                && !live.items("/metadata/ownerReferences").iter().any(|owner| owner["controller"] == true)
         };
         let list = async |(resource, namespace): (Resource, String)| {
-            let found = cluster.list(&resource, &namespace, selector).await.context("cannot look for objects to prune")?;
+            let found =
+                cluster.list(&resource, &namespace, selector).await.context("cannot look for objects to prune")?;
             anyhow::Ok(found.into_iter().filter(is_stray).map(|live| (resource.clone(), live)).collect::<Vec<_>>())
         };
         Ok(try_join_all(places.into_iter().map(|place| list(place))).await?.into_iter().flatten().collect())
@@ -62,6 +74,8 @@ impl Engine<'_> {
     /// Says so when the rules, or else `reason`, keep an object from being pruned.
     pub(super) fn is_kept(&self, live: &Value, reason: Option<String>) -> bool {
         let reason = self.rules.protection(live).or(reason);
-        reason.inspect(|reason| console::warn(format_args!("{} is kept, since {reason}", live.id().qualified()))).is_some()
+        reason
+            .inspect(|reason| console::warn(format_args!("{} is kept, since {reason}", live.id().qualified())))
+            .is_some()
     }
 }

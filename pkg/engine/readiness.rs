@@ -29,7 +29,9 @@ pub fn verdict(object: &Value) -> Verdict {
         ("apps", "Deployment") => deployment(object),
         ("apps", "StatefulSet") => stateful_set(object),
         ("apps", "DaemonSet") => daemon_set(object),
-        ("apps", "ReplicaSet") | ("", "ReplicationController") => all_of(object, replicas(object), &[("readyReplicas", "ready")]),
+        ("apps", "ReplicaSet") | ("", "ReplicationController") => {
+            all_of(object, replicas(object), &[("readyReplicas", "ready")])
+        }
         ("batch", "Job") => job(object),
         ("", "Pod") => pod(object),
         ("", "PersistentVolumeClaim") => match object.text("/status/phase") {
@@ -37,7 +39,9 @@ pub fn verdict(object: &Value) -> Verdict {
             "Lost" => Failed("its volume is lost".into()),
             _ => Waiting("it is not bound".into()),
         },
-        ("", "Service") if object["spec"]["type"] == "LoadBalancer" && object.items("/status/loadBalancer/ingress").is_empty() => {
+        ("", "Service")
+            if object["spec"]["type"] == "LoadBalancer" && object.items("/status/loadBalancer/ingress").is_empty() =>
+        {
             Waiting("its load balancer has no address".into())
         }
         ("apiextensions.k8s.io", "CustomResourceDefinition") => match object.condition("NamesAccepted") {
@@ -62,7 +66,10 @@ pub fn condition_verdict(object: &Value, name: &str, status: &str) -> Verdict {
 }
 
 fn is_stale(object: &Value, report: &Value) -> bool {
-    report["observedGeneration"].as_i64().zip(object["metadata"]["generation"].as_i64()).is_some_and(|(seen, latest)| seen < latest)
+    report["observedGeneration"]
+        .as_i64()
+        .zip(object["metadata"]["generation"].as_i64())
+        .is_some_and(|(seen, latest)| seen < latest)
 }
 
 fn holds<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
@@ -98,10 +105,14 @@ fn exactly(object: &Value, counts: &[(&str, &str)]) -> Verdict {
 }
 
 fn deployment(object: &Value) -> Verdict {
-    if let Some(stalled) = object.condition("Progressing").filter(|found| found["reason"] == "ProgressDeadlineExceeded") {
+    if let Some(stalled) = object.condition("Progressing").filter(|found| found["reason"] == "ProgressDeadlineExceeded")
+    {
         return Failed(format!("its rollout has stalled: {}", words(stalled)));
     }
-    match (exactly(object, &[("updatedReplicas", "updated"), ("availableReplicas", "available")]), holds(object, "ReplicaFailure")) {
+    match (
+        exactly(object, &[("updatedReplicas", "updated"), ("availableReplicas", "available")]),
+        holds(object, "ReplicaFailure"),
+    ) {
         (Waiting(progress), Some(failure)) => Waiting(format!("{progress}; {}", words(failure))),
         (verdict, _) => verdict,
     }
@@ -132,7 +143,11 @@ fn job(object: &Value) -> Verdict {
     match holds(object, "Complete") {
         Some(_) => Ready,
         None if object["spec"]["suspend"] == true => Waiting("it is suspended".into()),
-        None => Waiting(format!("it is not complete: {} pods active, {} failed", count(object, "active"), count(object, "failed"))),
+        None => Waiting(format!(
+            "it is not complete: {} pods active, {} failed",
+            count(object, "active"),
+            count(object, "failed")
+        )),
     }
 }
 
@@ -143,7 +158,8 @@ pub fn pod(object: &Value) -> Verdict {
         _ if holds(object, "Ready").is_some() => return Ready,
         _ => {}
     }
-    let mut containers = object.items("/status/initContainerStatuses").iter().chain(object.items("/status/containerStatuses"));
+    let mut containers =
+        object.items("/status/initContainerStatuses").iter().chain(object.items("/status/containerStatuses"));
     let is_stuck = |container: &&Value| !["", "PodInitializing"].contains(&container.text("/state/waiting/reason"));
     if let Some(stuck) = containers.find(is_stuck) {
         let reason = format!("container {} is in {}", stuck.text("/name"), stuck.text("/state/waiting/reason"));
@@ -188,8 +204,16 @@ mod tests {
     fn a_deployment_is_ready_once_only_new_pods_are_available() {
         let status = |rest: &str| format!("spec: {{replicas: 2}}, status: {{observedGeneration: 2, {rest}}}");
         check("apps/v1/Deployment", "status: {}", "Waiting");
-        check("apps/v1/Deployment", &status("replicas: 2, updatedReplicas: 2, availableReplicas: 1"), "Waiting(\"1 of 2 pods available");
-        check("apps/v1/Deployment", &status("replicas: 3, updatedReplicas: 2, availableReplicas: 2"), "Waiting(\"1 old");
+        check(
+            "apps/v1/Deployment",
+            &status("replicas: 2, updatedReplicas: 2, availableReplicas: 1"),
+            "Waiting(\"1 of 2 pods available",
+        );
+        check(
+            "apps/v1/Deployment",
+            &status("replicas: 3, updatedReplicas: 2, availableReplicas: 2"),
+            "Waiting(\"1 old",
+        );
         check("apps/v1/Deployment", &status("replicas: 2, updatedReplicas: 2, availableReplicas: 2"), "Ready");
         let stalled = "conditions: [{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}]";
         check("apps/v1/Deployment", &status(stalled), "Failed");
@@ -199,15 +223,29 @@ mod tests {
     #[test]
     fn a_set_waits_for_its_pods_whatever_its_strategy() {
         let set = |strategy: &str, status: &str| {
-            format!("spec: {{replicas: 3, updateStrategy: {strategy}}}, status: {{observedGeneration: 2, replicas: 3, {status}}}")
+            format!(
+                "spec: {{replicas: 3, updateStrategy: {strategy}}}, status: {{observedGeneration: 2, replicas: 3, {status}}}"
+            )
         };
         check("apps/v1/StatefulSet", &set("{type: OnDelete}", "readyReplicas: 0"), "Waiting");
         check("apps/v1/StatefulSet", &set("{type: OnDelete}", "readyReplicas: 3"), "Ready");
         check("apps/v1/StatefulSet", &set("{}", "readyReplicas: 3, updatedReplicas: 1"), "Waiting");
-        check("apps/v1/StatefulSet", &set("{rollingUpdate: {partition: 2}}", "readyReplicas: 3, updatedReplicas: 1"), "Ready");
+        check(
+            "apps/v1/StatefulSet",
+            &set("{rollingUpdate: {partition: 2}}", "readyReplicas: 3, updatedReplicas: 1"),
+            "Ready",
+        );
         check("apps/v1/DaemonSet", "status: {desiredNumberScheduled: 0}", "Waiting");
-        check("apps/v1/DaemonSet", &set("{}", "desiredNumberScheduled: 2, numberAvailable: 2, updatedNumberScheduled: 1"), "Waiting");
-        check("apps/v1/DaemonSet", &set("{}", "desiredNumberScheduled: 2, numberAvailable: 2, updatedNumberScheduled: 2"), "Ready");
+        check(
+            "apps/v1/DaemonSet",
+            &set("{}", "desiredNumberScheduled: 2, numberAvailable: 2, updatedNumberScheduled: 1"),
+            "Waiting",
+        );
+        check(
+            "apps/v1/DaemonSet",
+            &set("{}", "desiredNumberScheduled: 2, numberAvailable: 2, updatedNumberScheduled: 2"),
+            "Ready",
+        );
     }
 
     #[test]
@@ -225,9 +263,21 @@ mod tests {
     fn addresses_and_conditions_are_awaited() {
         check("v1/Service", "spec: {type: LoadBalancer, clusterIP: 10.0.0.1}", "Waiting");
         check("v1/Service", "spec: {type: LoadBalancer}, status: {loadBalancer: {ingress: [{hostname: a}]}}", "Ready");
-        check("apiregistration.k8s.io/v1/APIService", "status: {conditions: [{type: Available, status: 'False'}]}", "Waiting");
-        check("a.io/v1/Widget", "status: {conditions: [{type: Ready, status: 'True', observedGeneration: 1}]}", "Waiting");
-        check("a.io/v1/Widget", "status: {conditions: [{type: Ready, status: 'True', observedGeneration: 2}]}", "Ready");
+        check(
+            "apiregistration.k8s.io/v1/APIService",
+            "status: {conditions: [{type: Available, status: 'False'}]}",
+            "Waiting",
+        );
+        check(
+            "a.io/v1/Widget",
+            "status: {conditions: [{type: Ready, status: 'True', observedGeneration: 1}]}",
+            "Waiting",
+        );
+        check(
+            "a.io/v1/Widget",
+            "status: {conditions: [{type: Ready, status: 'True', observedGeneration: 2}]}",
+            "Ready",
+        );
         check("a.io/v1/Widget", "status: {conditions: [{type: Stalled, status: 'True'}]}", "Failed");
     }
 }

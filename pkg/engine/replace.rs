@@ -10,11 +10,19 @@ use crate::manifest::Fields;
 
 impl Engine<'_> {
     /// `refusal` is the server's answer to the update. It is given back, with the way out, unless replacing is safe.
-    pub(super) async fn replace(&self, cluster: &Cluster, item: &Item, live: &Value, refusal: ApiError) -> Result<Change, ApiError> {
+    pub(super) async fn replace(
+        &self,
+        cluster: &Cluster,
+        item: &Item,
+        live: &Value,
+        refusal: ApiError,
+    ) -> Result<Change, ApiError> {
         let holds_others = live.is_crd() || live.is("", "Namespace");
         let protection = self.rules.protection(live).or(holds_others.then(|| "everything in it would go too".into()));
         if let Some(reason) = protection {
-            return Err(ApiError::refusal(format!("{refusal}\nhint: it is never replaced, since {reason}; give the new one another name")));
+            return Err(ApiError::refusal(format!(
+                "{refusal}\nhint: it is never replaced, since {reason}; give the new one another name"
+            )));
         }
         if !self.options.force {
             let hint = "give it another name, or set `force: true` on an upgrade step to delete and recreate it";
@@ -24,7 +32,9 @@ impl Engine<'_> {
         let trial = client_side::creation(item, item.object.value.clone()).strict(self.options.validate).dry_run(true);
         match cluster.send(&trial).await {
             Err(error) if !error.is_already_exists() && !is_held_by(live, &error) => {
-                return Err(ApiError::refusal(format!("it was not replaced, since the replacement is refused too: {error}")));
+                return Err(ApiError::refusal(format!(
+                    "it was not replaced, since the replacement is refused too: {error}"
+                )));
             }
             _ => {}
         }
@@ -50,7 +60,9 @@ impl Engine<'_> {
             let created = match self.attempt(cluster, item, live.as_ref()).await {
                 Ok(Attempt::Written(created)) => Ok(Some(created)),
                 Ok(Attempt::Unchanged) => Ok(live),
-                Ok(Attempt::NeedsKubectl) => self.kubectl_apply(cluster, &[(item, None)]).await.map(|mut created| created.pop()),
+                Ok(Attempt::NeedsKubectl) => {
+                    self.kubectl_apply(cluster, &[(item, None)]).await.map(|mut created| created.pop())
+                }
                 Err(error) => Err(error),
             };
             match created {

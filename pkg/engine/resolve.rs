@@ -25,7 +25,8 @@ pub struct Handle {
 
 impl Handle {
     pub fn new(resource: Resource, namespace: &str, name: &str) -> Self {
-        let id = ObjectId::new(resource.group(), &resource.kind, if resource.namespaced { namespace } else { "" }, name);
+        let id =
+            ObjectId::new(resource.group(), &resource.kind, if resource.namespaced { namespace } else { "" }, name);
         Self { resource, id }
     }
 
@@ -143,7 +144,9 @@ impl Engine<'_> {
     fn place(&self, object: &mut Value, resource: &Resource, given: Option<&str>) -> Result<(), String> {
         match (object.namespace(), given) {
             _ if !resource.namespaced => _ = object.remove_at(&["metadata", "namespace"]),
-            ("", _) => given.or(self.default_namespace).into_iter().for_each(|name| object.set_metadata("namespace", name)),
+            ("", _) => {
+                given.or(self.default_namespace).into_iter().for_each(|name| object.set_metadata("namespace", name))
+            }
             (own, Some(given)) if own != given => {
                 return Err(format!(
                     "its namespace `{own}` does not match the step's, `{given}`\nhint: remove one of them, or make them agree"
@@ -167,19 +170,22 @@ impl Engine<'_> {
             .filter(|object| object.is("apiregistration.k8s.io", "APIService"))
             .map(|service| service.text("/spec/group"))
             .collect();
-        let wanted: BTreeSet<(&str, &str)> = objects.iter().map(|object| (object.api_version(), object.kind())).collect();
+        let wanted: BTreeSet<(&str, &str)> =
+            objects.iter().map(|object| (object.api_version(), object.kind())).collect();
         let look_up = async |(api_version, kind): (&str, &str)| {
             let group = group_of(api_version);
             let from_crd = defined.iter().find(|resource| resource.api_version == api_version && resource.kind == kind);
             let guess = || Resource::guessed(api_version, kind, !builtin::is_cluster_scoped(group, kind));
             let found = match (self.cluster, from_crd) {
-                (Some(cluster), _) if purpose == Purpose::Delete => {
-                    served_in_any_version(cluster, api_version, kind).await?.map(|resource| Ok((resource, Known::Served)))
-                }
+                (Some(cluster), _) if purpose == Purpose::Delete => served_in_any_version(cluster, api_version, kind)
+                    .await?
+                    .map(|resource| Ok((resource, Known::Served))),
                 (_, Some(resource)) => Some(Ok((resource.clone(), Known::FromCrd))),
                 (None, None) => {
                     if !builtin::is_kind(group, kind) && self.options.dry_run {
-                        console::warn(format_args!("the kind `{kind}` ({api_version}) is not known; taking it to be namespaced"));
+                        console::warn(format_args!(
+                            "the kind `{kind}` ({api_version}) is not known; taking it to be namespaced"
+                        ));
                     }
                     Some(Ok((guess(), Known::Guessed)))
                 }
@@ -205,14 +211,24 @@ impl Engine<'_> {
         Ok(try_join_all(wanted.into_iter().map(|key| look_up(key))).await?.into_iter().flatten().collect())
     }
 
-    async fn explain_unknown(&self, cluster: &Cluster, api_version: &str, kind: &str, defined: &[Resource]) -> Result<String> {
+    async fn explain_unknown(
+        &self,
+        cluster: &Cluster,
+        api_version: &str,
+        kind: &str,
+        defined: &[Resource],
+    ) -> Result<String> {
         let group = group_of(api_version);
         let other = defined.iter().find(|resource| resource.group() == group && resource.kind == kind).cloned();
         let hint = match other.or(cluster.preferred_resource(group, kind).await?) {
             Some(other) => format!("use `apiVersion: {}`", other.api_version),
             None => "check its spelling, or add its CRD to this step or an earlier one".into(),
         };
-        let state = if self.options.dry_run { "neither served by the cluster nor planned" } else { "not served by the cluster" };
+        let state = if self.options.dry_run {
+            "neither served by the cluster nor planned"
+        } else {
+            "not served by the cluster"
+        };
         Ok(format!("the kind `{kind}` in version `{api_version}` is {state}\nhint: {hint}"))
     }
 }

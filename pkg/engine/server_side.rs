@@ -30,7 +30,8 @@ impl Engine<'_> {
         };
         // Without `overwrite`, taking over is still no conflict; a plan cannot hand the fields over first.
         let is_forced = self.options.overwrite || (self.options.dry_run && handover.is_some());
-        let request = Request::apply(&item.handle.resource, desired, manager).forced(is_forced).strict(self.options.validate);
+        let request =
+            Request::apply(&item.handle.resource, desired, manager).forced(is_forced).strict(self.options.validate);
         match (standing, live) {
             (Standing::Same, _) => return Ok(Attempt::Unchanged),
             (Standing::Unsure, Some(live)) if !self.options.dry_run => {

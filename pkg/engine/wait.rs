@@ -32,7 +32,8 @@ impl Engine<'_> {
 
     /// Each handle comes with the uid of the object that is to go, since a namesake may follow it.
     pub async fn wait_gone(&self, objects: Vec<(Handle, String)>) -> Result<()> {
-        let uids: BTreeMap<ObjectId, String> = objects.iter().map(|(handle, uid)| (handle.id.clone(), uid.clone())).collect();
+        let uids: BTreeMap<ObjectId, String> =
+            objects.iter().map(|(handle, uid)| (handle.id.clone(), uid.clone())).collect();
         let judge = async |handle: &Handle, live: Option<&Value>| {
             let live = live.filter(|live| uids.get(&handle.id).is_some_and(|uid| uid == live.uid()));
             Ok(live.map_or(Verdict::Ready, |live| Verdict::Waiting(what_holds(live))))
@@ -69,7 +70,8 @@ impl Engine<'_> {
                 _ => _ = pending.remove(&handle.id),
             }
             if let Some((id, reason)) = pending.first_key_value() {
-                let others = if pending.len() > 1 { format!(", and for {} more", pending.len() - 1) } else { String::new() };
+                let others =
+                    if pending.len() > 1 { format!(", and for {} more", pending.len() - 1) } else { String::new() };
                 activity.update(format_args!("waiting for {} to be {goal} ({reason}){others}", id.qualified()));
             }
             Ok(!pending.contains_key(&handle.id))
@@ -83,12 +85,17 @@ impl Engine<'_> {
             let mut groups: BTreeMap<(&Resource, &str, &str), BTreeMap<String, &Handle>> = BTreeMap::new();
             for handle in handles.iter().filter(|handle| pending.borrow().contains_key(&handle.id)) {
                 let alone = if handle.id.kind == Resource::crds().kind { &handle.id.name } else { "" };
-                groups.entry((&handle.resource, &handle.id.namespace, alone)).or_default().insert(handle.id.name.clone(), handle);
+                groups
+                    .entry((&handle.resource, &handle.id.namespace, alone))
+                    .or_default()
+                    .insert(handle.id.name.clone(), handle);
             }
             try_join_all(groups.iter().map(async |((resource, namespace, _), group)| {
                 let mut watch = cluster.watch(resource, namespace, group.keys().cloned().collect());
                 while let Some((name, live)) = watch.next().await? {
-                    if let Some(handle) = group.get(&name) && consider(handle, live.as_ref()).await? {
+                    if let Some(handle) = group.get(&name)
+                        && consider(handle, live.as_ref()).await?
+                    {
                         watch.forget(&name);
                     }
                 }
@@ -100,8 +107,11 @@ impl Engine<'_> {
             return result.map(drop);
         }
         let pending = pending.take();
-        let late = handles.iter().filter_map(|handle| Some((handle, format!("is not {goal}: {}", pending.get(&handle.id)?))));
-        let mut lines = join_all(late.take(MOST_EXPLAINED).map(async |(handle, state)| explain(cluster, handle, &state).await)).await;
+        let late =
+            handles.iter().filter_map(|handle| Some((handle, format!("is not {goal}: {}", pending.get(&handle.id)?))));
+        let mut lines =
+            join_all(late.take(MOST_EXPLAINED).map(async |(handle, state)| explain(cluster, handle, &state).await))
+                .await;
         lines.extend((pending.len() > MOST_EXPLAINED).then(|| format!("and {} more", pending.len() - MOST_EXPLAINED)));
         bail!("timed out after {timeout}:\n  {}\nhint: `timeout` sets how long to wait", lines.join("\n  "))
     }
@@ -134,7 +144,12 @@ impl Engine<'_> {
 
     /// Such a Job is removed once it has finished.
     fn was_job_with_lifetime(&self, id: &ObjectId) -> bool {
-        id.kind == "Job" && self.journal.changes().iter().any(|change| change.id == *id && change.object["spec"]["ttlSecondsAfterFinished"].is_number())
+        id.kind == "Job"
+            && self
+                .journal
+                .changes()
+                .iter()
+                .any(|change| change.id == *id && change.object["spec"]["ttlSecondsAfterFinished"].is_number())
     }
 }
 
@@ -143,12 +158,15 @@ async fn reports_readiness(cluster: &Cluster, resource: &Resource) -> bool {
     if !resource.has_status || builtin::is_group(resource.group()) {
         return false;
     }
-    let Ok(Some(crd)) = cluster.get(&Resource::crds(), "", &format!("{}.{}", resource.plural, resource.group())).await else {
+    let Ok(Some(crd)) = cluster.get(&Resource::crds(), "", &format!("{}.{}", resource.plural, resource.group())).await
+    else {
         return true;
     };
     let version = crd.items("/spec/versions").iter().find(|version| version["name"] == resource.version());
     let fields = version.and_then(|version| version.pointer("/schema/openAPIV3Schema/properties/status/properties"));
-    fields.is_none_or(|fields| ["conditions", "observedGeneration", "ready", "phase"].iter().any(|field| fields.get(field).is_some()))
+    fields.is_none_or(|fields| {
+        ["conditions", "observedGeneration", "ready", "phase"].iter().any(|field| fields.get(field).is_some())
+    })
 }
 
 fn what_holds(live: &Value) -> String {
@@ -168,7 +186,9 @@ async fn explain(cluster: &Cluster, handle: &Handle, state: &str) -> String {
         let mut events: Vec<&Value> = list.items("/items").iter().collect();
         events.sort_by_key(|event| event.text("/lastTimestamp").max(event.text("/metadata/creationTimestamp")));
         let recent = events.iter().skip(events.len().saturating_sub(RECENT_EVENTS));
-        recent.map(|event| format!("\n    event {}: {}", event.text("/reason"), event.text("/message"))).collect::<String>()
+        recent
+            .map(|event| format!("\n    event {}: {}", event.text("/reason"), event.text("/message")))
+            .collect::<String>()
     };
     let details = EXPLAINING.start().within(async { futures::join!(events, stuck_pod(cluster, handle)) }).await;
     let (events, pod) = details.unwrap_or_default();

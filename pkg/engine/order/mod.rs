@@ -37,7 +37,8 @@ pub fn for_apply(items: &[Item]) -> Result<Order> {
     // Ahead of its CRD, a custom resource's place cannot have been meant.
     let is_misplaced = |position: &usize| index.crd_of(&items[*position].object).is_some_and(|crd| crd > *position);
     let (misplaced, written): (Vec<usize>, Vec<usize>) = (0..items.len()).partition(is_misplaced);
-    let sequence = linearise(items, written.into_iter().chain(misplaced), |at| [&awaits[at][..], &needs[at][..]].concat())?;
+    let sequence =
+        linearise(items, written.into_iter().chain(misplaced), |at| [&awaits[at][..], &needs[at][..]].concat())?;
 
     let mut stage_of = vec![0; items.len()];
     let mut latest = [None::<usize>; Rank::COUNT];
@@ -57,7 +58,8 @@ pub fn for_apply(items: &[Item]) -> Result<Order> {
         if rank == Rank::Admission {
             // Custom resources of the batch's own CRDs are meant to pass through the batch's webhooks.
             let stays_ahead = |earlier: &&usize| {
-                index.crd_of(&items[**earlier].object).is_none() && intercepts(items, &index, position, &items[**earlier])
+                index.crd_of(&items[**earlier].object).is_none()
+                    && intercepts(items, &index, position, &items[**earlier])
             };
             after = after.max(sequence[..done].iter().filter(stays_ahead).map(|earlier| stage_of[*earlier]).max());
             gates.push(position);
@@ -113,7 +115,11 @@ fn group(stage_of: &[usize]) -> Vec<Vec<usize>> {
 }
 
 /// `wanted`, with whatever an item needs pulled ahead of it.
-fn linearise(items: &[Item], wanted: impl Iterator<Item = usize>, needs: impl Fn(usize) -> Vec<usize>) -> Result<Vec<usize>> {
+fn linearise(
+    items: &[Item],
+    wanted: impl Iterator<Item = usize>,
+    needs: impl Fn(usize) -> Vec<usize>,
+) -> Result<Vec<usize>> {
     let mut sequence = Vec::new();
     let (mut entered, mut placed) = (vec![false; items.len()], vec![false; items.len()]);
     for start in wanted {
@@ -124,8 +130,12 @@ fn linearise(items: &[Item], wanted: impl Iterator<Item = usize>, needs: impl Fn
             match open.find(|need| !placed[*need]) {
                 Some(need) if entered[need] => {
                     let cycle = path.iter().map(|step| step.0).skip_while(|step| *step != need).chain([need]);
-                    let names: Vec<String> = cycle.map(|at| format!("{} ({})", items[at].handle.id, items[at].object.origin)).collect();
-                    bail!("objects depend on each other in a cycle: {}\nhint: remove one `depends-on`", names.join(" -> "));
+                    let names: Vec<String> =
+                        cycle.map(|at| format!("{} ({})", items[at].handle.id, items[at].object.origin)).collect();
+                    bail!(
+                        "objects depend on each other in a cycle: {}\nhint: remove one `depends-on`",
+                        names.join(" -> ")
+                    );
                 }
                 Some(need) => path.push((need, needs(need).into_iter())),
                 None => {
@@ -148,7 +158,8 @@ fn intercepts(items: &[Item], index: &Index, gate: usize, item: &Item) -> bool {
     let lists = |rule: &Value, field: &str, word: &str| {
         rule.items(field).iter().any(|entry| [word, "*", "*/*"].contains(&entry.text("")))
     };
-    let matches = |rule: &Value| lists(rule, "/apiGroups", resource.group()) && lists(rule, "/resources", &resource.plural);
+    let matches =
+        |rule: &Value| lists(rule, "/apiGroups", resource.group()) && lists(rule, "/resources", &resource.plural);
     let webhook_rules = gate.items("/webhooks").iter().flat_map(|webhook| webhook.items("/rules"));
     match gate.kind() {
         _ if Rank::of(&item.object) == Rank::Admission => false,

@@ -16,7 +16,9 @@ pub fn declared(item: &Item) -> Result<Vec<ObjectId>> {
     let references = item.object.annotation(DEPENDS_ON).unwrap_or_default().split(',').map(str::trim);
     let parse = |reference: &str| match reference.split('/').collect::<Vec<_>>()[..] {
         [group, kind, name] if !kind.is_empty() && !name.is_empty() => Ok(ObjectId::new(group, kind, "", name)),
-        [group, "namespaces", namespace, kind, name] if !name.is_empty() => Ok(ObjectId::new(group, kind, namespace, name)),
+        [group, "namespaces", namespace, kind, name] if !name.is_empty() => {
+            Ok(ObjectId::new(group, kind, namespace, name))
+        }
         _ => bail!(
             "{}: `{DEPENDS_ON}` cannot be read at `{reference}`\n\
              hint: write `GROUP/namespaces/NAMESPACE/KIND/NAME`, or `GROUP/KIND/NAME` at cluster scope",
@@ -43,7 +45,8 @@ impl<'a> Index<'a> {
             if object.is_crd() {
                 index.crds.insert((object.text("/spec/group"), object.text("/spec/names/kind")), position);
             }
-            let is_named_by_pods = ["ConfigMap", "Secret", "ServiceAccount", "PersistentVolumeClaim"].contains(&object.kind());
+            let is_named_by_pods =
+                ["ConfigMap", "Secret", "ServiceAccount", "PersistentVolumeClaim"].contains(&object.kind());
             if is_named_by_pods && object.group().is_empty() {
                 index.configuration.entry((object.namespace(), object.name())).or_default().push(position);
             }
@@ -69,7 +72,8 @@ impl<'a> Index<'a> {
 
     /// What the object needs without saying so.
     pub fn implied(&self, object: &Value) -> Vec<usize> {
-        let mut needs: Vec<usize> = self.find(&ObjectId::new("", "Namespace", "", object.namespace())).into_iter().collect();
+        let mut needs: Vec<usize> =
+            self.find(&ObjectId::new("", "Namespace", "", object.namespace())).into_iter().collect();
         if let Some(crd) = self.crd_of(object) {
             needs.push(crd);
             needs.extend(self.behind(self.items[crd].object.pointer("/spec/conversion/webhook/clientConfig/service")));
@@ -77,7 +81,8 @@ impl<'a> Index<'a> {
         if let Some(template) = pod_template(object) {
             let mut names = Vec::new();
             collect_references(&template["spec"], "", &mut names);
-            needs.extend(names.iter().filter_map(|name| self.configuration.get(&(object.namespace(), *name))).flatten());
+            needs
+                .extend(names.iter().filter_map(|name| self.configuration.get(&(object.namespace(), *name))).flatten());
         }
         if Rank::of(object) == Rank::Admission {
             needs.extend(self.policy_of(object));
@@ -93,7 +98,8 @@ impl<'a> Index<'a> {
 
     /// The Service that `reference` names, and the workloads that it selects.
     fn behind(&self, reference: Option<&Value>) -> Vec<usize> {
-        let id = reference.map(|service| ObjectId::new("", "Service", service.text("/namespace"), service.text("/name")));
+        let id =
+            reference.map(|service| ObjectId::new("", "Service", service.text("/namespace"), service.text("/name")));
         let Some(position) = id.and_then(|id| self.find(&id)) else { return Vec::new() };
         let service = &self.items[position].object;
         let selector = service["spec"]["selector"].as_object().filter(|selector| !selector.is_empty());

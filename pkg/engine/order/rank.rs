@@ -33,7 +33,9 @@ impl Rank {
             (_, "ResourceQuota" | "LimitRange") => Self::Limits,
             (_, "Secret") if object["type"] == "kubernetes.io/service-account-token" => Self::Binding,
             (_, "RoleBinding" | "ClusterRoleBinding" | "PersistentVolumeClaim") => Self::Binding,
-            (_, "ServiceAccount" | "Role" | "ClusterRole" | "PodSecurityPolicy" | "NetworkPolicy") => Self::Configuration,
+            (_, "ServiceAccount" | "Role" | "ClusterRole" | "PodSecurityPolicy" | "NetworkPolicy") => {
+                Self::Configuration
+            }
             (_, "ConfigMap" | "Secret" | "Service" | "PersistentVolume" | "CSIDriver") => Self::Configuration,
             (_, kind) if kind.ends_with("Class") => Self::Configuration,
             _ => Self::Workload,
