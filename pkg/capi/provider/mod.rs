@@ -1,1 +1,42 @@
 //! Providers: repositories, components and the inventory.
+
+mod catalog;
+mod cert_manager;
+mod components;
+mod config;
+mod document;
+pub mod images;
+mod known;
+mod label;
+mod metadata;
+pub mod names;
+mod release;
+mod repository;
+mod retarget;
+pub mod settings;
+#[cfg(test)]
+pub mod testing;
+pub mod variables;
+mod vendor;
+mod version;
+
+pub use catalog::{Catalog, CatalogSettings};
+pub use cert_manager::{CERT_MANAGER, CERT_MANAGER_VERSION_ANNOTATION, CertManagerFile};
+pub use components::{Components, RenderedComponents};
+pub use document::Document;
+pub use images::Images;
+pub use label::{Label, ProviderType};
+pub use metadata::Contract;
+pub use release::{Release, Releases, check_contracts};
+pub use retarget::retarget;
+pub use settings::{Allow, CertManager, Provider, ProviderEntry};
+pub use variables::{MissingVariables, Rendered, Text, Values, Variables};
+pub use vendor::Vendor;
+pub use version::Version;
+
+/// On everything that clusterctl manages, with an empty value.
+pub const CLUSTERCTL_LABEL: &str = "clusterctl.cluster.x-k8s.io";
+/// On what clusterctl itself needs: `cert-manager` or `inventory`.
+pub const CORE_LABEL: &str = "clusterctl.cluster.x-k8s.io/core";
+/// On a provider's objects, with its label as the value.
+pub const PROVIDER_LABEL: &str = "cluster.x-k8s.io/provider";

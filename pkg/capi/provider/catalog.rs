@@ -1,0 +1,180 @@
+//! Finds what a step names, given its `clusterctlConfig` and `repository`.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use futures::future::try_join_all;
+
+use super::cert_manager::{DEFAULT_URL, DEFAULT_VERSION, USUAL_FILE};
+use super::config::Config;
+use super::release::absent;
+use super::repository::index::{MANIFESTS_FOLDER, copy_name};
+use super::repository::{self, Address, Hosts, Place, Repository, Tree};
+use super::settings::{CertManagerMode, given};
+use super::{
+    CERT_MANAGER, CertManager, CertManagerFile, Contract, Document, Images, Provider, Release, Releases, Values,
+    Variables, Version, known,
+};
+
+/// The fields of a step that say where things come from.
+#[derive(Clone, Default)]
+pub struct CatalogSettings {
+    pub clusterctl_config: Option<String>,
+    pub repository: Option<String>,
+    pub cert_manager: Option<CertManager>,
+    pub images: Images,
+    pub variables: Values,
+}
+
+pub struct Catalog {
+    /// The step's, the environment's and the configuration's.
+    pub variables: Variables,
+    /// The step's over the configuration's.
+    pub images: Images,
+    config: Config,
+    hosts: Hosts,
+    /// The step's `repository`.
+    only_source: Option<Tree>,
+}
+
+impl Catalog {
+    pub async fn open(settings: &CatalogSettings, environment: &Values) -> Result<Self> {
+        let mut config = match given(&settings.clusterctl_config) {
+            Some(location) => {
+                let hosts = Hosts::new(&Variables::new(&settings.variables, environment, &Values::new()))?;
+                Config::load(&location, &hosts, environment).await.context("`clusterctlConfig`")?
+            }
+            None => Config::default(),
+        };
+        if let Some(setting) = &settings.cert_manager {
+            config.cert_manager_is_external = matches!(setting, CertManager::Mode(CertManagerMode::External));
+            if let CertManager::Release(release) = setting {
+                config.cert_manager.version = given(&release.version).or(config.cert_manager.version);
+                config.cert_manager.url = given(&release.url).or(config.cert_manager.url);
+            }
+        }
+        let variables = Variables::new(&settings.variables, environment, &config.variables);
+        let hosts = Hosts::new(&variables)?;
+        let only_source = match given(&settings.repository) {
+            Some(location) => Some(open_tree(&location, &hosts).await.context("`repository`")?),
+            None => None,
+        };
+        Ok(Self { variables, images: settings.images.or(&config.images), config, hosts, only_source })
+    }
+
+    pub async fn releases(&self, provider: &Provider) -> Result<Releases> {
+        let label = &provider.label;
+        let url = provider.url.clone().or_else(|| self.config.urls.get(label).cloned()).or_else(|| known::url(label));
+        if url.is_none() && self.only_source.is_none() {
+            let guess = known::suggestion(&label.to_string()).map(|guess| format!("{guess} If not, "));
+            bail!("`{label}` is not a known provider\nhint: {}give it a `url`", guess.unwrap_or_default());
+        }
+        let (name, file) = (label.to_string(), known::components_file(label));
+        let (repository, in_url) = self.repository(&name, url.as_deref(), file).await.context(name)?;
+        let provider = Provider { version: provider.version.clone().or(in_url), ..provider.clone() };
+        Ok(Releases { provider, repository: Rc::new(repository) })
+    }
+
+    /// A release for each of `providers`, in their order, fetched concurrently. One with no version gets the newest
+    /// that fits the core provider: the one among them, or else one of the contract `installed_core`.
+    pub async fn choose(&self, providers: &[Provider], installed_core: Option<Contract>) -> Result<Vec<Release>> {
+        let all = try_join_all(providers.iter().map(|provider| self.releases(provider))).await?;
+        let independent = try_join_all(all.iter().map(async |releases| {
+            let needs_core = releases.pinned().is_none() && !releases.provider.label.is_core();
+            if needs_core { Ok(None) } else { releases.choose(None).await.map(Some) }
+        }))
+        .await?;
+        let core = independent.iter().flatten().find(|release| release.provider.label.is_core());
+        let core = core.map(|release| release.contract).or(installed_core);
+        try_join_all(all.iter().zip(independent).map(async |(releases, chosen)| match chosen {
+            Some(release) => Ok(release),
+            None => releases.choose(core).await,
+        }))
+        .await
+    }
+
+    /// Whether cert-manager is someone else's to install.
+    pub fn cert_manager_is_external(&self) -> bool {
+        self.config.cert_manager_is_external
+    }
+
+    /// How long `clusterctlConfig` says to wait for cert-manager.
+    pub fn cert_manager_timeout(&self) -> Option<Duration> {
+        self.config.cert_manager_timeout
+    }
+
+    /// With no version named, a repository that lacks the default one gives its newest.
+    pub async fn cert_manager(&self) -> Result<CertManagerFile> {
+        let (url, named) = (given(&self.config.cert_manager.url), given(&self.config.cert_manager.version));
+        let fetch = async {
+            let url = url.as_deref().unwrap_or(DEFAULT_URL);
+            let (repository, in_url) = self.repository(CERT_MANAGER, Some(url), USUAL_FILE.into()).await?;
+            let name = repository.main_file.clone();
+            let pinned = Version::pinned(named.as_deref())?.or(in_url);
+            let mut version = pinned.clone().map_or_else(|| DEFAULT_VERSION.parse(), Ok)?;
+            let mut document = repository.read(&version, &name).await?;
+            if pinned.is_none()
+                && (document.is_none() || named.is_some())
+                && let Some(newest) = repository.versions().await?.into_iter().flatten().next()
+            {
+                document = repository.read(&newest, &name).await?;
+                version = newest;
+            }
+            let document = document.ok_or_else(|| absent(&repository, &version, &name))?;
+            anyhow::Ok(CertManagerFile { version, name, document })
+        };
+        fetch.await.context(CERT_MANAGER)
+    }
+
+    /// A file or URL. With a `repository`, a URL comes from there.
+    pub async fn fetch(&self, location: &str) -> Result<Document> {
+        match self.local_copy(location).await? {
+            Some(document) => Ok(document),
+            None => repository::fetch(&Place::parse(location)?, &self.hosts).await,
+        }
+    }
+
+    /// What `vendor` copied from a URL. It is nothing for a path or with no `repository`; a miss is an error.
+    async fn local_copy(&self, location: &str) -> Result<Option<Document>> {
+        let Some(tree) = &self.only_source else { return Ok(None) };
+        let Place::Url(url) = Place::parse(location)? else { return Ok(None) };
+        let source = crate::http::printable(&url);
+        let copy = tree.join(MANIFESTS_FOLDER).read(&copy_name(&url)).await?;
+        let copy = copy.ok_or_else(|| anyhow!("`{tree}` has no copy of `{source}`\nhint: run `vendor` again"))?;
+        Ok(Some(Document { source, ..copy }))
+    }
+
+    /// Fetches the copies of `urls` at once, and gives what `source::Sources::local_copy` takes.
+    pub async fn local_copies(&self, urls: &[String]) -> Result<impl Fn(&str) -> Result<Option<Vec<u8>>> + use<>> {
+        let copies = try_join_all(urls.iter().map(|url| self.local_copy(url))).await?;
+        let copies: HashMap<_, _> = urls.iter().cloned().zip(copies).collect();
+        Ok(move |url: &str| Ok(copies.get(url).and_then(Option::as_ref).map(|copy| copy.bytes.clone())))
+    }
+
+    /// Also gives the version that `url` names. That and its file name hold even in the step's `repository`.
+    async fn repository(&self, name: &str, url: Option<&str>, file: String) -> Result<(Repository, Option<Version>)> {
+        let address = url.map(|url| Address::parse(url, &self.hosts)).transpose()?;
+        let version = address.as_ref().and_then(|address| address.version.clone());
+        let file = address.as_ref().and_then(|address| address.file.clone()).unwrap_or(file);
+        let repository = match &self.only_source {
+            Some(tree) => Repository::in_tree(tree.join(name), file),
+            None => {
+                let overrides = self.config.overrides_folder.as_ref().map(|folder| Tree::folder(folder).join(name));
+                Repository::open(name, address.context("it has no `url`")?, file, overrides).await?
+            }
+        };
+        Ok((repository, version))
+    }
+}
+
+async fn open_tree(location: &str, hosts: &Hosts) -> Result<Tree> {
+    let place = Place::parse(location)?;
+    let tree = if place.is_archive() { Tree::unpack(&place).await? } else { Tree::at(&place, hosts) };
+    ensure!(
+        tree.local_path().is_none_or(|folder| folder.is_dir()),
+        "`{place}` is not a folder or a `.tar.gz`\nhint: `kubernetes vendor` writes one"
+    );
+    tree.verified().await
+}

@@ -1,0 +1,90 @@
+//! A release's `metadata.yaml`, which says what contract each series of versions keeps.
+
+use std::fmt;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+
+use super::Version;
+use super::document::Document;
+use crate::manifest::{self, Fields};
+
+pub const METADATA_FILE: &str = "metadata.yaml";
+const API_VERSION: &str = "clusterctl.cluster.x-k8s.io/v1alpha3";
+
+/// Ordered oldest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Contract {
+    V1beta1,
+    V1beta2,
+}
+
+impl Contract {
+    pub const ALL: [Self; 2] = [Self::V1beta1, Self::V1beta2];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|contract| contract.as_str() == name)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::V1beta1 => "v1beta1",
+            Self::V1beta2 => "v1beta2",
+        }
+    }
+
+    /// Whether a core provider of this contract works with a provider of that one.
+    pub fn accepts(self, provider: Self) -> bool {
+        provider <= self
+    }
+}
+
+impl fmt::Display for Contract {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+#[derive(Debug, Deserialize)]
+struct Series {
+    #[serde(default)]
+    major: u64,
+    #[serde(default)]
+    minor: u64,
+    contract: String,
+}
+
+#[derive(Debug)]
+pub struct Metadata {
+    source: String,
+    series: Vec<Series>,
+}
+
+impl Metadata {
+    pub fn parse(document: &Document) -> Result<Self> {
+        let source = document.source.clone();
+        let value = manifest::parse_value(&document.text()?, &source)?;
+        ensure!(value.api_version() == API_VERSION, "{source}: `apiVersion` must be `{API_VERSION}`");
+        ensure!(matches!(value.kind(), "" | "Metadata"), "{source}: `kind` must be `Metadata`");
+        ensure!(!value.items("/releaseSeries").is_empty(), "{source}: `releaseSeries` must list at least one series");
+        let series = serde_path_to_error::deserialize(&value["releaseSeries"])
+            .with_context(|| format!("{source}: cannot read `releaseSeries`"))?;
+        Ok(Self { source, series })
+    }
+
+    /// The contract that it lists for `version`'s series, which may be one that this program does not know.
+    pub fn listed(&self, version: &Version) -> Option<&str> {
+        let wanted = (version.major(), version.minor());
+        self.series.iter().find(|series| (series.major, series.minor) == wanted).map(|series| &*series.contract)
+    }
+
+    pub fn contract(&self, version: &Version) -> Result<Contract> {
+        let source = &self.source;
+        let Some(name) = self.listed(version) else {
+            bail!("{source}: `releaseSeries` has no entry for {}.{}", version.major(), version.minor());
+        };
+        Contract::named(name).with_context(|| {
+            format!("{source}: {version} keeps the contract `{name}`\nhint: choose a version of v1beta1 or v1beta2")
+        })
+    }
+}

@@ -1,0 +1,62 @@
+//! The list of files and checksums that `vendor` leaves in a repository.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use url::Url;
+
+use crate::capi::provider::document::{Document, sha256};
+
+pub const INDEX_FILE: &str = "vendor-index.json";
+pub const MANIFESTS_FOLDER: &str = "manifests";
+const FORMAT_VERSION: u64 = 1;
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Index {
+    format_version: u64,
+    /// SHA-256 by path.
+    pub files: BTreeMap<String, String>,
+    pub images: BTreeSet<String>,
+}
+
+impl Default for Index {
+    fn default() -> Self {
+        Self { format_version: FORMAT_VERSION, files: BTreeMap::new(), images: BTreeSet::new() }
+    }
+}
+
+impl Index {
+    pub fn parse(document: &Document) -> Result<Self> {
+        let damaged = || format!("`{}` is damaged (remove it and run `vendor` again)", document.source);
+        let value: Value = serde_json::from_str(&document.text()?).with_context(damaged)?;
+        ensure!(
+            value["formatVersion"] == FORMAT_VERSION,
+            "`{}` has format version {}, and this mixin reads {FORMAT_VERSION}\n\
+             hint: use the mixin that wrote it, or run `vendor` into a new place",
+            document.source,
+            value["formatVersion"]
+        );
+        serde_json::from_value(value).with_context(damaged)
+    }
+
+    /// A file that was put there by hand is not listed, and passes.
+    pub fn verify(&self, path: &str, found: Option<&Document>) -> Result<()> {
+        match (self.files.get(path), found.map(|document| sha256(&document.bytes))) {
+            (Some(_), None) => bail!("it is listed in `{INDEX_FILE}` but missing\nhint: run `vendor` again"),
+            (Some(expected), Some(actual)) if *expected != actual => {
+                bail!("its SHA-256 is {actual}, but `{INDEX_FILE}` says {expected}\nhint: run `vendor` again")
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The name of a URL's copy in `manifests/`. It is a hash because a query may be secret, and leaves out
+/// credentials because they may change.
+pub fn copy_name(url: &Url) -> String {
+    let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
+    format!("{}.yaml", sha256(format!("{}{query}", crate::http::printable(url)).as_bytes()))
+}

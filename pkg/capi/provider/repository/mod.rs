@@ -1,0 +1,196 @@
+//! Where releases are kept, and how to read and list them.
+
+mod address;
+pub mod archive;
+mod github;
+mod gitlab;
+mod hosts;
+pub mod index;
+mod place;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+pub use address::Address;
+use address::Location;
+pub use hosts::Hosts;
+pub use place::Place;
+pub use tree::Tree;
+
+use super::metadata::METADATA_FILE;
+use super::{Document, Version, names};
+use crate::kubectl::{Kubectl, Target};
+
+const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+/// A provider's source has its `metadata.yaml` at the root, two levels above `config/default`.
+const METADATA_SEARCH_DEPTH: usize = 4;
+
+/// The releases of one provider, or of cert-manager.
+pub struct Repository {
+    layout: Layout,
+    /// Holds `VERSION/FILE`, and wins over the repository without adding versions to it.
+    overrides: Option<Tree>,
+    /// The name of each release's components file.
+    pub main_file: String,
+}
+
+enum Layout {
+    Releases(github::Project),
+    /// The same folder of a GitHub repository, at each version's tag.
+    Tags(github::Project, Vec<String>),
+    Packages(gitlab::Package),
+    /// `VERSION/FILE`.
+    Versioned(Tree),
+    /// The files of one release, which do not say its version.
+    Single(Tree),
+    Kustomize(PathBuf),
+}
+
+impl Repository {
+    /// `name` is the label, which a folder of several providers has as a subfolder.
+    pub async fn open(name: &str, address: Address, main_file: String, overrides: Option<Tree>) -> Result<Self> {
+        let layout = match address.location {
+            Location::Releases(project) => Layout::Releases(project),
+            Location::Tags(project, path) => Layout::Tags(project, path),
+            Location::Packages(package) => Layout::Packages(package),
+            Location::Versioned(tree) => Layout::Versioned(tree),
+            Location::Single(tree) => Layout::Single(tree),
+            Location::Unknown(tree) => detect_layout(name, tree, &main_file).await?,
+            Location::Archive(place) => detect_layout(name, Tree::unpack(&place).await?, &main_file).await?,
+        };
+        Ok(Self { layout, overrides, main_file })
+    }
+
+    pub fn in_tree(tree: Tree, main_file: String) -> Self {
+        Self { layout: Layout::Versioned(tree), overrides: None, main_file }
+    }
+
+    /// In order of preference, or nothing where the repository cannot be listed.
+    pub async fn versions(&self) -> Result<Option<Vec<Version>>> {
+        let names = match &self.layout {
+            Layout::Releases(project) | Layout::Tags(project, _) => Some(project.tags().await?),
+            Layout::Packages(package) => package.versions().await?,
+            Layout::Versioned(tree) => tree.list().await?,
+            Layout::Single(_) | Layout::Kustomize(_) => None,
+        };
+        Ok(names.map(Version::by_preference))
+    }
+
+    /// Reads that release only. A file that is not there is no error.
+    pub async fn read(&self, version: &Version, file: &str) -> Result<Option<Document>> {
+        ensure!(names::is_file_name(file), "`{file}` is not the name of a release's file");
+        if let Some(overrides) = &self.overrides
+            && let Some(document) = overrides.join(&version.to_string()).read(file).await?
+        {
+            crate::console::info(format_args!("Using the override {}", document.source));
+            return Ok(Some(document));
+        }
+        if let Layout::Kustomize(folder) = &self.layout {
+            return self.read_kustomized(folder, file).await;
+        }
+        for tag in version.spellings() {
+            let document = match (&self.layout, self.folder(&tag)) {
+                (Layout::Releases(project), _) => project.asset(&tag, file).await?,
+                (_, Some(folder)) => folder.read(file).await?,
+                (_, None) => None,
+            };
+            if document.is_some() {
+                return Ok(document);
+            }
+        }
+        Ok(None)
+    }
+
+    /// The names of a release's files, or nothing where it cannot be listed.
+    pub async fn files(&self, version: &Version) -> Result<Option<Vec<String>>> {
+        for tag in version.spellings() {
+            let names = match (&self.layout, self.folder(&tag)) {
+                (Layout::Releases(project), _) => project.asset_names(&tag).await?,
+                (_, Some(folder)) => folder.list().await?,
+                (_, None) => None,
+            };
+            if names.as_ref().is_some_and(|names| !names.is_empty()) {
+                return Ok(names);
+            }
+        }
+        Ok(None)
+    }
+
+    fn folder(&self, tag: &str) -> Option<Tree> {
+        match &self.layout {
+            Layout::Releases(_) => None,
+            Layout::Tags(project, path) => Some(Tree::github(project.clone(), tag, path)),
+            Layout::Packages(package) => Some(package.files().join(tag)),
+            Layout::Versioned(tree) => Some(tree.join(tag)),
+            Layout::Single(tree) => Some(tree.clone()),
+            Layout::Kustomize(folder) => Some(Tree::folder(folder)),
+        }
+    }
+
+    async fn read_kustomized(&self, folder: &Path, file: &str) -> Result<Option<Document>> {
+        let source = folder.display().to_string();
+        // An absolute path cannot be taken for a flag or a URL.
+        let folder = folder.canonicalize().with_context(|| format!("cannot read `{source}`"))?;
+        if file == self.main_file {
+            let arguments = ["kustomize", &folder.to_string_lossy()];
+            let output = Kubectl::on_path()?.run(&Target::default(), &arguments, b"").await?;
+            let problem = String::from_utf8_lossy(&output.stderr);
+            ensure!(output.status.success(), "cannot build the kustomization `{source}`: {}", problem.trim());
+            return Ok(Some(Document { source, bytes: output.stdout }));
+        }
+        for parent in folder.ancestors().take(METADATA_SEARCH_DEPTH) {
+            if parent.join(METADATA_FILE).is_file() {
+                let root = Tree::folder(parent);
+                return match root.read(file).await? {
+                    None => root.join("templates").read(file).await,
+                    found => Ok(found),
+                };
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl std::fmt::Display for Repository {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.layout {
+            Layout::Releases(project) | Layout::Tags(project, _) => project.fmt(f),
+            Layout::Packages(package) => package.files().fmt(f),
+            Layout::Versioned(tree) | Layout::Single(tree) => tree.fmt(f),
+            Layout::Kustomize(folder) => folder.display().fmt(f),
+        }
+    }
+}
+
+async fn detect_layout(name: &str, tree: Tree, main_file: &str) -> Result<Layout> {
+    let tree = tree.verified().await?;
+    let entries = tree.list().await?.unwrap_or_default();
+    let has = |name: &str| entries.iter().any(|entry| entry == name);
+    Ok(match tree.local_path() {
+        Some(folder) if KUSTOMIZATION_FILES.into_iter().any(has) => Layout::Kustomize(folder),
+        _ if has(name) => Layout::Versioned(tree.join(name)),
+        _ if has(main_file) => Layout::Single(tree),
+        _ => Layout::Versioned(tree),
+    })
+}
+
+/// One file that must be there. A link to a file on GitHub gives its content, with the token if need be.
+pub async fn fetch(place: &Place, hosts: &Hosts) -> Result<Document> {
+    let document = match place {
+        Place::Path(path) => tree::read_file(path)?,
+        Place::Url(url) => match hosts.github_project(url) {
+            Some((project, path)) => match &path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+                ["blob" | "raw", reference, path @ ..] => project.file(reference, path).await?,
+                ["releases", "download", tag, file] => project.asset(tag, file).await?,
+                _ => tree::download(url, None).await?,
+            },
+            None => tree::download(url, hosts.gitlab_token(url)).await?,
+        },
+    };
+    let Some(document) = document else { bail!("`{place}` does not exist") };
+    Ok(document)
+}

@@ -1,0 +1,189 @@
+//! A text with variables, and the objects that it becomes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Error, Result, anyhow};
+
+use super::grammar::{self, Part, Reference};
+use super::operators::{self, LONGEST_RESULT, TOO_LONG};
+use super::{MissingVariables, Values, Variables};
+use crate::manifest::{self, Object};
+
+/// Stands for a value that is unknown or must not be shown.
+const PLACEHOLDER: &str = "placeholder";
+
+/// A variable that a text takes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variable {
+    pub name: String,
+    /// What makes it optional. As in clusterctl, that is the argument of whatever operator its first use has.
+    /// It is empty for a variable that only appears inside another's reference.
+    pub default: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Rendered {
+    pub objects: Vec<Object>,
+    /// The values that went into the objects, to store for the next run. A text's own defaults are not among them.
+    pub used: Values,
+}
+
+pub struct Text {
+    source: String,
+    parts: Vec<(usize, Part)>,
+}
+
+struct Expansion {
+    text: String,
+    /// The line of the source that each line of `text` came from.
+    source_lines: Vec<usize>,
+}
+
+impl Expansion {
+    fn source_line(&self, line: usize) -> usize {
+        self.source_lines.get(line.saturating_sub(1)).or(self.source_lines.last()).copied().unwrap_or(line)
+    }
+}
+
+type Lookup<'a> = dyn Fn(&str) -> Option<&'a str> + 'a;
+
+impl Text {
+    pub fn parse(source: &str, text: &str) -> Result<Self> {
+        Ok(Self { source: source.into(), parts: grammar::parse(source, text)? })
+    }
+
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// Sorted by name.
+    pub fn variables(&self) -> Vec<Variable> {
+        let mut defaults = BTreeMap::new();
+        for (_, reference) in self.references() {
+            defaults.entry(&*reference.name).or_insert_with(|| default_of(reference));
+        }
+        for name in self.references().flat_map(|(_, reference)| names_in(reference)) {
+            defaults.entry(name).or_insert_with(|| Some(String::new()));
+        }
+        defaults.into_iter().map(|(name, default)| Variable { name: name.into(), default }).collect()
+    }
+
+    /// Fails with [`MissingVariables`] when a variable has neither a value nor a default.
+    pub fn substitute(&self, variables: &Variables) -> Result<String> {
+        self.require(variables)?;
+        Ok(self.expand(&|name| variables.get(name))?.text)
+    }
+
+    /// As `substitute`, read as objects that know their lines in the source. No error holds a value.
+    pub fn render(&self, variables: &Variables) -> Result<Rendered> {
+        self.require(variables)?;
+        let expansion = self.expand(&|name| variables.get(name))?;
+        let mut objects = manifest::parse_objects(&expansion.text, &self.source)
+            .map_err(|error| self.explain(&error, &expansion, variables))?;
+        objects.iter_mut().for_each(|object| object.origin.line = expansion.source_line(object.origin.line));
+        let value_of = |Variable { name, .. }| variables.get(&name).map(|value| (name.clone(), value.into()));
+        Ok(Rendered { objects, used: self.variables().into_iter().filter_map(value_of).collect() })
+    }
+
+    /// The objects as far as they can be told while variables are missing: to look at, never to apply.
+    pub fn sketch(&self, variables: &Variables) -> Vec<Object> {
+        let missing = self.missing(variables);
+        self.expand(&|name| variables.get(name).or(missing.contains(name).then_some(PLACEHOLDER)))
+            .and_then(|expansion| manifest::parse_documents(&expansion.text, &self.source))
+            .unwrap_or_default()
+    }
+
+    fn references(&self) -> impl Iterator<Item = (usize, &Reference)> {
+        self.parts.iter().filter_map(|(line, part)| match part {
+            Part::Reference(reference) => Some((*line, reference)),
+            Part::Text(_) => None,
+        })
+    }
+
+    fn missing(&self, variables: &Variables) -> BTreeSet<String> {
+        let required = self.variables().into_iter().filter(|variable| variable.default.is_none());
+        required.map(|variable| variable.name).filter(|name| variables.get(name).is_none()).collect()
+    }
+
+    fn require(&self, variables: &Variables) -> Result<()> {
+        let missing = self.missing(variables);
+        if missing.is_empty() { Ok(()) } else { Err(MissingVariables([(self.source.clone(), missing)].into()).into()) }
+    }
+
+    fn expand(&self, lookup: &Lookup) -> Result<Expansion> {
+        let mut expansion = Expansion { text: String::new(), source_lines: vec![1] };
+        for (line, part) in &self.parts {
+            let text = evaluate(part, lookup, LONGEST_RESULT.saturating_sub(expansion.text.len()))
+                .map_err(|problem| anyhow!("{}:{line}: cannot substitute variables: {problem}", self.source))?;
+            let step = usize::from(matches!(part, Part::Text(_)));
+            expansion.source_lines.extend((1..=text.matches('\n').count()).map(|count| line + step * count));
+            expansion.text += &text;
+        }
+        Ok(expansion)
+    }
+
+    /// The parser's words may quote part of a value, so they are only taken from a text that has placeholders.
+    fn explain(&self, error: &Error, expansion: &Expansion, variables: &Variables) -> Error {
+        let source = &self.source;
+        let (line, _) = self.locate(error, expansion);
+        let masked = |name: &str| variables.get(name).map(|value| if value.is_empty() { "" } else { PLACEHOLDER });
+        let own_fault = self.expand(&masked).ok().and_then(|masked| {
+            Some(self.locate(&manifest::parse_objects(&masked.text, source).err()?, &masked)).filter(|at| at.0 == line)
+        });
+        if let Some((_, problem)) = own_fault {
+            return anyhow!("{source}:{line}: {problem}");
+        }
+        // A syntax error is noticed at or after its cause, and a wrong type is reported where its object starts.
+        let mut near: Vec<_> = self.references().collect();
+        near.sort_by_key(|(at, _)| at.abs_diff(line));
+        let names = near.iter().flat_map(|(_, reference)| names_in(reference));
+        let suspects: BTreeSet<_> = names.filter(|name| variables.get(name).is_some()).take(4).collect();
+        anyhow!(
+            "{source}:{line}: a variable's value makes this an invalid manifest\n\
+             hint: values go in as they are, so one may need quotes; the nearest variables are `{}`",
+            Vec::from_iter(suspects).join("`, `")
+        )
+    }
+
+    /// Splits the parser's `SOURCE:LINE: PROBLEM` into the source's line and the problem.
+    fn locate(&self, error: &Error, expansion: &Expansion) -> (usize, String) {
+        let message = format!("{error:#}");
+        let located = message.strip_prefix(&format!("{}:", self.source)).and_then(|rest| {
+            let (line, problem) = rest.split_once(": ")?;
+            Some((expansion.source_line(line.parse().ok()?), problem.to_owned()))
+        });
+        located.unwrap_or((1, message))
+    }
+}
+
+fn evaluate(part: &Part, lookup: &Lookup, room: usize) -> Result<String, &'static str> {
+    let text = match part {
+        Part::Text(text) => text.clone(),
+        Part::Reference(Reference { name, operator, arguments }) => {
+            let mut left = room;
+            let arguments =
+                arguments.iter().map(|part| evaluate(part, lookup, left).inspect(|text| left -= text.len()));
+            let arguments: Vec<_> = arguments.collect::<Result<_, _>>()?;
+            operators::apply(*operator, lookup(name).unwrap_or_default(), &arguments)?
+        }
+    };
+    if text.len() > room { Err(TOO_LONG) } else { Ok(text) }
+}
+
+fn default_of(reference: &Reference) -> Option<String> {
+    let spelled = reference.arguments.iter().map(|argument| match argument {
+        Part::Text(text) => text.clone(),
+        Part::Reference(inner) => format!("${{{}}}", inner.name),
+    });
+    (!reference.arguments.is_empty()).then(|| spelled.collect())
+}
+
+fn names_in(reference: &Reference) -> Vec<&str> {
+    let mut names = vec![reference.name.as_str()];
+    for argument in &reference.arguments {
+        if let Part::Reference(inner) = argument {
+            names.extend(names_in(inner));
+        }
+    }
+    names
+}

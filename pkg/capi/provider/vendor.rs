@@ -1,0 +1,129 @@
+//! Writes a `repository` that serves a bundle with no network.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use tempfile::NamedTempFile;
+
+use super::document::sha256;
+use super::metadata::METADATA_FILE;
+use super::repository::Place;
+use super::repository::archive::{self, Files};
+use super::repository::index::{INDEX_FILE, Index, MANIFESTS_FOLDER, copy_name};
+use super::{CERT_MANAGER, CertManagerFile, Components, Document, Release, Variables, images, names};
+use crate::manifest::{self, Object};
+use crate::os;
+
+/// Gathers files in memory; nothing is written before `write`.
+#[derive(Default)]
+pub struct Vendor {
+    files: Files,
+    images: BTreeSet<String>,
+}
+
+impl Vendor {
+    /// The release's metadata and components. `variables` only help to tell its images.
+    pub async fn add_provider(&mut self, release: &Release, variables: &Variables) -> Result<()> {
+        let document = release.components_file().await?;
+        let components = Components::parse(release.provider.clone(), &document)?;
+        self.add_images(&components.text.sketch(&variables.overridden_by(&release.provider.variables)));
+        self.add_release_file(release, &release.repository.main_file, &document)
+    }
+
+    /// One file of a release, such as a template, with the metadata that makes the release readable.
+    pub fn add_release_file(&mut self, release: &Release, name: &str, document: &Document) -> Result<()> {
+        let (label, version) = (release.provider.label.to_string(), release.version.to_string());
+        self.add(&[&label, &version, METADATA_FILE], &release.metadata)?;
+        self.add(&[&label, &version, name], document)
+    }
+
+    pub fn add_cert_manager(&mut self, file: &CertManagerFile) -> Result<()> {
+        self.add_images(&file.render(&Default::default())?);
+        self.add(&[CERT_MANAGER, &file.version.to_string(), &file.name], &file.document)
+    }
+
+    /// A manifest or template from `location`. A path is already in the bundle, so only its images are noted.
+    pub fn add_manifest(&mut self, location: &str, document: &Document) -> Result<()> {
+        self.add_images(&manifest::parse_objects(&document.text()?, &document.source).unwrap_or_default());
+        match Place::parse(location)? {
+            Place::Url(url) => self.add(&[MANIFESTS_FOLDER, &copy_name(&url)], document),
+            Place::Path(_) => Ok(()),
+        }
+    }
+
+    pub fn add_images(&mut self, objects: &[Object]) {
+        self.images.extend(images::used_by(objects));
+    }
+
+    /// The container images to mirror, under their original names.
+    pub fn images(&self) -> &BTreeSet<String> {
+        &self.images
+    }
+
+    fn add(&mut self, path: &[&str], document: &Document) -> Result<()> {
+        let joined = path.join("/");
+        if !path.iter().all(|name| names::is_file_name(name)) {
+            bail!("`{joined}` is not a path inside a repository");
+        }
+        if *self.files.entry(joined.clone()).or_insert_with(|| document.bytes.clone()) != document.bytes {
+            bail!(
+                "`{}` differs from another file that would also become `{joined}`\n\
+                 hint: give each step that uses this version the same `url`",
+                document.source
+            );
+        }
+        Ok(())
+    }
+
+    /// Writes a folder or a `.tar.gz`. What is already there stays, unless a file of the same name replaces it.
+    pub fn write(&self, to: &Path) -> Result<()> {
+        let is_archive = Place::Path(to.into()).is_archive();
+        let written = if is_archive { self.write_archive(to) } else { self.write_folder(to) };
+        written.with_context(|| format!("cannot write `{}`", to.display()))
+    }
+
+    fn write_folder(&self, to: &Path) -> Result<()> {
+        let path = to.join(INDEX_FILE);
+        let earlier = path.exists().then(|| fs::read(&path)).transpose()?;
+        // The index goes first, so that an interrupted run is noticed on use.
+        replace(&path, &self.index(earlier)?)?;
+        self.files.iter().try_for_each(|(path, bytes)| replace(&to.join(path), bytes))
+    }
+
+    fn write_archive(&self, to: &Path) -> Result<()> {
+        let mut files = if to.exists() { archive::unpack(File::open(to)?)? } else { Files::new() };
+        if !files.is_empty() && !files.contains_key(INDEX_FILE) {
+            bail!("it is an archive that `vendor` did not write\nhint: remove it, or choose another name");
+        }
+        let index = self.index(files.remove(INDEX_FILE))?;
+        files.extend(self.files.clone());
+        files.insert(INDEX_FILE.into(), index);
+        let mut packed = Vec::new();
+        archive::pack(&files, &mut packed)?;
+        replace(to, &packed)
+    }
+
+    fn index(&self, earlier: Option<Vec<u8>>) -> Result<Vec<u8>> {
+        let earlier = earlier.map(|bytes| Index::parse(&Document { source: INDEX_FILE.into(), bytes }));
+        let mut index = earlier.transpose()?.unwrap_or_default();
+        index.files.extend(self.files.iter().map(|(path, bytes)| (path.clone(), sha256(bytes))));
+        index.images.extend(self.images.clone());
+        Ok(format!("{}\n", serde_json::to_string_pretty(&index)?).into_bytes())
+    }
+}
+
+/// Readers see the old file or the new one, never a part.
+fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    let path = std::path::absolute(path)?;
+    let folder = path.parent().context("it has no folder")?;
+    fs::create_dir_all(folder)?;
+    let mut file = NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    // A bundle runs as another user than the one who built it.
+    os::set_mode(file.as_file(), 0o644)?;
+    file.persist(&path)?;
+    Ok(())
+}
