@@ -1,0 +1,139 @@
+//! What a step says about clusters.
+
+use anyhow::{Context, Result, bail, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::capi::provider::settings::given;
+use crate::capi::provider::{Provider, Values, Variables, Version, names};
+
+const KUBERNETES_VERSION: &str = "KUBERNETES_VERSION";
+/// Each count's variable, and its default, which is also its least value.
+const COUNTS: [(&str, u32); 2] = [("CONTROL_PLANE_MACHINE_COUNT", 1), ("WORKER_MACHINE_COUNT", 0)];
+
+/// A workload cluster, made from a template.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterEntry {
+    /// The Cluster's name, which the template gets as `CLUSTER_NAME`.
+    name: String,
+    /// The namespace of its objects. Default: the step's.
+    namespace: Option<String>,
+    /// The provider whose release has the template and its ClusterClass, as `LABEL` or `LABEL:VERSION`.
+    /// Default: the only infrastructure provider that is installed or named in this step.
+    provider: Option<String>,
+    /// Which of the provider's templates to use: `cluster-template-FLAVOR.yaml`. Default: `cluster-template.yaml`.
+    flavor: Option<String>,
+    /// A template of your own: a file, a URL, or `configmap/NAME`, with `/KEY` if the key is not `template`.
+    template: Option<String>,
+    /// The version of Kubernetes, such as `v1.34.3`. Left out, an existing cluster keeps its version.
+    kubernetes_version: Option<String>,
+    /// The number of control plane machines. Left out, a new cluster gets 1 and an existing one keeps its number.
+    control_plane_machine_count: Option<u32>,
+    /// The number of worker machines. Left out, a new cluster gets 0 and an existing one keeps its number.
+    worker_machine_count: Option<u32>,
+    /// Values for the template's variables. They win over the step's.
+    #[serde(default)]
+    variables: Values,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TemplateSource {
+    /// From a provider's release; no flavor is its default template.
+    Flavor(Option<String>),
+    /// A file or URL.
+    Location(String),
+    ConfigMap {
+        name: String,
+        key: String,
+    },
+}
+
+/// A cluster entry that has been checked.
+#[derive(Clone)]
+pub struct Cluster {
+    pub name: String,
+    pub namespace: Option<String>,
+    pub provider: Option<Provider>,
+    pub source: TemplateSource,
+    /// Its `variables`, with its fields over them.
+    values: Values,
+}
+
+impl ClusterEntry {
+    pub fn check(&self) -> Result<Cluster> {
+        names::check_subdomain("cluster name", &self.name)?;
+        let namespace = given(&self.namespace);
+        namespace.iter().try_for_each(|namespace| names::check_label("`namespace`", namespace))?;
+        let version = given(&self.kubernetes_version);
+        version.as_deref().map(str::parse::<Version>).transpose().context("`kubernetesVersion`")?;
+        ensure!(self.control_plane_machine_count != Some(0), "`controlPlaneMachineCount` must be at least 1");
+
+        let mut values = self.variables.clone();
+        values.extend(version.map(|version| (KUBERNETES_VERSION.into(), version)));
+        for ((name, _), count) in COUNTS.into_iter().zip([self.control_plane_machine_count, self.worker_machine_count])
+        {
+            values.extend(count.map(|count| (name.into(), count.to_string())));
+        }
+        let provider = given(&self.provider).as_deref().map(Provider::parse).transpose().context("`provider`")?;
+        Ok(Cluster { name: self.name.clone(), namespace, provider, source: self.source()?, values })
+    }
+
+    /// Checks a step's `clusters`.
+    pub fn check_all(entries: &[Self]) -> Result<Vec<Cluster>> {
+        let mut clusters: Vec<Cluster> = Vec::new();
+        for (index, entry) in entries.iter().enumerate() {
+            let cluster = entry.check().with_context(|| format!("`clusters[{index}]`"))?;
+            ensure!(
+                !clusters.iter().any(|other| other.name == cluster.name && other.namespace == cluster.namespace),
+                "`clusters[{index}]`: `{}` is named twice\nhint: give each cluster its own `name`",
+                cluster.name
+            );
+            clusters.push(cluster);
+        }
+        Ok(clusters)
+    }
+
+    fn source(&self) -> Result<TemplateSource> {
+        Ok(match (given(&self.flavor), given(&self.template)) {
+            (Some(_), Some(_)) => bail!("`flavor` and `template` both name a template\nhint: keep one of them"),
+            (Some(flavor), None) if !names::is_file_name(&flavor) => {
+                bail!("`{flavor}` is not a flavor\nhint: a file or URL goes in `template`")
+            }
+            (flavor, None) => TemplateSource::Flavor(flavor),
+            (None, Some(template)) => match template.strip_prefix("configmap/") {
+                Some(rest) => {
+                    let (name, key) = rest.split_once('/').unwrap_or((rest, "template"));
+                    names::check_subdomain("ConfigMap name", name)?;
+                    TemplateSource::ConfigMap { name: name.into(), key: key.into() }
+                }
+                None => TemplateSource::Location(template),
+            },
+        })
+    }
+}
+
+impl Cluster {
+    /// The variables for its templates in `namespace`. Give `step` what an earlier run stored first, with
+    /// `falling_back_to`, so that the default counts apply to a new cluster only.
+    pub fn variables(&self, step: &Variables, namespace: &str) -> Result<Variables> {
+        names::check_label("namespace", namespace)?;
+        let identity = [("CLUSTER_NAME".into(), self.name.clone()), ("NAMESPACE".into(), namespace.into())];
+        let defaults = COUNTS.map(|(name, count)| (name.into(), count.to_string()));
+        let variables = step.overridden_by(&self.values).overridden_by(&identity.into());
+        let variables = variables.falling_back_to(&defaults.into());
+        for (name, least) in COUNTS {
+            ensure!(
+                variables.get(name).and_then(|count| count.parse::<u32>().ok()).is_some_and(|count| count >= least),
+                "cluster `{}`: the variable `{name}` must be a whole number of at least {least}",
+                self.name
+            );
+        }
+        ensure!(
+            variables.get(KUBERNETES_VERSION).is_none_or(|version| version.parse::<Version>().is_ok()),
+            "cluster `{}`: the variable `{KUBERNETES_VERSION}` is not a version\nhint: write it as in `v1.34.3`",
+            self.name
+        );
+        Ok(variables)
+    }
+}
