@@ -5,7 +5,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Value};
 
 use super::documents::{Document, Problem};
-use super::limits::{Budget, MAP_COST, VALUE_COST, check_nesting};
+use super::limits::{Budget, LIST_COST, MAP_COST, VALUE_COST, check_nesting};
 use super::scalar::from_float;
 
 /// The JSON value that `text` starts with. `text` starts at `first_line` of its file.
@@ -52,7 +52,7 @@ fn survey(text: &str, mut line: usize, budget: &mut Budget) -> Result<Vec<usize>
                     item_lines.push(line);
                 }
                 depth += 1;
-                cost = if byte == b'{' { MAP_COST } else { 3 * VALUE_COST };
+                cost = if byte == b'{' { MAP_COST } else { LIST_COST };
             }
             b'}' | b']' => depth = depth.saturating_sub(1),
             _ => {}

@@ -19,6 +19,10 @@ pub const REREAD_BYTES: usize = 64 * MIB;
 
 /// The memory of any value or key, beside its text.
 pub(super) const VALUE_COST: usize = 64;
+/// The memory of a short list, beside its items.
+pub(super) const LIST_COST: usize = 192;
+/// The memory of an anchor, beside its copy.
+pub(super) const ANCHOR_COST: usize = 256;
 /// The memory of a map with few keys, beside those.
 pub(super) const MAP_COST: usize = 640;
 

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::dialect::Respelling;
 use super::documents::{Document, Problem};
-use super::limits::{Budget, MAP_COST, VALUE_COST, check_nesting, too_deep};
+use super::limits::{ANCHOR_COST, Budget, LIST_COST, MAP_COST, VALUE_COST, check_nesting, too_deep};
 use super::scalar::Scalar;
 use super::variables::Placeholders;
 
@@ -163,7 +163,7 @@ impl<'a> Builder<'a> {
         }
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => self.scalar(&value, style, tag.as_deref(), anchor_id),
-            Event::SequenceStart { anchor_id, .. } => self.start(Collection::List(Vec::new()), anchor_id, VALUE_COST),
+            Event::SequenceStart { anchor_id, .. } => self.start(Collection::List(Vec::new()), anchor_id, LIST_COST),
             Event::MappingStart { anchor_id, .. } => self.start(Collection::Map(Map::new(), None), anchor_id, MAP_COST),
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end(),
             Event::Alias { anchor_id, .. } => {
@@ -225,10 +225,7 @@ impl<'a> Builder<'a> {
     fn end(&mut self) -> Result<()> {
         let Some(Open { collection, anchor, memory, depth }) = self.open.pop() else { return Ok(()) };
         let value = match collection {
-            Collection::List(mut items) => {
-                items.shrink_to_fit();
-                Value::Array(items)
-            }
+            Collection::List(items) => Value::Array(items),
             Collection::Map(map, _) => Value::Object(map),
         };
         self.add(Node { content: Content::Collection(value), memory, depth }, anchor)
@@ -236,7 +233,7 @@ impl<'a> Builder<'a> {
 
     fn add(&mut self, node: Node, anchor: usize) -> Result<()> {
         if anchor != 0 {
-            self.budget.copy(node.memory)?;
+            self.budget.copy(ANCHOR_COST + node.memory)?;
             self.anchors.insert(anchor, node.clone());
         }
         let Some(parent) = self.open.last_mut() else {
