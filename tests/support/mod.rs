@@ -16,6 +16,7 @@ mod server;
 mod text;
 mod tls;
 mod tools;
+mod tools_proofs;
 mod waiting;
 mod wire;
 

@@ -112,3 +112,42 @@ fn a_private_cluster_calls_webhooks_survives_a_restart_and_leaves_nothing() {
     drop(cluster);
     assert!(!kubeconfig.exists() && std::fs::read_link(&process).is_err());
 }
+
+#[test]
+fn the_core_manager_expands_a_topology_and_finds_the_test_extension() {
+    in_private_network(|| {
+        let Some(_) = peer("clusterctl") else { return };
+        let cluster = Cluster::start();
+        let Some(controllers) = Controllers::start(&cluster, &[Manager::Core, Manager::TestExtension]) else { return };
+        InMemoryCluster::create(&cluster, "default", "a", 1).unwrap();
+        eventually("the topology has its workers", || cluster.list("machinedeployments", "default").len() == 1);
+
+        cluster.create(&controllers.extension_config("test"));
+        let handlers = || cluster.get("extensionconfig/test", "").unwrap()["status"]["handlers"].to_string();
+        eventually("the extension is discovered", || handlers().contains("generate-patches.test"));
+    });
+}
+
+#[test]
+#[ignore = "runs two control planes and seven managers"]
+fn clusterctl_moves_an_in_memory_cluster_and_it_still_answers() {
+    in_private_network(|| {
+        let (source, target) = (Cluster::start(), Cluster::start());
+        let Some(clusterctl) = clusterctl(&source) else { return };
+        let Some(mut old) = Controllers::start(&source, &Manager::PROVIDERS) else { return };
+        let workload = InMemoryCluster::create(&source, &source.namespace(), "a", 1).unwrap();
+        let mut new = Controllers::start_as_target(&target).unwrap();
+        workload.wait_until_provisioned(&source);
+        let nodes = workload.nodes(&source).unwrap();
+        assert_eq!(nodes.len(), 2);
+
+        let to = format!("--to-kubeconfig={}", target.kubeconfig().display());
+        clusterctl.run(&["move", "--namespace", &workload.namespace, &to], "").success();
+        assert!(workload.machines(&source).is_empty());
+        assert_eq!(workload.nodes(&target).as_ref(), Some(&nodes));
+
+        new.take_over_from(&mut old);
+        workload.wait_until_provisioned(&target);
+        eventually("the same Nodes are back", || workload.nodes(&target).as_ref() == Some(&nodes));
+    });
+}
