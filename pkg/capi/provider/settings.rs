@@ -179,6 +179,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::capi::provider::Images;
 
     fn check(entries: Value) -> Result<Vec<Provider>> {
         ProviderEntry::check_all(&serde_json::from_value::<Vec<ProviderEntry>>(entries).unwrap())
@@ -192,6 +193,21 @@ mod tests {
         assert!(providers[0].label.is_core() && providers[0].version.is_none());
         assert_eq!(providers[1].version.as_ref().unwrap().to_string(), "v2.11.1");
         assert_eq!(providers[1].url, None);
+    }
+
+    #[test]
+    fn settings_are_read_as_porter_sends_them() {
+        fn read<T: JsonSchema + serde::de::DeserializeOwned>(input: Value) -> Option<T> {
+            crate::settings::read(&input, crate::settings::Templates::Rendered).value
+        }
+        let entry: ProviderEntry = read(json!({"name": "ipam-a", "url": null, "variables": {"ON": true}})).unwrap();
+        assert_eq!(entry.check().unwrap().variables["ON"], "true");
+        assert!(matches!(read(json!("external")), Some(CertManager::Mode(CertManagerMode::External))));
+        assert!(matches!(read(json!({"version": "v1.2.3"})), Some(CertManager::Release(_))));
+        assert!(read::<CertManager>(json!("extrenal")).is_none());
+        assert_eq!(read(json!(["shared-namespace"])), Some(vec![Allow::SharedNamespace]));
+        assert_eq!(read::<Images>(json!({"all": {"tag": 7}})).unwrap().changed("ipam-a", "x"), "x:7");
+        assert!(read::<Images>(json!({"all": {"tag": 1.10}})).is_none());
     }
 
     #[test]
