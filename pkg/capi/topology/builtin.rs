@@ -1,0 +1,56 @@
+//! The variable `builtin`. Fields with no value are left out.
+
+use serde_json::{Value, json};
+
+use super::blueprint::{Blueprint, Group, Role, Slot, Slots};
+use super::fields::{Dotted, merged_metadata};
+use super::versions::Contract;
+use crate::manifest::Fields;
+
+pub fn of_cluster(plan: &Blueprint) -> Value {
+    let (cluster, class) = (&plan.cluster, &plan.class);
+    let mut facts = json!({"name": cluster.name(), "namespace": cluster.namespace(), "topology": {
+        "version": cluster.at("spec.topology.version"),
+        "class": class.name(),
+        "classNamespace": class.namespace(),
+        "classRef": {"name": class.name(), "namespace": class.namespace()},
+    }});
+    facts.put("uid", cluster.uid());
+    facts.put("metadata", merged_metadata([&cluster["metadata"]]));
+    let network = cluster.at("spec.clusterNetwork");
+    facts.put("network.serviceDomain", network.text_at("serviceDomain"));
+    let mut blocks = Vec::new();
+    for range in ["services", "pods"] {
+        facts.put(&format!("network.{range}"), network[range]["cidrBlocks"].clone());
+        blocks.extend(network[range].list_at("cidrBlocks"));
+    }
+    if plan.core == Contract::V1Beta1 && network.is_object() {
+        let family = match blocks.iter().filter(|block| block.text("").contains(':')).count() {
+            0 => "IPv4",
+            count if count == blocks.len() => "IPv6",
+            _ => "DualStack",
+        };
+        facts.put("network.ipFamily", family);
+    }
+    json!({"cluster": facts})
+}
+
+/// What a group's own templates see in addition. Null for the infrastructure cluster.
+pub fn of_group(group: &Group, desired: &Slots) -> Value {
+    let Some(main) = desired.get(&Slot::Main).filter(|_| group.role != Role::Infrastructure) else {
+        return Value::Null;
+    };
+    let name_of = |slot| desired.get(&slot).map_or("", Fields::name);
+    let mut facts = json!({"name": main.name(), "version": main.at(group.version_path())});
+    facts.put("replicas", group.topology["replicas"].clone());
+    facts.put("metadata", merged_metadata([&main["metadata"]]));
+    if group.role == Role::ControlPlane {
+        facts.put("machineTemplate.infrastructureRef.name", name_of(Slot::Machines));
+    } else {
+        facts.put("topologyName", group.name.as_str());
+        facts.put("class", group.topology.text_at("class"));
+        facts.put("bootstrap.configRef.name", name_of(Slot::Bootstrap));
+        facts.put("infrastructureRef.name", name_of(Slot::Machines));
+    }
+    json!({group.role.key(): facts})
+}

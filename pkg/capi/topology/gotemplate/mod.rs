@@ -1,0 +1,172 @@
+//! Go templates, as classes use them for names, conditions and values.
+
+mod constraint;
+mod sprig;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use gotmpl::parse::{CommandNode, Expr, ListNode, Node, PipeNode};
+use gotmpl::{MissingKey, Template, TemplateError, Value as GoValue};
+use serde_json::Value;
+
+const GO_FUNCTIONS: &str = "and call eq ge gt html index js le len lt ne not or print printf println urlquery";
+const PRINT: &str = "printAsGo";
+/// No object that Kubernetes stores is larger.
+const LARGEST_OUTPUT: usize = 3 << 20;
+const MOST_ITERATIONS: u64 = 100_000;
+
+/// A patch's template: sprig's functions, and a missing key is empty.
+pub fn render(source: &str, data: &Value) -> Result<String> {
+    let mut template = Template::new("template").max_range_iters(MOST_ITERATIONS);
+    for (name, function) in sprig::FUNCTIONS {
+        template = template.func(name, move |arguments| {
+            let fitting = |value: GoValue| within_limit(value.len().unwrap_or_default()).map(|()| value);
+            function(arguments).and_then(fitting).map_err(|error| TemplateError::Exec(format!("`{name}`: {error}")))
+        });
+    }
+    template = template.func(PRINT, |arguments| {
+        Ok(match arguments.first() {
+            None | Some(GoValue::Nil) => GoValue::Nil,
+            Some(value) => print(value).into(),
+        })
+    });
+    template = template.parse(source)?;
+    let mut names: Vec<String> = template.templates().into_iter().map(str::to_owned).collect();
+    names.push("template".into());
+    let mut trees = Vec::new();
+    for name in names {
+        if let Some(mut tree) = template.lookup(&name).cloned() {
+            prepare(&mut tree)?;
+            trees.push((name, tree));
+        }
+    }
+    let template = trees.into_iter().fold(template, |template, (name, tree)| template.add_parse_tree(&name, tree));
+    let mut output = Bounded(String::new());
+    match template.execute_template_fmt(&mut output, "template", &to_go(data)) {
+        Err(TemplateError::Write) => bail!("the result is larger than 3 MiB"),
+        result => Ok(result.map(|()| output.0)?),
+    }
+}
+
+/// A naming template: no sprig, and a missing key is an error.
+pub fn render_strictly(source: &str, data: &Value) -> Result<String> {
+    let template = Template::new("template").max_range_iters(MOST_ITERATIONS).missing_key(MissingKey::Error);
+    let mut output = Bounded(String::new());
+    template.parse(source)?.execute_fmt(&mut output, &to_go(data))?;
+    Ok(output.0)
+}
+
+struct Bounded(String);
+
+impl std::fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+        within_limit(self.0.len() + text.len()).map_err(|_| std::fmt::Error)?;
+        self.0.write_str(text)
+    }
+}
+
+fn within_limit(size: usize) -> Result<()> {
+    anyhow::ensure!(size <= LARGEST_OUTPUT, "the result is larger than 3 MiB");
+    Ok(())
+}
+
+/// Refuses unknown functions even in a branch that is not taken, and sends what is printed through `print`.
+fn prepare(list: &mut ListNode) -> Result<()> {
+    for node in &mut list.nodes {
+        match node {
+            Node::Action(action) => {
+                check_pipeline(&action.pipe)?;
+                if action.pipe.decl.is_empty() {
+                    let pos = action.pos;
+                    action.pipe.commands.push(CommandNode { pos, args: vec![Expr::Identifier(pos, PRINT.into())] });
+                }
+            }
+            Node::If(branch) | Node::Range(branch) | Node::With(branch) => {
+                check_pipeline(&branch.pipe)?;
+                prepare(&mut branch.body)?;
+                branch.else_body.iter_mut().try_for_each(prepare)?;
+            }
+            Node::Template(call) => call.pipe.iter().try_for_each(check_pipeline)?,
+            Node::List(list) => prepare(list)?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn check_pipeline(pipeline: &PipeNode) -> Result<()> {
+    pipeline.commands.iter().flat_map(|command| &command.args).try_for_each(check_expression)
+}
+
+fn check_expression(expression: &Expr) -> Result<()> {
+    match expression {
+        Expr::Identifier(_, name) => {
+            let mut known = GO_FUNCTIONS.split(' ').chain(sprig::FUNCTIONS.iter().map(|(name, _)| *name));
+            if !known.any(|known| known == name.as_str()) {
+                bail!(
+                    "the template function `{name}` is not supported in a plan\n\
+                     hint: docs/topology.md lists the supported ones; a real run is not affected"
+                );
+            }
+            Ok(())
+        }
+        Expr::Pipe(_, pipeline) => check_pipeline(pipeline),
+        Expr::Chain(_, inner, _) => check_expression(inner),
+        _ => Ok(()),
+    }
+}
+
+/// Go's `%v`. The library prints a million as `1000000`, where Go prints `1e+06`.
+fn print(value: &GoValue) -> String {
+    match value {
+        GoValue::Float(number) if number.is_finite() && *number != 0.0 && !(1e-4..1e6).contains(&number.abs()) => {
+            let scientific = format!("{number:e}");
+            let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
+            format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or_default())
+        }
+        GoValue::List(items) => format!("[{}]", items.iter().map(print).collect::<Vec<_>>().join(" ")),
+        // What `semver` returns prints as a version.
+        GoValue::Map(map)
+            if map.contains_key("Prerelease")
+                && let Some(version) = map.get("String") =>
+        {
+            print(version)
+        }
+        GoValue::Map(map) => {
+            let entries: Vec<_> = map.iter().map(|(key, value)| format!("{key}:{}", print(value))).collect();
+            format!("map[{}]", entries.join(" "))
+        }
+        other => other.to_string(),
+    }
+}
+
+/// Variables reach the controller's templates through JSON, so every number is a float.
+fn to_go(value: &Value) -> GoValue {
+    match value {
+        Value::Null => GoValue::Nil,
+        Value::Bool(flag) => GoValue::Bool(*flag),
+        Value::Number(number) => GoValue::Float(number.as_f64().unwrap_or_default()),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => GoValue::List(items.iter().map(to_go).collect()),
+        Value::Object(map) => {
+            GoValue::Map(Arc::new(map.iter().map(|(key, value)| (key.as_str().into(), to_go(value))).collect()))
+        }
+    }
+}
+
+fn to_json(value: &GoValue) -> Value {
+    match value {
+        GoValue::Bool(flag) => (*flag).into(),
+        GoValue::Int(number) => (*number).into(),
+        GoValue::Uint(number) => (*number).into(),
+        GoValue::Float(number) if number.fract() == 0.0 && number.abs() < 9e18 => (*number as i64).into(),
+        GoValue::Float(number) => (*number).into(),
+        GoValue::String(text) => text.as_ref().into(),
+        GoValue::List(items) => items.iter().map(to_json).collect(),
+        GoValue::Map(map) => map.iter().map(|(key, value)| (key.to_string(), to_json(value))).collect(),
+        _ => Value::Null,
+    }
+}

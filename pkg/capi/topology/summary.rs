@@ -1,0 +1,153 @@
+//! What an operator needs to know of a Cluster's changes: whose machines go, how many, and why.
+
+use serde_json::Value;
+
+use super::blueprint::{Blueprint, Group, Role, Slot};
+use super::fields::{Dotted, differences};
+use super::reconcile::Outcome;
+use super::upgrade::Upgrade;
+use crate::console::counted;
+use crate::manifest::Fields;
+
+const MOST_FIELDS: usize = 5;
+/// The fields of a control plane or of workers whose change replaces machines.
+const ROLLING: [&str; 6] = [
+    "spec.version",
+    "spec.kubeadmConfigSpec",
+    "spec.template.spec.version",
+    "spec.template.spec.failureDomain",
+    "spec.rolloutAfter",
+    "spec.rollout.after",
+];
+
+pub struct Verdict {
+    pub text: String,
+    /// Machines go, or may go.
+    pub disrupts: bool,
+}
+
+/// `None` for a group to which nothing happens.
+pub fn verdict(group: &Group, outcomes: &[Outcome]) -> Option<Verdict> {
+    let say = |text: String, disrupts| Some(Verdict { text: format!("{group}: {text}"), disrupts });
+    if group.held {
+        let version = group.current_version();
+        return say(format!("stays at {version} and takes no other change, because its upgrade is deferred"), false);
+    }
+    let main = outcomes.iter().find(|outcome| outcome.slot == Slot::Main);
+    let after = main.and_then(|main| main.after.as_ref());
+    let Some(current) = group.current.get(&Slot::Main) else {
+        let size = after?.at("spec.replicas").as_u64().map(|count| format!(" with {}", machines(Some(count))));
+        return say(format!("is created{}", size.unwrap_or_default()), false);
+    };
+    let present =
+        ["status.replicas", "spec.replicas"].into_iter().find_map(|path| current.at(path).as_u64().filter(|n| *n > 0));
+    let present = present.or(current.at("spec.replicas").as_u64());
+    if group.is_removed() {
+        return say(present.map_or("is deleted".into(), |_| format!("is deleted with {}", machines(present))), true);
+    }
+    if outcomes.is_empty() {
+        return None;
+    }
+    if group.role == Role::Infrastructure {
+        return say(format!("changes in place: {}", listed(outcomes.iter().flat_map(changed_fields).collect())), false);
+    }
+
+    let (reasons, is_certain) = reasons_to_roll(group, outcomes);
+    let strategy =
+        ["spec.rollout.strategy.type", "spec.strategy.type"].map(|path| after.unwrap_or(current).text_at(path));
+    let (count, disrupts) = (machines(present), !reasons.is_empty());
+    let mut text = match listed(reasons) {
+        _ if !disrupts => "changes in place; no machine rolls".to_owned(),
+        reasons if strategy.contains(&"OnDelete") => {
+            format!("replaces {count} as they are deleted (OnDelete), because of {reasons}")
+        }
+        reasons if is_certain => format!("rolls {count}, because of {reasons}"),
+        reasons => format!("may roll {count}, as its provider decides, because of {reasons}"),
+    };
+    let replicas = |object: &Value| object.at("spec.replicas").as_u64();
+    if let Some((from, to)) = replicas(current).zip(after.and_then(replicas)).filter(|(from, to)| from != to) {
+        text += &format!("; scales from {from} to {to}");
+    }
+    say(text, disrupts)
+}
+
+fn machines(count: Option<u64>) -> String {
+    count.map_or("its machines".into(), |count| counted(count as usize, "machine"))
+}
+
+fn listed(fields: Vec<String>) -> String {
+    let shown = fields.iter().take(MOST_FIELDS).map(String::as_str).collect::<Vec<_>>().join(", ");
+    match fields.len().saturating_sub(MOST_FIELDS) {
+        _ if fields.is_empty() => "labels or annotations".into(),
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+fn changed_paths(outcome: &Outcome) -> Vec<String> {
+    let spec = |object: &Option<Value>| object.as_ref().map(|object| object["spec"].clone()).unwrap_or_default();
+    differences("spec", &spec(&outcome.before), &spec(&outcome.after))
+}
+
+fn named(outcome: &Outcome, path: &str) -> String {
+    format!("{} `{path}`", outcome.after.as_ref().or(outcome.before.as_ref()).map_or("", Fields::kind))
+}
+
+fn changed_fields(outcome: &Outcome) -> Vec<String> {
+    match outcome.before.as_ref().zip(outcome.after.as_ref()) {
+        Some((before, after)) if before.kind() != after.kind() => vec![named(outcome, "kind")],
+        _ => changed_paths(outcome).iter().map(|path| named(outcome, path)).collect(),
+    }
+}
+
+/// Also says whether the roll is certain. It is not where a provider other than kubeadm's has the last word.
+fn reasons_to_roll(group: &Group, outcomes: &[Outcome]) -> (Vec<String>, bool) {
+    let (mut certain, mut possible) = (Vec::new(), Vec::new());
+    let is_pool = group.role == Role::Pool;
+    for outcome in outcomes {
+        match outcome.slot {
+            Slot::HealthCheck => {}
+            Slot::Bootstrap | Slot::Machines if is_pool => possible.extend(changed_fields(outcome)),
+            Slot::Bootstrap | Slot::Machines => certain.extend(changed_fields(outcome)),
+            Slot::Main => {
+                let kind = outcome.after.as_ref().map_or("", Fields::kind);
+                let is_foreign = group.role == Role::ControlPlane && kind != "KubeadmControlPlane";
+                for path in changed_paths(outcome) {
+                    let is_under = |root: &str| {
+                        path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+                    };
+                    if ROLLING.into_iter().any(is_under) && !is_applied_without_roll(&path) {
+                        if is_pool { &mut possible } else { &mut certain }.insert(0, named(outcome, &path));
+                    } else if (is_pool && is_under("spec.failureDomains"))
+                        || (is_foreign && !is_under("spec.replicas") && !is_under("spec.machineTemplate"))
+                    {
+                        possible.push(named(outcome, &path));
+                    }
+                }
+            }
+        }
+    }
+    if certain.is_empty() { (possible, false) } else { (certain, true) }
+}
+
+/// The kubeadm control plane updates CoreDNS in the workload cluster itself.
+fn is_applied_without_roll(path: &str) -> bool {
+    path.starts_with("spec.kubeadmConfigSpec.clusterConfiguration.dns")
+}
+
+/// The order of an upgrade, of which the plan shows the end.
+pub fn staging(plan: &Blueprint, upgrade: &Upgrade) -> String {
+    let last = upgrade.steps.last().map_or("", String::as_str);
+    let route = match &upgrade.decided_by {
+        Some(extension) => format!("{last} by steps that `{extension}` chooses"),
+        None => upgrade.steps.join(", then "),
+    };
+    let at_once = plan.cluster.annotation("topology.cluster.x-k8s.io/upgrade-concurrency").unwrap_or("1");
+    let has_workers = plan.groups.iter().any(|group| group.role.is_workers() && !group.is_removed() && !group.held);
+    let workers = format!("; workers follow once it is stable, {at_once} of each kind of group at a time");
+    format!(
+        "the upgrade is staged, and the plan shows its end: the control plane goes from {} to {route}{}",
+        upgrade.from,
+        if has_workers { &workers } else { "" }
+    )
+}
