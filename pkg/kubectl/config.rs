@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::mirror::Mirror;
 use super::{Release, Version, release};
+use crate::console;
+use crate::settings::{self, Templates};
 
 pub const CONFIG_VARIABLE: &str = "KUBERNETES_MIXIN_CONFIG";
 pub(super) const MIRROR_VARIABLE: &str = "KUBERNETES_MIXIN_MIRROR";
@@ -75,7 +77,11 @@ impl Config {
     }
 
     fn from_json(json: &str) -> Result<Self> {
-        let mut config: Self = serde_path_to_error::deserialize(serde_json::from_str::<serde_json::Value>(json)?)?;
+        let reading = settings::read::<Self>(&serde_json::from_str(json)?, Templates::Rendered);
+        for unknown in &reading.unknown {
+            console::warn(format_args!("`{CONFIG_VARIABLE}`: {unknown}"));
+        }
+        let mut config = reading.value.with_context(|| reading.problems.join("\n"))?;
         config.private_mirror = given(&config.mirror.take()).map(|mirror| (CONFIG_VARIABLE, mirror.to_owned()));
         config.mirror()?;
         config.check()?;
@@ -129,7 +135,7 @@ impl Config {
 }
 
 fn field<T>(name: &str, text: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-    if text.contains("${") || text.contains("{{") {
+    if settings::has_template(text) {
         bail!(
             "`{name}` holds a template, but Porter does not render templates under `mixins`\n\
              hint: write the value itself"
