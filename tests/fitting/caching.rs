@@ -71,8 +71,10 @@ fn the_cache_is_the_users_own_or_else_a_private_temporary_one() {
     install(&mixin).success().says(DOWNLOADED);
     assert_eq!(executables(&mixin.folder("home")).len(), 1);
 
-    let not_a_folder = mixin.write("home", "");
-    let mixin = mixin.env("HOME", not_a_folder);
+    mixin.write("unusable/.cache", "not a folder");
+    mixin.write("unusable/Library", "not a folder");
+    let home = mixin.path("unusable");
+    let mixin = mixin.env("HOME", home);
     install(&mixin).success().says(DOWNLOADED).never_says("warning");
     install(&mixin).success().says(CACHED);
     assert_eq!(executables(&mixin.folder("tmp")).len(), 1);

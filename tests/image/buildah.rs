@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::json;
+use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 use super::build;
@@ -124,6 +125,8 @@ fn a_busybox_image_is_built_from_a_mirror_that_needs_the_build_secret() {
     fs::write(buildah.path("secret"), format!("http://me:hunter2@{}", mirror.address())).unwrap();
     let dockerfile = format!("FROM localhost/base\nRUN [\"/bin/busybox\", \"--install\", \"-s\", \"/bin\"]\n{lines}");
     buildah.build(&dockerfile, &["--secret", "id=KUBERNETES_MIXIN_MIRROR,src=../secret"]).never_says("hunter2");
-    buildah.shell("kubectl version --client; env; cat /run/secrets/*").says("v1.34.3").never_says("hunter2");
+    // Some builds of kubectl need a dynamic loader, which this root lacks.
+    let digest = hex::encode(Sha256::digest(real_kubectl("1.34.3")));
+    buildah.shell("sha256sum $(which kubectl); env; cat /run/secrets/*").says(&digest).never_says("hunter2");
     buildah.run(&["inspect", "localhost/bundle"], "").success().says("KUBERNETES_MIXIN_CONFIG").never_says("hunter2");
 }
