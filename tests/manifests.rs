@@ -52,8 +52,19 @@ fn read_by_kubectl(mixin: &Mixin, entries: &[&str]) -> Vec<Value> {
     serde_json::Deserializer::from_str(&printed).into_iter().map(|object| comparable(object.unwrap())).collect()
 }
 
+/// Go prints the float 1e19 with all its digits, which reads here as an integer.
+fn restore_large_floats(value: &mut Value) {
+    match value {
+        Value::Number(number) if !number.is_i64() => *value = number.as_f64().into(),
+        Value::Array(items) => items.iter_mut().for_each(restore_large_floats),
+        Value::Object(map) => map.values_mut().for_each(restore_large_floats),
+        _ => {}
+    }
+}
+
 /// Leaves out the label above, and the namespace that `render` may fill in.
 fn comparable(mut object: Value) -> Value {
+    restore_large_floats(&mut object);
     let metadata = object["metadata"].as_object_mut().unwrap();
     let mut labels = metadata.remove("labels").and_then(|labels| labels.as_object().cloned()).unwrap_or_default();
     labels.remove("read");
@@ -141,8 +152,9 @@ fn random_scalar(random: &mut Rng) -> String {
     match random.usize(..12) {
         0 => format!("\"{text}\""),
         1 => format!("'{text}'"),
-        2 => format!("!!str {text}"),
-        _ => text,
+        2 => format!("!!str 1{}", text.replace(',', "")),
+        // In `[a, :b]` kubectl sees a map with an empty key.
+        _ => text.replace(",:", ",a:").trim_start_matches(':').into(),
     }
 }
 

@@ -49,9 +49,13 @@ pub(super) fn read(text: &str, name: &str, placeholders: &Placeholders, budget: 
         read_quietly(text, placeholders, budget).map_err(|problem| problem.in_file(name))?;
     if let [line, others @ ..] = ignored_from.as_slice() {
         let more = if others.is_empty() { String::new() } else { format!(" ({} more below)", others.len()) };
+        let hint = match text.contains("\r---") {
+            true => "end lines with LF or CRLF, not with CR alone",
+            false => "start each document with a `---` line",
+        };
         console::warn(format_args!(
             "{name}:{line}: the document has ended, so what follows is ignored up to the next `---`, as in kubectl{more}\n\
-             hint: start each document with a `---` line"
+             hint: {hint}"
         ));
     }
     Ok(documents)

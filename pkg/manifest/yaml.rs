@@ -96,7 +96,8 @@ fn attempt(text: &str, first_line: usize, mut builder: Builder) -> Result<Attemp
 
 /// The parser's reason, without any character of the text.
 fn explain(error: &ScanError, text: &str) -> anyhow::Error {
-    let line = text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
+    let so_far = || text.lines().take(error.marker().line());
+    let line = so_far().last().unwrap_or_default();
     let reason = match error.kind() {
         ErrorKind::RecursionLimitExceeded => return too_deep(),
         ErrorKind::UnexpectedCharacter { .. } => "a character that cannot stand here".into(),
@@ -106,6 +107,12 @@ fn explain(error: &ScanError, text: &str) -> anyhow::Error {
         "\nhint: this looks like a template; render it first, or use `${NAME}` with the step's `variables`"
     } else if line.trim_start_matches(' ').starts_with('\t') {
         "\nhint: indent with spaces, not tabs"
+    } else if line.starts_with("```") {
+        "\nhint: remove the Markdown fence"
+    } else if so_far().any(|line| line.contains('\u{A0}')) {
+        "\nhint: there is a no-break space (U+00A0) here or above; YAML needs ordinary spaces"
+    } else if so_far().any(|line| line.trim_start().starts_with("//")) {
+        "\nhint: `//` starts no comment; use `#`"
     } else {
         ""
     };
