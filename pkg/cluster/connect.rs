@@ -29,9 +29,19 @@ pub enum ConnectError {
         /// Whether the cluster may have been deleted, as opposed to never having been named.
         may_be_gone: bool,
     },
+    /// The server answered, but the kubectl that it calls for cannot be had.
+    #[error(transparent)]
+    NoKubectlFits(anyhow::Error),
     /// Anything else, rejected credentials among it.
     #[error(transparent)]
     Failed(#[from] anyhow::Error),
+}
+
+impl ConnectError {
+    /// Without the hint.
+    pub fn reason(&self) -> String {
+        if let Self::Unreachable { reason, .. } = self { reason.clone() } else { self.to_string() }
+    }
 }
 
 /// Probes the server once, through the kubectl on `PATH`, and moves on to a better fit where there is one.
@@ -86,7 +96,7 @@ pub async fn connect(config: &Config, target: &Target, timeout: Option<Timeout>)
     let (server, client) = tokio::join!(cluster.probe(), cluster.kubectl.version());
     cluster.kubectl_version = client?;
     match server.map_err(|error| cluster.explain(&error))? {
-        Some(server) => cluster.use_fitting_kubectl(config, server).await?,
+        Some(server) => cluster.use_fitting_kubectl(config, server).await.map_err(ConnectError::NoKubectlFits)?,
         None => {
             cluster.server_version = cluster.kubectl_version;
             console::warn(format_args!(

@@ -22,7 +22,7 @@ pub use error::ApiError;
 pub use kubeconfig::Context;
 pub use request::Request;
 pub use resource::Resource;
-pub use send::Retries;
+pub use send::REPLY_DEADLINE;
 
 use crate::kubectl::{Kubectl, Target, Version};
 use crate::settings::Timeout;

@@ -12,7 +12,7 @@ use crate::manifest::mask::Redactor;
 use crate::settings::{Deadline, Timeout};
 
 /// A little over the API server's own limit.
-const REPLY_DEADLINE: Timeout = Timeout::seconds(70);
+pub const REPLY_DEADLINE: Timeout = Timeout::seconds(70);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 

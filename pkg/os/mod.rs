@@ -5,8 +5,9 @@ mod other;
 #[cfg(unix)]
 mod unix;
 
-use std::io;
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 #[cfg(not(unix))]
@@ -34,6 +35,24 @@ pub fn private_folder() -> io::Result<PathBuf> {
     CREATED
         .cloned()
         .ok_or_else(|| io::Error::other("no temporary folder is writable\nhint: set TMPDIR to a short, writable path"))
+}
+
+/// Sets a variable for this process and its children. Must be called before any thread starts.
+pub fn set_variable(name: &str, value: &OsStr) {
+    if !name.is_empty() && !name.contains(['=', '\0']) && !value.as_encoded_bytes().contains(&0) {
+        // SAFETY: there is no other thread to read the environment.
+        unsafe { std::env::set_var(name, value) };
+    }
+}
+
+/// Writes a file whole or not at all. Its folder is made if need be.
+pub fn write_file(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(content)?;
+    set_mode(file.as_file(), mode)?;
+    file.persist(path).map(drop).map_err(|error| error.error)
 }
 
 fn remove_private_folder() {

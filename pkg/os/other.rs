@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
-pub fn supervise(_on_signal: fn()) -> io::Result<()> {
+pub fn supervise() -> io::Result<()> {
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -13,12 +13,13 @@ use super::{PRIVATE_FOLDERS, remove_private_folder};
 
 /// The janitor's process id, which is also the process group of every child, and the pipe that it watches.
 static JANITOR: OnceLock<(libc::pid_t, PipeWriter)> = OnceLock::new();
+static CLEANING: Mutex<()> = Mutex::new(());
 
 /// Makes sure that no child and no private file outlives this process.
 ///
 /// No handler runs after SIGKILL, so a forked janitor waits for a pipe to close and then does the same as
 /// [`clean_up`]. Must be called before any thread starts.
-pub fn supervise(on_signal: fn()) -> io::Result<()> {
+pub fn supervise() -> io::Result<()> {
     LazyLock::force(&PRIVATE_FOLDERS);
     let (mut watched, held) = io::pipe()?;
     // SAFETY: the process has one thread, so the child may allocate; it never returns from this block.
@@ -46,10 +47,15 @@ pub fn supervise(on_signal: fn()) -> io::Result<()> {
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
     std::thread::Builder::new().spawn(move || {
         if let Some(signal) = signals.forever().next() {
-            on_signal();
-            clean_up();
-            // SAFETY: ends the process without running anything that the main thread may be using.
-            unsafe { libc::_exit(128 + signal) };
+            // Held to the end, so that the main thread cannot report its children's death as a failure.
+            let _cleaning = CLEANING.lock();
+            end_children_and_files();
+            let message = b"error: interrupted; running it again finishes what is left\n";
+            // SAFETY: ends the process without taking any lock that the main thread may hold.
+            unsafe {
+                libc::write(2, message.as_ptr().cast(), message.len());
+                libc::_exit(128 + signal);
+            }
         }
     })?;
     Ok(())
@@ -57,6 +63,11 @@ pub fn supervise(on_signal: fn()) -> io::Result<()> {
 
 /// Ends every child, with whatever it started, and removes the private folder.
 pub fn clean_up() {
+    let _cleaning = CLEANING.lock();
+    end_children_and_files();
+}
+
+fn end_children_and_files() {
     if let Some((janitor, _)) = JANITOR.get() {
         // SAFETY: plain system calls on a process group that this process made.
         unsafe {

@@ -1,0 +1,181 @@
+//! The command line. Help and completions come from these definitions.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use mixin::action::Format;
+use mixin::porter::{self, Selection};
+
+const EXAMPLES: &str = "\
+Examples:
+  kubernetes self-install
+  kubernetes plan -f porter.yaml --action upgrade --param replicas=3
+  kubernetes render -f porter.yaml --to rendered/
+  kubernetes vendor -f porter.yaml --to vendor/
+  kubernetes kubectl -- get nodes";
+
+/// A Porter mixin that fits kubectl to each cluster, and applies manifests, Cluster API providers and clusters.
+#[derive(Parser)]
+#[command(name = porter::NAME, bin_name = porter::NAME, version = porter::VERSION, after_help = EXAMPLES)]
+pub struct Arguments {
+    /// Print each request and process; also set by PORTER_DEBUG
+    #[arg(long, global = true)]
+    pub debug: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the steps of `install`
+    #[command(after_help = "Example:\n  kubernetes install -f porter.yaml --param namespace=shop")]
+    Install(Steps),
+    /// Run the steps of `upgrade`
+    #[command(after_help = "Example:\n  kubernetes upgrade -f porter.yaml --param replicas=3")]
+    Upgrade(Steps),
+    /// Run the steps of a custom action
+    #[command(after_help = "Example:\n  kubernetes invoke --action dry-run -f porter.yaml")]
+    Invoke(Steps),
+    /// Run the steps of `uninstall`
+    #[command(after_help = "Example:\n  kubernetes uninstall -f porter.yaml")]
+    Uninstall(Steps),
+    /// Show what steps would change, and write nothing
+    #[command(after_help = "Examples:\n  kubernetes plan -f porter.yaml --action upgrade --param replicas=3\n  kubernetes plan -f porter.yaml -o json --exit-code")]
+    Plan {
+        #[command(flatten)]
+        steps: Steps,
+        #[command(flatten)]
+        output: Output,
+        /// Exit with 2 when anything would change
+        #[arg(long)]
+        exit_code: bool,
+    },
+    /// Print the objects that steps would send, in order, with no cluster
+    #[command(after_help = "Examples:\n  kubernetes render -f porter.yaml\n  kubernetes render -f porter.yaml --to rendered/")]
+    Render {
+        #[command(flatten)]
+        steps: Steps,
+        #[command(flatten)]
+        output: Output,
+        /// Write a file per object into this folder
+        #[arg(long, value_name = "FOLDER")]
+        to: Option<PathBuf>,
+    },
+    /// Show a cluster's Cluster API providers, and what they could be upgraded to
+    #[command(after_help = "Examples:\n  kubernetes providers --context prod\n  kubernetes providers -f porter.yaml -o json")]
+    Providers {
+        #[command(flatten)]
+        steps: Steps,
+        #[command(flatten)]
+        output: Output,
+        /// The kubeconfig's context to use
+        #[arg(long)]
+        context: Option<String>,
+        /// The kubeconfig to use
+        #[arg(long, value_name = "FILE")]
+        kubeconfig: Option<PathBuf>,
+    },
+    /// List the variables that a bundle's providers and clusters take
+    #[command(after_help = "Example:\n  kubernetes variables -f porter.yaml")]
+    Variables {
+        #[command(flatten)]
+        steps: Steps,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Copy the providers, templates and manifest URLs that a bundle names into a `repository`
+    #[command(after_help = "Example:\n  kubernetes vendor -f porter.yaml --to vendor/")]
+    Vendor {
+        #[command(flatten)]
+        steps: Steps,
+        /// A folder, or a file ending in .tar.gz
+        #[arg(long, value_name = "PATH")]
+        to: PathBuf,
+    },
+    /// Run the kubectl that fits the cluster
+    #[command(after_help = "Example:\n  kubernetes kubectl -- --context prod get nodes")]
+    Kubectl {
+        /// kubectl's own arguments
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "ARGS")]
+        arguments: Vec<OsString>,
+    },
+    /// Print the Dockerfile lines that install kubectl, for `porter build`
+    Build(File),
+    /// Check steps and configuration, for `porter lint`
+    #[command(after_help = "Example:\n  kubernetes lint -f porter.yaml")]
+    Lint(File),
+    /// Print the JSON Schema of steps and configuration, for `porter schema`
+    Schema,
+    /// Print the version
+    Version(Output),
+    /// Install this executable into Porter, keeping a copy of any mixin that it replaces
+    #[command(after_help = "Examples:\n  kubernetes self-install\n  kubernetes self-install --runtime kubernetes-linux-amd64")]
+    SelfInstall {
+        /// Porter's home [default: ~/.porter]
+        #[arg(long, env = "PORTER_HOME", value_name = "FOLDER")]
+        porter_home: Option<PathBuf>,
+        /// The linux/amd64 executable that runs steps inside bundles [default: this one]
+        #[arg(long, value_name = "FILE")]
+        runtime: Option<PathBuf>,
+    },
+    /// Print shell completions
+    #[command(after_help = "Example:\n  source <(kubernetes completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct File {
+    /// Read from this file, not standard input
+    #[arg(short, long, value_name = "FILE")]
+    pub file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Steps {
+    /// A porter.yaml, or steps as Porter sends them [default: standard input]
+    #[arg(short, long, value_name = "FILE")]
+    pub file: Option<PathBuf>,
+    /// The action whose steps to take
+    #[arg(long, value_name = "NAME")]
+    pub action: Option<String>,
+    /// A value for one of the bundle's parameters
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = assignment)]
+    parameters: Vec<(String, String)>,
+    /// A value for any other reference, such as bundle.credentials.token
+    #[arg(long = "set", value_name = "PATH=VALUE", value_parser = assignment)]
+    references: Vec<(String, String)>,
+}
+
+impl Steps {
+    pub fn selection(&self) -> Selection {
+        Selection { action: self.action.clone(), parameters: self.parameters.clone(), references: self.references.clone() }
+    }
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.to_owned())).ok_or("it has no `=`")
+}
+
+#[derive(Args)]
+pub struct Output {
+    /// The form of the output
+    #[arg(short, long, value_enum, default_value = "text", value_name = "FORMAT")]
+    output: OutputFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum OutputFormat {
+    #[value(aliases = ["plaintext", "yaml", "table"])]
+    Text,
+    Json,
+}
+
+impl Output {
+    pub fn format(&self) -> Format {
+        match self.output {
+            OutputFormat::Text => Format::Text,
+            OutputFormat::Json => Format::Json,
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! A step's `outputs`. Their values are never printed.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use futures::{StreamExt, stream};
+use serde_json::Value;
+
+use super::json_path::{self, Printed};
+use super::wait_for::find_applied;
+use super::{Mode, Run, Session, clusters, providers, report};
+use crate::cluster::Cluster;
+use crate::console::{self, Activity};
+use crate::engine::{Handle, READINESS_TIMEOUT};
+use crate::kubectl::Kubectl;
+use crate::manifest::Fields;
+use crate::os;
+use crate::porter::{Output, OutputSource, Report, Step, given};
+
+const FOLDER_VARIABLE: &str = "KUBERNETES_MIXIN_OUTPUTS";
+const DEFAULT_FOLDER: &str = "/cnab/app/porter/outputs";
+const BUNDLE_VARIABLE: &str = "KUBERNETES_MIXIN_BUNDLE_JSON";
+const DEFAULT_BUNDLE: &str = "/cnab/bundle.json";
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+/// `applied` is everything that the step applied. Outputs ahead of one that fails are still written.
+pub async fn collect(run: &Run<'_>, applied: &[Handle]) -> Result<()> {
+    let is_needed = run.session.mode == Mode::Act || run.session.script.len() > 1;
+    let outputs = run.step.outputs.iter().filter(|_| is_needed);
+    let mut values = stream::iter(outputs).map(async |output| (output, read(run, output, applied).await)).buffered(json_path::AT_ONCE);
+    while let Some((output, value)) = values.next().await {
+        let stored = value.and_then(|value| {
+            if value.is_empty() {
+                allow_empty(run, output)?;
+            }
+            store(run.session, output, &value)
+        });
+        stored.with_context(|| format!("the output `{}`", output.name))?;
+    }
+    Ok(())
+}
+
+/// For a step that was skipped: later steps still name its outputs.
+pub fn write_empty(session: &Session, step: &Step) -> Result<()> {
+    step.outputs.iter().try_for_each(|output| store(session, output, b""))
+}
+
+async fn read(run: &Run<'_>, output: &Output, applied: &[Handle]) -> Result<Vec<u8>> {
+    let (resource_type, name, template) = match output.source()? {
+        OutputSource::Object { resource_type, name, json_path } => (resource_type, name, json_path),
+        OutputSource::KubeConfigOf(cluster) => return clusters::kubeconfig_of(run, cluster, given(&output.namespace)).await,
+        OutputSource::Report(Report::Providers) => return providers::report(run).await,
+        OutputSource::Report(Report::Changes) => return report::json(&run.engine.journal.changes(), run.cluster().is_none()),
+    };
+    let own = find_applied(applied, resource_type, name, given(&output.namespace));
+    let mut value = Vec::new();
+    if let Some(cluster) = run.cluster() {
+        let where_applied = own.map(|handle| handle.id.namespace.as_str()).filter(|namespace| !namespace.is_empty());
+        let namespace = given(&output.namespace).or(where_applied).unwrap_or(&cluster.context.namespace);
+        value = read_live(run, cluster, output, [resource_type, name, namespace, template]).await?;
+    }
+    if let Some(handle) = own.filter(|_| value.is_empty() && run.is_dry_run()) {
+        value = read_planned(run, handle, template).await?;
+    }
+    if output.base64_decode == Some(true) {
+        let decoded = BASE64_STANDARD.decode(value.trim_ascii()).ok();
+        value = decoded.context("its value is not base64\nhint: remove `base64Decode`, or make `jsonPath` print one Secret key")?;
+    }
+    Ok(value)
+}
+
+async fn read_live(run: &Run<'_>, cluster: &Cluster, output: &Output, [resource_type, name, namespace, template]: [&str; 4]) -> Result<Vec<u8>> {
+    let waits = output.wait == Some(true) && !run.is_dry_run();
+    let deadline = run.step.timeout.unwrap_or(READINESS_TIMEOUT).start();
+    let _activity = Activity::start(format_args!("waiting for `{template}` of {resource_type}/{name} in {namespace}"));
+    loop {
+        let reason = match json_path::get(cluster, resource_type, name, namespace, template).await? {
+            Printed::Bytes(value) if !value.is_empty() || !waits => return Ok(value),
+            Printed::Bytes(_) => format!("`{template}` of {resource_type}/{name} is empty"),
+            Printed::Absent(_) if run.is_dry_run() => return Ok(Vec::new()),
+            Printed::Absent(reason) => reason,
+        };
+        ensure!(waits, "{reason} (namespace `{namespace}`)\nhint: check the output's `namespace`, or give it `wait: true`");
+        if !deadline.pause(POLL_INTERVAL).await {
+            bail!("timed out after {}: {reason}\nhint: `timeout` sets how long to wait", deadline.timeout);
+        }
+    }
+}
+
+async fn read_planned(run: &Run<'_>, handle: &Handle, template: &str) -> Result<Vec<u8>> {
+    let planned = run.engine.journal.changes().iter().find(|change| change.id == handle.id).map(|change| change.object.clone());
+    let kubectl = run.cluster().map(|cluster| cluster.kubectl.clone()).or_else(|| Kubectl::on_path().ok());
+    let Some((object, kubectl)) = planned.zip(kubectl) else { return Ok(Vec::new()) };
+    Ok(match json_path::evaluate(&kubectl, &object, template).await? {
+        Printed::Bytes(value) => value,
+        Printed::Absent(_) => Vec::new(),
+    })
+}
+
+fn allow_empty(run: &Run, output: &Output) -> Result<()> {
+    let (name, action) = (&output.name, run.action());
+    if !run.is_dry_run() {
+        console::warn(format_args!("the output `{name}` is empty; check its `jsonPath`, or give it `wait: true`"));
+        return Ok(());
+    }
+    let bundle = std::fs::read(path_in(BUNDLE_VARIABLE).unwrap_or(DEFAULT_BUNDLE.into())).unwrap_or_default();
+    let bundle: Value = serde_json::from_slice(&bundle).unwrap_or_default();
+    let is_stored = bundle["outputs"].get(name).is_some_and(|declared| {
+        let actions = declared.items("/applyTo");
+        actions.is_empty() || actions.iter().any(|listed| *listed == action.0)
+    });
+    ensure!(
+        !is_stored || run.session.mode != Mode::Act,
+        "it has no value in a dry run, and Porter would store the empty one over the real one\n\
+         hint: give the bundle's output an `applyTo` that leaves out `{action}`"
+    );
+    console::warn(format_args!("the output `{name}` is empty, since its value is not known until a real run"));
+    Ok(())
+}
+
+fn store(session: &Session, output: &Output, value: &[u8]) -> Result<()> {
+    session.outputs.borrow_mut().insert(output.name.clone(), String::from_utf8_lossy(value).into_owned());
+    if let Some(path) = given(&output.path).filter(|_| !value.is_empty()) {
+        let mut file = PathBuf::from(path);
+        if session.mode != Mode::Act {
+            file = os::private_folder()?.join(format!("output-{}", output.name));
+            session.diverted.borrow_mut().insert(std::path::absolute(path)?, file.clone());
+        }
+        os::write_file(&file, value, 0o600).with_context(|| format!("cannot write `{path}`"))?;
+    }
+    // A `porter.yaml` that is run outside its image has no Porter to collect outputs.
+    let folder = path_in(FOLDER_VARIABLE).or_else(|| (!session.script.is_bundle()).then(|| DEFAULT_FOLDER.into()));
+    let Some(folder) = folder.filter(|_| session.mode == Mode::Act) else { return Ok(()) };
+    hand_to_porter(&folder, &output.name, value)
+        .with_context(|| format!("cannot write to `{}`; `{FOLDER_VARIABLE}` names another folder", folder.display()))
+}
+
+/// Written in place: Porter takes every file in the folder for an output, a temporary one too.
+fn hand_to_porter(folder: &Path, name: &str, value: &[u8]) -> std::io::Result<()> {
+    std::fs::create_dir_all(folder)?;
+    let mut file = File::create(folder.join(name))?;
+    os::set_mode(&file, 0o660)?;
+    file.write_all(value)
+}
+
+fn path_in(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}

@@ -1,0 +1,100 @@
+//! The one place where changes are put into words or JSON.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::console::{self, counted};
+use crate::engine::{Action, Change};
+use crate::manifest::{Fields, mask};
+
+#[derive(Clone, Copy)]
+pub enum Tense {
+    Past,
+    Future,
+}
+
+const ACTIONS: [Action; 5] = [Action::Create, Action::Update, Action::Replace, Action::Delete, Action::Unchanged];
+
+fn word(action: Action, tense: Tense) -> &'static str {
+    let [past, future] = match action {
+        Action::Create => ["created", "to create"],
+        Action::Update => ["configured", "to update"],
+        Action::Replace => ["replaced", "to replace"],
+        Action::Delete => ["deleted", "to delete"],
+        Action::Unchanged => ["unchanged", "unchanged"],
+    };
+    if let Tense::Past = tense { past } else { future }
+}
+
+/// A line in kubectl's words. `deleted` is the word for a deletion.
+pub fn print_done(change: &Change, deleted: &str) {
+    let word = if change.action == Action::Delete { deleted } else { word(change.action, Tense::Past) };
+    // Output that cannot be written must not stop a step halfway; the summary reports it.
+    let _ = console::data(format!("{} {word}\n", change.id));
+}
+
+pub fn summary(changes: &[Change], tense: Tense) -> String {
+    let count = |action: Action| changes.iter().filter(|change| change.action == action).count();
+    let parts: Vec<String> =
+        ACTIONS.into_iter().filter(|action| count(*action) > 0).map(|action| format!("{} {}", count(action), word(action, tense))).collect();
+    if parts.is_empty() { "nothing to change".into() } else { format!("{}: {}", counted(changes.len(), "object"), parts.join(", ")) }
+}
+
+pub fn plan_lines(changes: &[Change]) -> String {
+    let mut text = String::new();
+    for change in changes {
+        let verb = word(change.action, Tense::Future).trim_start_matches("to ");
+        let source = change.derived_from.as_ref().map_or(String::new(), |cluster| format!(", for {cluster}"));
+        let caveat = if change.verified { "" } else { " (not verified by the server)" };
+        let _ = writeln!(text, "{verb:<9} {}{source}{caveat}", change.id.qualified());
+        change.diff.lines().for_each(|line| _ = writeln!(text, "            {line}"));
+    }
+    text
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry<'a> {
+    action: Action,
+    api_version: &'a str,
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+    verified: bool,
+    derived_from: Option<&'a str>,
+    diff: &'a str,
+    #[serde(serialize_with = "masked")]
+    object: &'a Value,
+}
+
+fn masked<S: serde::Serializer>(object: &&Value, serializer: S) -> Result<S::Ok, S::Error> {
+    let mut object = (*object).clone();
+    mask::mask(&mut object);
+    object.serialize(serializer)
+}
+
+/// The change report.
+pub fn json(changes: &[Change], approximate: bool) -> Result<Vec<u8>> {
+    #[derive(Serialize)]
+    struct Report<'a> {
+        approximate: bool,
+        changes: Vec<Entry<'a>>,
+    }
+    let entries = changes.iter().map(|change| Entry {
+        action: change.action,
+        api_version: change.object.api_version(),
+        kind: &change.id.kind,
+        namespace: &change.id.namespace,
+        name: &change.id.name,
+        verified: change.verified,
+        derived_from: change.derived_from.as_deref(),
+        diff: &change.diff,
+        object: &change.object,
+    });
+    let mut text = serde_json::to_vec_pretty(&Report { approximate, changes: entries.collect() })?;
+    text.push(b'\n');
+    Ok(text)
+}

@@ -1,0 +1,146 @@
+//! One step from start to end. Everything is read and checked before the first write.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::clusters::Clusters;
+use super::manifests::{self, Manifests};
+use super::providers::{Origins, Providers};
+use super::report::{self, Tense};
+use super::{Format, Mode, Run, Session, json_path, outputs, relocate, topology, wait_for};
+use crate::capi::ClusterApiRules;
+use crate::cluster::{self, Cluster, ConnectError, Context};
+use crate::console;
+use crate::engine::{Change, Engine, Journal, Planned};
+use crate::kubectl::{Kubectl, Target};
+use crate::porter::{IfUnreachable, Step};
+
+#[derive(Default)]
+pub struct Outcome {
+    pub changes: Vec<Change>,
+    /// No cluster could be asked.
+    pub is_approximate: bool,
+    /// What `render` prints.
+    pub rendered: Vec<Value>,
+}
+
+/// `fields` is the step as written.
+pub async fn run(session: &Session<'_>, step: &Step, fields: &Value) -> Result<Outcome> {
+    if !step.has_objects() && step.outputs.is_empty() && step.wait_targets().is_empty() {
+        return Ok(Outcome::default());
+    }
+    let action = &session.script.action;
+    let is_dry_run = session.mode != Mode::Act || step.dry_run.unwrap_or(action.is_dry_run());
+    let target = session.locate(step.target());
+    let origins = Origins::open(step).await?;
+    let connecting = async {
+        anyhow::Ok(match session.mode {
+            Mode::Render => None,
+            _ => Some(cluster::connect(session.config(), &target, step.timeout).await),
+        })
+    };
+    let checking = async { if session.mode == Mode::Render { Ok(()) } else { json_path::check_syntax(step).await } };
+    let (connection, objects, ()) = futures::try_join!(connecting, manifests::load(step, action, &origins), checking)?;
+    let cluster = match connection.transpose() {
+        Err(error @ ConnectError::Unreachable { may_be_gone: true, .. }) if step.if_unreachable == Some(IfUnreachable::Skip) => {
+            console::warn(format_args!("skipping this step, as `ifUnreachable` allows; nothing was deleted: {}", error.reason()));
+            outputs::write_empty(session, step)?;
+            return Ok(Outcome { is_approximate: true, ..Outcome::default() });
+        }
+        Err(error @ ConnectError::Unreachable { .. }) if is_dry_run => {
+            console::warn(format_args!("no cluster was reached, so this plan is an approximation: {}", error.reason()));
+            None
+        }
+        connection => connection?,
+    };
+
+    let default_namespace = default_namespace(session, cluster.as_ref(), &target).await;
+    let cluster_key = cluster.as_ref().and_then(|cluster| cluster.context.server.as_ref()).map_or(format!("{target:?}"), |url| url.to_string());
+    let planned = if is_dry_run { session.state.planned(&cluster_key) } else { Rc::new(Planned::default()) };
+    let journal = Journal::new(match (is_dry_run, action.is_uninstall() || step.relocates()) {
+        (true, _) => |_| {},
+        (false, true) => |change| report::print_done(change, "deleted"),
+        (false, false) => |change| report::print_done(change, "pruned"),
+    });
+    let engine = Engine {
+        cluster: cluster.as_ref(),
+        default_namespace: default_namespace.as_deref(),
+        options: step.engine_options(is_dry_run),
+        rules: &ClusterApiRules,
+        planned: &planned,
+        journal: &journal,
+    };
+    let run = Run { session, step, engine };
+
+    let providers = Providers::prepare(&run, &origins).await?;
+    let mut manifests = Manifests::prepare(&run, objects).await?;
+    let clusters = Clusters::prepare(&run, &origins, &providers).await?;
+    if let Some(set) = manifests.set_id() {
+        session.state.claim_set(&format!("{cluster_key} {set}"), fields)?;
+    }
+    let handles = [manifests.handles(), providers.handles(), clusters.handles()].concat();
+    let mut rendered = Vec::new();
+    if session.mode == Mode::Render {
+        let mut parts = [providers.objects(&run)?, manifests.objects(&run)?, clusters.objects(&run)?];
+        if action.is_uninstall() {
+            parts.reverse();
+        }
+        rendered = parts.concat();
+        rendered.iter().for_each(|object| journal.record(Change::between(None, object.clone()).unverified()));
+    } else {
+        let work = async {
+            if step.relocates() {
+                relocate::carry_out(&run).await
+            } else if action.is_uninstall() {
+                clusters.carry_out(&run).await?;
+                manifests.carry_out(&run).await?;
+                providers.carry_out(&run).await
+            } else {
+                providers.carry_out(&run).await?;
+                manifests.carry_out(&run).await?;
+                clusters.carry_out(&run).await
+            }
+        };
+        let result = work.await;
+        if is_dry_run {
+            show_plan(&run, result).await?;
+            session.state.save_planned(&cluster_key);
+        } else {
+            result?;
+            if step.has_objects() {
+                console::data(format!("{}\n", report::summary(&journal.changes(), Tense::Past)))?;
+            }
+            wait_for::wait(&run, &manifests, &clusters, &handles).await?;
+        }
+    }
+    outputs::collect(&run, &handles).await?;
+    Ok(Outcome { changes: journal.into_changes(), is_approximate: cluster.is_none(), rendered })
+}
+
+async fn default_namespace(session: &Session<'_>, cluster: Option<&Cluster>, target: &Target) -> Option<String> {
+    match (cluster, Kubectl::on_path()) {
+        _ if session.mode == Mode::Render => None,
+        (Some(cluster), _) => Some(cluster.context.namespace.clone()),
+        (None, Ok(kubectl)) => Some(Context::read(&kubectl, target).await.namespace),
+        (None, Err(_)) => Some(Context::default().namespace),
+    }
+}
+
+/// Shows as much of the plan as there is, also when `planning` failed.
+async fn show_plan(run: &Run<'_>, planning: Result<()>) -> Result<()> {
+    let derived = match planning {
+        Ok(()) => topology::plan(run).await,
+        Err(error) => Err(error),
+    };
+    let lead: String = derived.iter().flatten().map(|line| format!("{line}\n")).collect();
+    if run.session.mode == Mode::Plan(Format::Json) {
+        lead.lines().for_each(console::info);
+    } else if run.step.has_objects() {
+        let changes = run.engine.journal.changes();
+        let summary = if derived.is_ok() { format!("Plan: {}\n", report::summary(&changes, Tense::Future)) } else { String::new() };
+        console::data(lead + &report::plan_lines(&changes) + &summary)?;
+    }
+    derived.map(drop)
+}

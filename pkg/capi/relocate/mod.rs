@@ -1,0 +1,5 @@
+//! `move`, `export` and `import`.
+
+mod settings;
+
+pub use settings::{Export, Import, Move};

@@ -1,0 +1,131 @@
+//! A whole `porter.yaml`, with its templates filled in as Porter would, for running steps with no image built.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use super::{Input, NAME};
+use crate::manifest::Fields;
+use crate::settings::nearest;
+
+/// Where the bundle's folder is in its image.
+const BUNDLE_DIR: &str = "/cnab/app";
+const NOT_ACTIONS: [&str; 7] = ["required", "mixins", "parameters", "credentials", "outputs", "state", "maintainers"];
+
+pub fn is_bundle(document: &Value) -> bool {
+    document.get("mixins").is_some()
+}
+
+pub fn is_action(key: &str, value: &Value) -> bool {
+    value.is_array() && !NOT_ACTIONS.contains(&key)
+}
+
+/// What is nested under this mixin's entry, whose key may carry a version constraint.
+pub fn mixin_config(document: &Value) -> &Value {
+    let mut entries = document.items("/mixins").iter().filter_map(Value::as_object).flatten();
+    entries.find(|(key, _)| key.split('@').next() == Some(NAME)).map_or(&Value::Null, |(_, config)| config)
+}
+
+pub struct Bundle {
+    pub folder: PathBuf,
+    /// The variables that Porter would set for parameters, each with whether the user gave its value.
+    pub environment: Vec<(String, String, bool)>,
+    /// By reference, such as `bundle.parameters.replicas`.
+    values: BTreeMap<String, String>,
+    template: Regex,
+    text: String,
+}
+
+impl Bundle {
+    pub fn new(input: &Input, parameters: &[(String, String)], references: &[(String, String)]) -> Result<Self> {
+        let document = &input.value;
+        let file = std::path::absolute(input.file.as_deref().unwrap_or(Path::new("porter.yaml")))?;
+        let declared = document.items("/parameters");
+        let names = || declared.iter().map(|parameter| parameter.text("/name"));
+        if let Some((name, _)) = parameters.iter().find(|(name, _)| !names().any(|declared| declared == name)) {
+            let hint = nearest(name, names()).map_or("`--set PATH=VALUE` gives any other reference".into(), |near| format!("did you mean `{near}`?"));
+            bail!("`{}` has no parameter `{name}`\nhint: {hint}", input.name);
+        }
+        let mut values = BTreeMap::new();
+        for key in ["name", "version", "description", "custom"] {
+            flatten(format!("bundle.{key}"), &document[key], &mut values);
+        }
+        let mut environment = Vec::new();
+        for parameter in declared {
+            let (name, path) = (parameter.text("/name"), parameter.text("/path"));
+            let passed = parameters.iter().rfind(|(given, _)| given == name).map(|(_, value)| value.clone());
+            let is_passed = passed.is_some();
+            let is_file = !path.is_empty() && parameter["env"].is_null();
+            let value = match passed {
+                Some(local) if is_file => Some(std::path::absolute(local)?.display().to_string()),
+                None if is_file => Some(path.to_owned()),
+                passed => passed.or_else(|| text_of(&parameter["default"])),
+            };
+            let Some(value) = value else { continue };
+            if !is_file {
+                let derived = || name.to_uppercase().replace(['-', '.'], "_");
+                environment.push((parameter["env"].as_str().map_or_else(derived, Into::into), value.clone(), is_passed));
+            }
+            values.insert(format!("bundle.parameters.{name}"), value);
+        }
+        values.extend(references.iter().cloned());
+        let uses_braces = ["", "1.0.0-alpha.1"].contains(&document.text("/schemaVersion"));
+        let template = if uses_braces { r"\{\{\{?\s*([\w.\-]+)\s*\}?\}\}" } else { r"\$\{\s*([\w.\-]+)\s*\}" };
+        let folder = file.parent().context("the bundle has no folder")?.to_owned();
+        Ok(Self { folder, environment, values, template: Regex::new(template)?, text: input.text.clone() })
+    }
+
+    /// Fills in a step. A reference with no value stays as written, and is added to `open`.
+    pub fn render(&self, value: &Value, outputs: &BTreeMap<String, String>, open: &mut BTreeSet<String>) -> Value {
+        self.render_field(value, true, outputs, open)
+    }
+
+    fn render_field(&self, value: &Value, may_be_path: bool, outputs: &BTreeMap<String, String>, open: &mut BTreeSet<String>) -> Value {
+        match value {
+            Value::Array(items) => items.iter().map(|item| self.render_field(item, may_be_path, outputs, open)).collect(),
+            Value::Object(fields) => {
+                let is_text = |key: &str| ["variables", "description", "value"].contains(&key);
+                let render = |(key, field): (&String, &Value)| (key.clone(), self.render_field(field, may_be_path && !is_text(key), outputs, open));
+                Value::Object(fields.iter().map(render).collect())
+            }
+            Value::String(written) => {
+                let fill = |found: &Captures| {
+                    let reference = &found[1];
+                    let from_environment = || std::env::var(reference.strip_prefix("env.")?).ok();
+                    let from_step = || outputs.get(reference.strip_prefix("bundle.outputs.")?).cloned();
+                    self.values.get(reference).cloned().or_else(from_step).or_else(from_environment).unwrap_or_else(|| {
+                        open.insert(reference.to_owned());
+                        found[0].to_owned()
+                    })
+                };
+                let text = self.template.replace_all(written, fill);
+                // Porter fills in the text of the YAML, where nothing at all is null.
+                let is_quoted = || ['"', '\''].iter().any(|quote| self.text.contains(&format!("{quote}{written}{quote}")));
+                match text.strip_prefix("file://").unwrap_or(&text).strip_prefix(BUNDLE_DIR) {
+                    Some(rest) if may_be_path && (rest.is_empty() || rest.starts_with('/')) => format!(".{rest}").into(),
+                    _ if text.is_empty() && !is_quoted() => Value::Null,
+                    _ => text.into(),
+                }
+            }
+            other => other.clone(),
+        }
+    }
+}
+
+fn text_of(value: &Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text.clone()),
+        other => Some(other.to_string()),
+    }
+}
+
+fn flatten(path: String, value: &Value, values: &mut BTreeMap<String, String>) {
+    for (key, inner) in value.as_object().into_iter().flatten() {
+        flatten(format!("{path}.{key}"), inner, values);
+    }
+    values.extend(text_of(value).map(|text| (path, text)));
+}

@@ -1,0 +1,56 @@
+//! A YAML document from Porter or from the author.
+
+use std::io::{IsTerminal, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::manifest;
+
+/// Far above any real `porter.yaml`, and low enough to bound what its aliases expand to.
+const MOST_BYTES: usize = 4 << 20;
+
+pub struct Input {
+    pub(super) name: String,
+    pub(super) file: Option<PathBuf>,
+    pub(super) text: String,
+    pub(super) value: Value,
+}
+
+impl Input {
+    /// Reads `file`, or standard input when there is none or it is `-`.
+    pub fn read(file: Option<&Path>) -> Result<Self> {
+        let file = file.filter(|path| *path != Path::new("-"));
+        let name = file.map_or("standard input".into(), |path| path.display().to_string());
+        let text = match file {
+            Some(path) => manifest::read_text(path)?,
+            None => {
+                ensure!(!std::io::stdin().is_terminal(), "there is no input\nhint: pipe it in, or give `-f porter.yaml`");
+                let mut bytes = Vec::new();
+                std::io::stdin().take(MOST_BYTES as u64 + 2).read_to_end(&mut bytes).context("cannot read standard input")?;
+                ensure!(bytes.len() <= MOST_BYTES, too_large(&name));
+                manifest::decode(&bytes, &name)?
+            }
+        };
+        ensure!(text.len() <= MOST_BYTES, too_large(&name));
+        let value = parse(&text, &name)?;
+        ensure!(value.is_object() || value.is_null(), "`{name}` is not a YAML map\nhint: give a `porter.yaml`, or `install: [{{kubernetes: …}}]`");
+        Ok(Self { name, file: file.map(Path::to_owned), text, value })
+    }
+}
+
+fn too_large(name: &str) -> String {
+    format!("`{name}` is larger than the limit of {} MiB for steps\nhint: keep large values in files", MOST_BYTES >> 20)
+}
+
+/// Porter reads YAML 1.2, where `no` is text, so the manifest reader gives only its limits and line numbers.
+fn parse(text: &str, name: &str) -> Result<Value> {
+    manifest::parse_documents(text, name)?;
+    let parse = || -> Result<Value> {
+        let mut value: serde_yaml::Value = serde_yaml::from_str(text)?;
+        value.apply_merge()?;
+        Ok(serde_json::to_value(value)?)
+    };
+    parse().with_context(|| format!("`{name}` is not valid YAML"))
+}

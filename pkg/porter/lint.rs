@@ -1,0 +1,47 @@
+//! `lint`: findings in the form that Porter reads.
+
+use serde_json::{Value, json};
+
+use super::check::{self, Findings};
+use super::{ActionName, Input, NAME, bundle, read_config};
+use crate::manifest::Fields;
+use crate::settings::Templates;
+
+const ERROR: u8 = 0;
+const WARNING: u8 = 2;
+
+/// Takes Porter's `lint` payload, a whole `porter.yaml`, or steps by action.
+pub fn lint(input: &Input) -> Value {
+    let (config, actions) = match input.value.get("actions") {
+        Some(actions) => (&input.value["config"], actions),
+        None if bundle::is_bundle(&input.value) => (bundle::mixin_config(&input.value), &input.value),
+        None => (&input.value["config"], &input.value),
+    };
+    let mut results = describe(read_config(config).1, "configuration", 100, &json!({}));
+    for (action, steps) in actions.as_object().into_iter().flatten().filter(|(action, _)| *action != "mixins") {
+        let steps: Vec<&Value> = steps.items("").iter().filter_map(|step| step.get(NAME)).collect();
+        for (index, step) in steps.iter().enumerate() {
+            let (_, mut findings) = check::read_step(step, &ActionName(action.clone()), Templates::Unrendered);
+            findings.errors.extend(check::shared_set(&steps[..=index]));
+            let location = json!({"Action": action, "Mixin": NAME, "StepNumber": index + 1, "StepDescription": step.text("/description")});
+            results.extend(describe(findings, "step", 200, &location));
+        }
+    }
+    results.into()
+}
+
+fn describe(findings: Findings, subject: &str, code: u16, location: &Value) -> Vec<Value> {
+    let errors = findings.errors.into_iter().map(|message| (ERROR, code, "Invalid", message));
+    let warnings = findings.warnings.into_iter().map(|message| (WARNING, code + 1, "Questionable", message));
+    let result = |(level, code, adjective, message): (u8, u16, &str, String)| {
+        json!({
+            "Level": level,
+            "Code": format!("{NAME}-{code}"),
+            "Title": format!("{adjective} {NAME} {subject}"),
+            "Message": message,
+            "URL": "",
+            "Location": location,
+        })
+    };
+    errors.chain(warnings).map(result).collect()
+}
