@@ -41,7 +41,9 @@ pub enum Command {
     #[command(after_help = "Example:\n  kubernetes uninstall -f porter.yaml")]
     Uninstall(Steps),
     /// Show what steps would change, and write nothing
-    #[command(after_help = "Examples:\n  kubernetes plan -f porter.yaml --action upgrade --param replicas=3\n  kubernetes plan -f porter.yaml -o json --exit-code")]
+    #[command(
+        after_help = "Examples:\n  kubernetes plan -f porter.yaml --action upgrade --param replicas=3\n  kubernetes plan -f porter.yaml -o json --exit-code"
+    )]
     Plan {
         #[command(flatten)]
         steps: Steps,
@@ -52,7 +54,9 @@ pub enum Command {
         exit_code: bool,
     },
     /// Print the objects that steps would send, in order, with no cluster
-    #[command(after_help = "Examples:\n  kubernetes render -f porter.yaml\n  kubernetes render -f porter.yaml --to rendered/")]
+    #[command(
+        after_help = "Examples:\n  kubernetes render -f porter.yaml\n  kubernetes render -f porter.yaml --to rendered/"
+    )]
     Render {
         #[command(flatten)]
         steps: Steps,
@@ -63,7 +67,9 @@ pub enum Command {
         to: Option<PathBuf>,
     },
     /// Show a cluster's Cluster API providers, and what they could be upgraded to
-    #[command(after_help = "Examples:\n  kubernetes providers --context prod\n  kubernetes providers -f porter.yaml -o json")]
+    #[command(
+        after_help = "Examples:\n  kubernetes providers --context prod\n  kubernetes providers -f porter.yaml -o json"
+    )]
     Providers {
         #[command(flatten)]
         steps: Steps,
@@ -110,7 +116,9 @@ pub enum Command {
     /// Print the version
     Version(Output),
     /// Install this executable into Porter, keeping a copy of any mixin that it replaces
-    #[command(after_help = "Examples:\n  kubernetes self-install\n  kubernetes self-install --runtime kubernetes-linux-amd64")]
+    #[command(
+        after_help = "Examples:\n  kubernetes self-install\n  kubernetes self-install --runtime kubernetes-linux-amd64"
+    )]
     SelfInstall {
         /// Porter's home [default: ~/.porter]
         #[arg(long, env = "PORTER_HOME", value_name = "FOLDER")]
@@ -149,7 +157,11 @@ pub struct Steps {
 
 impl Steps {
     pub fn selection(&self) -> Selection {
-        Selection { action: self.action.clone(), parameters: self.parameters.clone(), references: self.references.clone() }
+        Selection {
+            action: self.action.clone(),
+            parameters: self.parameters.clone(),
+            references: self.references.clone(),
+        }
     }
 }
 

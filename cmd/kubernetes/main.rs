@@ -66,9 +66,13 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Build(input) => console::data(porter::build(&Input::read(input.file.as_deref())?)?)?,
         Command::Lint(input) => console::data(format!("{:#}\n", porter::lint(&Input::read(input.file.as_deref())?)))?,
         Command::Schema => console::data(format!("{:#}\n", porter::schema()))?,
-        Command::Version(output) if output.format() == Format::Json => console::data(format!("{:#}\n", porter::version_json()))?,
+        Command::Version(output) if output.format() == Format::Json => {
+            console::data(format!("{:#}\n", porter::version_json()))?
+        }
         Command::Version(_) => console::data(porter::version() + "\n")?,
-        Command::SelfInstall { porter_home, runtime } => porter::self_install(porter_home.as_deref(), runtime.as_deref())?,
+        Command::SelfInstall { porter_home, runtime } => {
+            porter::self_install(porter_home.as_deref(), runtime.as_deref())?
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), porter::NAME, &mut script);
@@ -79,7 +83,10 @@ fn run(command: Command) -> Result<ExitCode> {
 }
 
 fn act(mut steps: Steps, action: &str) -> Result<()> {
-    ensure!(steps.action.get_or_insert_with(|| action.to_owned()) == action, "`{action}` cannot run another action\nhint: use `invoke`");
+    ensure!(
+        steps.action.get_or_insert_with(|| action.to_owned()) == action,
+        "`{action}` cannot run another action\nhint: use `invoke`"
+    );
     supervised(action::run(&load(&steps)?))
 }
 

@@ -37,11 +37,21 @@ pub async fn check_syntax(step: &Step) -> Result<()> {
         Err(error) if error.to_string().contains("cannot be parsed") => Err(error),
         _ => Ok(()),
     };
-    stream::iter(templates.filter(|template| !is_plain(template))).map(|template| check(template)).buffered(AT_ONCE).try_collect().await
+    stream::iter(templates.filter(|template| !is_plain(template)))
+        .map(|template| check(template))
+        .buffered(AT_ONCE)
+        .try_collect()
+        .await
 }
 
 /// What kubectl prints for a live object.
-pub async fn get(cluster: &Cluster, resource_type: &str, name: &str, namespace: &str, template: &str) -> Result<Printed> {
+pub async fn get(
+    cluster: &Cluster,
+    resource_type: &str,
+    name: &str,
+    namespace: &str,
+    template: &str,
+) -> Result<Printed> {
     let (output_flag, namespace_flag) = (format!("--output=jsonpath={template}"), format!("--namespace={namespace}"));
     let mut retries = cluster.retries();
     loop {
@@ -68,8 +78,11 @@ pub async fn get(cluster: &Cluster, resource_type: &str, name: &str, namespace: 
 pub async fn evaluate(kubectl: &Kubectl, object: &Value, template: &str) -> Result<Printed> {
     let no_config = os::private_folder()?.join("empty.kubeconfig");
     std::fs::write(&no_config, "")?;
-    let arguments = ["patch", "--local", "--filename=-", "--type=merge", "--patch={}", &format!("--output=jsonpath={template}")];
-    let output = kubectl.run(&Target { context: None, kubeconfig: Some(no_config) }, &arguments, object.to_string().as_bytes()).await?;
+    let arguments =
+        ["patch", "--local", "--filename=-", "--type=merge", "--patch={}", &format!("--output=jsonpath={template}")];
+    let output = kubectl
+        .run(&Target { context: None, kubeconfig: Some(no_config) }, &arguments, object.to_string().as_bytes())
+        .await?;
     interpret(output, template)?
 }
 
@@ -89,6 +102,8 @@ fn interpret(output: Output, template: &str) -> Result<Result<Printed>, ApiError
     // kubectl's own words would show the whole object, Secret data included.
     Ok(match stderr.contains("array index out of bounds") {
         true => Ok(Printed::Absent(format!("an index in `{template}` is out of bounds"))),
-        false => Err(anyhow!("the JSONPath `{template}` does not fit the object\nhint: indexes and filters need a list")),
+        false => {
+            Err(anyhow!("the JSONPath `{template}` does not fit the object\nhint: indexes and filters need a list"))
+        }
     })
 }

@@ -13,15 +13,27 @@ use crate::source::{self, Sources};
 /// Reads the objects, with no cluster.
 pub async fn load(step: &Step, action: &ActionName, origins: &Origins) -> Result<Vec<Object>> {
     let local_copy = |url: &str| origins.local_copy(url);
-    let sources = Sources { manifests: &step.manifests, kustomize: &step.kustomize, variables: step.variables.as_ref(), local_copy: &local_copy };
+    let sources = Sources {
+        manifests: &step.manifests,
+        kustomize: &step.kustomize,
+        variables: step.variables.as_ref(),
+        local_copy: &local_copy,
+    };
     let source::Loaded { mut objects, empty } = source::load(&sources).await?;
     // An input that came out empty by mistake must not be taken as a wish to prune.
     let may_be_empty = action.is_uninstall() || !step.has_manifests();
-    ensure!(empty.is_empty() || may_be_empty, "no objects in `{}`\nhint: remove the entry, or give it an object", empty.join("`, `"));
+    ensure!(
+        empty.is_empty() || may_be_empty,
+        "no objects in `{}`\nhint: remove the entry, or give it an object",
+        empty.join("`, `")
+    );
     if let Some(text) = step.selector() {
         let selector = Selector::parse(text)?;
         objects.retain(|object| selector.matches(object));
-        ensure!(!objects.is_empty() || may_be_empty, "no objects match the selector `{text}`\nhint: it is matched against the labels in the manifests");
+        ensure!(
+            !objects.is_empty() || may_be_empty,
+            "no objects match the selector `{text}`\nhint: it is matched against the labels in the manifests"
+        );
     }
     if step.record == Some(true) {
         for object in &mut objects {
@@ -63,7 +75,10 @@ impl Manifests {
             false => engine.resolve(objects, step.namespace()).await?,
         };
         // A set's identity includes its namespace, which `render` knows only from the step.
-        let set = step.apply_set().zip(step.namespace().or(engine.default_namespace)).map(|(name, namespace)| ApplySet::new(name, namespace));
+        let set = step
+            .apply_set()
+            .zip(step.namespace().or(engine.default_namespace))
+            .map(|(name, namespace)| ApplySet::new(name, namespace));
         if let Some(set) = &set {
             set.label(&mut batch)?;
             engine.check_set(set, &batch).await?;
@@ -80,7 +95,11 @@ impl Manifests {
     }
 
     pub fn objects(&self, run: &Run) -> Result<Vec<Value>> {
-        let ordered = if run.action().is_uninstall() { self.batch.in_delete_order(&run.engine)? } else { self.batch.in_apply_order()? };
+        let ordered = if run.action().is_uninstall() {
+            self.batch.in_delete_order(&run.engine)?
+        } else {
+            self.batch.in_apply_order()?
+        };
         Ok(ordered.into_iter().map(|object| object.value.clone()).collect())
     }
 

@@ -75,7 +75,10 @@ impl Session<'_> {
 
     /// `target`, with a kubeconfig that an earlier step of a plan gave found where it really is.
     fn locate(&self, target: Target) -> Target {
-        let diverted = target.kubeconfig.as_ref().and_then(|path| self.diverted.borrow().get(&std::path::absolute(path).ok()?).cloned());
+        let diverted = target
+            .kubeconfig
+            .as_ref()
+            .and_then(|path| self.diverted.borrow().get(&std::path::absolute(path).ok()?).cloned());
         Target { kubeconfig: diverted.or(target.kubeconfig), ..target }
     }
 }
@@ -122,12 +125,23 @@ pub async fn render(script: &Script, format: Format, folder: Option<&Path>) -> R
 }
 
 async fn run_steps(script: &Script, mode: Mode) -> Result<Outcome> {
-    let session = Session { script, mode, state: RunState::new(&script.action), outputs: RefCell::default(), diverted: RefCell::default() };
+    let session = Session {
+        script,
+        mode,
+        state: RunState::new(&script.action),
+        outputs: RefCell::default(),
+        diverted: RefCell::default(),
+    };
     let mut all = Outcome::default();
     for index in 0..script.len() {
         let fields = script.fields(index, &session.outputs.borrow());
         let step = script.step(index, &fields, Templates::Rendered)?;
-        let title = format!("step {} of {}: {}", index + 1, script.len(), step.description.as_deref().unwrap_or(&script.action.0));
+        let title = format!(
+            "step {} of {}: {}",
+            index + 1,
+            script.len(),
+            step.description.as_deref().unwrap_or(&script.action.0)
+        );
         if !script.is_single_step() && mode != Mode::Render {
             console::info(&title);
         }

@@ -32,7 +32,9 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 pub async fn collect(run: &Run<'_>, applied: &[Handle]) -> Result<()> {
     let is_needed = run.session.mode == Mode::Act || run.session.script.len() > 1;
     let outputs = run.step.outputs.iter().filter(|_| is_needed);
-    let mut values = stream::iter(outputs).map(async |output| (output, read(run, output, applied).await)).buffered(json_path::AT_ONCE);
+    let mut values = stream::iter(outputs)
+        .map(async |output| (output, read(run, output, applied).await))
+        .buffered(json_path::AT_ONCE);
     while let Some((output, value)) = values.next().await {
         let stored = value.and_then(|value| {
             if value.is_empty() {
@@ -53,9 +55,13 @@ pub fn write_empty(session: &Session, step: &Step) -> Result<()> {
 async fn read(run: &Run<'_>, output: &Output, applied: &[Handle]) -> Result<Vec<u8>> {
     let (resource_type, name, template) = match output.source()? {
         OutputSource::Object { resource_type, name, json_path } => (resource_type, name, json_path),
-        OutputSource::KubeConfigOf(cluster) => return clusters::kubeconfig_of(run, cluster, given(&output.namespace)).await,
+        OutputSource::KubeConfigOf(cluster) => {
+            return clusters::kubeconfig_of(run, cluster, given(&output.namespace)).await;
+        }
         OutputSource::Report(Report::Providers) => return providers::report(run).await,
-        OutputSource::Report(Report::Changes) => return report::json(&run.engine.journal.changes(), run.cluster().is_none()),
+        OutputSource::Report(Report::Changes) => {
+            return report::json(&run.engine.journal.changes(), run.cluster().is_none());
+        }
     };
     let own = find_applied(applied, resource_type, name, given(&output.namespace));
     let mut value = Vec::new();
@@ -69,12 +75,18 @@ async fn read(run: &Run<'_>, output: &Output, applied: &[Handle]) -> Result<Vec<
     }
     if output.base64_decode == Some(true) {
         let decoded = BASE64_STANDARD.decode(value.trim_ascii()).ok();
-        value = decoded.context("its value is not base64\nhint: remove `base64Decode`, or make `jsonPath` print one Secret key")?;
+        value = decoded
+            .context("its value is not base64\nhint: remove `base64Decode`, or make `jsonPath` print one Secret key")?;
     }
     Ok(value)
 }
 
-async fn read_live(run: &Run<'_>, cluster: &Cluster, output: &Output, [resource_type, name, namespace, template]: [&str; 4]) -> Result<Vec<u8>> {
+async fn read_live(
+    run: &Run<'_>,
+    cluster: &Cluster,
+    output: &Output,
+    [resource_type, name, namespace, template]: [&str; 4],
+) -> Result<Vec<u8>> {
     let waits = output.wait == Some(true) && !run.is_dry_run();
     let deadline = run.step.timeout.unwrap_or(READINESS_TIMEOUT).start();
     let _activity = Activity::start(format_args!("waiting for `{template}` of {resource_type}/{name} in {namespace}"));
@@ -85,7 +97,10 @@ async fn read_live(run: &Run<'_>, cluster: &Cluster, output: &Output, [resource_
             Printed::Absent(_) if run.is_dry_run() => return Ok(Vec::new()),
             Printed::Absent(reason) => reason,
         };
-        ensure!(waits, "{reason} (namespace `{namespace}`)\nhint: check the output's `namespace`, or give it `wait: true`");
+        ensure!(
+            waits,
+            "{reason} (namespace `{namespace}`)\nhint: check the output's `namespace`, or give it `wait: true`"
+        );
         if !deadline.pause(POLL_INTERVAL).await {
             bail!("timed out after {}: {reason}\nhint: `timeout` sets how long to wait", deadline.timeout);
         }
@@ -93,7 +108,8 @@ async fn read_live(run: &Run<'_>, cluster: &Cluster, output: &Output, [resource_
 }
 
 async fn read_planned(run: &Run<'_>, handle: &Handle, template: &str) -> Result<Vec<u8>> {
-    let planned = run.engine.journal.changes().iter().find(|change| change.id == handle.id).map(|change| change.object.clone());
+    let planned =
+        run.engine.journal.changes().iter().find(|change| change.id == handle.id).map(|change| change.object.clone());
     let kubectl = run.cluster().map(|cluster| cluster.kubectl.clone()).or_else(|| Kubectl::on_path().ok());
     let Some((object, kubectl)) = planned.zip(kubectl) else { return Ok(Vec::new()) };
     Ok(match json_path::evaluate(&kubectl, &object, template).await? {

@@ -17,8 +17,12 @@ const OVERRIDES: [&str; 6] = ["-s", "--server", "--cluster", "--user", "--token"
 /// Becomes kubectl. Returns only when that cannot be done.
 pub async fn kubectl(arguments: &[OsString]) -> Result<()> {
     // What follows a second `--` belongs to the command that `kubectl exec` runs.
-    let own: Vec<&str> = arguments.iter().filter_map(|argument| argument.to_str()).take_while(|argument| *argument != "--").collect();
-    let target = Target { context: flag(&own, "--context").map(Into::into), kubeconfig: flag(&own, "--kubeconfig").map(Into::into) };
+    let own: Vec<&str> =
+        arguments.iter().filter_map(|argument| argument.to_str()).take_while(|argument| *argument != "--").collect();
+    let target = Target {
+        context: flag(&own, "--context").map(Into::into),
+        kubeconfig: flag(&own, "--kubeconfig").map(Into::into),
+    };
     let is_unprobed = own.first().is_none_or(|verb| LOCAL_VERBS.contains(verb))
         || own.iter().any(|argument| OVERRIDES.contains(&argument.split('=').next().unwrap_or_default()));
     let config = Config::from_environment()?;
@@ -28,7 +32,8 @@ pub async fn kubectl(arguments: &[OsString]) -> Result<()> {
         // kubectl says for itself what is wrong.
         _ => Kubectl::on_path()?,
     };
-    Err(os::hand_over(Command::new(&kubectl.path).args(arguments))).with_context(|| format!("cannot run `{}`", kubectl.path.display()))
+    Err(os::hand_over(Command::new(&kubectl.path).args(arguments)))
+        .with_context(|| format!("cannot run `{}`", kubectl.path.display()))
 }
 
 /// The last value given, as `--name=value` or `--name value`.

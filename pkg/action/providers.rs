@@ -57,7 +57,12 @@ pub async fn report(_run: &Run<'_>) -> Result<Vec<u8>> {
 }
 
 /// The `providers` command. `scripts` is empty without `-f`.
-pub async fn list_providers(_scripts: &[Script], _context: Option<String>, _kubeconfig: Option<&Path>, _format: Format) -> Result<()> {
+pub async fn list_providers(
+    _scripts: &[Script],
+    _context: Option<String>,
+    _kubeconfig: Option<&Path>,
+    _format: Format,
+) -> Result<()> {
     bail!("`providers` is not supported yet")
 }
 

@@ -15,8 +15,12 @@ const LONGEST_STEM: usize = 200;
 pub fn write(objects: &[Value], format: Format, folder: Option<&Path>) -> Result<()> {
     match (folder, format) {
         (Some(folder), _) => write_files(objects, format, folder)?,
-        (None, Format::Json) => console::data(format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})))?,
-        (None, Format::Text) => objects.iter().try_for_each(|object| console::data(format!("---\n{}", manifest::to_yaml(object))))?,
+        (None, Format::Json) => {
+            console::data(format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})))?
+        }
+        (None, Format::Text) => {
+            objects.iter().try_for_each(|object| console::data(format!("---\n{}", manifest::to_yaml(object))))?
+        }
     }
     let secrets = objects.iter().filter(|object| mask::is_secret(object)).count();
     if secrets > 0 {
@@ -30,14 +34,26 @@ fn write_files(objects: &[Value], format: Format, folder: &Path) -> Result<()> {
     let width = objects.len().to_string().len().max(4);
     let name = |(index, object): (usize, &Value)| {
         let parts = [object.kind(), object.namespace(), object.name()].into_iter().filter(|part| !part.is_empty());
-        let stem = parts.collect::<Vec<_>>().join("_").to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c), "-");
+        let stem = parts
+            .collect::<Vec<_>>()
+            .join("_")
+            .to_lowercase()
+            .replace(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c), "-");
         format!("{:0width$}_{stem:.LONGEST_STEM$}.{}", index + 1, if format == Format::Json { "json" } else { "yaml" })
     };
     let names: Vec<String> = objects.iter().enumerate().map(name).collect();
     // Files of an earlier rendering would be applied along with these, and they are not ours to delete.
     let expected: std::collections::HashSet<&str> = names.iter().map(String::as_str).collect();
-    let present = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
-    let strangers = present.filter(|file| !expected.contains(file.as_str()) && [".yaml", ".yml", ".json"].iter().any(|end| file.ends_with(end))).count();
+    let present = std::fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.file_name().to_string_lossy().into_owned());
+    let strangers = present
+        .filter(|file| {
+            !expected.contains(file.as_str()) && [".yaml", ".yml", ".json"].iter().any(|end| file.ends_with(end))
+        })
+        .count();
     ensure!(!folder.is_file(), "`{}` is a file\nhint: `--to` takes a folder", folder.display());
     if strangers > 0 {
         console::warn(format_args!("`{}` also holds {} from before", folder.display(), counted(strangers, "manifest")));

@@ -38,9 +38,16 @@ pub fn print_done(change: &Change, deleted: &str) {
 
 pub fn summary(changes: &[Change], tense: Tense) -> String {
     let count = |action: Action| changes.iter().filter(|change| change.action == action).count();
-    let parts: Vec<String> =
-        ACTIONS.into_iter().filter(|action| count(*action) > 0).map(|action| format!("{} {}", count(action), word(action, tense))).collect();
-    if parts.is_empty() { "nothing to change".into() } else { format!("{}: {}", counted(changes.len(), "object"), parts.join(", ")) }
+    let parts: Vec<String> = ACTIONS
+        .into_iter()
+        .filter(|action| count(*action) > 0)
+        .map(|action| format!("{} {}", count(action), word(action, tense)))
+        .collect();
+    if parts.is_empty() {
+        "nothing to change".into()
+    } else {
+        format!("{}: {}", counted(changes.len(), "object"), parts.join(", "))
+    }
 }
 
 pub fn plan_lines(changes: &[Change]) -> String {

@@ -82,7 +82,11 @@ fn digest(text: &str) -> String {
 
 fn remove_old_runs(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        if entry.metadata().and_then(|file| file.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR)) {
+        if entry
+            .metadata()
+            .and_then(|file| file.modified())
+            .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR))
+        {
             let _ = fs::remove_file(entry.path());
         }
     }

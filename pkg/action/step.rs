@@ -44,8 +44,13 @@ pub async fn run(session: &Session<'_>, step: &Step, fields: &Value) -> Result<O
     let checking = async { if session.mode == Mode::Render { Ok(()) } else { json_path::check_syntax(step).await } };
     let (connection, objects, ()) = futures::try_join!(connecting, manifests::load(step, action, &origins), checking)?;
     let cluster = match connection.transpose() {
-        Err(error @ ConnectError::Unreachable { may_be_gone: true, .. }) if step.if_unreachable == Some(IfUnreachable::Skip) => {
-            console::warn(format_args!("skipping this step, as `ifUnreachable` allows; nothing was deleted: {}", error.reason()));
+        Err(error @ ConnectError::Unreachable { may_be_gone: true, .. })
+            if step.if_unreachable == Some(IfUnreachable::Skip) =>
+        {
+            console::warn(format_args!(
+                "skipping this step, as `ifUnreachable` allows; nothing was deleted: {}",
+                error.reason()
+            ));
             outputs::write_empty(session, step)?;
             return Ok(Outcome { is_approximate: true, ..Outcome::default() });
         }
@@ -57,7 +62,10 @@ pub async fn run(session: &Session<'_>, step: &Step, fields: &Value) -> Result<O
     };
 
     let default_namespace = default_namespace(session, cluster.as_ref(), &target).await;
-    let cluster_key = cluster.as_ref().and_then(|cluster| cluster.context.server.as_ref()).map_or(format!("{target:?}"), |url| url.to_string());
+    let cluster_key = cluster
+        .as_ref()
+        .and_then(|cluster| cluster.context.server.as_ref())
+        .map_or(format!("{target:?}"), |url| url.to_string());
     let planned = if is_dry_run { session.state.planned(&cluster_key) } else { Rc::new(Planned::default()) };
     let journal = Journal::new(match (is_dry_run, action.is_uninstall() || step.relocates()) {
         (true, _) => |_| {},
@@ -139,7 +147,11 @@ async fn show_plan(run: &Run<'_>, planning: Result<()>) -> Result<()> {
         lead.lines().for_each(console::info);
     } else if run.step.has_objects() {
         let changes = run.engine.journal.changes();
-        let summary = if derived.is_ok() { format!("Plan: {}\n", report::summary(&changes, Tense::Future)) } else { String::new() };
+        let summary = if derived.is_ok() {
+            format!("Plan: {}\n", report::summary(&changes, Tense::Future))
+        } else {
+            String::new()
+        };
         console::data(lead + &report::plan_lines(&changes) + &summary)?;
     }
     derived.map(drop)

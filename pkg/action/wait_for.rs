@@ -28,26 +28,41 @@ pub async fn wait(run: &Run<'_>, manifests: &Manifests, clusters: &Clusters, app
         }
         anyhow::Ok(())
     };
-    let targets = run.step.wait_targets().into_iter().map(|target| wait_for_one(run, cluster, target, applied, timeout));
+    let targets =
+        run.step.wait_targets().into_iter().map(|target| wait_for_one(run, cluster, target, applied, timeout));
     futures::try_join!(everything, try_join_all(targets))?;
     console::info("all that was waited for is ready");
     Ok(())
 }
 
 /// The object that the step applied under this type and name, in `namespace` if one is given.
-pub fn find_applied<'a>(applied: &'a [Handle], resource_type: &str, name: &str, namespace: Option<&str>) -> Option<&'a Handle> {
+pub fn find_applied<'a>(
+    applied: &'a [Handle],
+    resource_type: &str,
+    name: &str,
+    namespace: Option<&str>,
+) -> Option<&'a Handle> {
     applied.iter().find(|handle| {
-        let is_there = namespace.is_none_or(|namespace| !handle.resource.namespaced || handle.id.namespace == namespace);
+        let is_there =
+            namespace.is_none_or(|namespace| !handle.resource.namespaced || handle.id.namespace == namespace);
         handle.id.name == name && handle.resource.answers_to(resource_type) && is_there
     })
 }
 
-async fn wait_for_one(run: &Run<'_>, cluster: &Cluster, target: &WaitTarget, applied: &[Handle], timeout: Timeout) -> Result<()> {
+async fn wait_for_one(
+    run: &Run<'_>,
+    cluster: &Cluster,
+    target: &WaitTarget,
+    applied: &[Handle],
+    timeout: Timeout,
+) -> Result<()> {
     let handles = vec![locate(run, cluster, target, applied, timeout).await?];
     let absent = || Verdict::Waiting("it does not exist".into());
     if let Some(condition) = given(&target.condition) {
         let (name, status) = condition.split_once('=').unwrap_or((condition, given(&target.value).unwrap_or("True")));
-        let judge = async |_: &Handle, live: Option<&Value>| Ok(live.map_or_else(absent, |live| condition_verdict(live, name, status)));
+        let judge = async |_: &Handle, live: Option<&Value>| {
+            Ok(live.map_or_else(absent, |live| condition_verdict(live, name, status)))
+        };
         return run.engine.wait_until(handles, &format!("{name}={status}"), timeout, judge).await;
     }
     let Some(template) = given(&target.json_path) else { return run.engine.wait_ready(handles, timeout).await };
@@ -66,7 +81,13 @@ async fn wait_for_one(run: &Run<'_>, cluster: &Cluster, target: &WaitTarget, app
 }
 
 /// Waits for the type to be served too, since an operator may install it.
-async fn locate(run: &Run<'_>, cluster: &Cluster, target: &WaitTarget, applied: &[Handle], timeout: Timeout) -> Result<Handle> {
+async fn locate(
+    run: &Run<'_>,
+    cluster: &Cluster,
+    target: &WaitTarget,
+    applied: &[Handle],
+    timeout: Timeout,
+) -> Result<Handle> {
     let (resource_type, name) = target.resource.split_once('/').unwrap_or_default();
     if let Some(handle) = find_applied(applied, resource_type, name, given(&target.namespace)) {
         return Ok(handle.clone());
@@ -78,7 +99,9 @@ async fn locate(run: &Run<'_>, cluster: &Cluster, target: &WaitTarget, applied: 
             return Ok(Handle::new(resource, given(&target.namespace).unwrap_or(run.namespace()), name));
         }
         if !deadline.pause(DISCOVERY_INTERVAL).await {
-            bail!("timed out after {timeout}: the cluster has no type `{resource_type}`\nhint: check its spelling in `waitFor`");
+            bail!(
+                "timed out after {timeout}: the cluster has no type `{resource_type}`\nhint: check its spelling in `waitFor`"
+            );
         }
         cluster.forget_discovery();
     }

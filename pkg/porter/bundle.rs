@@ -46,7 +46,9 @@ impl Bundle {
         let declared = document.items("/parameters");
         let names = || declared.iter().map(|parameter| parameter.text("/name"));
         if let Some((name, _)) = parameters.iter().find(|(name, _)| !names().any(|declared| declared == name)) {
-            let hint = nearest(name, names()).map_or("`--set PATH=VALUE` gives any other reference".into(), |near| format!("did you mean `{near}`?"));
+            let hint = nearest(name, names()).map_or("`--set PATH=VALUE` gives any other reference".into(), |near| {
+                format!("did you mean `{near}`?")
+            });
             bail!("`{}` has no parameter `{name}`\nhint: {hint}", input.name);
         }
         let mut values = BTreeMap::new();
@@ -67,7 +69,11 @@ impl Bundle {
             let Some(value) = value else { continue };
             if !is_file {
                 let derived = || name.to_uppercase().replace(['-', '.'], "_");
-                environment.push((parameter["env"].as_str().map_or_else(derived, Into::into), value.clone(), is_passed));
+                environment.push((
+                    parameter["env"].as_str().map_or_else(derived, Into::into),
+                    value.clone(),
+                    is_passed,
+                ));
             }
             values.insert(format!("bundle.parameters.{name}"), value);
         }
@@ -83,12 +89,22 @@ impl Bundle {
         self.render_field(value, true, outputs, open)
     }
 
-    fn render_field(&self, value: &Value, may_be_path: bool, outputs: &BTreeMap<String, String>, open: &mut BTreeSet<String>) -> Value {
+    fn render_field(
+        &self,
+        value: &Value,
+        may_be_path: bool,
+        outputs: &BTreeMap<String, String>,
+        open: &mut BTreeSet<String>,
+    ) -> Value {
         match value {
-            Value::Array(items) => items.iter().map(|item| self.render_field(item, may_be_path, outputs, open)).collect(),
+            Value::Array(items) => {
+                items.iter().map(|item| self.render_field(item, may_be_path, outputs, open)).collect()
+            }
             Value::Object(fields) => {
                 let is_text = |key: &str| ["variables", "description", "value"].contains(&key);
-                let render = |(key, field): (&String, &Value)| (key.clone(), self.render_field(field, may_be_path && !is_text(key), outputs, open));
+                let render = |(key, field): (&String, &Value)| {
+                    (key.clone(), self.render_field(field, may_be_path && !is_text(key), outputs, open))
+                };
                 Value::Object(fields.iter().map(render).collect())
             }
             Value::String(written) => {
@@ -96,16 +112,21 @@ impl Bundle {
                     let reference = &found[1];
                     let from_environment = || std::env::var(reference.strip_prefix("env.")?).ok();
                     let from_step = || outputs.get(reference.strip_prefix("bundle.outputs.")?).cloned();
-                    self.values.get(reference).cloned().or_else(from_step).or_else(from_environment).unwrap_or_else(|| {
-                        open.insert(reference.to_owned());
-                        found[0].to_owned()
-                    })
+                    self.values.get(reference).cloned().or_else(from_step).or_else(from_environment).unwrap_or_else(
+                        || {
+                            open.insert(reference.to_owned());
+                            found[0].to_owned()
+                        },
+                    )
                 };
                 let text = self.template.replace_all(written, fill);
                 // Porter fills in the text of the YAML, where nothing at all is null.
-                let is_quoted = || ['"', '\''].iter().any(|quote| self.text.contains(&format!("{quote}{written}{quote}")));
+                let is_quoted =
+                    || ['"', '\''].iter().any(|quote| self.text.contains(&format!("{quote}{written}{quote}")));
                 match text.strip_prefix("file://").unwrap_or(&text).strip_prefix(BUNDLE_DIR) {
-                    Some(rest) if may_be_path && (rest.is_empty() || rest.starts_with('/')) => format!(".{rest}").into(),
+                    Some(rest) if may_be_path && (rest.is_empty() || rest.starts_with('/')) => {
+                        format!(".{rest}").into()
+                    }
                     _ if text.is_empty() && !is_quoted() => Value::Null,
                     _ => text.into(),
                 }

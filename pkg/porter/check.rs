@@ -11,8 +11,21 @@ use crate::settings::{self, Templates, has_template};
 
 /// The Go mixin's fields. It ignored every other key, so existing bundles have such keys.
 const OLD_FIELDS: [&str; 15] = [
-    "description", "namespace", "manifests", "selector", "context", "kubeConfig", "validate", "record", "wait", "force",
-    "gracePeriod", "overwrite", "prune", "timeout", "outputs",
+    "description",
+    "namespace",
+    "manifests",
+    "selector",
+    "context",
+    "kubeConfig",
+    "validate",
+    "record",
+    "wait",
+    "force",
+    "gracePeriod",
+    "overwrite",
+    "prune",
+    "timeout",
+    "outputs",
 ];
 const NEW_OUTPUT_FIELDS: [&str; 4] = ["base64Decode", "kubeConfigOf", "report", "wait"];
 const IGNORED_ON_INSTALL: [&str; 4] = ["force", "prune", "overwrite", "gracePeriod"];
@@ -39,7 +52,8 @@ pub fn read_step(value: &Value, action: &ActionName, templates: Templates) -> (O
     findings.errors.extend(reading.problems);
 
     let is_unknown = |key: &str| reading.unknown.iter().any(|unknown| unknown.parent.is_empty() && unknown.key == key);
-    let is_new = |(key, value): (&String, &Value)| !OLD_FIELDS.contains(&key.as_str()) && !is_unknown(key) && !value.is_null();
+    let is_new =
+        |(key, value): (&String, &Value)| !OLD_FIELDS.contains(&key.as_str()) && !is_unknown(key) && !value.is_null();
     let uses_new_field = value.as_object().into_iter().flatten().any(is_new)
         || value.items("/outputs").iter().any(|output| NEW_OUTPUT_FIELDS.iter().any(|key| !output[key].is_null()));
     for unknown in &reading.unknown {
@@ -83,12 +97,22 @@ fn check(step: &Step, action: &ActionName, is_open: impl Fn(&str) -> bool, findi
             step.force == Some(true) && step.grace_period.is_some_and(|seconds| seconds != 0),
             "`gracePeriod` must be 0 when `force` is true; remove one of them",
         ),
-        (prunes && step.selector().is_none() && step.has_manifests(), "`prune` needs a `selector`; add one, or use `applySet`"),
-        (prunes && step.is_forced(), "`prune` cannot be used with `force` or `gracePeriod: 0`; use `applySet` to prune"),
+        (
+            prunes && step.selector().is_none() && step.has_manifests(),
+            "`prune` needs a `selector`; add one, or use `applySet`",
+        ),
+        (
+            prunes && step.is_forced(),
+            "`prune` cannot be used with `force` or `gracePeriod: 0`; use `applySet` to prune",
+        ),
         (prunes && step.server_side == Some(true), "`prune` cannot be used with `serverSide`; use `applySet` to prune"),
         (prunes && has_set, "`prune` and `applySet` both remove objects; keep one of them"),
         (
-            has_set && !step.has_manifests() && !action.is_uninstall() && !is_open("manifests") && !is_open("kustomize"),
+            has_set
+                && !step.has_manifests()
+                && !action.is_uninstall()
+                && !is_open("manifests")
+                && !is_open("kustomize"),
             "`applySet` has no `manifests` or `kustomize`, which would remove the whole set; to do that, use it in `uninstall`",
         ),
         (
@@ -96,7 +120,9 @@ fn check(step: &Step, action: &ActionName, is_open: impl Fn(&str) -> bool, findi
             "`move`, `export` and `import` each stand alone; give each a step of its own",
         ),
     ];
-    findings.errors.extend(contradictions.iter().filter(|(applies, _)| *applies).map(|(_, message)| (*message).to_owned()));
+    findings
+        .errors
+        .extend(contradictions.iter().filter(|(applies, _)| *applies).map(|(_, message)| (*message).to_owned()));
 
     let fields: [(&str, Result<()>); 9] = [
         ("selector", step.selector().map_or(Ok(()), |selector| Selector::parse(selector).map(drop))),
@@ -128,23 +154,33 @@ fn check(step: &Step, action: &ActionName, is_open: impl Fn(&str) -> bool, findi
 fn check_wait(target: &WaitTarget) -> Result<()> {
     let resource = &target.resource;
     ensure!(
-        resource.split_once('/').is_some_and(|(kind, name)| !kind.is_empty() && !name.is_empty() && !name.contains('/')),
+        resource
+            .split_once('/')
+            .is_some_and(|(kind, name)| !kind.is_empty() && !name.is_empty() && !name.contains('/')),
         "`waitFor`: `{resource}` is not `TYPE/NAME`, such as `deployment/web`"
     );
     let (condition, json_path) = (given(&target.condition), given(&target.json_path));
-    ensure!(condition.is_none() || json_path.is_none(), "`waitFor`: `{resource}` has both `condition` and `jsonPath`; list it twice");
+    ensure!(
+        condition.is_none() || json_path.is_none(),
+        "`waitFor`: `{resource}` has both `condition` and `jsonPath`; list it twice"
+    );
     ensure!(
         target.value.is_none() || condition.or(json_path).is_some(),
         "`waitFor`: `{resource}` has a `value`, but no `jsonPath` or `condition` to compare it with"
     );
-    ensure!(json_path.is_none_or(|path| path.contains('{')), "`waitFor`: the `jsonPath` of `{resource}` needs braces, as in `{{.status.phase}}`");
+    ensure!(
+        json_path.is_none_or(|path| path.contains('{')),
+        "`waitFor`: the `jsonPath` of `{resource}` needs braces, as in `{{.status.phase}}`"
+    );
     Ok(())
 }
 
 /// The error for the last of `steps`, if an earlier one uses the same set: each would prune the other's objects.
 pub fn shared_set(steps: &[&Value]) -> Option<String> {
-    let (last, earlier) = steps.split_last().filter(|(last, _)| !last["applySet"].is_null() && last["applySet"] != "")?;
-    let is_same = |step: &&Value| ["applySet", "namespace", "context", "kubeConfig"].iter().all(|key| step[key] == last[key]);
+    let (last, earlier) =
+        steps.split_last().filter(|(last, _)| !last["applySet"].is_null() && last["applySet"] != "")?;
+    let is_same =
+        |step: &&Value| ["applySet", "namespace", "context", "kubeConfig"].iter().all(|key| step[key] == last[key]);
     let other = earlier.iter().position(is_same)? + 1;
     Some(format!("step {other} has the same `applySet`, so each would remove the other's objects; give each its own"))
 }

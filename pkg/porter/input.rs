@@ -26,16 +26,25 @@ impl Input {
         let text = match file {
             Some(path) => manifest::read_text(path)?,
             None => {
-                ensure!(!std::io::stdin().is_terminal(), "there is no input\nhint: pipe it in, or give `-f porter.yaml`");
+                ensure!(
+                    !std::io::stdin().is_terminal(),
+                    "there is no input\nhint: pipe it in, or give `-f porter.yaml`"
+                );
                 let mut bytes = Vec::new();
-                std::io::stdin().take(MOST_BYTES as u64 + 2).read_to_end(&mut bytes).context("cannot read standard input")?;
+                std::io::stdin()
+                    .take(MOST_BYTES as u64 + 2)
+                    .read_to_end(&mut bytes)
+                    .context("cannot read standard input")?;
                 ensure!(bytes.len() <= MOST_BYTES, too_large(&name));
                 manifest::decode(&bytes, &name)?
             }
         };
         ensure!(text.len() <= MOST_BYTES, too_large(&name));
         let value = parse(&text, &name)?;
-        ensure!(value.is_object() || value.is_null(), "`{name}` is not a YAML map\nhint: give a `porter.yaml`, or `install: [{{kubernetes: …}}]`");
+        ensure!(
+            value.is_object() || value.is_null(),
+            "`{name}` is not a YAML map\nhint: give a `porter.yaml`, or `install: [{{kubernetes: …}}]`"
+        );
         Ok(Self { name, file: file.map(Path::to_owned), text, value })
     }
 }

@@ -7,15 +7,15 @@ mod input;
 mod lint;
 mod schema;
 mod script;
-mod step;
 mod self_install;
+mod step;
 mod version;
 
 pub use input::Input;
-pub use self_install::self_install;
 pub use lint::lint;
 pub use schema::schema;
 pub use script::{Script, Selection};
+pub use self_install::self_install;
 pub(crate) use step::{ActionName, IfUnreachable, Output, OutputSource, Report, Step, WaitTarget, given};
 pub use version::{VERSION, version, version_json};
 
@@ -48,7 +48,9 @@ fn read_config(value: &Value) -> (Config, check::Findings) {
         let is_error = uses_new_field || unknown.suggestion.as_deref() == Some("dynamicDownload");
         findings.add(is_error, unknown.to_string());
     }
-    findings.errors.extend(reading.value.iter().filter_map(|config| config.check().err()).map(|error| format!("{error:#}")));
+    findings
+        .errors
+        .extend(reading.value.iter().filter_map(|config| config.check().err()).map(|error| format!("{error:#}")));
     (reading.value.unwrap_or_default(), findings)
 }
 

@@ -18,7 +18,8 @@ pub fn schema() -> Value {
     let mut actions = Map::new();
     for action in ["install", "upgrade", "uninstall", "invoke"] {
         definitions.insert(format!("{action}Step"), wrapped(json!({"$ref": "#/definitions/step"})));
-        actions.insert(action.into(), json!({"type": "array", "items": {"$ref": format!("#/definitions/{action}Step")}}));
+        actions
+            .insert(action.into(), json!({"type": "array", "items": {"$ref": format!("#/definitions/{action}Step")}}));
     }
     let custom_action = actions.remove("invoke");
     json!({
@@ -41,7 +42,9 @@ fn for_editors(schema: &mut Value, in_step: bool) {
         match (keyword.as_str(), value) {
             ("properties", Value::Object(fields)) => fields.values_mut().for_each(|field| loosen(field, in_step)),
             ("items" | "additionalProperties", inner) => loosen(inner, in_step),
-            ("anyOf" | "oneOf" | "allOf", Value::Array(forms)) => forms.iter_mut().for_each(|form| for_editors(form, in_step)),
+            ("anyOf" | "oneOf" | "allOf", Value::Array(forms)) => {
+                forms.iter_mut().for_each(|form| for_editors(form, in_step))
+            }
             _ => {}
         }
     }
@@ -49,7 +52,9 @@ fn for_editors(schema: &mut Value, in_step: bool) {
 
 fn loosen(field: &mut Value, in_step: bool) {
     for_editors(field, in_step);
-    let has_type = |name: &str| field["type"] == name || field["type"].as_array().is_some_and(|types| types.contains(&name.into()));
+    let has_type = |name: &str| {
+        field["type"] == name || field["type"].as_array().is_some_and(|types| types.contains(&name.into()))
+    };
     if !in_step || !field.is_object() {
         return;
     }

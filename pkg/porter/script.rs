@@ -41,7 +41,11 @@ impl Script {
     /// For commands that only look at steps: the selected action, or else every one. A reference with no value
     /// stays as written, and a step that cannot be read for that is an error of [`Self::step`].
     pub fn survey(input: &Input, selection: &Selection) -> Result<Vec<Self>> {
-        let actions = if selection.action.is_some() { selection.action.iter().map(String::as_str).collect() } else { actions(input) };
+        let actions = if selection.action.is_some() {
+            selection.action.iter().map(String::as_str).collect()
+        } else {
+            actions(input)
+        };
         let select = |action: &str| Selection { action: Some(action.to_owned()), ..selection.clone() };
         actions.into_iter().map(|action| Self::unchecked(input, &select(action))).collect()
     }
@@ -53,17 +57,29 @@ impl Script {
             (None, [only]) if !is_bundle => only,
             (None, _) => "install",
         };
-        ensure!(!actions.is_empty(), "`{name}` has no steps\nhint: give a `porter.yaml`, or `{action}: [{{{NAME}: …}}]`");
-        ensure!(actions.contains(&action), "`{name}` has no action `{action}`\nhint: it has `{}`", actions.join("`, `"));
+        ensure!(
+            !actions.is_empty(),
+            "`{name}` has no steps\nhint: give a `porter.yaml`, or `{action}: [{{{NAME}: …}}]`"
+        );
+        ensure!(
+            actions.contains(&action),
+            "`{name}` has no action `{action}`\nhint: it has `{}`",
+            actions.join("`, `")
+        );
         let mut steps = Vec::new();
         for (index, entry) in input.value[action].items("").iter().enumerate() {
             let mixin = entry.as_object().and_then(|entry| entry.iter().next());
             match (entry.get(NAME), mixin) {
                 (Some(step), _) if entry.as_object().is_some_and(|entry| entry.len() == 1) => steps.push(step.clone()),
                 (None, Some((mixin, step))) if is_bundle => {
-                    console::info(format_args!("skipping the `{mixin}` step of `{action}`: {}", step.text("/description")));
+                    console::info(format_args!(
+                        "skipping the `{mixin}` step of `{action}`: {}",
+                        step.text("/description")
+                    ));
                 }
-                _ => bail!("`{name}`: `{action}[{index}]` must have the one key `{NAME}`\nhint: indent the step's fields under it"),
+                _ => bail!(
+                    "`{name}`: `{action}[{index}]` must have the one key `{NAME}`\nhint: indent the step's fields under it"
+                ),
             }
         }
         let (config, bundle) = if is_bundle {
@@ -85,7 +101,8 @@ impl Script {
             rendered.push(self.rendered(step, &BTreeMap::new(), &mut open));
             let templates = if open.is_empty() { Templates::Rendered } else { Templates::Unrendered };
             let outputs = self.steps[..index].iter().flat_map(|earlier| earlier.items("/outputs"));
-            let promised: BTreeSet<String> = outputs.map(|output| format!("bundle.outputs.{}", output.text("/name"))).collect();
+            let promised: BTreeSet<String> =
+                outputs.map(|output| format!("bundle.outputs.{}", output.text("/name"))).collect();
             missing.extend(open.difference(&promised).cloned());
 
             let (_, mut findings) = check::read_step(&rendered[index], &self.action, templates);
@@ -94,7 +111,9 @@ impl Script {
             errors.extend(findings.errors.iter().map(|error| format!("{}{error}", self.place(index))));
         }
         if let Some(first) = missing.first() {
-            let flag = first.strip_prefix("bundle.parameters.").map_or(format!("--set {first}"), |name| format!("--param {name}"));
+            let flag = first
+                .strip_prefix("bundle.parameters.")
+                .map_or(format!("--set {first}"), |name| format!("--param {name}"));
             let all = missing.iter().map(String::as_str).collect::<Vec<_>>().join("`, `");
             bail!("`{}` has no value for `{all}`\nhint: give each as in `{flag}=VALUE`", self.name);
         }
@@ -104,7 +123,11 @@ impl Script {
 
     /// Porter has just named its one step itself.
     fn place(&self, index: usize) -> String {
-        if self.is_single_step() { String::new() } else { format!("{}: `{}` step {}: ", self.name, self.action, index + 1) }
+        if self.is_single_step() {
+            String::new()
+        } else {
+            format!("{}: `{}` step {}: ", self.name, self.action, index + 1)
+        }
     }
 
     fn rendered(&self, step: &Value, outputs: &BTreeMap<String, String>, open: &mut BTreeSet<String>) -> Value {
@@ -150,7 +173,9 @@ impl Script {
     pub(crate) fn step(&self, index: usize, fields: &Value, templates: Templates) -> Result<Step> {
         let (step, findings) = check::read_step(fields, &self.action, templates);
         ensure!(findings.errors.is_empty(), "{}{}", self.place(index), findings.errors.join("\n"));
-        step.with_context(|| format!("{}a template has no value\nhint: give it with `--param` or `--set`", self.place(index)))
+        step.with_context(|| {
+            format!("{}a template has no value\nhint: give it with `--param` or `--set`", self.place(index))
+        })
     }
 }
 

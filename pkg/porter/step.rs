@@ -216,10 +216,14 @@ impl Output {
         );
         let parts = [&self.resource_type, &self.resource_name, &self.json_path].map(given);
         Ok(match (parts, given(&self.kube_config_of), self.report) {
-            ([Some(resource_type), Some(name), Some(json_path)], None, None) => OutputSource::Object { resource_type, name, json_path },
+            ([Some(resource_type), Some(name), Some(json_path)], None, None) => {
+                OutputSource::Object { resource_type, name, json_path }
+            }
             ([None, None, None], Some(cluster), None) => OutputSource::KubeConfigOf(cluster),
             ([None, None, None], None, Some(report)) => OutputSource::Report(report),
-            _ => bail!("give either all of `resourceType`, `resourceName` and `jsonPath`, or `kubeConfigOf`, or `report`"),
+            _ => bail!(
+                "give either all of `resourceType`, `resourceName` and `jsonPath`, or `kubeConfigOf`, or `report`"
+            ),
         })
     }
 }
@@ -261,7 +265,11 @@ impl Step {
 
     /// Whether anything is applied, deleted or moved.
     pub fn has_objects(&self) -> bool {
-        self.has_manifests() || self.apply_set().is_some() || !self.providers.is_empty() || !self.clusters.is_empty() || self.relocates()
+        self.has_manifests()
+            || self.apply_set().is_some()
+            || !self.providers.is_empty()
+            || !self.clusters.is_empty()
+            || self.relocates()
     }
 
     pub fn waits_for_ready(&self) -> bool {
@@ -283,7 +291,11 @@ impl Step {
             validate: self.validate.unwrap_or(true),
             overwrite: self.overwrite.unwrap_or(true),
             force: self.is_forced(),
-            grace_period: if self.is_forced() { Some(0) } else { self.grace_period.and_then(|seconds| seconds.try_into().ok()) },
+            grace_period: if self.is_forced() {
+                Some(0)
+            } else {
+                self.grace_period.and_then(|seconds| seconds.try_into().ok())
+            },
             wait_for_deletion: self.wait.unwrap_or(true),
             timeout: self.timeout,
         }
