@@ -1,8 +1,24 @@
 //! The integration tests: one binary, a file per topic.
 #![allow(dead_code, unused_imports)]
 
+mod applying;
+mod bundles;
+mod clusters;
+mod connection;
+mod docs;
+mod engine;
+mod faults;
 mod fitting;
 mod image;
 mod manifests;
+mod outputs;
+mod planning;
+mod porter;
+mod providers;
+mod pruning;
+mod readiness;
+mod release;
+mod relocation;
+mod steps;
 mod support;
 mod topology;

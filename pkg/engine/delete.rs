@@ -19,6 +19,7 @@ impl Batch {
             handle: Handle { resource, id: live.id() },
             object: Object::new(live, Origin::default()),
             known: Known::Served,
+            judged_by: None,
         };
         Self { items: objects.into_iter().map(item).collect() }
     }

@@ -32,6 +32,7 @@ pub use readiness::{Verdict, condition_verdict};
 pub use resolve::{Batch, Handle};
 
 use crate::cluster::Cluster;
+use crate::manifest::ObjectId;
 use crate::settings::Timeout;
 
 /// How long readiness is awaited when the step has no `timeout`.
@@ -92,6 +93,12 @@ pub trait Rules {
 
     /// Why neither `force` nor pruning may delete this object, as a clause such as "it owns machines".
     fn protection(&self, _object: &Value) -> Option<String> {
+        None
+    }
+
+    /// Another object by which admission judges this one. That one is applied first, and a plan that changes it
+    /// cannot ask the server about this one.
+    fn judged_by(&self, _object: &Value) -> Option<ObjectId> {
         None
     }
 

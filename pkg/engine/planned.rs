@@ -14,6 +14,7 @@ use crate::manifest::{Fields, ObjectId, mask};
 #[derive(Default)]
 pub struct Planned {
     created: RefCell<BTreeSet<ObjectId>>,
+    updated: RefCell<BTreeSet<ObjectId>>,
     /// New or changed CRDs, by group and kind.
     crds: RefCell<BTreeMap<(String, String), Rc<Value>>>,
     remembered: RefCell<BTreeMap<ObjectId, Value>>,
@@ -27,8 +28,10 @@ impl Planned {
     }
 
     pub(super) fn note(&self, desired: &Value, change: &Change) {
-        if change.action == Action::Create {
-            self.note_creation(change.id.clone());
+        match change.action {
+            Action::Create => self.note_creation(change.id.clone()),
+            Action::Update | Action::Replace => _ = self.updated.borrow_mut().insert(change.id.clone()),
+            Action::Delete | Action::Unchanged => {}
         }
         let changes_spec =
             change.action == Action::Create || change.diff.lines().any(|line| !line.contains(" metadata."));
@@ -48,6 +51,10 @@ impl Planned {
 
     pub fn creates(&self, id: &ObjectId) -> bool {
         self.created.borrow().contains(id)
+    }
+
+    pub fn changes(&self, id: &ObjectId) -> bool {
+        self.creates(id) || self.updated.borrow().contains(id)
     }
 
     pub fn any_created(&self, matches: impl Fn(&ObjectId) -> bool) -> bool {
@@ -80,16 +87,21 @@ impl Planned {
     }
 
     pub fn to_json(&self) -> Value {
-        let created = self.created.borrow();
-        let created: Vec<_> = created.iter().map(|id| [&id.group, &id.kind, &id.namespace, &id.name]).collect();
-        json!({"created": created, "crds": self.crds().iter().map(Rc::as_ref).collect::<Vec<_>>(), "objects": self.remembered()})
+        let list = |ids: &BTreeSet<ObjectId>| -> Value {
+            ids.iter().map(|id| json!([id.group, id.kind, id.namespace, id.name])).collect()
+        };
+        json!({
+            "created": list(&self.created.borrow()),
+            "updated": list(&self.updated.borrow()),
+            "crds": self.crds().iter().map(Rc::as_ref).collect::<Vec<_>>(),
+            "objects": self.remembered(),
+        })
     }
 
     pub fn from_json(stored: &Value) -> Self {
-        let planned = Self::default();
-        for id in stored.items("/created") {
-            planned.note_creation(ObjectId::new(id.text("/0"), id.text("/1"), id.text("/2"), id.text("/3")));
-        }
+        let id = |parts: &Value| ObjectId::new(parts.text("/0"), parts.text("/1"), parts.text("/2"), parts.text("/3"));
+        let ids = |pointer: &str| RefCell::new(stored.items(pointer).iter().map(id).collect());
+        let planned = Self { created: ids("/created"), updated: ids("/updated"), ..Self::default() };
         stored.items("/crds").iter().for_each(|crd| planned.add_crd(crd.clone()));
         stored.items("/objects").iter().for_each(|object| planned.remember(object));
         planned

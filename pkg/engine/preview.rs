@@ -36,7 +36,8 @@ impl Engine<'_> {
         {
             return self.check_against_planned_crd(item, None).map(Some);
         }
-        if self.planned.crd_for(&item.object).is_none() {
+        let has_new_judge = item.judged_by.as_ref().is_some_and(|id| self.planned.changes(id));
+        if self.planned.crd_for(&item.object).is_none() && !has_new_judge {
             return Ok(None);
         }
         let mut live = match read {

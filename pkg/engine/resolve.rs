@@ -53,6 +53,7 @@ pub struct Item {
     pub object: Object,
     pub handle: Handle,
     pub known: Known,
+    pub judged_by: Option<ObjectId>,
 }
 
 /// Checked objects, in the order written.
@@ -121,7 +122,8 @@ impl Engine<'_> {
             match placed {
                 Err(reason) => failures.add(&object.origin, &object.id(), reason),
                 Ok((resource, known)) => {
-                    let item = Item { handle: Handle { resource, id: object.id() }, object, known };
+                    let judged_by = self.rules.judged_by(&object);
+                    let item = Item { handle: Handle { resource, id: object.id() }, object, known, judged_by };
                     let position = *positions.entry(item.handle.id.clone()).or_insert(items.len());
                     match items.get_mut(position) {
                         // Applying one after the other leaves just the later one, but would write on every run.

@@ -33,7 +33,7 @@ pub struct Order {
 pub fn for_apply(items: &[Item]) -> Result<Order> {
     let index = Index::new(items);
     let (awaits, outside) = declared_dependencies(items, &index)?;
-    let mut needs: Vec<Vec<usize>> = items.iter().map(|item| index.implied(&item.object)).collect();
+    let mut needs: Vec<Vec<usize>> = items.iter().map(|item| index.implied(item)).collect();
     // Ahead of its CRD, a custom resource's place cannot have been meant.
     let is_misplaced = |position: &usize| index.crd_of(&items[*position].object).is_some_and(|crd| crd > *position);
     let (misplaced, written): (Vec<usize>, Vec<usize>) = (0..items.len()).partition(is_misplaced);

@@ -71,9 +71,11 @@ impl<'a> Index<'a> {
     }
 
     /// What the object needs without saying so.
-    pub fn implied(&self, object: &Value) -> Vec<usize> {
+    pub fn implied(&self, item: &Item) -> Vec<usize> {
+        let object = &item.object;
         let mut needs: Vec<usize> =
             self.find(&ObjectId::new("", "Namespace", "", object.namespace())).into_iter().collect();
+        needs.extend(item.judged_by.as_ref().and_then(|id| self.find(id)));
         if let Some(crd) = self.crd_of(object) {
             needs.push(crd);
             needs.extend(self.behind(self.items[crd].object.pointer("/spec/conversion/webhook/clientConfig/service")));
