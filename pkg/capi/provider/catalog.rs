@@ -146,11 +146,10 @@ impl Catalog {
         Ok(Some(Document { source, ..copy }))
     }
 
-    /// Fetches the copies of `urls` at once, and gives what `source::Sources::local_copy` takes.
-    pub async fn local_copies(&self, urls: &[String]) -> Result<impl Fn(&str) -> Result<Option<Vec<u8>>> + use<>> {
+    /// The copies of `urls`, fetched at once.
+    pub async fn local_copies(&self, urls: &[String]) -> Result<HashMap<String, Vec<u8>>> {
         let copies = try_join_all(urls.iter().map(|url| self.local_copy(url))).await?;
-        let copies: HashMap<_, _> = urls.iter().cloned().zip(copies).collect();
-        Ok(move |url: &str| Ok(copies.get(url).and_then(Option::as_ref).map(|copy| copy.bytes.clone())))
+        Ok(urls.iter().cloned().zip(copies).filter_map(|(url, copy)| Some((url, copy?.bytes))).collect())
     }
 
     /// Also gives the version that `url` names. That and its file name hold even in the step's `repository`.

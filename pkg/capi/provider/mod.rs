@@ -6,6 +6,7 @@ mod components;
 mod config;
 mod document;
 pub mod images;
+pub mod inventory;
 mod known;
 mod label;
 mod metadata;

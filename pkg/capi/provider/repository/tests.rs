@@ -264,7 +264,7 @@ async fn what_was_vendored_is_served_alone_and_verified() {
     for repository in [&folder, &packed, &remote[0], &remote[1]] {
         let catalog = catalog_of(repository).await.unwrap();
         assert_eq!(chosen(&catalog, demo.clone()).await, "v1.0.0");
-        assert_eq!(catalog.local_copies(&urls).await.unwrap()(&urls[0]).unwrap().unwrap(), COMPONENTS.as_bytes());
+        assert_eq!(catalog.local_copies(&urls).await.unwrap()[&urls[0]], COMPONENTS.as_bytes());
         assert!(failure(catalog.fetch(&origin.url()).await).contains("has no copy of"));
         assert!(failure(catalog.cert_manager().await).contains("has no `cert-manager.yaml`"));
     }

@@ -1,38 +1,34 @@
 //! A step's `providers`, and the `providers` and `vendor` commands.
 
+mod origins;
+
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
+pub use origins::Origins;
+
 use super::{Format, Run};
+use crate::capi::provider::Release;
 use crate::engine::Handle;
-use crate::kubectl::Target;
-use crate::porter::{Script, Step};
-
-/// Where a step's files come from: its `repository` and `clusterctlConfig`. Opened before the cluster is reached.
-pub struct Origins;
-
-impl Origins {
-    pub async fn open(step: &Step) -> Result<Self> {
-        ensure!(step.repository.is_none(), "`repository` is not supported yet");
-        Ok(Self)
-    }
-
-    /// The vendored copy of a manifest URL.
-    pub fn local_copy(&self, _url: &str) -> Result<Option<Vec<u8>>> {
-        Ok(None)
-    }
-}
+use crate::porter::Script;
 
 /// A step's providers, fetched, rendered and checked.
-pub struct Providers;
+pub struct Providers {
+    releases: Vec<Release>,
+}
 
 impl Providers {
     /// Writes nothing. Called for every step, with or without providers.
     pub async fn prepare(run: &Run<'_>, _origins: &Origins) -> Result<Self> {
         ensure!(run.step.providers.is_empty(), "`providers` is not supported yet");
-        Ok(Self)
+        Ok(Self { releases: Vec::new() })
+    }
+
+    /// The release of each provider that the step installs, in install order. None on uninstall.
+    pub fn releases(&self) -> &[Release] {
+        &self.releases
     }
 
     /// What will be applied, for outputs and `waitFor` to find.
