@@ -1,0 +1,127 @@
+//! The ConfigMap that a source namespace holds while a move is under way. One write to it decides whether an
+//! interrupted move is undone or carried on, and it keeps two runs from doing one each.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::MANAGER;
+use crate::cluster::{Cluster, Request, Resource};
+use crate::manifest::{Fields, FieldsMut};
+
+pub const NAME: &str = "porter-move-in-progress";
+const FORMAT_VERSION: u64 = 1;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    /// Also on every copy that the move makes.
+    pub id: String,
+    /// The run that wrote this last.
+    pub run: u64,
+    pub target: String,
+    pub target_id: String,
+    pub clusters: Vec<String>,
+    /// Where its objects are, on both sides.
+    pub places: BTreeSet<Place>,
+    /// The uids to delete from the source. Absent until every copy is verified; from then on the move goes forward.
+    pub leaving: Option<BTreeSet<String>>,
+}
+
+/// One kind in one namespace, which is empty for a cluster-scoped kind.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Place {
+    pub api_version: String,
+    pub kind: String,
+    pub plural: String,
+    pub namespace: String,
+}
+
+pub struct Ledger<'a> {
+    pub entry: Entry,
+    source: &'a Cluster,
+    stored: Value,
+}
+
+pub async fn read<'a>(source: &'a Cluster, namespace: &str) -> Result<Option<Ledger<'a>>> {
+    let stored = source.get(&Resource::config_maps(), namespace, NAME).await;
+    let Some(stored) = stored.context("cannot tell whether a move is under way")? else { return Ok(None) };
+    Ok(Some(Ledger { entry: decode(stored.text("/data/move").as_bytes(), &stored)?, source, stored }))
+}
+
+pub async fn open<'a>(source: &'a Cluster, namespace: &str, entry: Entry) -> Result<Ledger<'a>> {
+    let stored = json!({
+        "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": NAME, "namespace": namespace},
+        "data": {"move": encode(&entry)?},
+    });
+    let request = Request::create(&Resource::config_maps(), stored.clone());
+    let mut ledger = Ledger { entry: entry.clone(), source, stored };
+    ledger.store(request, entry).await?;
+    Ok(ledger)
+}
+
+impl Ledger<'_> {
+    /// Fails if another run has written since this one read.
+    pub async fn update(&mut self, change: impl FnOnce(&mut Entry)) -> Result<()> {
+        let mut entry = self.entry.clone();
+        change(&mut entry);
+        entry.run = fastrand::u64(..1 << 53);
+        let version = self.stored.resource_version();
+        let patch = json!({"metadata": {"resourceVersion": version}, "data": {"move": encode(&entry)?}});
+        self.store(Request::merge_patch(self.path(), patch), entry).await
+    }
+
+    pub async fn close(&self) -> Result<()> {
+        match self.source.send(&Request::delete(self.path(), Some(self.stored.uid()))).await {
+            Err(error) if !error.is_not_found() => Err(error).context(format!("cannot delete configmap/{NAME}")),
+            _ => Ok(()),
+        }
+    }
+
+    fn path(&self) -> String {
+        Resource::config_maps().path(self.stored.namespace(), NAME)
+    }
+
+    async fn store(&mut self, request: Request, entry: Entry) -> Result<()> {
+        let written = encode(&entry)?;
+        self.stored = match self.source.send(&request.manager(MANAGER)).await {
+            Ok(stored) => stored,
+            // After a lost reply, the other writer is this run itself.
+            Err(error) if error.is_conflict() || error.is_already_exists() => {
+                match self.source.get(&Resource::config_maps(), self.stored.namespace(), NAME).await? {
+                    Some(stored) if stored.text("/data/move") == written => stored,
+                    _ => bail!(
+                        "another run is moving clusters out of `{}`\nhint: let it end, then run this again",
+                        self.stored.namespace()
+                    ),
+                }
+            }
+            Err(error) => return Err(error).context(format!("cannot write {}", self.stored.id().qualified())),
+        };
+        self.entry = entry;
+        Ok(())
+    }
+}
+
+/// JSON with the format's version.
+pub fn encode(content: &impl Serialize) -> Result<String> {
+    let mut value = serde_json::to_value(content)?;
+    value.map_at(&[]).insert("formatVersion".into(), FORMAT_VERSION.into());
+    Ok(value.to_string())
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8], holder: &Value) -> Result<T> {
+    let name = holder.id().qualified();
+    let damaged = || format!("{name} is damaged\nhint: find out which side has the clusters, then delete it");
+    let value: Value = serde_json::from_slice(bytes).ok().with_context(damaged)?;
+    let version = value["formatVersion"].as_u64().with_context(damaged)?;
+    ensure!(
+        version == FORMAT_VERSION,
+        "{name} has format {version}, and this mixin reads {FORMAT_VERSION}\nhint: use the newer mixin that wrote it"
+    );
+    serde_json::from_value(value).ok().with_context(damaged)
+}
