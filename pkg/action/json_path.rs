@@ -37,11 +37,7 @@ pub async fn check_syntax(step: &Step) -> Result<()> {
         Err(error) if error.to_string().contains("cannot be parsed") => Err(error),
         _ => Ok(()),
     };
-    stream::iter(templates.filter(|template| !is_plain(template)))
-        .map(|template| check(template))
-        .buffered(AT_ONCE)
-        .try_collect()
-        .await
+    stream::iter(templates.filter(|template| !is_plain(template))).map(check).buffered(AT_ONCE).try_collect().await
 }
 
 /// What kubectl prints for a live object.

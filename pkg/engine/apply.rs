@@ -333,5 +333,5 @@ pub async fn read_states<'a>(cluster: &Cluster, handles: impl Iterator<Item = &'
             .filter_map(|handle| Some((handle.id.clone(), found.remove(&handle.id.name)?)))
             .collect::<Vec<_>>()
     };
-    join_all(groups.into_iter().map(|group| read(group))).await.into_iter().flatten().collect()
+    join_all(groups.into_iter().map(read)).await.into_iter().flatten().collect()
 }

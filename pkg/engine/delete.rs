@@ -104,5 +104,5 @@ async fn crds_in_use(cluster: &Cluster, batch: &Batch, positions: impl Iterator<
         (!page.items("/items").is_empty()).then_some(position)
     };
     let crds = positions.filter(|position| batch.items[*position].object.is_crd());
-    join_all(crds.map(|position| check(position))).await.into_iter().flatten().collect()
+    join_all(crds.map(check)).await.into_iter().flatten().collect()
 }

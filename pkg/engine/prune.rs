@@ -68,7 +68,7 @@ impl Engine<'_> {
                 cluster.list(&resource, &namespace, selector).await.context("cannot look for objects to prune")?;
             anyhow::Ok(found.into_iter().filter(is_stray).map(|live| (resource.clone(), live)).collect::<Vec<_>>())
         };
-        Ok(try_join_all(places.into_iter().map(|place| list(place))).await?.into_iter().flatten().collect())
+        Ok(try_join_all(places.into_iter().map(list)).await?.into_iter().flatten().collect())
     }
 
     /// Says so when the rules, or else `reason`, keep an object from being pruned.

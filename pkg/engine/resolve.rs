@@ -210,7 +210,7 @@ impl Engine<'_> {
             };
             anyhow::Ok(found.map(|found| ((api_version.to_owned(), kind.to_owned()), found)))
         };
-        Ok(try_join_all(wanted.into_iter().map(|key| look_up(key))).await?.into_iter().flatten().collect())
+        Ok(try_join_all(wanted.into_iter().map(look_up)).await?.into_iter().flatten().collect())
     }
 
     async fn explain_unknown(

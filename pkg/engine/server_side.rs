@@ -32,14 +32,14 @@ impl Engine<'_> {
         let is_forced = self.options.overwrite || (self.options.dry_run && handover.is_some());
         let request =
             Request::apply(&item.handle.resource, desired, manager).forced(is_forced).strict(self.options.validate);
-        match (standing, live) {
-            (Standing::Same, _) => return Ok(Attempt::Unchanged),
+        let is_unchanged = match (standing, live) {
             (Standing::Unsure, Some(live)) if !self.options.dry_run => {
-                if diff::is_same(live, &cluster.send_once(&request.clone().dry_run(true)).await?) {
-                    return Ok(Attempt::Unchanged);
-                }
+                diff::is_same(live, &cluster.send_once(&request.clone().dry_run(true)).await?)
             }
-            _ => {}
+            _ => standing == Standing::Same,
+        };
+        if is_unchanged {
+            return Ok(Attempt::Unchanged);
         }
         if let Some(patch) = handover.as_ref().filter(|_| !self.options.dry_run) {
             cluster.send_once(&Request::merge_patch(item.handle.path(), patch.clone()).manager(manager)).await?;
