@@ -1,1 +1,98 @@
-//! bundles
+//! `-f porter.yaml`: a bundle's steps with no image built.
+
+use crate::support::*;
+use serde_json::json;
+
+const BUNDLE: &str = r#"
+    schemaVersion: 1.0.1
+    name: shop
+    version: 1.2.3
+    custom: {look: {colour: blue}}
+    mixins:
+      - exec
+      - kubernetes@^1: {dynamicDownload: {disabled: true}}
+    parameters:
+      - {name: replicas, type: integer, default: 1}
+      - {name: files, type: array, default: [/cnab/app/manifests/first.yaml]}
+      - {name: context, type: string, default: ""}
+    install: &steps
+      - exec: {description: Say hello, command: ./hello}
+      - kubernetes:
+          description: Première étape
+          manifests: ${ bundle.parameters.files }
+          context: ${ bundle.parameters.context }
+          variables:
+            TEXT: "${ bundle.name } ${bundle.version} ${ bundle.custom.look.colour } ${ bundle.parameters.replicas }"
+          outputs:
+            - {name: text, resourceType: cm, resourceName: first, jsonPath: "{.data.text}"}
+      - kubernetes:
+          manifests: [manifests/second.yaml]
+          variables:
+            TEXT: ${ bundle.outputs.text } ${ bundle.credentials.token }
+    upgrade: *steps
+    uninstall:
+      - kubernetes: {manifests: [/cnab/app/manifests]}
+"#;
+
+fn lay_out(mixin: &Mixin) {
+    mixin.write("my bundle/porter.yaml", BUNDLE);
+    for name in ["first", "second"] {
+        mixin.write(
+            &format!("my bundle/manifests/{name}.yaml"),
+            format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\ndata:\n  text: \"${{TEXT}}\"\n"),
+        );
+    }
+}
+
+fn run(mixin: &Mixin, arguments: &[&str]) -> Outcome {
+    mixin.run(&[arguments, &["-f", "my bundle/porter.yaml", "--set", "bundle.credentials.token=t"]].concat(), "")
+}
+
+#[test]
+fn a_real_porter_yaml_is_planned_and_run_with_its_own_configuration() {
+    let site = Site::new().with(|mixin| mixin.kubectl("1.31.4"));
+    lay_out(&site.mixin);
+    let plan = run(&site.mixin, &["plan", "--action", "upgrade", "--param", "replicas=3", "-o", "json"]).success();
+    assert_eq!(
+        plan.says("skipping the `exec` step of `upgrade`: Say hello").json()["changes"][1]["object"]["data"]["text"],
+        "shop 1.2.3 blue 3 t"
+    );
+    assert_eq!(site.mixin.try_output("text"), None);
+
+    run(&site.mixin, &["install"]).success();
+    assert_eq!(site.live("configmap/second")["data"], json!({"text": "shop 1.2.3 blue 1 t"}));
+    run(&site.mixin, &["uninstall"]).success().says("2 deleted");
+    assert!(site.mixin.mirror_requests().is_empty());
+}
+
+#[test]
+fn what_is_left_open_or_misspelt_is_named() {
+    let mixin = Mixin::offline();
+    lay_out(&mixin);
+    mixin.run(&["render", "-f", "my bundle/porter.yaml"], "").failure().says("`--set bundle.credentials.token=VALUE`");
+    run(&mixin, &["render", "--param", "replica=2"]).failure().says("did you mean `replicas`?");
+    run(&mixin, &["render", "--action", "status"]).failure().says("it has `install`, `uninstall`, `upgrade`");
+}
+
+#[test]
+fn a_porter_yaml_reads_the_same_however_it_was_saved() {
+    let mixin = Mixin::offline();
+    lay_out(&mixin);
+    let (text, expected) = (dedent(BUNDLE), run(&mixin, &["render"]).success().says("shop 1.2.3 blue 1 t").stdout);
+    let utf16 =
+        |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
+    let old_braces =
+        text.replace("schemaVersion: 1.0.1\n", "").replace("${ bundle.parameters.files }", "[manifests/first.yaml]");
+    let old_braces = regex::Regex::new(r"(?m): (\$\{.*)$").unwrap().replace_all(&old_braces, ": \"$1\"");
+    let old_braces = regex::Regex::new(r"\$\{([^}]*)\}").unwrap().replace_all(&old_braces, "{{$1}}");
+    for saved in [
+        format!("\u{feff}{text}").into_bytes(),
+        text.replace('\n', "  \r\n").into_bytes(),
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+        old_braces.as_bytes().to_vec(),
+    ] {
+        mixin.write_bytes("my bundle/porter.yaml", saved);
+        assert_eq!(run(&mixin, &["render"]).success().stdout, expected);
+    }
+}

@@ -20,6 +20,8 @@ static CLEANING: Mutex<()> = Mutex::new(());
 /// No handler runs after SIGKILL, so a forked janitor waits for a pipe to close and then does the same as
 /// [`clean_up`]. Must be called before any thread starts.
 pub fn supervise() -> io::Result<()> {
+    #[cfg(all(target_os = "linux", target_env = "gnu", target_feature = "crt-static"))]
+    keep_to_built_in_lookups();
     LazyLock::force(&PRIVATE_FOLDERS);
     let (mut watched, held) = io::pipe()?;
     // SAFETY: the process has one thread, so the child may allocate; it never returns from this block.
@@ -59,6 +61,19 @@ pub fn supervise() -> io::Result<()> {
         }
     })?;
     Ok(())
+}
+
+/// A static glibc would load the modules that the image's `nsswitch.conf` names, which belong to another glibc.
+#[cfg(all(target_os = "linux", target_env = "gnu", target_feature = "crt-static"))]
+fn keep_to_built_in_lookups() {
+    unsafe extern "C" {
+        fn __nss_configure_lookup(database: *const libc::c_char, services: *const libc::c_char) -> libc::c_int;
+    }
+    // SAFETY: the strings are constants, and no other thread is looking anything up.
+    unsafe {
+        __nss_configure_lookup(c"hosts".as_ptr(), c"files dns".as_ptr());
+        __nss_configure_lookup(c"passwd".as_ptr(), c"files".as_ptr());
+    }
 }
 
 /// Ends every child, with whatever it started, and removes the private folder.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use super::bundle;
 use crate::manifest;
 
 /// Far above any real `porter.yaml`, and low enough to bound what its aliases expand to.
@@ -46,6 +47,11 @@ impl Input {
             "`{name}` is not a YAML map\nhint: give a `porter.yaml`, or `install: [{{kubernetes: …}}]`"
         );
         Ok(Self { name, file: file.map(Path::to_owned), text, value })
+    }
+
+    /// The mixin's configuration, from a `porter.yaml` or from what Porter sends to `build` and `lint`.
+    pub(super) fn config(&self) -> &Value {
+        if bundle::is_bundle(&self.value) { bundle::mixin_config(&self.value) } else { &self.value["config"] }
     }
 }
 

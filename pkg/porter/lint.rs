@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::check::{self, Findings};
-use super::{ActionName, Input, NAME, bundle, read_config};
+use super::{ActionName, Input, NAME, read_config};
 use crate::manifest::Fields;
 use crate::settings::Templates;
 
@@ -12,12 +12,8 @@ const WARNING: u8 = 2;
 
 /// Takes Porter's `lint` payload, a whole `porter.yaml`, or steps by action.
 pub fn lint(input: &Input) -> Value {
-    let (config, actions) = match input.value.get("actions") {
-        Some(actions) => (&input.value["config"], actions),
-        None if bundle::is_bundle(&input.value) => (bundle::mixin_config(&input.value), &input.value),
-        None => (&input.value["config"], &input.value),
-    };
-    let mut results = describe(read_config(config).1, "configuration", 100, &json!({}));
+    let actions = input.value.get("actions").unwrap_or(&input.value);
+    let mut results = describe(read_config(input.config()).1, "configuration", 100, &json!({}));
     for (action, steps) in actions.as_object().into_iter().flatten().filter(|(action, _)| *action != "mixins") {
         let steps: Vec<&Value> = steps.items("").iter().filter_map(|step| step.get(NAME)).collect();
         for (index, step) in steps.iter().enumerate() {

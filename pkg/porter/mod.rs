@@ -31,7 +31,7 @@ pub const NAME: &str = "kubernetes";
 
 /// The Dockerfile lines for Porter's `build` payload.
 pub fn build(input: &Input) -> Result<String> {
-    build::dockerfile_lines(&usable_config(&input.value["config"])?)
+    build::dockerfile_lines(&usable_config(input.config())?)
 }
 
 /// The configuration with its errors and warnings. An unknown key is an error unless all else is what the Go

@@ -83,7 +83,7 @@ impl Script {
             }
         }
         let (config, bundle) = if is_bundle {
-            let config = usable_config(bundle::mixin_config(&input.value))?.with_environment_overrides();
+            let config = usable_config(input.config())?.with_environment_overrides();
             (config, Some(Bundle::new(input, &selection.parameters, &selection.references)?))
         } else {
             let has_values = !selection.parameters.is_empty() || !selection.references.is_empty();
