@@ -45,7 +45,7 @@ fn input(change: &Change) -> Input {
         Action::Delete => Fate::Deleted,
         Action::Create | Action::Update | Action::Replace => Fate::Changed,
     };
-    Input { object: Rc::new(change.object.clone()), fate }
+    Input::new(change.object.clone(), fate)
 }
 
 /// Later steps find unchanged objects in the cluster, and know deleted ones as terminating.

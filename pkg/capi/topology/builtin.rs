@@ -7,6 +7,9 @@ use super::fields::{Dotted, merged_metadata};
 use super::versions::Contract;
 use crate::manifest::Fields;
 
+/// Stands for the one that the API server will give a new Cluster.
+const UNKNOWN_UID: &str = "00000000-0000-0000-0000-000000000000";
+
 pub fn of_cluster(plan: &Blueprint) -> Value {
     let (cluster, class) = (&plan.cluster, &plan.class);
     let mut facts = json!({"name": cluster.name(), "namespace": cluster.namespace(), "topology": {
@@ -15,7 +18,7 @@ pub fn of_cluster(plan: &Blueprint) -> Value {
         "classNamespace": class.namespace(),
         "classRef": {"name": class.name(), "namespace": class.namespace()},
     }});
-    facts.put("uid", cluster.uid());
+    facts.put("uid", Some(cluster.uid()).filter(|uid| !uid.is_empty()).unwrap_or(UNKNOWN_UID));
     facts.put("metadata", merged_metadata([&cluster["metadata"]]));
     let network = cluster.at("spec.clusterNetwork");
     facts.put("network.serviceDomain", network.text_at("serviceDomain"));

@@ -1,6 +1,6 @@
 //! The objects that a group should have, before any patch.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::blueprint::{Blueprint, Group, Role, Slot, Slots};
@@ -72,9 +72,6 @@ fn from_template(plan: &Blueprint, group: &Group, slot: Slot, template: &Value) 
     } else {
         (template.kind().strip_suffix("Template").unwrap_or(template.kind()), template.at("spec.template"))
     };
-    if !source.is_object() {
-        bail!("{} has no `spec.template`", template.id());
-    }
     let origin = json!({"annotations": {
         CLONED_FROM_NAME: template.name(),
         CLONED_FROM_KIND: format!("{}.{}", template.kind(), template.group()),
@@ -156,10 +153,7 @@ fn health_check(plan: &Blueprint, group: &Group, name: &str) -> Result<Option<Va
         definition
     });
     let Some(mut spec) = definitions.into_iter().find(Value::is_object) else {
-        anyhow::ensure!(
-            enabled != true,
-            "its health check is enabled, but neither the class nor the Cluster defines one"
-        );
+        ensure!(enabled != true, "its health check is enabled, but neither the class nor the Cluster defines one");
         return Ok(None);
     };
     let (label, value) = match group.role {

@@ -8,7 +8,7 @@ use super::blueprint::{Blueprint, Group, Role, Slot};
 use super::fields::*;
 use super::versions::{Contract, modernized};
 use super::view::{NotYet, View};
-use crate::manifest::{Fields, ObjectId, group_of};
+use crate::manifest::{Fields, FieldsMut, ObjectId, group_of};
 
 /// `cluster` is in the form of v1beta2.
 pub fn class_of(cluster: &Value) -> ObjectId {
@@ -48,6 +48,9 @@ pub async fn blueprint(view: &View<'_>, core: Contract, wanted: Option<&Value>, 
         let missing = || NotYet(format!("its class {} is neither planned nor live", id.qualified()));
         plan.class = modernized(&*class.ok_or_else(missing)?);
         groups = described_groups(&plan)?;
+        claim(&mut plan.cluster);
+        // The one that a dry run gives a new Cluster is not the one that it will have.
+        plan.cluster.set_metadata("uid", stored.uid());
     }
     if !stored.is_null() {
         add_present_workers(view, &plan, &mut groups).await?;
@@ -60,6 +63,13 @@ pub async fn blueprint(view: &View<'_>, core: Contract, wanted: Option<&Value>, 
     mark_held(&plan, &mut groups);
     plan.groups = groups;
     Ok(plan)
+}
+
+/// Adds the labels that the controller puts on a Cluster itself.
+pub fn claim(cluster: &mut Value) {
+    let name = cluster.name().to_owned();
+    cluster.set_label(CLUSTER_NAME, &name);
+    cluster.set_label(OWNED, "");
 }
 
 fn described_groups(plan: &Blueprint) -> Result<Vec<Group>> {

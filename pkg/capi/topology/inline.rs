@@ -38,7 +38,7 @@ pub fn operations(patch: &Value, definitions: &[&Value], variables: &Value) -> R
 fn operation(written: &Value, variables: &Value) -> Result<Value> {
     let (op, path) = (written.text_at("op"), written.text_at("path"));
     ensure!(matches!(op, "add" | "replace" | "remove"), "`op` must be `add`, `replace` or `remove`, not `{op}`");
-    ensure!(path.starts_with("/spec/"), "a path must start with `/spec/`");
+    ensure!(path == "/spec" || path.starts_with("/spec/"), "a path must start with `/spec`");
     for position in path.split('/').filter(|segment| segment.parse::<i64>().is_ok()) {
         ensure!(op == "add" && position == "0", "a list can only be added to, at position `0` or `-`");
     }

@@ -139,7 +139,8 @@ impl Planner<'_> {
         let groups = plan.groups.iter().zip(desired);
         let outcomes = try_join_all(groups.map(|(group, desired)| reconciler.group(group, desired))).await?;
 
-        let verdicts: Vec<_> = plan.groups.iter().zip(&outcomes).filter_map(|(g, o)| summary::verdict(g, o)).collect();
+        let verdicts: Vec<_> =
+            plan.groups.iter().zip(&outcomes).filter_map(|(g, o)| summary::verdict(&plan, g, o)).collect();
         let disrupts = verdicts.iter().any(|verdict| verdict.disrupts);
         let mut notes: Vec<_> = verdicts.into_iter().map(|verdict| verdict.text).collect();
         notes.extend(upgrade.as_ref().map(|upgrade| summary::staging(&plan, upgrade)));
@@ -199,7 +200,7 @@ fn split_rotation(Outcome { before, after, verified, .. }: Outcome) -> Vec<Deriv
     }
 }
 
-/// The references that a Cluster gains to a new infrastructure cluster and control plane.
+/// What a new Cluster gains: labels, and references to its infrastructure cluster and control plane.
 fn link(cluster: &Value, plan: &Blueprint, outcomes: &[Vec<Outcome>]) -> Option<Derived> {
     let mut linked = cluster.clone();
     for (group, outcomes) in plan.groups.iter().zip(outcomes).filter(|(group, _)| !group.role.is_workers()) {
@@ -207,6 +208,7 @@ fn link(cluster: &Value, plan: &Blueprint, outcomes: &[Vec<Outcome>]) -> Option<
         if let Some(object) = created.and_then(|outcome| outcome.after.as_ref()) {
             let reference = versions::Contract::of(cluster.api_version()).reference_to(object);
             linked.put(&group.reference_path(Slot::Main), reference);
+            gather::claim(&mut linked);
         }
     }
     (linked != *cluster).then(|| Derived { before: Some(cluster.clone()), after: Some(linked), verified: false })

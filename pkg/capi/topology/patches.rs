@@ -51,6 +51,8 @@ impl<'a> Patcher<'a> {
                 let mut template = template.clone();
                 template.take_at("metadata.managedFields");
                 template.take_at("status");
+                let kept = merged_metadata([&template["metadata"]]);
+                replace(&mut template, "metadata.annotations", &kept["annotations"]);
                 for section in ["labels", "annotations"] {
                     let path = format!("{}metadata.{section}", root(group, slot));
                     template.put(&path, object["metadata"][section].clone());

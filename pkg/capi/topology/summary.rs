@@ -27,7 +27,7 @@ pub struct Verdict {
 }
 
 /// `None` for a group to which nothing happens.
-pub fn verdict(group: &Group, outcomes: &[Outcome]) -> Option<Verdict> {
+pub fn verdict(plan: &Blueprint, group: &Group, outcomes: &[Outcome]) -> Option<Verdict> {
     let say = |text: String, disrupts| Some(Verdict { text: format!("{group}: {text}"), disrupts });
     if group.held {
         let version = group.current_version();
@@ -37,7 +37,9 @@ pub fn verdict(group: &Group, outcomes: &[Outcome]) -> Option<Verdict> {
     let after = main.and_then(|main| main.after.as_ref());
     let Some(current) = group.current.get(&Slot::Main) else {
         let size = after?.at("spec.replicas").as_u64().map(|count| format!(" with {}", machines(Some(count))));
-        return say(format!("is created{}", size.unwrap_or_default()), false);
+        let waits = group.role.is_workers() && plan.groups.iter().any(|other| !other.current.is_empty());
+        let when = if waits { ", once the control plane is stable" } else { "" };
+        return say(format!("is created{}{when}", size.unwrap_or_default()), false);
     };
     let present =
         ["status.replicas", "spec.replicas"].into_iter().find_map(|path| current.at(path).as_u64().filter(|n| *n > 0));

@@ -100,6 +100,12 @@ const WORKERS: Moves = &[
 /// A Cluster or a ClusterClass with its fields where v1beta2 has them. `apiVersion` still tells what it was.
 pub fn modernized(object: &Value) -> Value {
     let mut object = object.clone();
+    // Cluster API's webhook adds the `v`, but has not seen an object that was planned without it.
+    if let Some(Value::String(version)) = object.pointer_mut("/spec/topology/version")
+        && version.starts_with(|first: char| first.is_ascii_digit())
+    {
+        version.insert(0, 'v');
+    }
     if Contract::of(object.api_version()) == Contract::V1Beta2 {
         return object;
     }
@@ -110,6 +116,7 @@ pub fn modernized(object: &Value) -> Value {
     for group in ["controlPlane", "workers/machineDeployments", "workers/machinePools"] {
         each(&mut object, &format!("{root}/{group}"), |group| {
             forward(group, MACHINE_GROUP);
+            group.take_at("rollout.strategy.remediation");
             forward(group, TIMEOUTS);
             each(group, "/healthCheck", |check| {
                 forward(check, HEALTH_CHECK);

@@ -21,6 +21,16 @@ pub struct Input {
     pub fate: Fate,
 }
 
+impl Input {
+    pub fn new(mut object: Value, fate: Fate) -> Self {
+        // With no cluster to ask, every unknown kind was taken to be namespaced.
+        if super::runtime::is_config(&object) {
+            object.take_at("metadata.namespace");
+        }
+        Self { object: Rc::new(object), fate }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
     Unchanged,
