@@ -1,1 +1,8 @@
-//! Plans of managed topologies.
+//! What a plan says of managed topologies.
+
+mod extensions;
+mod kubelet;
+mod live;
+mod offline;
+mod real_controller;
+mod toys;
