@@ -68,7 +68,8 @@ fn run_demo(mixin: &Path) {
 #[test]
 fn an_interrupted_demo_leaves_nothing_behind() {
     let scratch = TempDir::new().unwrap();
-    let mut demo = Running::start(Command::new(project_path("build/demo")).arg(MIXIN).env("TMPDIR", scratch.path()), "");
+    let mut demo =
+        Running::start(Command::new(project_path("build/demo")).arg(MIXIN).env("TMPDIR", scratch.path()), "");
     demo.wait_until_it_says("== Install");
     demo.signal(libc::SIGTERM);
     demo.wait().never_says("== Done");
@@ -81,7 +82,9 @@ fn assert_nothing_is_left_in(scratch: &Path) {
     let has_it = |process: fs::DirEntry| {
         fs::read(process.path().join("environ")).is_ok_and(|all| String::from_utf8_lossy(&all).contains(&variable))
     };
-    crate::support::eventually("the demo's processes have ended", || !fs::read_dir("/proc").unwrap().flatten().any(has_it));
+    crate::support::eventually("the demo's processes have ended", || {
+        !fs::read_dir("/proc").unwrap().flatten().any(has_it)
+    });
     let left: Vec<PathBuf> = fs::read_dir(scratch).unwrap().flatten().map(|entry| entry.path()).collect();
     assert_eq!(left, [] as [PathBuf; 0]);
 }
@@ -98,7 +101,8 @@ fn every_example_in_the_help_is_a_valid_command_line() {
     let mut pages = vec![mixin.run(&["--help"], "").stdout];
     pages.extend(commands(&mixin).iter().map(|command| mixin.run(&["help", command], "").success().stdout));
     let examples = pages.iter().flat_map(|page| page.lines().skip_while(|line| !line.starts_with("Example")).skip(1));
-    let examples: Vec<&str> = examples.filter_map(|line| line.split_once("kubernetes ")).map(|(_, rest)| rest).collect();
+    let examples: Vec<&str> =
+        examples.filter_map(|line| line.split_once("kubernetes ")).map(|(_, rest)| rest).collect();
     assert!(examples.len() > 15, "{examples:?}");
     for example in examples {
         let arguments: Vec<&str> = example.trim_end_matches(')').split(' ').collect();
