@@ -107,7 +107,7 @@ fn every_example_in_the_help_is_a_valid_command_line() {
     for example in examples {
         let arguments: Vec<&str> = example.trim_end_matches(')').split(' ').collect();
         // The files that they name are not here, so most fail, but only once their arguments have been understood.
-        mixin.run(&arguments, "").never_says("--help").never_says("panicked");
+        mixin.run(&arguments, "").never_says("For more information").never_says("panicked");
     }
 }
 

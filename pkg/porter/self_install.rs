@@ -17,6 +17,7 @@ const BACKUPS: &str = "backups";
 pub fn self_install(porter_home: Option<&Path>, runtime: Option<&Path>) -> Result<()> {
     let home = porter_home
         .map(Path::to_owned)
+        .or_else(|| std::env::var_os("PORTER_HOME").filter(|value| !value.is_empty()).map(PathBuf::from))
         .or_else(|| Some(dirs::home_dir()?.join(".porter")))
         .context("cannot tell where Porter's home is\nhint: give `--porter-home FOLDER`")?;
     let client = read(&std::env::current_exe().context("cannot find this executable")?)?;

@@ -1,9 +1,8 @@
 //! Going back and forth between the real Go mixin and this one.
 
-use std::collections::BTreeMap;
 use std::sync::Once;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::client::{MIXIN, copy_folder};
 use crate::support::{Cluster, Mixin, peer, project_path};
@@ -21,8 +20,8 @@ const WIDGETS: &str = "
         - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}";
 
 /// A namespace's objects, field managers included, without what differs from one namespace or moment to the next.
-fn objects(cluster: &Cluster, namespace: &str) -> BTreeMap<String, Value> {
-    let mut all = BTreeMap::new();
+fn objects(cluster: &Cluster, namespace: &str) -> Value {
+    let mut all = Map::new();
     for kind in KINDS {
         for object in cluster.list(kind, namespace) {
             let mut object: Value = serde_json::from_str(&object.to_string().replace(namespace, "NAMESPACE")).unwrap();
@@ -32,10 +31,10 @@ fn objects(cluster: &Cluster, namespace: &str) -> BTreeMap<String, Value> {
                 managers.iter_mut().for_each(|manager| manager["time"] = Value::Null);
                 managers.sort_by_key(|manager| manager["manager"].to_string());
             }
-            all.insert(format!("{kind}/{}", metadata["name"].as_str().unwrap()), object);
+            all.insert(format!("{kind} {}", metadata["name"].as_str().unwrap()), object);
         }
     }
-    all
+    all.into()
 }
 
 /// Runs the steps with the Go mixin alone, then taking turns from either side. Each must leave the same objects.
@@ -60,20 +59,17 @@ fn assert_interchangeable(steps: &[(&str, &str)]) {
         states
     };
     let expected = history([&go, &go]);
-    assert!(expected[0].len() > 5 && expected[0] != expected[1]);
+    assert!(expected[0].as_object().unwrap().len() > 5 && expected[0] != expected[1]);
+    let mut differences = Vec::new();
     for (first, programs) in [("the Go mixin", [&go, this]), ("this mixin", [this, &go])] {
         for ((step, expected), found) in steps.iter().zip(&expected).zip(history(programs)) {
-            assert!(
-                found.keys().eq(expected.keys()),
-                "{step:?}, {first} first: {:?}, not {:?}",
-                found.keys(),
-                expected.keys()
-            );
-            for (name, object) in found {
-                assert!(object == expected[&name], "{step:?}, {first} first:\n{object}\nnot\n{}", expected[&name]);
+            let patch = json_patch::diff(expected, &found);
+            if !patch.is_empty() {
+                differences.push(format!("with {first} first, after {step:?}: {patch}"));
             }
         }
     }
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
 }
 
 #[test]

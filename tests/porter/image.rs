@@ -36,10 +36,10 @@ impl Image {
             fs::create_dir_all(root.join(folder)).unwrap();
         }
         write(root, "/etc/passwd", "nonroot:x:65532:0::/home/nonroot:/bin/sh\n");
-        write(root, "/etc/ssl/certs/ca-certificates.crt", &authority_pem());
+        write(root, "/etc/ssl/certs/ca-certificates.crt", authority_pem());
 
         let script = dockerfile.lines().find_map(|line| Some(&line[line.find("set -eu; mirror=")?..])).unwrap();
-        let secret = write(root, "/run/secrets/KUBERNETES_MIXIN_MIRROR", &mirror.url());
+        let secret = write(root, "/run/secrets/KUBERNETES_MIXIN_MIRROR", mirror.url());
         enter(root, 0, &BTreeMap::new(), &["sh", "-c", script]).success();
         fs::remove_file(secret).unwrap();
 
@@ -67,12 +67,12 @@ pub struct Container {
 }
 
 impl Container {
-    pub fn read(&self, path: &str) -> Option<String> {
-        fs::read_to_string(self.root.path().join(path.trim_start_matches('/'))).ok()
+    pub fn read(&self, path: &str) -> Option<Vec<u8>> {
+        fs::read(self.root.path().join(path.trim_start_matches('/'))).ok()
     }
 }
 
-pub fn write(root: &Path, path: &str, content: &str) -> PathBuf {
+pub fn write(root: &Path, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
     let path = root.join(path.trim_start_matches('/'));
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     // It may be a link to the image's file.

@@ -35,7 +35,7 @@ pub fn with_storage(test: impl FnOnce(Porter)) {
             "default-secrets-plugin": "filesystem",
             "storage": [{"name": "local", "plugin": "mongodb", "config": storage}],
         });
-        write(&porter.home(), "config.json", &config.to_string());
+        write(&porter.home(), "config.json", config.to_string());
         test(porter.with_mixin());
     });
 }
@@ -60,7 +60,7 @@ impl Installation {
         let entries: Vec<Value> = entries.map(|(name, source)| json!({"name": name, "source": source})).collect();
         let set =
             json!({"schemaType": "CredentialSet", "schemaVersion": "1.0.1", "name": NAME, "credentials": entries});
-        let file = write(&porter.home(), "credentials.json", &set.to_string());
+        let file = write(&porter.home(), "credentials.json", set.to_string());
         porter.run(&["credentials", "apply", file.to_str().unwrap()]).success();
         Self { porter, _driver: driver, last_run }
     }

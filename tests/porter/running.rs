@@ -39,13 +39,15 @@ fn porter_run_hands_an_output_to_a_later_step() {
         let files = texts(&[("/home/nonroot/.kube/config", &fs::read_to_string(cluster.kubeconfig()).unwrap())]);
         let run = |action: &str, greeting: &str| {
             let parameters = [("NAMESPACE", "123"), ("REPLICAS", "1"), ("GREETING", greeting), ("WAIT_FOR", "")];
-            image.run(&texts(&[&parameters[..], &[("CNAB_ACTION", action), ("API_KEY", API_KEY)]].concat()), &files)
+            // The last is what an earlier run stored.
+            let others = [("CNAB_ACTION", action), ("API_KEY", API_KEY), ("PORTER_ADDRESS_OUTPUT", "")];
+            image.run(&texts(&[&parameters[..], &others].concat()), &files)
         };
 
         let installed = run("install", "Welcome");
         installed.outcome.success().says(DOWNLOADED).says("the cached one matches");
         assert_eq!(downloads(&mirror), 2, "one for the image, and one for both steps");
-        let address = installed.read("/cnab/app/outputs/address").unwrap();
+        let address = String::from_utf8(installed.read("/cnab/app/outputs/address").unwrap()).unwrap();
         assert_eq!(field(cluster, "service/web", "123", "/spec/clusterIP"), address);
         assert_eq!(
             field(cluster, "configmap/page", "123", "/data/index.html"),

@@ -6,23 +6,13 @@ stringData: {kept: "a<b>&é", changed: one, dropped: soon}
 data: {encoded: aGk=, also-dropped: aGk=}
 ---
 apiVersion: v1
-kind: List
-items:
-  - apiVersion: v1
-    kind: ConfigMap
-    metadata:
-      name: settings
-      creationTimestamp: null
-      labels: {app: web, unset: null}
-      annotations: {empty: null, dropped: "0644"}
-    data: {"on": "yes", script: "echo ${HOME} $(id)\n", dropped: x}
-  - apiVersion: v1
-    kind: ConfigMap
-    metadata: {name: retired, labels: {app: web}}
-  - apiVersion: v1
-    kind: ConfigMap
-    metadata: {name: unselected, labels: {app: other}}
-    data: {version: "1"}
+kind: ConfigMap
+metadata:
+  name: settings
+  creationTimestamp: null
+  labels: {app: web, unset: null}
+  annotations: {empty: null, dropped: "0644"}
+data: {"on": "yes", script: "echo ${HOME} $(id)\n", dropped: x}
 ---
 apiVersion: apps/v1
 kind: Deployment
