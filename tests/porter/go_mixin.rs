@@ -97,7 +97,7 @@ fn both_mixins_record_the_same_command() {
     assert_interchangeable(&[
         ("install", "manifests: [first/], record: true, context: test"),
         ("upgrade", "manifests: [second/objects.yaml], record: true, selector: app=web, wait: false"),
-        ("upgrade", "manifests: [second], record: true, force: true, timeout: 300, overwrite: false"),
+        ("upgrade", "manifests: [second], record: true, force: true, timeout: 300, validate: false"),
         ("upgrade", "manifests: [./second], record: true, selector: app=web, prune: true, gracePeriod: 5"),
     ]);
 }

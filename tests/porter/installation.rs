@@ -84,8 +84,7 @@ impl Installation {
     /// An output as Porter has stored it.
     #[track_caller]
     pub fn output(&self, name: &str) -> String {
-        let shown = self.porter.run(&["installations", "output", "show", name, "--installation", NAME]).success();
-        shown.stdout.strip_suffix('\n').unwrap().to_owned()
+        self.porter.run(&["installations", "output", "show", name, "--installation", NAME]).success().stdout
     }
 }
 
