@@ -1,5 +1,6 @@
 //! Cluster API: providers, cluster templates, managed topologies and moves.
 
+pub mod lifecycle;
 pub mod provider;
 pub mod relocate;
 mod rules;

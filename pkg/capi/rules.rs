@@ -2,14 +2,32 @@
 
 use serde_json::Value;
 
+use super::lifecycle::{Role, readiness};
 use super::topology;
-use crate::engine::Rules;
+use crate::engine::{Rules, Verdict};
 use crate::manifest::ObjectId;
 
 pub struct ClusterApiRules;
 
 impl Rules for ClusterApiRules {
+    fn readiness(&self, object: &Value) -> Option<Verdict> {
+        readiness::verdict(object)
+    }
+
+    fn protection(&self, object: &Value) -> Option<String> {
+        match Role::of(object)? {
+            Role::Cluster | Role::ControlPlane | Role::Workers => Some("it owns machines".into()),
+            Role::Machine => Some("it is a machine".into()),
+            Role::Infrastructure => Some("it stands for a cluster's infrastructure".into()),
+            Role::Class | Role::Template | Role::Setting => None,
+        }
+    }
+
     fn judged_by(&self, object: &Value) -> Option<ObjectId> {
         topology::class_of(object)
+    }
+
+    fn is_deleted_first(&self, object: &Value) -> bool {
+        Role::of(object) == Some(Role::Cluster)
     }
 }

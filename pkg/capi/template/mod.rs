@@ -3,9 +3,13 @@
 mod class;
 mod file;
 mod settings;
+mod source;
 #[cfg(test)]
 mod tests;
 
 pub use class::ClassRef;
 pub use file::Template;
-pub use settings::{Cluster, ClusterEntry, TemplateSource};
+pub use settings::{
+    BUILT_IN, Cluster, ClusterEntry, IDENTITY, KUBERNETES_VERSION, TemplateSource, WORKER_MACHINE_COUNT, default_counts,
+};
+pub use source::Templates;

@@ -7,9 +7,14 @@ use serde::Deserialize;
 use crate::capi::provider::settings::given;
 use crate::capi::provider::{Provider, Values, Variables, Version, names};
 
-const KUBERNETES_VERSION: &str = "KUBERNETES_VERSION";
+pub const KUBERNETES_VERSION: &str = "KUBERNETES_VERSION";
+const CONTROL_PLANE_MACHINE_COUNT: &str = "CONTROL_PLANE_MACHINE_COUNT";
+pub const WORKER_MACHINE_COUNT: &str = "WORKER_MACHINE_COUNT";
+/// The variables that an entry has fields for, besides those of its identity.
+pub const BUILT_IN: [&str; 3] = [KUBERNETES_VERSION, CONTROL_PLANE_MACHINE_COUNT, WORKER_MACHINE_COUNT];
+pub const IDENTITY: [&str; 2] = ["CLUSTER_NAME", "NAMESPACE"];
 /// Each count's variable, and its default, which is also its least value.
-const COUNTS: [(&str, u32); 2] = [("CONTROL_PLANE_MACHINE_COUNT", 1), ("WORKER_MACHINE_COUNT", 0)];
+const COUNTS: [(&str, u32); 2] = [(CONTROL_PLANE_MACHINE_COUNT, 1), (WORKER_MACHINE_COUNT, 0)];
 
 /// A workload cluster, made from a template.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -113,15 +118,25 @@ impl ClusterEntry {
     }
 }
 
+pub fn default_counts() -> Values {
+    COUNTS.map(|(name, count)| (name.into(), count.to_string())).into()
+}
+
 impl Cluster {
+    pub fn identity(&self, namespace: &str) -> Values {
+        IDENTITY.into_iter().zip([&self.name, namespace]).map(|(name, value)| (name.into(), value.into())).collect()
+    }
+
+    /// Its own variables over the step's, with no defaults.
+    pub fn given(&self, step: &Variables) -> Variables {
+        step.overridden_by(&self.values)
+    }
+
     /// The variables for its templates in `namespace`. Give `step` what an earlier run stored first, with
     /// `falling_back_to`, so that the default counts apply to a new cluster only.
     pub fn variables(&self, step: &Variables, namespace: &str) -> Result<Variables> {
         names::check_label("namespace", namespace)?;
-        let identity = [("CLUSTER_NAME".into(), self.name.clone()), ("NAMESPACE".into(), namespace.into())];
-        let defaults = COUNTS.map(|(name, count)| (name.into(), count.to_string()));
-        let variables = step.overridden_by(&self.values).overridden_by(&identity.into());
-        let variables = variables.falling_back_to(&defaults.into());
+        let variables = self.given(step).overridden_by(&self.identity(namespace)).falling_back_to(&default_counts());
         for (name, least) in COUNTS {
             ensure!(
                 variables.get(name).and_then(|count| count.parse::<u32>().ok()).is_some_and(|count| count >= least),

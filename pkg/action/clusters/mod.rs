@@ -1,0 +1,178 @@
+//! A step's `clusters`, `kubeConfigOf`, and the `variables` command.
+
+mod kubeconfig;
+mod variables;
+
+use anyhow::{Context, Result, bail, ensure};
+use futures::future::{join_all, try_join_all};
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+pub use kubeconfig::kubeconfig_of;
+pub use variables::list_variables;
+
+use super::providers::{Origins, Providers};
+use super::{Run, manifests};
+use crate::capi::lifecycle::{self, Desired, Removal, Role, Rollout, Surroundings};
+use crate::capi::provider::{MissingVariables, Provider, ProviderEntry};
+use crate::capi::relocate::record;
+use crate::capi::template::{self, ClusterEntry, Templates};
+use crate::console;
+use crate::engine::{Action, Handle};
+use crate::manifest::{Fields, ObjectId};
+use crate::porter::{Script, Step};
+use crate::settings;
+
+/// A step's clusters, rendered and checked.
+pub enum Clusters {
+    None,
+    Rollout(Rollout),
+    Removal(Removal),
+}
+
+impl Clusters {
+    /// Writes nothing. Called for every step, before its providers are installed.
+    pub async fn prepare(run: &Run<'_>, origins: &Origins, providers: &Providers) -> Result<Self> {
+        let mut entries = entries(run)?;
+        let moved = try_join_all(entries.iter().map(|(id, _)| has_moved(run, id))).await?;
+        let mut moved = moved.into_iter();
+        entries.retain(|_| moved.next() == Some(false));
+        if entries.is_empty() {
+            Ok(Self::None)
+        } else if run.action().is_uninstall() {
+            Removal::prepare(run.engine, entries.into_iter().map(|(id, _)| id).collect()).await.map(Self::Removal)
+        } else {
+            Rollout::prepare(run.engine, work_out(run, origins, providers, &entries).await?).await.map(Self::Rollout)
+        }
+    }
+
+    /// What will be applied, for outputs and `waitFor` to find.
+    pub fn handles(&self) -> Vec<Handle> {
+        if let Self::Rollout(rollout) = self { rollout.batch().handles() } else { Vec::new() }
+    }
+
+    /// What `render` prints, in order.
+    pub fn objects(&self, _run: &Run) -> Result<Vec<Value>> {
+        Ok(match self {
+            Self::None => Vec::new(),
+            Self::Rollout(rollout) => rollout.batch().in_apply_order()?.iter().map(|it| it.value.clone()).collect(),
+            Self::Removal(removal) => removal.outlines(),
+        })
+    }
+
+    /// Creates or upgrades; on uninstall, deletes. In a dry run, plans.
+    pub async fn carry_out(&self, run: &Run<'_>) -> Result<()> {
+        match self {
+            Self::None => Ok(()),
+            Self::Rollout(rollout) => rollout.carry_out(run.engine).await,
+            Self::Removal(removal) => removal.carry_out(run.engine).await,
+        }
+    }
+
+    /// For `waitFor: ready`. Covers the Clusters of the step's manifests too.
+    pub async fn wait_ready(&self, run: &Run<'_>) -> Result<()> {
+        let Some(management) = run.cluster() else { return Ok(()) };
+        let timeout = run.step.timeout.unwrap_or(lifecycle::TIMEOUT);
+        try_join_all(applied_clusters(run).iter().map(|id| lifecycle::wait_ready(management, id, timeout))).await?;
+        Ok(())
+    }
+}
+
+/// For an uninstall of manifests: refuses the Clusters among them whose deletion could not finish.
+pub async fn check_deletable(run: &Run<'_>, handles: &[Handle]) -> Result<()> {
+    let Some(management) = run.cluster() else { return Ok(()) };
+    let clusters = handles.iter().filter(|it| it.id == lifecycle::cluster_id(&it.id.namespace, &it.id.name));
+    let check = async |handle: &Handle| match handle.read(management).await? {
+        Some(live) => lifecycle::check_deletable(management, &handle.resource, &live).await,
+        None => Ok(()),
+    };
+    try_join_all(clusters.map(check)).await.map(drop)
+}
+
+fn entries(run: &Run) -> Result<Vec<(ObjectId, template::Cluster)>> {
+    let mut entries: Vec<(ObjectId, template::Cluster)> = Vec::new();
+    for entry in ClusterEntry::check_all(&run.step.clusters)? {
+        let id = lifecycle::cluster_id(entry.namespace.as_deref().unwrap_or(run.namespace()), &entry.name);
+        ensure!(
+            entries.iter().all(|(other, _)| *other != id),
+            "`clusters` names {} twice\nhint: give each cluster its own `name`",
+            id.qualified()
+        );
+        entries.push((id, entry));
+    }
+    Ok(entries)
+}
+
+/// From whichever source.
+fn applied_clusters(run: &Run) -> Vec<ObjectId> {
+    let changes = run.engine.journal.changes();
+    let applied = changes.iter().filter(|change| change.action != Action::Delete && !run.step.relocates());
+    applied.filter(|change| Role::of(&change.object) == Some(Role::Cluster)).map(|change| change.id.clone()).collect()
+}
+
+/// Porter retries an install from its first step, which must not make a second cluster beside the one that left.
+async fn has_moved(run: &Run<'_>, id: &ObjectId) -> Result<bool> {
+    let Some(management) = run.cluster() else { return Ok(false) };
+    let Some(record) = record::read(management, &id.namespace, &id.name).await? else { return Ok(false) };
+    let (state, hint) = match record.is_finished {
+        true => (
+            "has moved",
+            format!(
+                "give this step the `kubeConfig` of that cluster, or move it back; if it no longer exists, delete \
+                 secret/{}",
+                record::secret_name(&id.name)
+            ),
+        ),
+        false => ("is being moved", "run the move again, which finishes it".into()),
+    };
+    let news = format!("{} {state} to {}", id.qualified(), record.target);
+    if !run.action().is_install() && !run.action().is_dry_run() {
+        bail!("{news}\nhint: {hint}");
+    }
+    console::info(format_args!("{news}, so it is not created here again"));
+    Ok(true)
+}
+
+/// The missing variables of all clusters are reported together.
+async fn work_out(
+    run: &Run<'_>,
+    origins: &Origins,
+    providers: &Providers,
+    entries: &[(ObjectId, template::Cluster)],
+) -> Result<Vec<Desired>> {
+    let catalog = origins.catalog().await?;
+    let templates = Templates {
+        catalog,
+        management: run.cluster(),
+        chosen: providers.releases(),
+        named: named_providers(run.step, std::slice::from_ref(run.session.script)),
+        planned: run.engine.planned.remembered(),
+        installed: OnceCell::new(),
+    };
+    let around = Surroundings { engine: run.engine, templates: &templates, variables: &catalog.variables };
+    let manifests = OnceCell::new();
+    let is_in_manifests = async |id: &ObjectId| {
+        let objects = manifests.get_or_try_init(|| manifests::load(run.step, run.action(), origins)).await?;
+        Ok(objects.iter().any(|object| {
+            let namespace = Some(object.namespace()).filter(|own| !own.is_empty()).unwrap_or(run.namespace());
+            object.is(&id.group, &id.kind) && object.name() == id.name && namespace == id.namespace
+        }))
+    };
+    let results = entries.iter().map(|(id, entry)| Desired::work_out(&around, entry, id.clone(), &is_in_manifests));
+    let (mut all, mut missing) = (Vec::new(), MissingVariables::default());
+    for ((id, _), result) in entries.iter().zip(join_all(results).await) {
+        all.extend(missing.note(result).with_context(|| format!("cluster `{}`", id.name))?);
+    }
+    missing.finish()?;
+    Ok(all)
+}
+
+/// Those of `step`, then those of the other steps, as far as they can be read yet.
+fn named_providers(step: &Step, scripts: &[Script]) -> Vec<Provider> {
+    let others = scripts.iter().flat_map(|script| {
+        let read =
+            |index| script.step(index, &script.fields(index, &Default::default()), settings::Templates::Unrendered);
+        (0..script.len()).flat_map(read).flat_map(|step| step.providers)
+    });
+    step.providers.iter().cloned().chain(others).flat_map(|entry| ProviderEntry::check(&entry)).collect()
+}

@@ -1,0 +1,64 @@
+//! Finds the changes that the server would refuse as immutable, before an upgrade writes anything.
+
+use anyhow::{Result, ensure};
+use futures::future::try_join_all;
+use serde_json::Value;
+
+use super::{MANAGER, Role};
+use crate::cluster::{Cluster, Request};
+use crate::console::{self, counted};
+use crate::engine::{Batch, Change, Engine, Handle};
+use crate::manifest::mask::{self, Redactor};
+use crate::manifest::{Fields, Object};
+
+const ROTATE: &str = "give it a new name in the cluster's template, and in what refers to it; Cluster API then \
+                      replaces the machines one by one";
+
+pub async fn check(engine: Engine<'_>, batch: &Batch) -> Result<()> {
+    let Some(management) = engine.cluster else { return Ok(()) };
+    let checks =
+        batch.objects().zip(batch.handles()).map(|(object, handle)| refusal(engine, management, object, handle));
+    let refusals: Vec<String> = try_join_all(checks).await?.into_iter().flatten().collect();
+    ensure!(
+        refusals.is_empty(),
+        "{} cannot be changed in place, so nothing was changed:\n  {}",
+        counted(refusals.len(), "object"),
+        refusals.join("\n  ")
+    );
+    Ok(())
+}
+
+/// Any other refusal is left to the real apply, since the step's providers or manifests may yet remove its cause.
+async fn refusal(engine: Engine<'_>, management: &Cluster, object: &Object, handle: Handle) -> Result<Option<String>> {
+    let Some(live) = handle.read(management).await? else { return Ok(None) };
+    let mut desired = object.value.clone();
+    mask::fold_string_data(&mut desired);
+    let trial = Request::apply(&handle.resource, desired, MANAGER).forced(true).dry_run(true);
+    let (is_template, id) = (Role::of(object) == Some(Role::Template), handle.id.qualified());
+    let error = match management.send(&trial).await {
+        Err(error) if error.is_immutable() || error.says("cannot be modified") => error,
+        Ok(after) if object.kind().ends_with("MachineTemplate") && is_template && after["spec"] != live["spec"] => {
+            console::warn(format_args!("{id} changes in place, which existing machines do not follow\nhint: {ROTATE}"));
+            return Ok(None);
+        }
+        _ => return Ok(None),
+    };
+    let hint = match engine.rules.protection(&live) {
+        // Replacing it under its old name would roll nothing out.
+        _ if is_template => format!("keep its earlier values, or {ROTATE}"),
+        Some(reason) => format!("it is never replaced, since {reason}; keep its earlier values, or make a new cluster"),
+        None if engine.options.force => return Ok(None),
+        None => "give it another name, or set `force: true` on an upgrade step to delete and recreate it".into(),
+    };
+    let reason = Redactor::of([&live, &object.value]).redact(&error.to_string());
+    Ok(Some(format!("{}: {id}: {reason}{}\n    hint: {hint}", object.origin, difference(&live, object))))
+}
+
+/// Webhooks tend to say only that something differs.
+fn difference(live: &Value, desired: &Value) -> String {
+    let mut after = live.clone();
+    if let Some((spec, wanted)) = after.get_mut("spec").zip(desired.get("spec")) {
+        json_patch::merge(spec, wanted);
+    }
+    Change::between(Some(live), after).diff.lines().map(|line| format!("\n      {line}")).collect()
+}

@@ -1,0 +1,128 @@
+//! Where a cluster's template comes from.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::{Cluster, Template, TemplateSource};
+use crate::capi::provider::inventory::{self, Installed};
+use crate::capi::provider::{Catalog, Label, Provider, ProviderType, Release};
+use crate::cluster::{self, Resource};
+use crate::console;
+use crate::manifest::Fields;
+
+/// Finds templates for one step. It asks the management cluster only what the step leaves open.
+pub struct Templates<'a> {
+    pub catalog: &'a Catalog,
+    pub management: Option<&'a cluster::Cluster>,
+    /// The releases that the step installs, which are the installed ones by the time that its clusters are made.
+    pub chosen: &'a [Release],
+    /// The entries of all steps that are known, this one's first. They have the `url`s, and stand in for an
+    /// inventory that has no infrastructure provider yet.
+    pub named: Vec<Provider>,
+    /// What earlier steps of a dry run would have made.
+    pub planned: Vec<Value>,
+    pub installed: OnceCell<Vec<Installed>>,
+}
+
+impl Templates<'_> {
+    /// With the release that it came from, if it did.
+    pub async fn open(&self, cluster: &Cluster, namespace: &str) -> Result<(Template, Option<Release>)> {
+        match &cluster.source {
+            TemplateSource::Flavor(flavor) => {
+                let release = self.release(cluster).await?;
+                Ok((Template::from_release(&release, flavor.as_deref()).await?, Some(release)))
+            }
+            TemplateSource::Location(place) => Ok((Template::from_document(&self.catalog.fetch(place).await?)?, None)),
+            TemplateSource::ConfigMap { name, key } => Ok((self.read_config_map(namespace, name, key).await?, None)),
+        }
+    }
+
+    /// For a template of the user's own, which need not have a provider at all.
+    pub async fn release_for_classes(&self, cluster: &Cluster) -> Result<Option<Release>> {
+        match self.release(cluster).await {
+            Err(error) if cluster.provider.is_none() => {
+                console::debug(format_args!("no release to take classes from: {error:#}"));
+                Ok(None)
+            }
+            release => release.map(Some),
+        }
+    }
+
+    /// The version is the entry's own, else the step's, else the installed one, else the newest.
+    async fn release(&self, cluster: &Cluster) -> Result<Release> {
+        let Provider { label, mut version, .. } = match &cluster.provider {
+            Some(provider) => provider.clone(),
+            None => Provider::new(self.default_provider().await?, None),
+        };
+        let is_wanted = |release: &&Release| {
+            release.provider.label == label && version.as_ref().is_none_or(|version| *version == release.version)
+        };
+        if let Some(release) = self.chosen.iter().find(is_wanted) {
+            return Ok(release.clone());
+        }
+        if version.is_none() {
+            let installed = self.installed().await?.iter().filter(|installed| installed.label == label);
+            version = installed.map(|installed| installed.version.clone()).max();
+        }
+        let named = self.named.iter().find(|named| named.label == label).cloned();
+        let provider = named.unwrap_or_else(|| Provider::new(label, None));
+        let provider = Provider { version: version.or(provider.version.clone()), ..provider };
+        self.catalog.releases(&provider).await?.choose(None).await
+    }
+
+    async fn default_provider(&self) -> Result<Label> {
+        let is_infrastructure = |label: &&Label| label.kind() == ProviderType::Infrastructure;
+        let installed = self.installed().await?.iter().map(|installed| &installed.label);
+        let chosen = self.chosen.iter().map(|release| &release.provider.label);
+        let mut labels: BTreeSet<&Label> = installed.chain(chosen).filter(is_infrastructure).collect();
+        if labels.is_empty() {
+            labels.extend(self.named.iter().map(|named| &named.label).filter(is_infrastructure));
+        }
+        match Vec::from_iter(labels)[..] {
+            [only] => Ok(only.clone()),
+            [] => bail!(
+                "no infrastructure provider is installed or named in this step, so there is no template to use\n\
+                 hint: add one to `providers`, or give the cluster a `provider` or a `template`"
+            ),
+            ref several => bail!(
+                "there are several infrastructure providers: `{}`\nhint: name one as the cluster's `provider`",
+                several.iter().map(ToString::to_string).collect::<Vec<_>>().join("`, `")
+            ),
+        }
+    }
+
+    async fn installed(&self) -> Result<&Vec<Installed>> {
+        let read = async || {
+            let records = inventory::resource();
+            let planned = self.planned.iter().filter(|object| object.is(records.group(), &records.kind));
+            let mut all = Installed::all_of(planned);
+            if let Some(management) = self.management {
+                let mut live = inventory::read(management).await.map_err(|error| {
+                    anyhow::anyhow!("{error:#}\nhint: give the cluster a `provider` with a version, which needs none")
+                })?;
+                live.retain(|live| all.iter().all(|planned| planned.label != live.label));
+                all.extend(live);
+            }
+            Ok(all)
+        };
+        self.installed.get_or_try_init(read).await
+    }
+
+    async fn read_config_map(&self, namespace: &str, name: &str, key: &str) -> Result<Template> {
+        let source = format!("configmap/{name}");
+        let management = self.management.with_context(|| {
+            format!("the template `{source}` cannot be read with no cluster\nhint: name a file or URL in `template`")
+        })?;
+        let map = management.get(&Resource::config_maps(), namespace, name).await?.with_context(|| {
+            format!("there is no `{source}` in `{namespace}`\nhint: create it in an earlier step, in that namespace")
+        })?;
+        let Some(text) = map["data"][key].as_str() else {
+            let keys: Vec<&str> = map["data"].as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect();
+            bail!("`{source}` has no key `{key}`\nhint: write `{source}/KEY`, with one of `{}`", keys.join("`, `"));
+        };
+        Template::from_text(&source, text)
+    }
+}
