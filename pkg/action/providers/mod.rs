@@ -1,67 +1,103 @@
 //! A step's `providers`, and the `providers` and `vendor` commands.
 
+mod listing;
 mod origins;
+mod vendor;
 
-use std::path::Path;
-
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use serde_json::Value;
 
+pub use listing::list_providers;
+pub(super) use listing::report;
 pub use origins::Origins;
+pub use vendor::vendor;
 
-use super::{Format, Run};
-use crate::capi::provider::Release;
-use crate::engine::Handle;
-use crate::porter::Script;
+use super::Run;
+use crate::capi::provider::{InstallSettings, Installation, ProviderEntry, Release, Removal, RemovalSettings};
+use crate::console;
+use crate::engine::{Action, Handle};
+use crate::manifest::ObjectId;
 
 /// A step's providers, fetched, rendered and checked.
-pub struct Providers {
-    releases: Vec<Release>,
+pub enum Providers {
+    None,
+    Install(Installation),
+    Remove(Removal),
 }
 
 impl Providers {
     /// Writes nothing. Called for every step, with or without providers.
-    pub async fn prepare(run: &Run<'_>, _origins: &Origins) -> Result<Self> {
-        ensure!(run.step.providers.is_empty(), "`providers` is not supported yet");
-        Ok(Self { releases: Vec::new() })
+    pub(super) async fn prepare(run: &Run<'_>, origins: &Origins) -> Result<Self> {
+        let Run { engine, step, .. } = run;
+        let providers = ProviderEntry::check_all(&step.providers)?;
+        if providers.is_empty() {
+            Ok(Self::None)
+        } else if !run.action().is_uninstall() {
+            let waits_for_controllers = step.wait != Some(false) || step.waits_for_ready();
+            let settings = InstallSettings { providers, allow: &step.allow, waits_for_controllers };
+            Ok(Self::Install(Installation::prepare(engine, origins.catalog().await?, settings).await?))
+        } else if run.cluster().is_some() {
+            let (deletes_crds, deletes_namespaces) =
+                (step.delete_crds == Some(true), step.delete_namespaces == Some(true));
+            let settings = RemovalSettings { providers, deletes_crds, deletes_namespaces };
+            Ok(Self::Remove(Removal::prepare(engine, settings).await?))
+        } else {
+            console::warn("leaving out the providers: only the cluster can tell what removing them would delete");
+            Ok(Self::None)
+        }
     }
 
     /// The release of each provider that the step installs, in install order. None on uninstall.
     pub fn releases(&self) -> &[Release] {
-        &self.releases
+        if let Self::Install(installation) = self { &installation.releases } else { &[] }
     }
 
     /// What will be applied, for outputs and `waitFor` to find.
     pub fn handles(&self) -> Vec<Handle> {
-        Vec::new()
+        if let Self::Install(installation) = self { installation.handles() } else { Vec::new() }
     }
 
     /// What `render` prints, in order.
-    pub fn objects(&self, _run: &Run) -> Result<Vec<Value>> {
-        Ok(Vec::new())
+    pub(super) fn objects(&self, _run: &Run) -> Result<Vec<Value>> {
+        let Self::Install(installation) = self else { return Ok(Vec::new()) };
+        Ok(installation.objects()?.into_iter().map(|object| object.value.clone()).collect())
+    }
+
+    /// On uninstall, fails while Clusters other than the step's own `handles` depend on the providers.
+    pub(super) async fn check_removal(&self, run: &Run<'_>, handles: &[Handle]) -> Result<()> {
+        if run.is_dry_run() {
+            return Ok(());
+        }
+        self.check_dependents(run, handles.iter().map(|handle| handle.id.clone()).collect()).await
+    }
+
+    async fn check_dependents(&self, run: &Run<'_>, going: Vec<ObjectId>) -> Result<()> {
+        let (Self::Remove(removal), Some(cluster)) = (self, run.cluster()) else { return Ok(()) };
+        match removal.objection(cluster, &going).await? {
+            Some(objection) if run.is_dry_run() => {
+                console::warn(format_args!("unless an earlier step deletes them, {objection}"));
+            }
+            Some(objection) => bail!(objection),
+            None => {}
+        }
+        Ok(())
     }
 
     /// Installs or upgrades; on uninstall, removes. In a dry run, plans.
-    pub async fn carry_out(&self, _run: &Run<'_>) -> Result<()> {
-        Ok(())
+    pub(super) async fn carry_out(&self, run: &Run<'_>) -> Result<()> {
+        match (self, run.cluster()) {
+            (Self::Install(installation), _) => installation.carry_out(&run.engine).await,
+            (Self::Remove(removal), Some(cluster)) => {
+                // A Cluster that is still being deleted needs its providers, so only a plan counts it as gone.
+                let is_gone = |action| run.is_dry_run() && action == Action::Delete;
+                let going = (run.engine.journal.changes().iter())
+                    .filter(|change| is_gone(change.action))
+                    .map(|change| change.id.clone())
+                    .collect();
+                self.check_dependents(run, going).await?;
+                removal.carry_out(&run.engine, cluster).await
+            }
+            _ => Ok(()),
+        }
     }
-}
-
-/// The value of `report: providers`.
-pub async fn report(_run: &Run<'_>) -> Result<Vec<u8>> {
-    bail!("`report: providers` is not supported yet")
-}
-
-/// The `providers` command. `scripts` is empty without `-f`.
-pub async fn list_providers(
-    _scripts: &[Script],
-    _context: Option<String>,
-    _kubeconfig: Option<&Path>,
-    _format: Format,
-) -> Result<()> {
-    bail!("`providers` is not supported yet")
-}
-
-pub async fn vendor(_scripts: &[Script], _to: &Path) -> Result<()> {
-    bail!("`vendor` is not supported yet")
 }

@@ -41,10 +41,19 @@ pub struct Catalog {
 
 impl Catalog {
     pub async fn open(settings: &CatalogSettings, environment: &Values) -> Result<Self> {
+        let repository = given(&settings.repository);
+        let mut only_source = None;
         let mut config = match given(&settings.clusterctl_config) {
             Some(location) => {
                 let hosts = Hosts::new(&Variables::new(&settings.variables, environment, &Values::new()))?;
-                Config::load(&location, &hosts, environment).await.context("`clusterctlConfig`")?
+                let place = Place::parse(&location).context("`clusterctlConfig`")?;
+                let mut copy = None;
+                if let (Place::Url(url), Some(repository)) = (&place, &repository) {
+                    let tree = open_tree(repository, &hosts).await.context("`repository`")?;
+                    copy = tree.join(MANIFESTS_FOLDER).read(&copy_name(url)).await?;
+                    only_source = Some(tree);
+                }
+                Config::load(&place, copy, &hosts, environment).await.context("`clusterctlConfig`")?
             }
             None => Config::default(),
         };
@@ -57,10 +66,9 @@ impl Catalog {
         }
         let variables = Variables::new(&settings.variables, environment, &config.variables);
         let hosts = Hosts::new(&variables)?;
-        let only_source = match given(&settings.repository) {
-            Some(location) => Some(open_tree(&location, &hosts).await.context("`repository`")?),
-            None => None,
-        };
+        if let (None, Some(location)) = (&only_source, &repository) {
+            only_source = Some(open_tree(location, &hosts).await.context("`repository`")?);
+        }
         Ok(Self { variables, images: settings.images.or(&config.images), config, hosts, only_source })
     }
 
@@ -74,7 +82,7 @@ impl Catalog {
         let (name, file) = (label.to_string(), known::components_file(label));
         let (repository, in_url) = self.repository(&name, url.as_deref(), file).await.context(name)?;
         let provider = Provider { version: provider.version.clone().or(in_url), ..provider.clone() };
-        Ok(Releases { provider, repository: Rc::new(repository) })
+        Ok(Releases { provider, repository: Rc::new(repository), broken: Default::default() })
     }
 
     /// A release for each of `providers`, in their order, fetched concurrently. One with no version gets the newest
@@ -105,9 +113,22 @@ impl Catalog {
         self.config.cert_manager_timeout
     }
 
+    /// Whether the step or its configuration asks for a certain cert-manager.
+    pub fn names_cert_manager(&self) -> bool {
+        given(&self.config.cert_manager.url).or(given(&self.config.cert_manager.version)).is_some()
+    }
+
     /// With no version named, a repository that lacks the default one gives its newest.
     pub async fn cert_manager(&self) -> Result<CertManagerFile> {
-        let (url, named) = (given(&self.config.cert_manager.url), given(&self.config.cert_manager.version));
+        self.find_cert_manager(given(&self.config.cert_manager.version)).await
+    }
+
+    pub async fn cert_manager_at(&self, version: &Version) -> Result<CertManagerFile> {
+        self.find_cert_manager(Some(version.to_string())).await
+    }
+
+    async fn find_cert_manager(&self, named: Option<String>) -> Result<CertManagerFile> {
+        let url = given(&self.config.cert_manager.url);
         let fetch = async {
             let url = url.as_deref().unwrap_or(DEFAULT_URL);
             let (repository, in_url) = self.repository(CERT_MANAGER, Some(url), USUAL_FILE.into()).await?;

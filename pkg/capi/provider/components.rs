@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
+use super::settings::ALL_NAMESPACES;
 use super::{
     CLUSTERCTL_LABEL, Document, Images, PROVIDER_LABEL, Provider, Rendered, Text, Values, Variables, retarget,
 };
@@ -11,8 +12,16 @@ use crate::manifest::{Fields, FieldsMut, Object, Origin};
 const WATCH_FLAG: &str = "--namespace";
 
 pub struct Components {
-    provider: Provider,
+    pub(super) provider: Provider,
     pub text: Text,
+    pub(super) gates: Vec<Gate>,
+}
+
+/// A feature gate that a variable switches.
+pub(super) struct Gate {
+    pub name: String,
+    pub variable: String,
+    pub is_on_by_default: bool,
 }
 
 pub struct RenderedComponents {
@@ -26,7 +35,8 @@ pub struct RenderedComponents {
 
 impl Components {
     pub(super) fn parse(provider: Provider, document: &Document) -> Result<Self> {
-        Ok(Self { provider, text: Text::parse(&document.source, &document.text()?)? })
+        let text = document.text()?;
+        Ok(Self { provider, text: Text::parse(&document.source, &text)?, gates: gates_in(&text) })
     }
 
     /// The namespace that it would go to, which is needed to find the variables that an earlier run stored.
@@ -47,7 +57,7 @@ impl Components {
         ensure!(!objects.is_empty(), "the components file `{}` holds no objects", self.text.source());
         let namespace = self.settle_namespace(&mut objects)?;
         retarget(&mut objects, &namespace)?;
-        if let Some(watched) = &self.provider.watch_namespace {
+        if let Some(watched) = self.provider.watch_namespace.as_ref().filter(|watched| *watched != ALL_NAMESPACES) {
             watch_only(&mut objects, watched)?;
         }
         let label = self.provider.label.to_string();
@@ -82,6 +92,18 @@ impl Components {
             }
         }
     }
+}
+
+/// Reads `--feature-gates=NAME=${VARIABLE:=false},…`.
+fn gates_in(text: &str) -> Vec<Gate> {
+    let gate = |setting: &str| {
+        let (name, reference) = setting.split_once("=${")?;
+        let (variable, default) = reference.split_once('}')?.0.split_once([':', '='])?;
+        let is_on_by_default = default.trim_start_matches(['=', '-']).parse().ok()?;
+        Some(Gate { name: name.into(), variable: variable.into(), is_on_by_default })
+    };
+    let lists = text.split("--feature-gates=").skip(1).filter_map(|rest| rest.lines().next());
+    lists.flat_map(|list| list.split(',')).filter_map(gate).collect()
 }
 
 /// By the provider contract, the controller is the container `manager` and takes `--namespace`.

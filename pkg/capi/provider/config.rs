@@ -33,9 +33,12 @@ struct Entry {
 }
 
 impl Config {
-    pub async fn load(location: &str, hosts: &Hosts, environment: &Values) -> Result<Self> {
-        let place = Place::parse(location)?;
-        let document = repository::fetch(&place, hosts).await?;
+    /// `copy` is what `vendor` made of a URL.
+    pub async fn load(place: &Place, copy: Option<Document>, hosts: &Hosts, environment: &Values) -> Result<Self> {
+        let document = match copy {
+            Some(copy) => copy,
+            None => repository::fetch(place, hosts).await?,
+        };
         let mut config = Self::parse(&document, environment).context(document.source)?;
         if let Place::Path(path) = place {
             config.overrides_folder.get_or_insert_with(|| path.parent().unwrap_or(Path::new("")).join("overrides"));

@@ -1,14 +1,22 @@
 //! clusterctl's record of the providers on a cluster.
 
-use anyhow::{Context, Result};
-use serde_json::Value;
+use std::fmt;
 
-use super::{Label, Version};
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{CLUSTERCTL_LABEL, CORE_LABEL, Contract, Label, PROVIDER_LABEL, Version};
 use crate::cluster::{Cluster, Resource};
 use crate::console;
-use crate::manifest::Fields;
+use crate::engine::{Engine, Handle};
+use crate::manifest::{Fields, Object, Origin};
 
-const API_VERSION: &str = "clusterctl.cluster.x-k8s.io/v1alpha3";
+const GROUP: &str = "clusterctl.cluster.x-k8s.io";
+const VERSION: &str = "v1alpha3";
+const NOTE_ANNOTATION: &str = "kubernetes.porter.sh/provider";
+const NOTE_FORMAT: u64 = 1;
+const SOURCE: &str = "the inventory";
 
 /// One instance of a provider. Its type is `label.kind()`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,10 +25,28 @@ pub struct Installed {
     pub namespace: String,
     pub version: Version,
     pub watch_namespace: Option<String>,
+    /// Unknown where clusterctl installed this version.
+    pub contract: Option<Contract>,
+    /// A checksum of the names of its objects. Unknown where clusterctl installed this version.
+    pub(super) outline: Option<String>,
+    /// Whether the names of its cluster roles start with its namespace, as those of a further instance do.
+    pub(super) has_prefixed_roles: bool,
+}
+
+/// What clusterctl's record has no field for.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Note {
+    format_version: u64,
+    /// clusterctl keeps annotations when it upgrades, so a note may be about an earlier version.
+    version: String,
+    contract: Option<String>,
+    outline: Option<String>,
+    prefixed_roles: bool,
 }
 
 pub fn resource() -> Resource {
-    Resource::new(API_VERSION, "Provider", "providers", true)
+    Resource::new(&format!("{GROUP}/{VERSION}"), "Provider", "providers", true)
 }
 
 /// In install order. A cluster with no inventory has none.
@@ -29,9 +55,21 @@ pub async fn read(cluster: &Cluster) -> Result<Vec<Installed>> {
     Ok(Installed::all_of(&records))
 }
 
+/// The inventory as the earlier steps of a dry run would leave it. With no cluster, it has only what they add.
+pub async fn known(engine: &Engine<'_>) -> Result<Vec<Installed>> {
+    let mut all = Installed::all_of(engine.planned.remembered().iter().filter(|object| object.is(GROUP, "Provider")));
+    if let Some(cluster) = engine.cluster {
+        let mut live = read(cluster).await?;
+        live.retain(|one| !all.iter().any(|planned| planned.is_same_instance(one)));
+        all.extend(live);
+        all.sort();
+    }
+    Ok(all)
+}
+
 impl Installed {
     /// In install order. A record that makes no sense is passed over with a warning.
-    pub fn all_of<'a>(records: impl IntoIterator<Item = &'a Value>) -> Vec<Self> {
+    fn all_of<'a>(records: impl IntoIterator<Item = &'a Value>) -> Vec<Self> {
         let read = |record: &Value| {
             let skip = |error: &_| console::warn(format_args!("passing over {}: {error:#}", record.id().qualified()));
             Self::of(record).inspect_err(skip).ok()
@@ -42,11 +80,95 @@ impl Installed {
     }
 
     fn of(record: &Value) -> Result<Self> {
+        let note = record.annotation(NOTE_ANNOTATION).and_then(|text| serde_json::from_str::<Note>(text).ok());
+        let note = note.filter(|note| note.format_version == NOTE_FORMAT).unwrap_or_default();
+        let is_current = note.version == record.text("/version");
         Ok(Self {
             label: Label::new(record.text("/type").parse()?, record.text("/providerName"))?,
             namespace: record.namespace().into(),
             version: record.text("/version").parse()?,
             watch_namespace: Some(record.text("/watchedNamespace")).filter(|name| !name.is_empty()).map(Into::into),
+            contract: note.contract.as_deref().and_then(Contract::named).filter(|_| is_current),
+            outline: note.outline.filter(|_| is_current),
+            has_prefixed_roles: note.prefixed_roles,
         })
     }
+
+    pub fn is_same_instance(&self, other: &Self) -> bool {
+        self.label == other.label && self.namespace == other.namespace
+    }
+
+    pub(super) fn handle(&self) -> Handle {
+        Handle::new(resource(), &self.namespace, &self.label.to_string())
+    }
+
+    pub(super) fn record(&self) -> Result<Object> {
+        let note = Note {
+            format_version: NOTE_FORMAT,
+            version: self.version.to_string(),
+            contract: self.contract.map(|contract| contract.to_string()),
+            outline: self.outline.clone(),
+            prefixed_roles: self.has_prefixed_roles,
+        };
+        let label = self.label.to_string();
+        let mut record = json!({
+            "apiVersion": resource().api_version,
+            "kind": "Provider",
+            "metadata": {
+                "name": label,
+                "namespace": self.namespace,
+                "labels": {CLUSTERCTL_LABEL: "", CORE_LABEL: "inventory", PROVIDER_LABEL: label},
+                "annotations": {NOTE_ANNOTATION: serde_json::to_string(&note)?},
+            },
+            "providerName": self.label.name(),
+            "type": self.label.kind().as_str(),
+            "version": self.version.to_string(),
+        });
+        if let Some(watched) = &self.watch_namespace {
+            record["watchedNamespace"] = watched.as_str().into();
+        }
+        Ok(Object::new(record, Origin::generated(SOURCE)))
+    }
+}
+
+/// `infrastructure-aws v2.11.1 in capa-system`.
+impl fmt::Display for Installed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} in {}", self.label, self.version, self.namespace)
+    }
+}
+
+/// The CRD, for a cluster that has none.
+pub(super) fn definition() -> Object {
+    let column = |name: &str, kind: &str, path: &str| json!({"name": name, "type": kind, "jsonPath": path});
+    let text = json!({"type": "string"});
+    let crd = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("providers.{GROUP}"), "labels": {CORE_LABEL: "inventory"}},
+        "spec": {
+            "group": GROUP,
+            "names": {
+                "kind": "Provider", "listKind": "ProviderList", "plural": "providers", "singular": "provider",
+                "categories": ["cluster-api"],
+            },
+            "scope": "Namespaced",
+            "versions": [{
+                "name": VERSION,
+                "served": true,
+                "storage": true,
+                "additionalPrinterColumns": [
+                    column("Age", "date", ".metadata.creationTimestamp"),
+                    column("Type", "string", ".type"),
+                    column("Provider", "string", ".providerName"),
+                    column("Version", "string", ".version"),
+                ],
+                "schema": {"openAPIV3Schema": {
+                    "type": "object",
+                    "properties": {"providerName": text, "type": text, "version": text, "watchedNamespace": text},
+                }},
+            }],
+        },
+    });
+    Object::new(crd, Origin::generated(SOURCE))
 }

@@ -8,6 +8,7 @@ use anyhow::{Error, Result, bail};
 use super::{known, names};
 
 const CORE: &str = "cluster-api";
+const NONE: &str = "none";
 
 /// Ordered as providers are installed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -99,6 +100,15 @@ impl Label {
 
     pub fn core() -> Self {
         Self { kind: ProviderType::Core, name: CORE.into() }
+    }
+
+    /// Stands for no provider of that type, where one would be added otherwise.
+    pub fn none_of(kind: ProviderType) -> Self {
+        Self { kind, name: NONE.into() }
+    }
+
+    pub fn is_none(&self) -> bool {
+        self.name == NONE && matches!(self.kind, ProviderType::Bootstrap | ProviderType::ControlPlane)
     }
 
     pub fn kind(&self) -> ProviderType {

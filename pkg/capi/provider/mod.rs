@@ -9,6 +9,7 @@ pub mod images;
 pub mod inventory;
 mod known;
 mod label;
+mod management;
 mod metadata;
 pub mod names;
 mod release;
@@ -27,6 +28,9 @@ pub use components::{Components, RenderedComponents};
 pub use document::Document;
 pub use images::Images;
 pub use label::{Label, ProviderType};
+pub use management::{
+    InstallSettings, Installation, Removal, RemovalSettings, Status, choose_with_implied, implied, statuses,
+};
 pub use metadata::Contract;
 pub use release::{Release, Releases, check_contracts};
 pub use retarget::retarget;

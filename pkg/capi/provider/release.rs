@@ -1,5 +1,7 @@
 //! Chooses one release of a provider.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
@@ -14,6 +16,8 @@ use crate::console;
 pub struct Releases {
     pub(super) provider: Provider,
     pub(super) repository: Rc<Repository>,
+    /// Those that have been warned of.
+    pub(super) broken: RefCell<BTreeSet<Version>>,
 }
 
 /// One release whose metadata is in order.
@@ -69,7 +73,11 @@ impl Releases {
     /// repository that cannot be read is an error, lest a network fault choose an older version.
     pub async fn newest(&self, versions: &[Version], fits: impl Fn(Contract) -> bool) -> Result<Option<Release>> {
         let label = &self.provider.label;
-        let skip = |version, reason: &str| console::warn(format_args!("passing over {label} {version}: {reason}"));
+        let skip = |version: &Version, reason: &str| {
+            if self.broken.borrow_mut().insert(version.clone()) {
+                console::warn(format_args!("passing over {label} {version}: {reason}"));
+            }
+        };
         // Each release lists the older series too, which saves reading those that cannot fit.
         let mut newest_metadata: Option<Metadata> = None;
         for version in versions {
@@ -102,6 +110,11 @@ impl Releases {
 }
 
 impl Release {
+    /// The contract of another version, if this one's metadata lists it.
+    pub(super) fn contract_of(&self, version: &Version) -> Option<Contract> {
+        Metadata::parse(&self.metadata).ok()?.contract(version).ok()
+    }
+
     /// Fetches the components file, and holds it to the entry's `sha256`.
     pub async fn components(&self) -> Result<Components> {
         let document = self.components_file().await?;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::cluster::builtin;
 use crate::manifest::{Fields, FieldsMut, Object};
 
-const INJECT_CA: &str = "cert-manager.io/inject-ca-from";
+pub(super) const INJECT_CA: &str = "cert-manager.io/inject-ca-from";
 
 /// A kind's scope comes from the CRDs among `objects`, then from the built-in kinds. Any other is namespaced.
 pub fn retarget(objects: &mut [Object], namespace: &str) -> Result<()> {

@@ -6,6 +6,9 @@ use serde::Deserialize;
 
 use super::{Label, Values, Version, names};
 
+/// As a `watchNamespace`, undoes an earlier one.
+pub const ALL_NAMESPACES: &str = "*";
+
 /// A Cluster API provider.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(untagged)]
@@ -27,9 +30,9 @@ pub struct ProviderSettings {
     /// Where its releases are: GitHub, GitLab, a web server, a folder, a `.tar.gz` or a kustomize folder.
     /// Default: the known URL.
     url: Option<String>,
-    /// The namespace to install it in. Default: the one in its components file.
+    /// The namespace to install it in. Default: where it is installed, else the one in its components file.
     namespace: Option<String>,
-    /// The only namespace that its controller watches. Default: all of them.
+    /// The only namespace that its controller watches, or `*` for all. Default: as installed, else all.
     watch_namespace: Option<String>,
     /// Values for the variables in its components file. They win over the step's.
     #[serde(default)]
@@ -98,9 +101,8 @@ impl ProviderEntry {
             variables: settings.variables.clone(),
             sha256: given(&settings.sha256).map(|sum| sum.trim_start_matches("sha256:").to_lowercase()),
         };
-        for (field, namespace) in
-            [("`namespace`", &provider.namespace), ("`watchNamespace`", &provider.watch_namespace)]
-        {
+        let watched = provider.watch_namespace.as_ref().filter(|watched| *watched != ALL_NAMESPACES);
+        for (field, namespace) in [("`namespace`", provider.namespace.as_ref()), ("`watchNamespace`", watched)] {
             namespace.iter().try_for_each(|namespace| names::check_label(field, namespace))?;
         }
         ensure!(

@@ -46,7 +46,7 @@ async fn watch_namespace_replaces_the_managers_flag() {
 #[test]
 fn a_file_needs_exactly_one_namespace() {
     let render = |provider, text: &str| {
-        let components = Components { provider, text: Text::parse("c.yaml", text).unwrap() };
+        let components = Components { gates: Vec::new(), provider, text: Text::parse("c.yaml", text).unwrap() };
         components.render(&Variables::default(), &Images::default())
     };
     let (namespace, other) =

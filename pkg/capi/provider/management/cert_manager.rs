@@ -1,0 +1,168 @@
+//! Brings cert-manager onto a cluster that has none, and waits for the one that is there.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+
+use super::footprint::{self, Found};
+use super::{INJECT_CA, MANAGER, cede_to_controllers, checks};
+use crate::capi::provider::{CERT_MANAGER, CERT_MANAGER_VERSION_ANNOTATION, CORE_LABEL, Catalog, Version};
+use crate::cluster::{ApiError, Cluster, Request, Resource};
+use crate::console::{self, Activity};
+use crate::engine::{Batch, Engine};
+use crate::manifest::{Fields, Object};
+use crate::settings::Timeout;
+
+const GROUP: &str = "cert-manager.io";
+const PROBE_INTERVAL: Duration = Duration::from_millis(500);
+
+pub enum Presence {
+    Absent,
+    /// Someone else's, or one that an earlier step of a dry run would install.
+    Foreign,
+    /// Installed by this mixin or by clusterctl.
+    Managed {
+        version: Option<Version>,
+        is_whole: bool,
+        is_by_mixin: bool,
+    },
+}
+
+/// What a step applies of cert-manager.
+#[derive(Default)]
+pub struct Work {
+    pub batch: Batch,
+    pub dropped: Batch,
+}
+
+pub fn is_needed_by(object: &Value) -> bool {
+    object.group() == GROUP || object.annotation(INJECT_CA).is_some()
+}
+
+fn own_selector() -> String {
+    format!("{CORE_LABEL}={CERT_MANAGER}")
+}
+
+impl Presence {
+    pub async fn find(engine: &Engine<'_>) -> Result<Self> {
+        if engine.planned.resources().iter().any(|resource| resource.group() == GROUP) {
+            return Ok(Self::Foreign);
+        }
+        let Some(cluster) = engine.cluster else { return Ok(Self::Absent) };
+        let (crds, issuers, own) = (Resource::crds(), format!("issuers.{GROUP}"), own_selector());
+        let deployments = Resource::new("apps/v1", "Deployment", "deployments", true);
+        let webhooks = Resource::guessed("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", false);
+        let (crd, controllers, own_deployments, own_webhooks) = futures::try_join!(
+            cluster.get(&crds, "", &issuers),
+            cluster.list(&deployments, "", "app.kubernetes.io/name=cert-manager"),
+            cluster.list(&deployments, "", &own),
+            cluster.list(&webhooks, "", &own),
+        )
+        .context("cannot tell whether the cluster has cert-manager")?;
+        let signs: Vec<&Value> = crd.iter().chain(&controllers).chain(&own_deployments).collect();
+        if signs.is_empty() {
+            return Ok(Self::Absent);
+        }
+        if signs.iter().any(|sign| sign.label(CORE_LABEL) != Some(CERT_MANAGER)) {
+            return Ok(Self::Foreign);
+        }
+        let version_of = |sign: &&Value| sign.annotation(CERT_MANAGER_VERSION_ANNOTATION)?.parse().ok();
+        let managers = signs.iter().flat_map(|sign| sign.items("/metadata/managedFields"));
+        Ok(Self::Managed {
+            version: signs.iter().filter_map(version_of).max(),
+            // Webhooks are applied last.
+            is_whole: crd.is_some() && !own_deployments.is_empty() && !own_webhooks.is_empty(),
+            is_by_mixin: managers.into_iter().any(|entry| entry["manager"] == MANAGER),
+        })
+    }
+
+    /// The objects to apply, if any. One that is installed changes version only when the step names another, and is
+    /// otherwise the concern of the step that has the core provider. `is_optional` turns a failure to fetch a first
+    /// one into a warning.
+    pub async fn objects(&self, catalog: &Catalog, has_core: bool, is_optional: bool) -> Result<Vec<Object>> {
+        let hint = "cannot fetch cert-manager; with `certManager: external` it is yours to install";
+        let (fetched, is_optional) = match self {
+            _ if catalog.cert_manager_is_external() => return Ok(Vec::new()),
+            Self::Absent => (catalog.cert_manager().await.context(hint), is_optional),
+            Self::Managed { .. } if catalog.names_cert_manager() => (catalog.cert_manager().await, false),
+            Self::Managed { version: Some(version), is_whole, is_by_mixin }
+                if !is_whole || (has_core && *is_by_mixin) =>
+            {
+                (catalog.cert_manager_at(version).await, *is_whole)
+            }
+            Self::Foreign if catalog.names_cert_manager() => {
+                console::info("leaving cert-manager alone: someone else installed it");
+                return Ok(Vec::new());
+            }
+            Self::Managed { .. } | Self::Foreign => return Ok(Vec::new()),
+        };
+        let file = match fetched {
+            Err(error) if is_optional => {
+                let reason = format!("{error:#}");
+                console::warn(format_args!("leaving out cert-manager: {}", reason.lines().next().unwrap_or_default()));
+                return Ok(Vec::new());
+            }
+            fetched => fetched?,
+        };
+        match self {
+            Self::Managed { version: Some(version), .. } if *version > file.version => {
+                console::info(format_args!("leaving cert-manager {version} alone: it is newer than {}", file.version));
+                return Ok(Vec::new());
+            }
+            Self::Absent => console::info(format_args!("adding cert-manager {}, as there is none", file.version)),
+            _ => {}
+        }
+        let mut objects = file.render(&catalog.images)?;
+        objects.iter_mut().for_each(|object| cede_to_controllers(&mut object.value));
+        Ok(objects)
+    }
+
+    pub async fn prepare(&self, engine: &Engine<'_>, objects: Vec<Object>) -> Result<Work> {
+        let batch = engine.resolve(objects, None).await?;
+        let handles = batch.handles();
+        let (Some(cluster), Self::Managed { .. }, false) = (engine.cluster, self, handles.is_empty()) else {
+            return Ok(Work { batch, ..Work::default() });
+        };
+        let kinds: BTreeSet<Resource> = handles.iter().map(|handle| handle.resource.clone()).collect();
+        let found = footprint::labelled(cluster, kinds.into_iter().collect(), &own_selector()).await?;
+        let (crds, mut dropped): (Vec<Found>, Vec<Found>) = found.into_iter().partition(|(_, live)| live.is_crd());
+        checks::stored_versions(batch.objects(), &crds.into_iter().map(|(_, crd)| crd).collect::<Vec<_>>())?;
+        dropped.retain(|(_, live)| !live.is("", "Namespace") && !handles.iter().any(|handle| handle.id == live.id()));
+        Ok(Work { batch, dropped: Batch::of_live(dropped) })
+    }
+}
+
+/// Waits until cert-manager would accept an Issuer. It asks by dry run, so nothing is written.
+pub async fn wait_until_answering(cluster: &Cluster, timeout: Timeout) -> Result<()> {
+    let resource = Resource::new(&format!("{GROUP}/v1"), "Issuer", "issuers", true);
+    let issuer = json!({
+        "apiVersion": resource.api_version,
+        "kind": resource.kind,
+        "metadata": {"generateName": "porter-probe-", "namespace": "default"},
+        "spec": {"selfSigned": {}},
+    });
+    let probe = Request::create(&resource, issuer).dry_run(true);
+    // Any verdict on the Issuer shows that those who judge it are there.
+    let is_no_answer = |error: &ApiError| error.is_transient() || error.is_not_found();
+    let (deadline, mut activity) = (timeout.start(), None);
+    while let Some(error) = cluster.send_once(&probe).await.err().filter(is_no_answer) {
+        let reason = if error.is_not_found() { "its CRDs are not installed".into() } else { error.message };
+        if activity.is_none() {
+            console::info(format_args!("waiting for cert-manager: {reason}"));
+            activity = Some(Activity::start("waiting for cert-manager"));
+        }
+        if !deadline.pause(PROBE_INTERVAL).await {
+            bail!(
+                "cert-manager does not answer after {timeout}: {reason}\n\
+                 hint: check its pods; `certManager: auto` installs it only where neither its CRDs nor its controller \
+                 exist, and `timeout` sets how long to wait"
+            );
+        }
+    }
+    if activity.is_some() {
+        cluster.forget_discovery();
+    }
+    Ok(())
+}

@@ -1,0 +1,51 @@
+//! The providers that come with the first one on a cluster.
+
+use anyhow::{Context, Result};
+use futures::future::try_join_all;
+
+use crate::capi::provider::{Catalog, Contract, Label, Provider, ProviderType, Release};
+
+/// What a cluster with no core provider gets besides `named`: core, and kubeadm for each of its two types
+/// of which no provider is named.
+pub fn implied(named: &[Provider]) -> Vec<Label> {
+    let kubeadm = [ProviderType::Bootstrap, ProviderType::ControlPlane].map(|kind| Label::new(kind, "kubeadm").ok());
+    let defaults = [Label::core()].into_iter().chain(kubeadm.into_iter().flatten());
+    defaults.filter(|label| !named.iter().any(|provider| provider.label.kind() == label.kind())).collect()
+}
+
+/// The releases of `named` and `implied`, in install order. kubeadm's providers are released together with core, so
+/// they take its version where they have it.
+pub async fn choose_with_implied(
+    catalog: &Catalog,
+    named: &[Provider],
+    implied: &[Label],
+    installed_core: Option<Contract>,
+) -> Result<Vec<Release>> {
+    let why = |label: &Label| {
+        let opt_out = format!("; name `{}` to go without", Label::none_of(label.kind()));
+        format!("a cluster with no core provider also gets {label}{}", if label.is_core() { "" } else { &opt_out })
+    };
+    let mut releases = Vec::new();
+    if let Some(label) = implied.iter().find(|label| label.is_core()) {
+        releases = catalog.choose(&[Provider::new(label.clone(), None)], None).await.with_context(|| why(label))?;
+    }
+    let contract = releases.first().map(|core| core.contract).or(installed_core);
+    releases.extend(catalog.choose(named, contract).await?);
+
+    let core = releases.iter().find(|release| release.provider.label.is_core());
+    let companion = async |label: &Label| {
+        let all = catalog.releases(&Provider::new(label.clone(), None)).await?;
+        if let Some(core) = core.filter(|_| all.pinned().is_none())
+            && let Ok(release) = all.at(&core.version).await
+        {
+            return Ok(release);
+        }
+        all.choose(core.map(|core| core.contract).or(contract)).await
+    };
+    let companions = implied.iter().filter(|label| !label.is_core());
+    let companions = try_join_all(companions.map(async |label| companion(label).await.with_context(|| why(label))));
+    let companions = companions.await?;
+    releases.extend(companions);
+    releases.sort_by_key(|release| release.provider.label.kind());
+    Ok(releases)
+}

@@ -1,0 +1,100 @@
+//! The variables that a provider was installed with, kept in a Secret beside it.
+
+use anyhow::{Context, Result, ensure};
+use base64::prelude::*;
+use serde_json::{Value, json};
+
+use crate::capi::provider::inventory::Installed;
+use crate::capi::provider::{CLUSTERCTL_LABEL, Components, Label, PROVIDER_LABEL, Values, Variables};
+use crate::cluster::{Cluster, Resource};
+use crate::console;
+use crate::manifest::{Fields, Object, Origin};
+
+const SECRET_TYPE: &str = "kubernetes.porter.sh/provider-variables";
+const FORMAT_VERSION: &str = "1";
+
+fn secret_name(label: &Label) -> String {
+    format!("porter-variables-{label}")
+}
+
+pub fn is_store(object: &Value) -> bool {
+    object.is("", "Secret") && object["type"] == SECRET_TYPE
+}
+
+/// It has the provider's labels, so that clusterctl too removes it with the provider.
+pub fn secret(instance: &Installed, values: &Values) -> Result<Object> {
+    let secret = json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "type": SECRET_TYPE,
+        "metadata": {
+            "name": secret_name(&instance.label),
+            "namespace": instance.namespace,
+            "labels": {CLUSTERCTL_LABEL: "", PROVIDER_LABEL: instance.label.to_string()},
+        },
+        "data": {
+            "formatVersion": BASE64_STANDARD.encode(FORMAT_VERSION),
+            "variables": BASE64_STANDARD.encode(serde_json::to_string(values)?),
+        },
+    });
+    Ok(Object::new(secret, Origin::generated("the stored variables")))
+}
+
+/// What an earlier run stored for `instance`, or else what its controller shows of the variables that it was given.
+pub async fn recall(
+    cluster: &Cluster,
+    instance: &Installed,
+    components: &Components,
+    given: &Variables,
+) -> Result<Values> {
+    let name = secret_name(&instance.label);
+    let place = format!("secret/{name} in {}", instance.namespace);
+    let secret = cluster.get(&Resource::secrets(), &instance.namespace, &name).await;
+    match secret.with_context(|| format!("cannot read {place}"))? {
+        Some(secret) => decode(&secret, &place),
+        None => gates_in_force(cluster, instance, components, given).await,
+    }
+}
+
+fn decode(secret: &Value, place: &str) -> Result<Values> {
+    let field = |key: &str| BASE64_STANDARD.decode(secret["data"][key].text("")).unwrap_or_default();
+    let way_out = "delete it and give all of the provider's variables again";
+    ensure!(
+        field("formatVersion") == FORMAT_VERSION.as_bytes(),
+        "{place} does not have format version {FORMAT_VERSION}\nhint: use the mixin that wrote it, or {way_out}"
+    );
+    // The parser's own words could quote a value.
+    serde_json::from_slice(&field("variables")).ok().with_context(|| format!("{place} is damaged\nhint: {way_out}"))
+}
+
+/// clusterctl stores no variables. A gate that is on stays on. One that is off follows the new default, since it may
+/// only be an old default, and other gates may need it.
+async fn gates_in_force(
+    cluster: &Cluster,
+    instance: &Installed,
+    components: &Components,
+    given: &Variables,
+) -> Result<Values> {
+    let resource = Resource::new("apps/v1", "Deployment", "deployments", true);
+    let selector = format!("{PROVIDER_LABEL}={}", instance.label);
+    let deployments = cluster.list(&resource, &instance.namespace, &selector).await?;
+    let containers = deployments.iter().flat_map(|deployment| deployment.items("/spec/template/spec/containers"));
+    let arguments = containers.flat_map(|container| container.items("/args"));
+    let lists = arguments.filter_map(|argument| argument.text("").strip_prefix("--feature-gates="));
+    let (mut kept, label) = (Values::new(), &instance.label);
+    for (name, state) in lists.flat_map(|list| list.split(',')).filter_map(|gate| gate.split_once('=')) {
+        let gate = components.gates.iter().find(|gate| gate.name == name && given.get(&gate.variable).is_none());
+        match (gate, state) {
+            (Some(gate), "true") if !gate.is_on_by_default => {
+                console::info(format_args!("{label}: keeping the feature gate {name} on, as `{}=true`", gate.variable));
+                kept.insert(gate.variable.clone(), "true".into());
+            }
+            (Some(gate), "false") if gate.is_on_by_default => console::warn(format_args!(
+                "{label}: the feature gate {name} is off and will be on; set `{}` to `false` to keep it off",
+                gate.variable
+            )),
+            _ => {}
+        }
+    }
+    Ok(kept)
+}

@@ -1,0 +1,240 @@
+//! Removes providers by their labels. The inventory goes last, so a run that was cut short is taken up again.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+use futures::future::join_all;
+use serde_json::Value;
+
+use super::footprint::{self, Found};
+use super::layout::{self, Layout};
+use super::survey::Survey;
+use super::{applier, cede_to_controllers, dependents, stored};
+use crate::capi::provider::inventory::Installed;
+use crate::capi::provider::{CLUSTERCTL_LABEL, Label, PROVIDER_LABEL, Provider, retarget};
+use crate::cluster::{Cluster, Resource};
+use crate::console::{self, counted};
+use crate::engine::{Batch, Engine};
+use crate::manifest::{Fields, FieldsMut, Object, ObjectId, Origin};
+
+/// The API server refuses to delete these.
+const LASTING_NAMESPACES: [&str; 3] = ["default", "kube-system", "kube-public"];
+
+pub struct RemovalSettings {
+    pub providers: Vec<Provider>,
+    pub deletes_crds: bool,
+    pub deletes_namespaces: bool,
+}
+
+/// The providers that a step removes.
+pub struct Removal {
+    settings: RemovalSettings,
+    survey: Survey,
+    leaving: Vec<Installed>,
+    staying: Layout,
+}
+
+impl Removal {
+    /// Writes nothing.
+    pub async fn prepare(engine: &Engine<'_>, mut settings: RemovalSettings) -> Result<Self> {
+        let survey = Survey::take(engine).await?;
+        settings.providers = survey.leave_operated(settings.providers);
+        settings.providers.retain(|provider| !provider.label.is_none());
+        let mut leaving = Vec::new();
+        for Provider { label, namespace, .. } in &settings.providers {
+            let meant = match namespace {
+                Some(namespace) => survey.instances_of(label).filter(|one| one.namespace == *namespace).collect(),
+                None => survey.unclaimed(label, &settings.providers),
+            };
+            match meant[..] {
+                [] => console::info(format_args!("{label} is not in the inventory; removing what is left of it")),
+                [only] => leaving.push(only.clone()),
+                _ => bail!(
+                    "`{label}` has instances in `{}`\nhint: give the `namespace` of each one to remove",
+                    meant.iter().map(|one| one.namespace.as_str()).collect::<Vec<_>>().join("`, `")
+                ),
+            }
+        }
+        let staying = Layout(survey.installed.iter().filter(|one| !leaving.contains(one)).cloned().collect());
+        Ok(Self { settings, survey, leaving, staying })
+    }
+
+    /// Why the providers cannot go while the Clusters stay, other than those that are `going`.
+    pub async fn objection(&self, cluster: &Cluster, going: &[ObjectId]) -> Result<Option<String>> {
+        if self.leaving.is_empty() {
+            return Ok(None);
+        }
+        let clusters = dependents::clusters(cluster, &self.survey).await?;
+        let mut lines = Vec::new();
+        for instance in &self.leaving {
+            let watches = |one: &Installed, object: &Value| {
+                one.watch_namespace.as_ref().is_none_or(|watched| watched == object.namespace())
+            };
+            let is_stranded = |object: &&Value| {
+                let mut others = self.staying.instances_of(&instance.label);
+                !going.contains(&object.id()) && watches(instance, object) && !others.any(|it| watches(it, object))
+            };
+            let stranded: Vec<&Value> = clusters.iter().filter(is_stranded).collect();
+            let ids = dependents::of(cluster, &self.survey, &instance.label, &stranded).await?;
+            let names: Vec<String> = ids.iter().map(|id| format!("{}/{}", id.namespace, id.name)).collect();
+            lines.extend((!names.is_empty()).then(|| format!("{} is needed by {}", instance.label, names.join(", "))));
+        }
+        Ok((!lines.is_empty()).then(|| {
+            format!(
+                "Clusters still depend on the providers, and their machines would be left with nothing to manage or \
+                 delete them:\n  {}\nhint: delete those Clusters or `move` them first",
+                lines.join("\n  ")
+            )
+        }))
+    }
+
+    pub async fn carry_out(&self, engine: &Engine<'_>, cluster: &Cluster) -> Result<()> {
+        let labels: BTreeSet<&Label> = self.settings.providers.iter().map(|provider| &provider.label).collect();
+        let found = footprint::of_providers(cluster, &Vec::from_iter(labels.iter().copied())).await?;
+        let (mut doomed, mut namespaces) = (Vec::new(), BTreeSet::new());
+        for label in &labels {
+            let own: Vec<&Found> = found.iter().filter(|(_, live)| is_of(label, live)).collect();
+            let homes = self.homes(label, &own);
+            self.hand_over(engine, label, &own).await?;
+            doomed.extend(own.into_iter().filter(|(_, live)| self.goes(label, &homes, live)).cloned());
+            namespaces.extend(homes);
+        }
+        let doomed_ids: Vec<ObjectId> = doomed.iter().map(|(_, live)| live.id()).collect();
+        engine.delete(&Batch::of_live(doomed)).await?;
+        if self.settings.deletes_crds {
+            let unused = labels.iter().filter(|label| self.staying.instances_of(label).next().is_none());
+            let crds = unused.flat_map(|label| self.survey.crds_of(label));
+            engine.delete(&Batch::of_live(without_instances(cluster, crds, &doomed_ids).await)).await?;
+        }
+        if self.settings.deletes_namespaces {
+            engine.delete(&Batch::of_live(self.vacated(cluster, namespaces).await?)).await?;
+        }
+        let mut records = Vec::new();
+        for handle in self.leaving.iter().map(Installed::handle) {
+            records.extend(handle.read(cluster).await?.map(|live| (handle.resource, live)));
+        }
+        engine.delete(&Batch::of_live(records)).await?;
+        if let staying @ [_, ..] = &self.staying.0.iter().map(Installed::to_string).collect::<Vec<_>>()[..] {
+            console::info(format_args!("these providers stay: {}", staying.join(", ")));
+        }
+        Ok(())
+    }
+
+    /// The namespaces from which `label` goes. An install that failed, or an earlier uninstall, leaves no record.
+    fn homes(&self, label: &Label, own: &[&Found]) -> BTreeSet<String> {
+        let recorded = self.leaving.iter().filter(|one| one.label == *label);
+        let mut homes: BTreeSet<String> = recorded.map(|one| one.namespace.clone()).collect();
+        let entries: Vec<&Provider> = self.settings.providers.iter().filter(|entry| entry.label == *label).collect();
+        if homes.is_empty() && entries.iter().any(|entry| entry.namespace.is_none()) {
+            homes.extend(own.iter().filter_map(|(_, live)| match live.kind() {
+                "Namespace" => Some(live.name().into()),
+                _ => stored::is_store(live).then(|| live.namespace().into()),
+            }));
+        }
+        homes.extend(entries.iter().filter_map(|entry| entry.namespace.clone()));
+        homes.retain(|home| !self.staying.instances_of(label).any(|one| one.namespace == *home));
+        homes
+    }
+
+    fn goes(&self, label: &Label, homes: &BTreeSet<String>, live: &Value) -> bool {
+        let mut others = self.staying.instances_of(label).peekable();
+        if layout::is_shared(live) {
+            others.peek().is_none()
+        } else if layout::is_cluster_role_or_binding(live) {
+            others.peek().is_none()
+                || layout::role_owner(live)
+                    .map_or_else(|| others.all(|one| one.has_prefixed_roles), |owner| homes.contains(owner))
+        } else {
+            homes.contains(live.namespace())
+        }
+    }
+
+    /// Points the CRDs and webhooks of an instance that leaves at the newest one that stays.
+    async fn hand_over(&self, engine: &Engine<'_>, label: &Label, own: &[&Found]) -> Result<()> {
+        let before = Layout(self.survey.installed.clone());
+        let (Some(supplier), Some(heir)) = (before.supplier(label), self.staying.supplier(label)) else {
+            return Ok(());
+        };
+        if supplier == heir {
+            return Ok(());
+        }
+        let webhooks = own.iter().map(|(_, live)| live).filter(|live| live.kind().ends_with("WebhookConfiguration"));
+        let mut objects: Vec<Object> = webhooks.chain(self.survey.crds_of(label)).map(as_applied).collect();
+        retarget(&mut objects, &heir.namespace)?;
+        console::info(format_args!("{heir} now serves the CRDs and webhooks"));
+        if supplier.version != heir.version {
+            console::warn(format_args!(
+                "the CRDs and webhook rules of {label} are still those of {}; run the step that installs {heir} again",
+                supplier.version
+            ));
+        }
+        let engine = applier(engine);
+        engine.apply(&engine.resolve(objects, None).await?).await
+    }
+
+    /// Those of `names` that a provider was installed into, and that hold no provider or Cluster any more.
+    async fn vacated(&self, cluster: &Cluster, names: BTreeSet<String>) -> Result<Vec<Found>> {
+        let clusters = dependents::clusters(cluster, &self.survey).await?;
+        let mut vacated = Vec::new();
+        for name in names {
+            let Some(live) = cluster.get(&Resource::namespaces(), "", &name).await? else { continue };
+            let mut tenants = self.staying.0.iter().map(|one| (&one.label, &one.namespace));
+            let operated = self.survey.operated.iter().map(|one| (&one.label, &one.namespace));
+            let reason = if let Some((label, _)) = tenants.by_ref().chain(operated).find(|(_, home)| **home == name) {
+                format!("{label} is still in it")
+            } else if let Some(one) = clusters.iter().find(|one| one.namespace() == name) {
+                format!("{} is in it", one.id())
+            } else if LASTING_NAMESPACES.contains(&name.as_str()) || live.label(CLUSTERCTL_LABEL).is_none() {
+                "it is not a provider's own".into()
+            } else {
+                vacated.push((Resource::namespaces(), live));
+                continue;
+            };
+            console::warn(format_args!("keeping the namespace `{name}`: {reason}"));
+        }
+        Ok(vacated)
+    }
+}
+
+fn is_of(label: &Label, live: &Value) -> bool {
+    live.label(PROVIDER_LABEL) == Some(&label.to_string())
+}
+
+/// A live object without what the server and controllers have added.
+fn as_applied(live: &Value) -> Object {
+    let mut value = live.clone();
+    value.remove_at(&["status"]);
+    value.map_at(&["metadata"]).retain(|key, _| ["name", "labels", "annotations"].contains(&key.as_str()));
+    cede_to_controllers(&mut value);
+    Object::new(value, Origin::default())
+}
+
+/// Deleting a CRD deletes its instances, so one that has any but those in `doomed`, or may have, stays.
+async fn without_instances<'a>(
+    cluster: &Cluster,
+    crds: impl Iterator<Item = &'a Value>,
+    doomed: &[ObjectId],
+) -> Vec<Found> {
+    let check = async |crd: &Value| {
+        let shipped = doomed.iter().filter(|id| id.kind == crd.text("/spec/names/kind")).count();
+        let reason = match footprint::instances(cluster, crd, "", shipped + 1).await {
+            Ok(found) if found.iter().all(|one| doomed.contains(&one.id())) => {
+                return Ok((Resource::crds(), crd.clone()));
+            }
+            Ok(_) => "it has instances".into(),
+            Err(error) => format!("it may have instances: {error}"),
+        };
+        Err(format!("`{}`: {reason}", crd.name()))
+    };
+    let (mut unused, mut kept) = (Vec::new(), Vec::new());
+    for verdict in join_all(crds.map(check)).await {
+        match verdict {
+            Ok(found) => unused.push(found),
+            Err(line) => kept.push(line),
+        }
+    }
+    if !kept.is_empty() {
+        console::warn(format_args!("keeping {}:\n  {}", counted(kept.len(), "CRD"), kept.join("\n  ")));
+    }
+    unused
+}
