@@ -33,6 +33,7 @@ pub use management::{
 };
 pub use metadata::Contract;
 pub use release::{Release, Releases, check_contracts};
+pub use repository::archive;
 pub use retarget::retarget;
 pub use settings::{Allow, CertManager, Provider, ProviderEntry};
 pub use variables::{MissingVariables, Rendered, Text, Values, Variables};

@@ -17,6 +17,9 @@ use super::{CERT_MANAGER, CertManagerFile, Components, Document, Release, Variab
 use crate::manifest::{self, Object};
 use crate::os;
 
+/// A bundle runs as another user than the one who built it.
+const FILE_MODE: u32 = 0o644;
+
 /// Gathers files in memory; nothing is written before `write`.
 #[derive(Default)]
 pub struct Vendor {
@@ -102,7 +105,7 @@ impl Vendor {
         files.extend(self.files.clone());
         files.insert(INDEX_FILE.into(), index);
         let mut packed = Vec::new();
-        archive::pack(&files, &mut packed)?;
+        archive::pack(&files, FILE_MODE, &mut packed)?;
         replace(to, &packed)
     }
 
@@ -122,8 +125,7 @@ fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     fs::create_dir_all(folder)?;
     let mut file = NamedTempFile::new_in(folder)?;
     file.write_all(bytes)?;
-    // A bundle runs as another user than the one who built it.
-    os::set_mode(file.as_file(), 0o644)?;
+    os::set_mode(file.as_file(), FILE_MODE)?;
     file.persist(&path)?;
     Ok(())
 }

@@ -67,12 +67,12 @@ pub fn wrapping_folder(files: &Files) -> Option<&str> {
 }
 
 /// The same files always give the same bytes.
-pub fn pack(files: &Files, output: impl Write) -> Result<()> {
+pub fn pack(files: &Files, mode: u32, output: impl Write) -> Result<()> {
     let mut archive = tar::Builder::new(GzEncoder::new(output, Compression::default()));
     for (path, bytes) in files {
         let mut header = tar::Header::new_gnu();
         header.set_size(bytes.len() as u64);
-        header.set_mode(0o644);
+        header.set_mode(mode);
         archive.append_data(&mut header, path, &bytes[..]).with_context(|| format!("cannot pack `{path}`"))?;
     }
     archive.into_inner()?.finish()?;

@@ -168,7 +168,7 @@ async fn the_newest_that_fits_the_core_is_chosen_and_broken_releases_are_passed_
 async fn folders_and_archives_are_read_in_any_usual_layout() {
     let root = folder_with(&["ipam-a/v1.0.0", "ipam-a/v1.1.0", "flat"]);
     let packed = fs::File::create(root.path().join("a.tar.gz")).unwrap();
-    archive::pack(&release_files(&["vendor/ipam-a/v1.0.7"]), packed).unwrap();
+    archive::pack(&release_files(&["vendor/ipam-a/v1.0.7"]), 0o644, packed).unwrap();
     for (entry, path, expected) in [
         ("ipam-a", "", "v1.1.0"),
         ("ipam-a", "ipam-a", "v1.1.0"),
