@@ -69,7 +69,7 @@ pub async fn known(engine: &Engine<'_>) -> Result<Vec<Installed>> {
 
 impl Installed {
     /// In install order. A record that makes no sense is passed over with a warning.
-    fn all_of<'a>(records: impl IntoIterator<Item = &'a Value>) -> Vec<Self> {
+    pub fn all_of<'a>(records: impl IntoIterator<Item = &'a Value>) -> Vec<Self> {
         let read = |record: &Value| {
             let skip = |error: &_| console::warn(format_args!("passing over {}: {error:#}", record.id().qualified()));
             Self::of(record).inspect_err(skip).ok()
