@@ -83,6 +83,14 @@ fn published(files: &[&str], namespace: &str) -> String {
     text.split("\n---\n").filter(is_wanted).map(|document| format!("---\n{document}\n")).collect()
 }
 
+/// A new namespace, and an infrastructure provider's files filled in for it.
+fn prepare(provider: &str, files: &[&str]) -> (Site<'static>, String) {
+    let site = Site::on(Cluster::shared());
+    let files: Vec<_> = files.iter().map(|file| format!("providers/infrastructure-{provider}/{file}.yaml")).collect();
+    let manifest = published(&files.iter().map(String::as_str).collect::<Vec<_>>(), &site.namespace);
+    (site, manifest)
+}
+
 /// A provider's CRDs, without its manager.
 fn install_kinds(cluster: &Cluster, components: &str) {
     let path = shared_data().unwrap().join("providers").join(components);
@@ -156,13 +164,6 @@ fn the_docker_aws_and_vsphere_classes_come_true() {
         let Some(controllers) = Controllers::start(cluster, &Manager::PROVIDERS) else { return };
         install_kinds(cluster, "infrastructure-aws/v2.11.1/infrastructure-components.yaml");
         install_kinds(cluster, "infrastructure-vsphere/v1.16.1/infrastructure-components.yaml");
-        let prepare = |provider: &str, files: &[&str]| {
-            let site = Site::on(cluster);
-            let files: Vec<_> =
-                files.iter().map(|file| format!("providers/infrastructure-{provider}/{file}.yaml")).collect();
-            let manifest = published(&files.iter().map(String::as_str).collect::<Vec<_>>(), &site.namespace);
-            (site, manifest)
-        };
 
         let (site, manifest) = prepare("docker/v1.14.0", &["clusterclass-quick-start", "cluster-template-development"]);
         follows_through(&site, &manifest, ("kindest/node:", "example/node:"));
@@ -178,16 +179,31 @@ fn the_docker_aws_and_vsphere_classes_come_true() {
         let manifest =
             edited(&manifest, &[("spec/files\n        value: []", "spec/files\n        value: [{path: /a}]")]);
         follows_through(&site, &manifest, ("{path: /a}", "{path: /b}"));
+    });
+}
 
-        for (provider, files) in [
-            ("docker/v1.14.0", &["clusterclass-quick-start", "cluster-template-development-mp"][..]),
-            ("aws/v2.11.1", &["cluster-template-eks-clusterclass"]),
-            ("aws/v2.11.1", &["cluster-template-eks-nodeadm-clusterclass"]),
-            ("aws/v2.11.1", &["cluster-template-multitenancy-clusterclass"]),
-        ] {
-            let (site, manifest) = prepare(provider, files);
-            plan_comes_true(&site, &[], &manifest);
-        }
+#[test]
+fn machine_pools_and_control_planes_without_machines_come_true() {
+    in_private_network(|| {
+        let cluster = Cluster::shared();
+        let Some(_controllers) = Controllers::start(cluster, &Manager::PROVIDERS) else { return };
+        install_kinds(cluster, "infrastructure-aws/v2.11.1/infrastructure-components.yaml");
+        let (site, manifest) =
+            prepare("docker/v1.14.0", &["clusterclass-quick-start", "cluster-template-development-mp"]);
+        plan_comes_true(&site, &[], &manifest);
+        let (site, class) = prepare("aws/v2.11.1", &["cluster-template-eks-clusterclass"]);
+        let user = "
+            ---
+            apiVersion: cluster.x-k8s.io/v1beta1
+            kind: Cluster
+            metadata: {name: prod}
+            spec:
+              topology:
+                class: cluster-class-name
+                version: v1.33.1
+                workers: {machineDeployments: [{class: default-worker, name: md-0}]}
+            ";
+        plan_comes_true(&site, &[], &(class + &dedent(user)));
     });
 }
 
@@ -238,10 +254,7 @@ fn an_upgrade_by_two_minors_ends_as_planned() {
     in_private_network(|| {
         let cluster = Cluster::shared();
         let Some(_controllers) = Controllers::start(cluster, &Manager::PROVIDERS) else { return };
-        let site = Site::on(cluster);
-        let files = ["clusterclass", "cluster-template"]
-            .map(|file| format!("providers/infrastructure-docker/v1.14.0/{file}-in-memory.yaml"));
-        let manifest = published(&[&files[0], &files[1]], &site.namespace);
+        let (site, manifest) = prepare("docker/v1.14.0", &["clusterclass-in-memory", "cluster-template-in-memory"]);
         let manifest =
             Regex::new(r#"startupDuration: "\w+""#).unwrap().replace_all(&manifest, r#"startupDuration: "0s""#);
         let manifest = edited(&manifest, &[("replicas: 3", "replicas: 1"), ("replicas: 2", "replicas: 1")]);

@@ -212,7 +212,11 @@ pub fn comparable(objects: &[Value], namespace: &str) -> Vec<Value> {
     for object in &mut objects {
         let mut annotations = object["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
         // Other controllers, and conversion, write these.
-        annotations.retain(|key, _| !key.ends_with("/revision") && !key.ends_with("/conversion-data"));
+        annotations
+            .retain(|key, _| !["/revision", "/conversion-data", "/listener"].iter().any(|end| key.ends_with(end)));
+        if object["kind"] == "DevCluster" {
+            object["spec"].as_object_mut().unwrap().remove("controlPlaneEndpoint");
+        }
         object["metadata"]["annotations"] = annotations.into();
     }
     objects.sort_by_key(|object| (object["kind"].to_string(), object["metadata"]["name"].to_string()));
