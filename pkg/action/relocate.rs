@@ -1,9 +1,106 @@
 //! A step's `move`, `export` or `import`.
 
-use anyhow::{Result, bail};
+use std::path::Path;
+
+use anyhow::{Context, Result};
 
 use super::Run;
+use crate::capi::provider::inventory;
+use crate::capi::relocate::{self, Export, Import, Move, Scope};
+use crate::cluster::{self, Cluster, ConnectError};
+use crate::console;
+use crate::kubectl::Target;
+use crate::manifest::Fields;
+use crate::settings::Timeout;
 
-pub async fn carry_out(_run: &Run<'_>) -> Result<()> {
-    bail!("`move`, `export` and `import` are not supported yet")
+const TIMEOUT: Timeout = Timeout::minutes(30);
+
+pub async fn carry_out(run: &Run<'_>) -> Result<()> {
+    match (&run.step.move_clusters, &run.step.export, &run.step.import) {
+        (Some(settings), ..) => move_clusters(run, settings).await,
+        (_, Some(settings), _) => export(run, settings).await,
+        (.., Some(settings)) => import(run, settings).await,
+        _ => Ok(()),
+    }
+}
+
+/// `None` in a dry run that reached no cluster.
+fn scope<'a>(run: &Run<'a>, clusters: Option<&'a [String]>) -> Option<Scope<'a>> {
+    let timeout = run.step.timeout.unwrap_or(TIMEOUT);
+    Some(Scope { source: run.cluster()?, namespace: run.namespace(), clusters, timeout })
+}
+
+async fn move_clusters<'a>(run: &Run<'a>, settings: &'a Move) -> Result<()> {
+    let Some(scope) = scope(run, settings.clusters.as_deref()) else {
+        console::warn("what would move is not known without the source");
+        return Ok(());
+    };
+    let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+    // A context alone is one of the step's own kubeconfig.
+    let kubeconfig = given(&settings.to.kube_config).map(Into::into).or(run.step.target().kubeconfig);
+    let target = run.session.locate(Target { kubeconfig, context: given(&settings.to.context) });
+    let target = match cluster::connect(run.session.config(), &target, run.step.timeout).await {
+        Err(error @ ConnectError::Unreachable { .. }) if run.is_dry_run() => {
+            let reason = error.reason();
+            console::warn(format_args!("the target was not reached, so this plan is an approximation: {reason}"));
+            None
+        }
+        connection => Some(connection.context("`move.to`")?),
+    };
+    match target {
+        Some(target) if !run.is_dry_run() => relocate::move_clusters(scope, &target, run.engine.journal).await,
+        _ => {
+            let target = target.as_ref().filter(|target| !awaits_providers(run, target));
+            relocate::plan_move(scope, target, run.engine.planned, run.engine.journal).await
+        }
+    }
+}
+
+/// Whether earlier steps of this dry run would install or upgrade providers, so that `cluster` cannot be asked yet.
+fn awaits_providers(run: &Run, cluster: &Cluster) -> bool {
+    let key = cluster.context.server.as_ref().map_or(format!("{:?}", cluster.target), ToString::to_string);
+    let planned = run.session.state.planned(&key);
+    let awaits = !planned.crds().is_empty() || planned.any_created(|id| id.group == inventory::resource().group());
+    if awaits {
+        console::warn("the target's providers are only planned, so this plan is an approximation");
+    }
+    awaits
+}
+
+async fn export<'a>(run: &Run<'a>, settings: &'a Export) -> Result<()> {
+    let is_planned =
+        |_: &Scope| run.engine.planned.any_created(|id| id.kind == "Cluster" && id.namespace == run.namespace());
+    let Some(scope) = scope(run, settings.clusters.as_deref()).filter(|scope| !(run.is_dry_run() && is_planned(scope)))
+    else {
+        console::warn("what would be exported is not known until the clusters exist");
+        return Ok(());
+    };
+    relocate::export(scope, Path::new(&settings.path), run.is_dry_run(), run.engine.journal).await?;
+    console::warn(format_args!(
+        "`{}` holds Secrets in the clear, and goes with the bundle's container unless it is a bundle output or state",
+        settings.path
+    ));
+    Ok(())
+}
+
+async fn import(run: &Run<'_>, settings: &Import) -> Result<()> {
+    let path = Path::new(&settings.path);
+    if run.is_dry_run() && !path.exists() {
+        console::warn(format_args!("`{}` does not exist yet, so what would be imported is not known", settings.path));
+        return Ok(());
+    }
+    let objects = relocate::read_export(path)?;
+    if let Some(namespace) = run.step.namespace() {
+        anyhow::ensure!(
+            objects.iter().any(|object| object.namespace() == namespace),
+            "`{}` holds nothing of namespace `{namespace}`, and an import keeps each object's own\n\
+             hint: remove the step's `namespace`",
+            settings.path
+        );
+    }
+    console::warn(
+        "the management cluster that this export came from must no longer be active, or two will manage the same machines",
+    );
+    let target = run.cluster().filter(|target| !(run.is_dry_run() && awaits_providers(run, target)));
+    relocate::import(target, objects, run.is_dry_run(), run.engine.journal).await
 }

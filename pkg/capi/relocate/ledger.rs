@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::MANAGER;
+use super::graph::Place;
 use crate::cluster::{Cluster, Request, Resource};
 use crate::manifest::{Fields, FieldsMut};
 
@@ -29,16 +30,6 @@ pub struct Entry {
     pub places: BTreeSet<Place>,
     /// The uids to delete from the source. Absent until every copy is verified; from then on the move goes forward.
     pub leaving: Option<BTreeSet<String>>,
-}
-
-/// One kind in one namespace, which is empty for a cluster-scoped kind.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Place {
-    pub api_version: String,
-    pub kind: String,
-    pub plural: String,
-    pub namespace: String,
 }
 
 pub struct Ledger<'a> {
@@ -124,4 +115,8 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8], holder: &Value) -> Result<T> {
         "{name} has format {version}, and this mixin reads {FORMAT_VERSION}\nhint: use the newer mixin that wrote it"
     );
     serde_json::from_value(value).ok().with_context(damaged)
+}
+
+pub fn is_ledger(object: &Value) -> bool {
+    object.is("", "ConfigMap") && object.name() == NAME
 }

@@ -1,9 +1,51 @@
 //! `move`, `export` and `import`.
+//!
+//! [`survey`] reads the source into a [`graph`], from which [`cargo`] picks what travels. [`transfer`] is the order of
+//! a move, and [`backup`] that of an export or import; the other modules are the steps that they share.
 
+mod archive;
+mod backup;
+mod cargo;
+mod copy;
+mod files;
+mod graph;
 mod ledger;
+mod movable;
+mod pause;
 pub mod record;
+mod references;
+mod remove;
 mod settings;
+mod survey;
+mod target;
+mod transfer;
+mod write;
 
+pub use backup::{export, import};
+pub use files::read as read_export;
 pub use settings::{Export, Import, Move};
+pub use transfer::{move_clusters, plan_move};
 
+use crate::cluster::Cluster;
+use crate::settings::Timeout;
+
+const GROUP: &str = "cluster.x-k8s.io";
 const MANAGER: &str = "porter-move";
+
+/// What a move or an export takes, and from where.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub source: &'a Cluster,
+    pub namespace: &'a str,
+    /// `None` is the whole namespace.
+    pub clusters: Option<&'a [String]>,
+    /// For each wait.
+    pub timeout: Timeout,
+}
+
+/// One line each, and no more than a person would read.
+fn listed(lines: &[String]) -> String {
+    const MOST: usize = 20;
+    let rest = (lines.len() > MOST).then(|| format!("and {} more", lines.len() - MOST));
+    lines.iter().take(MOST).chain(&rest).map(|line| format!("\n  {line}")).collect()
+}

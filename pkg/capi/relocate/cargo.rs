@@ -1,0 +1,257 @@
+//! Which objects travel, and which of those leave the source.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde_json::Value;
+
+use super::graph::{Graph, Members, Node, Place};
+use super::references::{self, Reference};
+use super::survey::{Neighbours, Survey};
+use crate::manifest::{Fields, ObjectId, Selector, group_of};
+
+const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
+const HIERARCHY_LABEL: &str = "clusterctl.cluster.x-k8s.io/move-hierarchy";
+const CLUSTER_NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
+
+pub struct Cargo {
+    pub graph: Graph,
+    /// What the target is to have.
+    pub members: Members,
+    /// The members that nothing else in the source needs.
+    pub leaving: Members,
+    /// What the members need or resemble but does not travel, with the reason to name it.
+    pub left_behind: BTreeMap<ObjectId, String>,
+}
+
+impl Cargo {
+    pub fn choose(survey: &Survey, graph: Graph, neighbours: &Neighbours) -> Self {
+        let choice = Choice::new(survey, &graph);
+        let roots = choice.roots();
+        let members = choice.with_needs(roots.clone());
+        let leaving = choice.leaving(&roots, neighbours);
+        let left_behind = choice.left_behind(&members);
+        Self { graph, members, leaving, left_behind }
+    }
+
+    /// All of `graph`, as an export holds it.
+    pub fn whole(graph: Graph) -> Self {
+        Self { members: graph.select(|_| true), graph, leaving: Members::new(), left_behind: BTreeMap::new() }
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.graph.each(&self.members)
+    }
+
+    pub fn clusters(&self) -> impl Iterator<Item = &Node> {
+        self.nodes().filter(|node| node.is_cluster())
+    }
+
+    pub fn places(&self) -> BTreeSet<Place> {
+        self.nodes().map(|node| node.place.clone()).collect()
+    }
+
+    /// What leaves when `kept` must stay, and with them whatever they own that is not a Cluster's.
+    pub fn leaving_without(&self, kept: &Members) -> Members {
+        let of_clusters = self.graph.hierarchy(self.graph.select(Node::is_cluster));
+        &self.leaving - &(&self.graph.hierarchy(kept.iter().copied()) - &of_clusters)
+    }
+
+    /// Whether a copy of one would do for the other.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let is_same = |(one, other): (&Node, &Node)| {
+            one.uid() == other.uid()
+                && one.owner_references() == other.owner_references()
+                && one.is_terminating() == other.is_terminating()
+                && content(one).eq(content(other))
+        };
+        self.members.len() == other.members.len() && self.nodes().zip(other.nodes()).all(is_same)
+    }
+}
+
+/// The top-level fields that say what an object is.
+pub fn content(node: &Node) -> impl Iterator<Item = (&String, &Value)> {
+    node.object.as_object().into_iter().flatten().filter(|(field, _)| !["metadata", "status"].contains(&field.as_str()))
+}
+
+struct Choice<'a> {
+    survey: &'a Survey<'a>,
+    graph: &'a Graph,
+    crds: HashMap<(&'a str, &'a str), &'a Value>,
+    /// The Clusters that were asked for.
+    clusters: Members,
+    /// Their hierarchies.
+    ours: Members,
+    /// The hierarchies of the Clusters that stay.
+    theirs: Members,
+}
+
+impl<'a> Choice<'a> {
+    fn new(survey: &'a Survey<'a>, graph: &'a Graph) -> Self {
+        let is_chosen =
+            |node: &Node| survey.scope.clusters.is_none_or(|names| names.iter().any(|it| it == node.name()));
+        let clusters = graph.select(|node| node.is_cluster() && is_chosen(node));
+        Self {
+            crds: survey.kinds.iter().map(|it| ((it.resource.group(), it.resource.kind.as_str()), &it.crd)).collect(),
+            ours: graph.hierarchy(clusters.iter().copied()),
+            theirs: graph.hierarchy(graph.select(|node| node.is_cluster() && !is_chosen(node))),
+            survey,
+            graph,
+            clusters,
+        }
+    }
+
+    fn is_whole_namespace(&self) -> bool {
+        self.survey.scope.clusters.is_none()
+    }
+
+    fn is_local(&self, node: &Node) -> bool {
+        node.namespace() == self.survey.scope.namespace
+    }
+
+    fn kind_has(&self, node: &Node, label: &str) -> bool {
+        self.crds.get(&(node.group(), node.kind())).is_some_and(|crd| crd.label(label).is_some())
+    }
+
+    /// Whether the label makes it travel. A kind's label covers things such as spare hosts, which must not be
+    /// on both sides, so in the namespace it counts only when all of that moves.
+    fn is_labelled(&self, node: &Node, label: &str) -> bool {
+        let kind_counts = node.namespace().is_empty() || (self.is_local(node) && self.is_whole_namespace());
+        node.label(label).is_some() || (kind_counts && self.kind_has(node, label))
+    }
+
+    fn is_others(&self, index: usize) -> bool {
+        self.theirs.contains(&index) && !self.ours.contains(&index)
+    }
+
+    /// What travels in its own right.
+    fn roots(&self) -> Members {
+        let is_head = |node: &Node| match node.kind() {
+            "ClusterResourceSet" if self.is_local(node) => self.is_whole_namespace() || self.selects_ours(node),
+            "ClusterClass" if self.is_local(node) && self.is_whole_namespace() => true,
+            _ => self.is_labelled(node, HIERARCHY_LABEL),
+        };
+        let mut roots = self.graph.hierarchy(self.graph.select(is_head));
+        roots.extend(self.graph.select(|node| self.is_labelled(node, MOVE_LABEL)));
+        roots.retain(|&index| !self.is_others(index));
+        roots.extend(&self.ours);
+        let has_subject = if self.is_whole_namespace() {
+            self.graph.each(&roots).any(|node| self.is_local(node))
+        } else {
+            !self.clusters.is_empty()
+        };
+        if has_subject { roots } else { Members::new() }
+    }
+
+    fn selects_ours(&self, set: &Node) -> bool {
+        let selector = Selector::from_label_selector(&set.object["spec"]["clusterSelector"]);
+        selector.is_ok_and(|selector| self.graph.each(&self.clusters).any(|cluster| selector.matches(&cluster.object)))
+    }
+
+    /// Adds the owners, classes and referenced objects of `members`, and theirs in turn.
+    fn with_needs(&self, mut members: Members) -> Members {
+        let mut queue: Vec<usize> = members.iter().copied().collect();
+        while let Some(index) = queue.pop() {
+            let from = &self.graph.nodes[index];
+            let owners = self.graph.owners(index).iter().copied().filter(|&owner| !self.is_others(owner));
+            // Whoever may write a reference must not get another namespace's Secret carried off by it.
+            let is_in_reach = |to: &Node| {
+                to.is_class() || [from.namespace(), ""].contains(&to.namespace()) || from.namespace().is_empty()
+            };
+            let named = self.named_by(from).filter(|&to| {
+                is_in_reach(&self.graph.nodes[to]) && (!self.is_others(to) || self.graph.nodes[to].is_passive())
+            });
+            for need in owners.chain(named) {
+                let node = &self.graph.nodes[need];
+                let is_head =
+                    node.is_class() || node.label(HIERARCHY_LABEL).is_some() || self.kind_has(node, HIERARCHY_LABEL);
+                let below =
+                    if is_head && !members.contains(&need) { self.graph.hierarchy([need]) } else { Members::new() };
+                let needs = below.into_iter().filter(|&index| !self.is_others(index)).chain([need]);
+                queue.extend(needs.filter(|&index| members.insert(index)));
+            }
+        }
+        members
+    }
+
+    fn leaving(&self, roots: &Members, neighbours: &Neighbours) -> Members {
+        let graph = self.graph;
+        let serves_neighbours = |node: &Node| match neighbours {
+            Neighbours::None => false,
+            _ if node.kind().ends_with("Identity") => true,
+            Neighbours::Using(classes) => classes.contains(&node.id()),
+            Neighbours::Unknown => node.is_class(),
+        };
+        let shared = graph.hierarchy(graph.select(|node| !self.is_local(node) || serves_neighbours(node)));
+        let mut leaving: Members = self.ours.difference(&self.theirs).copied().collect();
+        leaving.retain(|index| !(shared.contains(index) && graph.nodes[*index].is_passive()));
+        if self.is_whole_namespace() {
+            leaving.extend(roots.difference(&shared));
+        }
+        // Whatever stays keeps what it names, except for a Cluster's working parts.
+        let mut staying: Vec<usize> = (0..graph.nodes.len()).filter(|index| !leaving.contains(index)).collect();
+        while let Some(index) = staying.pop() {
+            let may_stay = |index: &usize| !self.ours.contains(index) || graph.nodes[*index].is_passive();
+            let named = self.named_by(&graph.nodes[index]).filter(may_stay);
+            let kept: Vec<usize> = graph.hierarchy(named).into_iter().filter(may_stay).collect();
+            staying.extend(kept.into_iter().filter(|index| leaving.remove(index)));
+        }
+        leaving
+    }
+
+    fn named_by(&self, node: &'a Node) -> impl Iterator<Item = usize> {
+        let class = node.class().and_then(|class| self.graph.position(&class));
+        references::of(&node.object).into_iter().filter_map(|reference| self.find(&reference)).chain(class)
+    }
+
+    fn find(&self, reference: &Reference) -> Option<usize> {
+        let groups = self.crds.keys().filter(|(_, kind)| *kind == reference.kind).map(|(group, _)| *group);
+        let mut groups = groups.chain([""]).filter(|group| reference.group.is_none_or(|wanted| wanted == *group));
+        groups.find_map(|group| {
+            let at = |namespace| self.graph.position(&ObjectId::new(group, reference.kind, namespace, reference.name));
+            at(reference.namespace).or_else(|| at(""))
+        })
+    }
+
+    fn travels_by_kind(&self, kind: &str) -> bool {
+        ["Secret", "ConfigMap"].contains(&kind) || self.crds.keys().any(|(_, known)| *known == kind)
+    }
+
+    fn left_behind(&self, members: &Members) -> BTreeMap<ObjectId, String> {
+        let mut left = BTreeMap::new();
+        if members.is_empty() {
+            return left;
+        }
+        let names: BTreeSet<&str> = self.graph.each(&self.clusters).map(Node::name).collect();
+        for (index, node) in self.graph.nodes.iter().enumerate() {
+            if members.contains(&index) || self.is_others(index) || !self.is_local(node) {
+                continue;
+            }
+            if let Some(name) = node.label(CLUSTER_NAME_LABEL).filter(|name| names.contains(name)) {
+                left.insert(node.id(), format!("it has the label of Cluster `{name}`, which does not own it"));
+            } else if !node.is_class()
+                && node.kind() != "ClusterResourceSet"
+                && [MOVE_LABEL, HIERARCHY_LABEL].iter().any(|label| self.kind_has(node, label))
+            {
+                left.insert(node.id(), "the named Clusters do not use it".into());
+            }
+        }
+        for node in self.graph.each(members) {
+            for reference in references::of(&node.object) {
+                let id = match self.find(&reference) {
+                    Some(index) if members.contains(&index) => continue,
+                    Some(index) => self.graph.nodes[index].id(),
+                    // It was looked for, and does not exist.
+                    None if self.travels_by_kind(reference.kind) && reference.namespace == node.namespace() => continue,
+                    None => reference.id(),
+                };
+                left.insert(id, format!("{} refers to it", node.id()));
+            }
+            for owner in node.owner_references().iter().filter(|owner| !self.travels_by_kind(owner.kind())) {
+                let id =
+                    ObjectId::new(group_of(owner.api_version()), owner.kind(), node.namespace(), owner.text("/name"));
+                left.insert(id, format!("it owns {}, and may create that again", node.id()));
+            }
+        }
+        left
+    }
+}

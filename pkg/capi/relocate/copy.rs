@@ -1,0 +1,224 @@
+//! Creating objects on the target, paused and marked as one move's own until it activates them.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::{Value, json};
+
+use super::cargo::Cargo;
+use super::graph::{Graph, Members, Node};
+use super::write::{self, settle};
+use super::{MANAGER, listed, pause, record, remove};
+use crate::cluster::{Cluster, Request, Resource};
+use crate::console::{Activity, counted};
+use crate::manifest::{Fields, FieldsMut};
+
+/// Holds the id of the move that made a copy.
+pub const MARK: &str = "porter.sh/arriving";
+
+/// The target's uids by the source's.
+type Uids = HashMap<String, String>;
+
+#[derive(Clone, Copy)]
+pub struct Copier<'a> {
+    pub target: &'a Cluster,
+    pub id: &'a str,
+}
+
+impl Copier<'_> {
+    pub fn made(&self, node: &Node) -> bool {
+        node.annotation(MARK) == Some(self.id)
+    }
+
+    /// Creates the members that `present`, the target's objects, lacks.
+    pub async fn copy(&self, cargo: &Cargo, present: &Graph) -> Result<()> {
+        let _activity = Activity::start(format_args!("copying {}", counted(cargo.members.len(), "object")));
+        let mut uids = Uids::new();
+        let mut pairs: Vec<(&Node, Node)> = Vec::new();
+        for wave in cargo.graph.waves(&cargo.members) {
+            let arrive = async |index: usize| {
+                let node = &cargo.graph.nodes[index];
+                match present.get(&node.id()) {
+                    Some(twin) => Ok((node, twin.clone())),
+                    None => Ok((node, self.create(node, &uids).await?)),
+                }
+            };
+            let arrived = settle(wave.into_iter().map(arrive)).await?;
+            uids.extend(arrived.iter().map(|(node, twin)| (node.uid().to_owned(), twin.uid().to_owned())));
+            pairs.extend(arrived);
+        }
+        settle(pairs.iter().map(|(node, twin)| self.complete(node, twin, &uids))).await.map(drop)
+    }
+
+    async fn create(&self, node: &Node, uids: &Uids) -> Result<Node> {
+        let creating = async {
+            let object = match self.target.send(&self.request(node, uids)).await {
+                // After a lost reply, this is the copy itself.
+                Err(error) if error.is_already_exists() => {
+                    let found = self.target.get(&node.place.resource(), node.namespace(), node.name()).await?;
+                    found.filter(|found| found.annotation(MARK) == Some(self.id)).ok_or(anyhow!(error))?
+                }
+                result => result?,
+            };
+            anyhow::Ok(Node { place: node.place.clone(), object })
+        };
+        creating.await.with_context(|| format!("cannot create {} on the target", node.id().qualified()))
+    }
+
+    fn request(&self, node: &Node, uids: &Uids) -> Request {
+        let mut object = fresh(if node.is_cluster() { pause::held(node) } else { node.object.clone() });
+        object.set_annotation(MARK, self.id);
+        object.set_metadata("ownerReferences", owners(node, uids));
+        // Strict, so that a field which the target's CRD lacks is an error and not a loss.
+        Request::create(&node.place.resource(), object).manager(MANAGER).strict(true)
+    }
+
+    /// What a creation cannot set: the fields' owners, and owners that did not exist yet.
+    async fn complete(&self, node: &Node, twin: &Node, uids: &Uids) -> Result<()> {
+        let is_ours = self.made(twin);
+        let lacks = |owners: &[Value], owner: &Value| owners.iter().all(|known| known["uid"] != owner["uid"]);
+        let mut missing = owners(node, uids);
+        missing.retain(|owner| lacks(twin.owner_references(), owner));
+        // An object that was there already must outlive its present owners; one with none is safe as it is.
+        if !missing.is_empty() && (is_ours || !twin.owner_references().is_empty()) {
+            let add = |owners: &mut Vec<Value>| {
+                for owner in &missing {
+                    let is_second_controller =
+                        owner["controller"] == true && owners.iter().any(|known| known["controller"] == true);
+                    if lacks(owners, owner) {
+                        let mut owner = owner.clone();
+                        if is_second_controller {
+                            owner.remove_at(&["controller"]);
+                        }
+                        owners.push(owner);
+                    }
+                }
+            };
+            write::edit_owners(self.target, twin, add).await?;
+        }
+        let managers = managed_fields(node, uids);
+        if is_ours && !managers.is_empty() {
+            let patched = write::patch(self.target, twin, json!({"metadata": {"managedFields": managers}})).await;
+            patched.with_context(|| format!("cannot set the field ownership of {}", node.id().qualified()))?;
+        }
+        Ok(())
+    }
+
+    /// Has the target judge, without storing them, the new members that need no other. Gives those that it judged.
+    pub async fn rehearse(
+        &self,
+        cargo: &Cargo,
+        present: &Graph,
+        absent_namespaces: &BTreeSet<String>,
+    ) -> Result<Members> {
+        let new: Members = cargo.graph.select(|node| present.get(&node.id()).is_none());
+        let mut first = cargo.graph.waves(&(&new & &cargo.members)).into_iter().next().unwrap_or_default();
+        first.retain(|&index| !absent_namespaces.contains(cargo.graph.nodes[index].namespace()));
+        let rehearse = async |node: &Node| {
+            let reply = self.target.send(&self.request(node, &Uids::new()).dry_run(true)).await;
+            reply.with_context(|| format!("the target would refuse {}", node.id().qualified()))
+        };
+        settle(cargo.graph.each(&first).map(rehearse)).await?;
+        Ok(first)
+    }
+
+    /// Fails unless `present` holds each of `nodes`, out of the garbage collector's reach, and no Cluster is active.
+    pub fn verify<'a>(&self, nodes: impl Iterator<Item = &'a Node>, present: &Graph) -> Result<()> {
+        let fault = |node: &Node| {
+            let fault = match present.get(&node.id()) {
+                None => "is missing",
+                Some(twin) if twin.is_terminating() => "is being deleted",
+                Some(twin) if twin.is_cluster() && !self.made(twin) => "is not this move's copy",
+                Some(twin) if twin.is_cluster() && !pause::is_paused(twin) => "is not paused",
+                Some(_) => return None,
+            };
+            Some(format!("{} {fault}", node.id().qualified()))
+        };
+        let faults: Vec<String> = nodes.filter_map(fault).collect();
+        ensure!(
+            faults.is_empty(),
+            "on the target:{}\nhint: something else is changing the copies; stop it",
+            listed(&faults)
+        );
+        Ok(())
+    }
+
+    /// Takes the marks off and restores the paused state, Clusters last.
+    pub async fn activate(&self, present: &Graph) -> Result<()> {
+        let _activity = Activity::start("activating the target");
+        let activate = async |node: &Node| {
+            if node.is_cluster() {
+                record::clear(self.target, node.namespace(), node.name()).await?;
+            }
+            let mut patch =
+                if pause::can_pause(node) && pause::is_held(node) { pause::restoring(node) } else { json!({}) };
+            patch.map_at(&["metadata", "annotations"]).insert(MARK.into(), Value::Null);
+            let patched = write::patch(self.target, node, patch).await;
+            patched.with_context(|| format!("cannot activate {} on the target", node.id().qualified()))
+        };
+        let copies = present.nodes.iter().filter(|node| self.made(node));
+        let (clusters, others): (Vec<&Node>, Vec<&Node>) = copies.partition(|node| node.is_cluster());
+        settle(others.into_iter().map(&activate)).await?;
+        settle(clusters.into_iter().map(&activate)).await.map(drop)
+    }
+}
+
+/// The object without what its server, or a move, wrote into its metadata.
+pub fn fresh(mut object: Value) -> Value {
+    let kept = ["name", "namespace", "labels", "annotations", "finalizers"];
+    object.map_at(&["metadata"]).retain(|field, _| kept.contains(&field.as_str()));
+    for annotation in [MARK, remove::DELETE_FOR_MOVE] {
+        object.remove_at(&["metadata", "annotations", annotation]);
+    }
+    object
+}
+
+/// An owner that the target lacks is dropped, or its garbage collector would delete the copy.
+fn owners(node: &Node, uids: &Uids) -> Vec<Value> {
+    let remap = |owner: &Value| {
+        let mut owner = owner.clone();
+        let uid = uids.get(owner.text("/uid"))?;
+        owner.map_at(&[]).insert("uid".into(), uid.as_str().into());
+        Some(owner)
+    };
+    node.owner_references().iter().filter_map(remap).collect()
+}
+
+/// Owner references are keyed by uid in here too.
+fn managed_fields(node: &Node, uids: &Uids) -> Vec<Value> {
+    let key = |uid: &str| format!("k:{}", json!({"uid": uid}));
+    let mut entries = node.items("/metadata/managedFields").to_vec();
+    entries.retain(|entry| entry["subresource"] != "status");
+    let lists = entries.iter_mut().filter_map(|entry| entry.pointer_mut("/fieldsV1/f:metadata/f:ownerReferences"));
+    for list in lists.filter_map(Value::as_object_mut) {
+        for uid in node.owner_references().iter().map(|owner| owner.text("/uid")) {
+            if let (Some(fields), Some(new)) = (list.remove(&key(uid)), uids.get(uid)) {
+                list.insert(key(new), fields);
+            }
+        }
+    }
+    entries
+}
+
+pub async fn absent_namespaces(target: &Cluster, cargo: &Cargo) -> Result<BTreeSet<String>> {
+    let names: BTreeSet<&str> = cargo.nodes().map(Node::namespace).filter(|name| !name.is_empty()).collect();
+    let absent = async |name: &str| match target.get(&Resource::namespaces(), "", name).await {
+        // An account that is confined to a namespace has one.
+        Err(error) if error.is_forbidden() => Ok(None),
+        found => Ok(found?.is_none().then(|| name.to_owned())),
+    };
+    Ok(settle(names.into_iter().map(absent)).await?.into_iter().flatten().collect())
+}
+
+pub async fn create_namespaces(target: &Cluster, cargo: &Cargo) -> Result<()> {
+    let create = async |name: String| {
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        match target.send(&Request::create(&Resource::namespaces(), namespace).manager(MANAGER)).await {
+            Err(error) if !error.is_already_exists() => {
+                Err(error).context(format!("cannot create namespace `{name}` on the target"))
+            }
+            _ => Ok(()),
+        }
+    };
+    settle(absent_namespaces(target, cargo).await?.into_iter().map(create)).await.map(drop)
+}
