@@ -38,6 +38,10 @@ impl Request {
         Self::with_body(Method::PATCH, path, "application/merge-patch+json", patch)
     }
 
+    pub fn json_patch(path: impl Into<String>, operations: Value) -> Self {
+        Self::with_body(Method::PATCH, path, "application/json-patch+json", operations)
+    }
+
     pub fn strategic_merge_patch(path: impl Into<String>, patch: Value) -> Self {
         Self::with_body(Method::PATCH, path, "application/strategic-merge-patch+json", patch)
     }

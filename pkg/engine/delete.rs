@@ -82,15 +82,21 @@ impl Engine<'_> {
         // A manifest that was exported from a cluster has some other object's uid.
         let uid = Some(item.object.uid()).filter(|uid| !uid.is_empty() && item.object.origin == Origin::default());
         let request = Request::delete(item.handle.path(), uid).grace_period(self.options.grace_period);
-        match cluster.send(&request.dry_run(self.options.dry_run)).await {
-            Ok(reply) if reply.kind() == item.handle.id.kind => Ok(last_state.or(Some(reply))),
-            Ok(_) => Ok(last_state.or_else(|| Some(item.object.value.clone()))),
-            Err(error) if error.is_not_found() || (uid.is_some() && error.says("Precondition failed")) => Ok(None),
-            // Older servers refuse to delete a Namespace twice.
-            Err(error) if error.is_conflict() => {
-                item.handle.read(cluster).await?.filter(Fields::is_terminating).map(Some).ok_or(error)
+        let (request, mut retries) = (request.dry_run(self.options.dry_run), cluster.retries());
+        loop {
+            match cluster.send(&request).await {
+                Ok(reply) if reply.kind() == item.handle.id.kind => return Ok(last_state.or(Some(reply))),
+                Ok(_) => return Ok(last_state.or_else(|| Some(item.object.value.clone()))),
+                Err(error) if error.is_not_found() || (uid.is_some() && error.says("Precondition failed")) => {
+                    return Ok(None);
+                }
+                Err(error) if error.is_conflict() => match item.handle.read(cluster).await? {
+                    // Older servers refuse to delete a Namespace twice.
+                    Some(live) if live.is_terminating() => return Ok(Some(live)),
+                    _ => retries.after(error).await?,
+                },
+                Err(error) => return Err(error),
             }
-            Err(error) => Err(error),
         }
     }
 }

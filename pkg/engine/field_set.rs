@@ -75,3 +75,23 @@ pub fn unite(set: &mut Map<String, Value>, other: &Value) {
         }
     }
 }
+
+/// Takes out of `value` the fields in `set` that are not also in `kept`.
+pub fn remove(value: &mut Value, set: &Value, kept: &Value) {
+    for (name, inner) in set.as_object().into_iter().flatten() {
+        let is_whole = inner.as_object().is_some_and(|children| children.is_empty() || children.contains_key("."));
+        let goes = is_whole && kept.get(name).is_none();
+        match (name.split_once(':'), &mut *value) {
+            (Some(("f", key)), Value::Object(map)) if goes => _ = map.remove(key),
+            (Some(("f", key)), Value::Object(map)) => {
+                map.get_mut(key).into_iter().for_each(|field| remove(field, inner, &kept[name]))
+            }
+            (Some((_, key)), Value::Array(items)) => {
+                let key: Value = serde_json::from_str(key).unwrap_or_default();
+                items.retain(|item| !(goes && covers(&key, item)));
+                items.iter_mut().filter(|item| covers(&key, item)).for_each(|item| remove(item, inner, &kept[name]));
+            }
+            _ => {}
+        }
+    }
+}

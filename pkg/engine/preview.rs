@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::change::Failures;
 use super::resolve::{Item, Known};
-use super::{Action, Change, Engine, Method, client_side, server_side};
+use super::{Action, Change, Engine, Method, client_side};
 use crate::cluster::{ApiError, Cluster, Request};
 use crate::manifest::mask::{self, LAST_APPLIED};
 use crate::manifest::{Fields, FieldsMut, ObjectId};
@@ -101,7 +101,7 @@ impl Engine<'_> {
         let Some(live) = live else { return desired };
         let mut merged = live.clone();
         let record = live.annotation(LAST_APPLIED).and_then(|record| serde_json::from_str(record).ok());
-        server_side::remove_dropped(&mut merged, &record.unwrap_or_else(|| self.owned_by_apply(live)), &desired);
+        remove_dropped(&mut merged, &record.unwrap_or_else(|| self.owned_by_apply(live)), &desired);
         json_patch::merge(&mut merged, &desired);
         merged
     }
@@ -147,5 +147,34 @@ impl Engine<'_> {
                 change.unverified()
             }
         }
+    }
+}
+
+/// Takes out of `state` what `original` had and `desired` no longer has. List items are told apart by name.
+fn remove_dropped(state: &mut Value, original: &Value, desired: &Value) {
+    match (state, original) {
+        (Value::Object(state), Value::Object(original)) => {
+            for (key, was) in original {
+                match (state.get_mut(key), desired.get(key)) {
+                    (Some(value), Some(wanted)) => remove_dropped(value, was, wanted),
+                    (Some(value), None) if was.is_object() => {
+                        remove_dropped(value, was, &Value::Null);
+                        state.retain(|other, value| other != key || *value != json!({}));
+                    }
+                    _ => _ = state.remove(key),
+                }
+            }
+        }
+        (Value::Array(state), Value::Array(original)) => state.retain_mut(|item| {
+            let name = item.text("/name").to_owned();
+            let is_namesake = |other: &&Value| !name.is_empty() && other["name"] == name;
+            match (original.iter().find(is_namesake), desired.items("").iter().find(is_namesake)) {
+                (Some(was), Some(wanted)) => remove_dropped(item, was, wanted),
+                (Some(_), None) => return false,
+                _ => {}
+            }
+            true
+        }),
+        _ => {}
     }
 }

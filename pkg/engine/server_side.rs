@@ -44,13 +44,32 @@ impl Engine<'_> {
         if let Some(patch) = handover.as_ref().filter(|_| !self.options.dry_run) {
             cluster.send_once(&Request::merge_patch(item.handle.path(), patch.clone()).manager(manager)).await?;
         }
-        let mut applied = cluster.send_once(&request.dry_run(self.options.dry_run)).await?;
-        if self.options.dry_run && handover.is_some() {
-            let record = live.and_then(|live| serde_json::from_str(live.annotation(LAST_APPLIED)?).ok());
-            remove_dropped(&mut applied, &record.unwrap_or_default(), &item.object);
-        }
-        Ok(Attempt::Written(applied))
+        let applied = cluster.send_once(&request.dry_run(self.options.dry_run)).await?;
+        let Some(live) = live.filter(|_| self.options.dry_run && handover.is_some()) else {
+            return Ok(Attempt::Written(applied));
+        };
+        // After a real handover, the apply would also remove what only the predecessors set, and defaults would return.
+        let changes = json_patch::diff(live, &without_fields_of(takes_over, applied, live));
+        cluster
+            .send_once(&Request::json_patch(item.handle.path(), json!(changes)).manager(manager).dry_run(true))
+            .await
+            .map(Attempt::Written)
     }
+}
+
+/// `applied` without the fields that `predecessors` alone own, and with the bookkeeping of `live`.
+fn without_fields_of(predecessors: &[&str], mut applied: Value, live: &Value) -> Value {
+    let (mut theirs, mut others) =
+        (json!({}), json!({"f:metadata": {"f:annotations": {format!("f:{LAST_APPLIED}"): {}}}}));
+    for entry in applied.items("/metadata/managedFields") {
+        let set = if is_entry_of(entry, predecessors, "Update") { &mut theirs } else { &mut others };
+        field_set::unite(set.map_at(&[]), &entry["fieldsV1"]);
+    }
+    field_set::remove(&mut applied, &theirs, &others);
+    for field in ["managedFields", "resourceVersion"] {
+        applied.set_metadata(field, live["metadata"][field].clone());
+    }
+    applied
 }
 
 fn is_entry_of(entry: &Value, managers: &[&str], operation: &str) -> bool {
@@ -102,33 +121,4 @@ fn handed_over(live: &Value, manager: &str, predecessors: &[&str]) -> Option<Val
     let others = entries.iter().filter(|entry| !is_old(entry) && !is_own(entry));
     let entries: Vec<&Value> = others.chain([&own]).collect();
     Some(json!({"metadata": {"managedFields": entries, "resourceVersion": live.resource_version()}}))
-}
-
-/// Takes out of `state` what `original` had and `desired` no longer has. List items are told apart by name.
-pub fn remove_dropped(state: &mut Value, original: &Value, desired: &Value) {
-    match (state, original) {
-        (Value::Object(state), Value::Object(original)) => {
-            for (key, was) in original {
-                match (state.get_mut(key), desired.get(key)) {
-                    (Some(value), Some(wanted)) => remove_dropped(value, was, wanted),
-                    (Some(value), None) if was.is_object() => {
-                        remove_dropped(value, was, &Value::Null);
-                        state.retain(|other, value| other != key || *value != json!({}));
-                    }
-                    _ => _ = state.remove(key),
-                }
-            }
-        }
-        (Value::Array(state), Value::Array(original)) => state.retain_mut(|item| {
-            let name = item.text("/name").to_owned();
-            let is_namesake = |other: &&Value| !name.is_empty() && other["name"] == name;
-            match (original.iter().find(is_namesake), desired.items("").iter().find(is_namesake)) {
-                (Some(was), Some(wanted)) => remove_dropped(item, was, wanted),
-                (Some(_), None) => return false,
-                _ => {}
-            }
-            true
-        }),
-        _ => {}
-    }
 }

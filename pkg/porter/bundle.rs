@@ -123,16 +123,33 @@ impl Bundle {
                 // Porter fills in the text of the YAML, where nothing at all is null.
                 let is_quoted =
                     || ['"', '\''].iter().any(|quote| self.text.contains(&format!("{quote}{written}{quote}")));
-                match text.strip_prefix("file://").unwrap_or(&text).strip_prefix(BUNDLE_DIR) {
-                    Some(rest) if may_be_path && (rest.is_empty() || rest.starts_with('/')) => {
-                        format!(".{rest}").into()
-                    }
-                    _ if text.is_empty() && !is_quoted() => Value::Null,
+                if let Ok(parsed @ (Value::Array(_) | Value::Object(_))) = serde_json::from_str(&text)
+                    && may_be_path
+                    && text != *written
+                    && !is_quoted()
+                {
+                    return with_local_paths(parsed);
+                }
+                match text.as_ref() {
+                    "" if !is_quoted() => Value::Null,
+                    _ if may_be_path => with_local_paths(text.into()),
                     _ => text.into(),
                 }
             }
             other => other.clone(),
         }
+    }
+}
+
+/// Paths in the image become paths in the bundle's folder, which is the working folder.
+fn with_local_paths(value: Value) -> Value {
+    match value {
+        Value::Array(items) => items.into_iter().map(with_local_paths).collect(),
+        Value::String(text) => match text.strip_prefix("file://").unwrap_or(&text).strip_prefix(BUNDLE_DIR) {
+            Some(rest) if rest.is_empty() || rest.starts_with('/') => format!(".{rest}").into(),
+            _ => text.into(),
+        },
+        other => other,
     }
 }
 
