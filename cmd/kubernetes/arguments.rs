@@ -120,8 +120,8 @@ pub enum Command {
         after_help = "Examples:\n  kubernetes self-install\n  kubernetes self-install --runtime kubernetes-linux-amd64"
     )]
     SelfInstall {
-        /// Porter's home [default: ~/.porter]
-        #[arg(long, env = "PORTER_HOME", value_name = "FOLDER")]
+        /// Porter's home [default: $PORTER_HOME, else ~/.porter]
+        #[arg(long, value_name = "FOLDER")]
         porter_home: Option<PathBuf>,
         /// The linux/amd64 executable that runs steps inside bundles [default: this one]
         #[arg(long, value_name = "FILE")]

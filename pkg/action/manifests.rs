@@ -37,24 +37,36 @@ pub async fn load(step: &Step, action: &ActionName, origins: &Origins) -> Result
     }
     if step.record == Some(true) {
         for object in &mut objects {
-            object.value.set_annotation("kubernetes.io/change-cause", &change_cause(step, &object.origin.source));
+            object
+                .value
+                .set_annotation("kubernetes.io/change-cause", &change_cause(step, action, &object.origin.source));
         }
     }
     Ok(objects)
 }
 
-/// The command that `kubectl apply --record` notes for an object of this file.
-fn change_cause(step: &Step, file: &str) -> String {
+/// What the Go mixin's `kubectl apply --record` notes for an object of this file. A change to it would count as a
+/// change to every object.
+fn change_cause(step: &Step, action: &ActionName, file: &str) -> String {
     let folder = step.manifests.iter().find(|entry| std::path::Path::new(file).parent() == Some(entry.as_ref()));
+    let set = |is_set: bool, value: &'static str| is_set.then_some(value);
+    let grace_period = step.grace_period.or((step.force == Some(true)).then_some(0)).map(|seconds| seconds.to_string());
+    let timeout = step.timeout.filter(|_| !action.is_install()).map(|timeout| format!("{}s", timeout.as_seconds()));
     let flags = [
-        ("context", given(&step.context)),
         ("filename", Some(folder.map_or(file, String::as_str))),
-        ("kubeconfig", given(&step.kube_config)),
         ("namespace", step.namespace()),
         ("record", Some("true")),
         ("selector", step.selector()),
-        ("validate", (step.validate == Some(false)).then_some("false")),
-        ("wait", (step.wait != Some(false)).then_some("true")),
+        ("context", given(&step.context)),
+        ("kubeconfig", given(&step.kube_config)),
+        ("validate", set(step.validate == Some(false), "false")),
+        ("wait", set(step.wait != Some(false), "true")),
+        ("force", set(step.force == Some(true), "true")),
+        ("grace-period", grace_period.as_deref()),
+        ("force", set(step.grace_period == Some(0), "true")),
+        ("prune", set(step.prune == Some(true), "true")),
+        ("overwrite", set(step.overwrite == Some(false), "false")),
+        ("timeout", timeout.as_deref()),
     ];
     let flags = flags.iter().filter_map(|(name, value)| Some(format!(" --{name}={}", (*value)?)));
     flags.fold("kubectl apply".to_owned(), |command, flag| command + &flag)

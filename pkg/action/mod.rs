@@ -26,7 +26,7 @@ pub use providers::{list_providers, vendor};
 
 use crate::cluster::Cluster;
 use crate::console;
-use crate::engine::{Action, Engine};
+use crate::engine::{Action, Change, Engine};
 use crate::kubectl::{Config, Target};
 use crate::porter::{ActionName, Script, Step};
 use crate::settings::Templates;
@@ -95,6 +95,13 @@ impl<'a> Run<'a> {
 
     fn is_dry_run(&self) -> bool {
         self.engine.options.dry_run
+    }
+
+    /// Whether a cluster that the step is about could not be asked: its own, or the target of its move.
+    fn is_approximate(&self) -> bool {
+        let is_blind_copy = |change: &Change| change.action == Action::Create && !change.verified;
+        self.cluster().is_none()
+            || (self.step.move_clusters.is_some() && self.engine.journal.changes().iter().any(is_blind_copy))
     }
 
     /// The step's namespace, else the kubeconfig's.

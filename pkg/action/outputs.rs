@@ -40,7 +40,7 @@ pub async fn collect(run: &Run<'_>, applied: &[Handle]) -> Result<()> {
             if value.is_empty() {
                 allow_empty(run, output)?;
             }
-            store(run.session, output, &value)
+            store(run.session, output, &value, run.is_dry_run())
         });
         stored.with_context(|| format!("the output `{}`", output.name))?;
     }
@@ -49,7 +49,7 @@ pub async fn collect(run: &Run<'_>, applied: &[Handle]) -> Result<()> {
 
 /// For a step that was skipped: later steps still name its outputs.
 pub fn write_empty(session: &Session, step: &Step) -> Result<()> {
-    step.outputs.iter().try_for_each(|output| store(session, output, b""))
+    step.outputs.iter().try_for_each(|output| store(session, output, b"", true))
 }
 
 async fn read(run: &Run<'_>, output: &Output, applied: &[Handle]) -> Result<Vec<u8>> {
@@ -60,7 +60,7 @@ async fn read(run: &Run<'_>, output: &Output, applied: &[Handle]) -> Result<Vec<
         }
         OutputSource::Report(Report::Providers) => return providers::report(run).await,
         OutputSource::Report(Report::Changes) => {
-            return report::json(&run.engine.journal.changes(), run.cluster().is_none());
+            return report::json(&run.engine.journal.changes(), run.is_approximate());
         }
     };
     let own = find_applied(applied, resource_type, name, given(&output.namespace));
@@ -121,7 +121,9 @@ async fn read_planned(run: &Run<'_>, handle: &Handle, template: &str) -> Result<
 fn allow_empty(run: &Run, output: &Output) -> Result<()> {
     let (name, action) = (&output.name, run.action());
     if !run.is_dry_run() {
-        console::warn(format_args!("the output `{name}` is empty; check its `jsonPath`, or give it `wait: true`"));
+        let is_json_path = matches!(output.source(), Ok(OutputSource::Object { .. }));
+        let advice = if is_json_path { "; check its `jsonPath`, or give it `wait: true`" } else { "" };
+        console::warn(format_args!("the output `{name}` is empty{advice}"));
         return Ok(());
     }
     let bundle = std::fs::read(path_in(BUNDLE_VARIABLE).unwrap_or(DEFAULT_BUNDLE.into())).unwrap_or_default();
@@ -139,9 +141,10 @@ fn allow_empty(run: &Run, output: &Output) -> Result<()> {
     Ok(())
 }
 
-fn store(session: &Session, output: &Output, value: &[u8]) -> Result<()> {
+/// An empty value that `may_be_unknown` leaves the file at the output's `path` as it is.
+fn store(session: &Session, output: &Output, value: &[u8], may_be_unknown: bool) -> Result<()> {
     session.outputs.borrow_mut().insert(output.name.clone(), String::from_utf8_lossy(value).into_owned());
-    if let Some(path) = given(&output.path).filter(|_| !value.is_empty()) {
+    if let Some(path) = given(&output.path).filter(|_| !value.is_empty() || !may_be_unknown) {
         let mut file = PathBuf::from(path);
         if session.mode != Mode::Act {
             file = os::private_folder()?.join(format!("output-{}", output.name));

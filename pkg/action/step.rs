@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::clusters::Clusters;
+use super::clusters::{self, Clusters};
 use super::manifests::{self, Manifests};
 use super::providers::{Origins, Providers};
 use super::report::{self, Tense};
@@ -89,6 +89,10 @@ pub async fn run(session: &Session<'_>, step: &Step, fields: &Value) -> Result<O
         session.state.claim_set(&format!("{cluster_key} {set}"), fields)?;
     }
     let handles = [manifests.handles(), providers.handles(), clusters.handles()].concat();
+    if action.is_uninstall() {
+        clusters::check_deletable(&run, &manifests.handles()).await?;
+        providers.check_removal(&run, &handles).await?;
+    }
     let mut rendered = Vec::new();
     if session.mode == Mode::Render {
         let mut parts = [providers.objects(&run)?, manifests.objects(&run)?, clusters.objects(&run)?];
@@ -124,7 +128,7 @@ pub async fn run(session: &Session<'_>, step: &Step, fields: &Value) -> Result<O
         }
     }
     outputs::collect(&run, &handles).await?;
-    Ok(Outcome { changes: journal.into_changes(), is_approximate: cluster.is_none(), rendered })
+    Ok(Outcome { is_approximate: run.is_approximate(), changes: journal.into_changes(), rendered })
 }
 
 async fn default_namespace(session: &Session<'_>, cluster: Option<&Cluster>, target: &Target) -> Option<String> {

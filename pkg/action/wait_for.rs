@@ -10,6 +10,7 @@ use super::Run;
 use super::clusters::Clusters;
 use super::json_path::{self, Printed};
 use super::manifests::Manifests;
+use crate::capi::lifecycle;
 use crate::cluster::Cluster;
 use crate::console::{self, Activity};
 use crate::engine::{Handle, READINESS_TIMEOUT, Verdict, condition_verdict};
@@ -24,7 +25,10 @@ pub async fn wait(run: &Run<'_>, manifests: &Manifests, clusters: &Clusters, app
     let timeout = run.step.timeout.unwrap_or(READINESS_TIMEOUT);
     let everything = async {
         if run.step.waits_for_ready() {
-            futures::try_join!(run.engine.wait_ready(manifests.handles(), timeout), clusters.wait_ready(run))?;
+            let (slow, others) =
+                manifests.handles().into_iter().partition(|handle| handle.id.group.ends_with("cluster.x-k8s.io"));
+            let slow = run.engine.wait_ready(slow, run.step.timeout.unwrap_or(lifecycle::TIMEOUT));
+            futures::try_join!(run.engine.wait_ready(others, timeout), slow, clusters.wait_ready(run))?;
         }
         anyhow::Ok(())
     };

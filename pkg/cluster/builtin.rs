@@ -45,3 +45,16 @@ pub fn is_kind(group: &str, kind: &str) -> bool {
 pub fn is_cluster_scoped(group: &str, kind: &str) -> bool {
     GROUPS.iter().any(|(name, kinds, _)| *name == group && kinds.contains(&kind))
 }
+
+/// kubectl's abbreviation of a kind.
+pub fn short_name(kind: &str) -> Option<&'static str> {
+    #[rustfmt::skip]
+    const NAMES: [(&str, &str); 18] = [
+        ("ConfigMap", "cm"), ("CronJob", "cj"), ("CustomResourceDefinition", "crd"), ("DaemonSet", "ds"),
+        ("Deployment", "deploy"), ("HorizontalPodAutoscaler", "hpa"), ("Ingress", "ing"), ("Namespace", "ns"),
+        ("NetworkPolicy", "netpol"), ("PersistentVolume", "pv"), ("PersistentVolumeClaim", "pvc"), ("Pod", "po"),
+        ("PodDisruptionBudget", "pdb"), ("ReplicaSet", "rs"), ("Service", "svc"), ("ServiceAccount", "sa"),
+        ("StatefulSet", "sts"), ("StorageClass", "sc"),
+    ];
+    NAMES.iter().find(|(name, _)| *name == kind).map(|(_, short)| *short)
+}

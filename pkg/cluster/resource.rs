@@ -3,6 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
+use super::builtin;
 use crate::manifest::{Fields, group_of};
 
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
@@ -69,7 +70,8 @@ impl Resource {
             _ if singular.ends_with(['s', 'x']) => format!("{singular}es"),
             _ => format!("{singular}s"),
         };
-        Self::new(api_version, kind, &plural, namespaced)
+        let short_names = builtin::short_name(kind).into_iter().map(Into::into).collect();
+        Self { short_names, ..Self::new(api_version, kind, &plural, namespaced) }
     }
 
     pub fn group(&self) -> &str {

@@ -101,7 +101,7 @@ impl Engine<'_> {
     }
 
     pub(super) fn conclude(&self, item: &Item, change: Change) {
-        if change.object.is_terminating() {
+        if change.object.is_terminating() && change.action != Action::Delete {
             console::warn(format_args!(
                 "{} is being deleted, and will be gone despite this apply",
                 change.id.qualified()

@@ -121,7 +121,7 @@ impl Engine<'_> {
         }
         self.apply(&batch).await?;
         batch.items.extend(first.items);
-        let dropped = self.dropped_members(set, &widened, &batch).await?;
+        let dropped = self.without_kept(self.members_outside(set, &widened, &batch).await?, &batch).await?;
         self.delete(&Batch::of_live(dropped)).await?;
         if wanted != widened {
             self.write_span(set, &wanted).await?;
@@ -133,7 +133,14 @@ impl Engine<'_> {
     pub async fn delete_set(&self, set: &ApplySet, mut batch: Batch) -> Result<()> {
         let span = if self.cluster.is_some() { self.read_span(set).await? } else { None };
         let Some(span) = span else { return self.delete(&batch).await };
-        let others = self.dropped_members(set, &span, &batch).await?;
+        let members = self.members_outside(set, &span, &batch).await?;
+        if let Some((_, unlisted)) = members.iter().find(|(_, live)| self.rules.is_deleted_first(live)) {
+            bail!(
+                "the set holds {}, which needs the other members and is deleted only by name\nhint: list it in this step's `manifests`",
+                unlisted.id().qualified()
+            );
+        }
+        let others = self.without_kept(members, &batch).await?;
         batch.items.extend(Batch::of_live(others).items);
         self.delete(&batch).await?;
         match self.connected()?.send(&Request::delete(set.record.path(), None).dry_run(self.options.dry_run)).await {
@@ -142,8 +149,7 @@ impl Engine<'_> {
         }
     }
 
-    /// The members outside `batch` that may be deleted. Those that are kept leave the set.
-    async fn dropped_members(&self, set: &ApplySet, span: &Span, batch: &Batch) -> Result<Vec<(Resource, Value)>> {
+    async fn members_outside(&self, set: &ApplySet, span: &Span, batch: &Batch) -> Result<Vec<(Resource, Value)>> {
         let cluster = self.connected()?;
         let mut places = Vec::new();
         for name in &span.kinds {
@@ -157,8 +163,16 @@ impl Engine<'_> {
                 resource => places.extend(resource.map(|resource| (resource, String::new()))),
             }
         }
+        let mut members = self.strays(batch, places, &format!("{PART_OF}={}", set.id)).await?;
+        members.retain(|(_, live)| was_labelled_by_apply(live));
+        Ok(members)
+    }
+
+    /// Those of `members` that may be deleted. The others leave the set.
+    async fn without_kept(&self, members: Vec<(Resource, Value)>, batch: &Batch) -> Result<Vec<(Resource, Value)>> {
+        let cluster = self.connected()?;
         let mut dropped = Vec::new();
-        for (resource, live) in self.strays(batch, places, &format!("{PART_OF}={}", set.id)).await? {
+        for (resource, live) in members {
             let holds_data = live.is_crd() || live.is("", "Namespace") || live.is("", "PersistentVolumeClaim");
             let is_in_use = || {
                 let holds = |id: &ObjectId| match live.kind() {
@@ -178,9 +192,7 @@ impl Engine<'_> {
                 true if is_in_use() => Some("objects of this step are in it".to_owned()),
                 _ => None,
             };
-            if !was_labelled_by_apply(&live) {
-                continue;
-            }
+
             if !self.is_kept(&live, reason) {
                 dropped.push((resource, live));
             } else if !self.options.dry_run {

@@ -58,13 +58,15 @@ impl Engine<'_> {
                         if last_state.is_terminating() {
                             lingering.push((item.handle.clone(), last_state.uid().to_owned()));
                         }
-                        self.journal.record(Change::new(Action::Delete, last_state));
+                        self.conclude(item, Change::new(Action::Delete, last_state));
                     }
                     Ok(None) => {}
                     Err(error) => failures.add(&item.object.origin, &item.handle.id, error),
                 }
             }
-            if self.options.wait_for_deletion && failures.is_empty() {
+            let must_be_gone =
+                done + 1 < stages.len() && items.iter().any(|item| self.rules.is_deleted_first(&item.object));
+            if (self.options.wait_for_deletion || must_be_gone) && failures.is_empty() {
                 self.wait_gone(lingering).await?;
             }
             done += 1;

@@ -15,6 +15,7 @@ use crate::manifest::{Fields, ObjectId, mask};
 pub struct Planned {
     created: RefCell<BTreeSet<ObjectId>>,
     updated: RefCell<BTreeSet<ObjectId>>,
+    deleted: RefCell<BTreeSet<ObjectId>>,
     /// New or changed CRDs, by group and kind.
     crds: RefCell<BTreeMap<(String, String), Rc<Value>>>,
     remembered: RefCell<BTreeMap<ObjectId, Value>>,
@@ -31,7 +32,8 @@ impl Planned {
         match change.action {
             Action::Create => self.note_creation(change.id.clone()),
             Action::Update | Action::Replace => _ = self.updated.borrow_mut().insert(change.id.clone()),
-            Action::Delete | Action::Unchanged => {}
+            Action::Delete => _ = self.deleted.borrow_mut().insert(change.id.clone()),
+            Action::Unchanged => {}
         }
         let changes_spec =
             change.action == Action::Create || change.diff.lines().any(|line| !line.contains(" metadata."));
@@ -55,6 +57,10 @@ impl Planned {
 
     pub fn changes(&self, id: &ObjectId) -> bool {
         self.creates(id) || self.updated.borrow().contains(id)
+    }
+
+    pub fn deletes(&self, id: &ObjectId) -> bool {
+        self.deleted.borrow().contains(id)
     }
 
     pub fn any_created(&self, matches: impl Fn(&ObjectId) -> bool) -> bool {
@@ -93,7 +99,8 @@ impl Planned {
         json!({
             "created": list(&self.created.borrow()),
             "updated": list(&self.updated.borrow()),
-            "crds": self.crds().iter().map(Rc::as_ref).collect::<Vec<_>>(),
+            "deleted": list(&self.deleted.borrow()),
+        "crds": self.crds().iter().map(Rc::as_ref).collect::<Vec<_>>(),
             "objects": self.remembered(),
         })
     }
@@ -101,7 +108,8 @@ impl Planned {
     pub fn from_json(stored: &Value) -> Self {
         let id = |parts: &Value| ObjectId::new(parts.text("/0"), parts.text("/1"), parts.text("/2"), parts.text("/3"));
         let ids = |pointer: &str| RefCell::new(stored.items(pointer).iter().map(id).collect());
-        let planned = Self { created: ids("/created"), updated: ids("/updated"), ..Self::default() };
+        let planned =
+            Self { created: ids("/created"), updated: ids("/updated"), deleted: ids("/deleted"), ..Self::default() };
         stored.items("/crds").iter().for_each(|crd| planned.add_crd(crd.clone()));
         stored.items("/objects").iter().for_each(|object| planned.remember(object));
         planned

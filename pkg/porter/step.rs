@@ -64,7 +64,8 @@ pub struct Step {
     pub validate: Option<bool>,
     /// Record the command in each object's `kubernetes.io/change-cause` annotation.
     pub record: Option<bool>,
-    /// Wait until deleted objects are gone. For readiness, use `waitFor`. Default: true.
+    /// Wait until deleted objects are gone, and until providers' controllers are ready. For other readiness, use
+    /// `waitFor`. Default: true.
     pub wait: Option<bool>,
     /// Delete and recreate an object whose immutable fields change; on uninstall, delete with no grace period.
     pub force: Option<bool>,

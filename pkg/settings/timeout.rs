@@ -24,6 +24,10 @@ impl Timeout {
         Self::seconds(minutes * 60)
     }
 
+    pub fn as_seconds(self) -> u64 {
+        self.0.as_secs()
+    }
+
     /// Starts the clock.
     pub fn start(self) -> Deadline {
         Deadline { timeout: self, end: Instant::now().checked_add(self.0).filter(|_| !self.0.is_zero()) }
