@@ -6,7 +6,7 @@ use super::apply::Attempt;
 use super::resolve::Item;
 use super::{Action, Change, Engine, client_side, diff};
 use crate::cluster::{ApiError, Cluster, Request};
-use crate::manifest::Fields;
+use crate::manifest::{Fields, FieldsMut};
 
 impl Engine<'_> {
     /// `refusal` is the server's answer to the update. It is given back, with the way out, unless replacing is safe.
@@ -44,13 +44,22 @@ impl Engine<'_> {
             _ => {}
         }
         let after = if self.options.dry_run {
-            self.estimate(item, Some(live)).object
+            self.foresee_creation(cluster, item).await.unwrap_or_else(|| self.estimate(item, None).object)
         } else {
             let gone = self.wait_gone(vec![(item.handle.clone(), live.uid().to_owned())]).await;
             gone.map_err(|error| ApiError::refusal(format!("{error:#}")))?;
             self.recreate(cluster, item).await?
         };
         Ok(Change { diff: diff::describe(live, &after), ..Change::new(Action::Replace, after) })
+    }
+
+    /// What the server would make of the replacement. Its name is still taken, so it is tried under another.
+    async fn foresee_creation(&self, cluster: &Cluster, item: &Item) -> Option<Value> {
+        let (name, mut stand_in) = (item.object.name(), item.clone());
+        stand_in.handle.id.name = format!("trial-{:016x}", fastrand::u64(..));
+        stand_in.object.value.set_metadata("name", stand_in.handle.id.name.as_str());
+        let Ok(Attempt::Written(created)) = self.attempt(cluster, &stand_in, None).await else { return None };
+        serde_json::from_str(&created.to_string().replace(&stand_in.handle.id.name, name)).ok()
     }
 
     async fn recreate(&self, cluster: &Cluster, item: &Item) -> Result<Value, ApiError> {

@@ -49,6 +49,7 @@ pub enum Known {
     Guessed,
 }
 
+#[derive(Clone)]
 pub struct Item {
     pub object: Object,
     pub handle: Handle,
