@@ -29,14 +29,14 @@ struct Gathering {
 /// Prints the container images, one a line.
 pub async fn vendor(scripts: &[Script], to: &Path) -> Result<()> {
     let mut scripts = Vec::from_iter(scripts);
-    scripts.sort_by_key(|script| (!script.action.is_install(), script.action.is_uninstall()));
+    scripts.sort_by_key(|script| !script.action.is_install());
     let mut gathering = Gathering::default();
     for script in scripts {
-        let is_uninstall = script.action.is_uninstall();
+        // Providers and clusters are removed by name.
         let needed: &[&str] =
-            if is_uninstall { &["manifests", "clusters"] } else { &["providers", "manifests", "clusters"] };
+            if script.action.is_uninstall() { &["manifests"] } else { &["providers", "manifests", "clusters"] };
         for (index, step) in readable_steps(script, needed)?.iter().enumerate() {
-            let added = gathering.add_step(step, to, is_uninstall).await;
+            let added = gathering.add_step(step, to).await;
             added.with_context(|| format!("`{}` step {}", script.action, index + 1))?;
         }
     }
@@ -50,7 +50,7 @@ pub async fn vendor(scripts: &[Script], to: &Path) -> Result<()> {
 
 impl Gathering {
     /// A step's `repository` is most often the very one to be written. Another is read, as far as it serves the step.
-    async fn add_step(&mut self, step: &Step, to: &Path, is_uninstall: bool) -> Result<()> {
+    async fn add_step(&mut self, step: &Step, to: &Path) -> Result<()> {
         self.add_local_images(step).await;
         if step.providers.is_empty() && step.clusters.is_empty() && source::urls(&step.manifests).is_empty() {
             return Ok(());
@@ -60,7 +60,7 @@ impl Gathering {
                 || Path::new(location).canonicalize().is_ok_and(|it| to.canonicalize().ok() != Some(it))
         };
         if given(&step.repository).filter(is_source).is_some() {
-            match self.add_from(step, &settings_of(step), is_uninstall).await {
+            match self.add_from(step, &settings_of(step)).await {
                 Ok(()) => return Ok(()),
                 Err(error) => console::warn(format_args!(
                     "turning to the step's own URLs: {}",
@@ -68,12 +68,12 @@ impl Gathering {
                 )),
             }
         }
-        self.add_from(step, &CatalogSettings { repository: None, ..settings_of(step) }, is_uninstall).await
+        self.add_from(step, &CatalogSettings { repository: None, ..settings_of(step) }).await
     }
 
-    async fn add_from(&mut self, step: &Step, settings: &CatalogSettings, is_uninstall: bool) -> Result<()> {
+    async fn add_from(&mut self, step: &Step, settings: &CatalogSettings) -> Result<()> {
         let catalog = Catalog::open(settings, &variables::environment()).await?;
-        let own = if is_uninstall { Vec::new() } else { self.add_providers(step, &catalog).await? };
+        let own = self.add_providers(step, &catalog).await?;
         for entry in &step.clusters {
             self.add_template(&entry.check()?, &own, &catalog).await?;
         }

@@ -1,0 +1,97 @@
+use super::fixture::Management;
+use crate::support::{Fault, FaultProxy, Mixin};
+use serde_json::json;
+
+const FOO: &str = "providers: [infrastructure-foo]";
+const FOO_CRD: &str = "crd/fooclusters.infrastructure.cluster.x-k8s.io";
+const ALL: &str = "providers: [cluster-api, bootstrap-kubeadm, control-plane-kubeadm, infrastructure-foo]";
+
+#[test]
+fn a_name_is_enough_to_remove_all_but_crds_and_the_namespace() {
+    let it = Management::start();
+    it.run("install", "providers: [{name: infrastructure-foo, namespace: elsewhere}]").success();
+    it.cluster.apply_in("elsewhere", "{apiVersion: v1, kind: ConfigMap, metadata: {name: mine}}");
+    let plan = it.without_writes(|| it.uninstall(&format!("{FOO}, dryRun: true")));
+    plan.success().says("delete    clusterrole.rbac.authorization.k8s.io/foo-manager");
+
+    it.uninstall(FOO).success().says("these providers stay: cluster-api");
+    let kinds =
+        "deployments,secrets,issuers,providers,clusterroles,clusterrolebindings,validatingwebhookconfigurations";
+    let left =
+        it.cluster.kubectl(&["get", kinds, "-A", "-l", "cluster.x-k8s.io/provider=infrastructure-foo", "-o", "name"]);
+    assert_eq!(left, "");
+    assert!(it.has(FOO_CRD, "") && it.has("configmap/mine", "elsewhere") && it.has("clusterrole/core-manager", ""));
+    it.without_writes(|| it.uninstall(FOO)).success();
+
+    it.uninstall(&format!("{FOO}, deleteCRDs: true, deleteNamespaces: true")).success();
+    assert!(!it.has(FOO_CRD, "") && !it.has("namespace/elsewhere", ""));
+}
+
+#[test]
+fn providers_stay_while_clusters_need_them_and_crds_while_they_have_instances() {
+    let it = Management::start();
+    it.run("install", FOO).success();
+    let group = "infrastructure.cluster.x-k8s.io";
+    let reference = json!({"apiGroup": group, "kind": "FooCluster", "name": "prod"});
+    let cluster = json!({
+        "apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Cluster", "metadata": {"name": "prod"},
+        "spec": {"infrastructureRef": reference},
+    });
+    it.cluster.create(&cluster);
+    it.cluster
+        .create(&json!({"apiVersion": format!("{group}/v1beta2"), "kind": "FooCluster", "metadata": {"name": "prod"}}));
+    let metadata = json!({"name": "worker", "labels": {"cluster.x-k8s.io/cluster-name": "prod"}});
+    it.cluster.create(
+        &json!({"apiVersion": "bootstrap.cluster.x-k8s.io/v1beta2", "kind": "KubeadmConfig", "metadata": metadata}),
+    );
+
+    let refusal = it.refuses("uninstall", ALL).never_says("control-plane-kubeadm is needed");
+    for label in ["cluster-api", "bootstrap-kubeadm", "infrastructure-foo"] {
+        refusal.says(&format!("{label} is needed by default/prod"));
+    }
+    it.mixin.write("key.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: key}}");
+    it.run("install", "manifests: [key.yaml]").success();
+    it.refuses("uninstall", &format!("{FOO}, manifests: [key.yaml]"));
+
+    // The step deletes its own Cluster first. One group is advertised and answers 404, as just after its CRDs went.
+    it.mixin.write("cluster.json", cluster.to_string());
+    let proxy = FaultProxy::start(&it.cluster, |request| match request.path() {
+        "/apis/controlplane.cluster.x-k8s.io/v1beta2" => Fault::Status(404),
+        _ => Fault::Pass,
+    });
+    let step =
+        format!("{{description: All, {ALL}, manifests: [{:?}], deleteCRDs: true}}", it.mixin.path("cluster.json"));
+    let outcome = Mixin::offline().kubeconfig(proxy.kubeconfig()).step("uninstall", step).success();
+    outcome.says("`fooclusters.infrastructure.cluster.x-k8s.io`: it has instances");
+    assert!(it.inventory().is_empty() && !it.has("crd/clusters.cluster.x-k8s.io", ""));
+    assert!(
+        it.has(&format!("fooclusters.{group}/prod"), "default") && it.has("deployment/cert-manager", "cert-manager")
+    );
+}
+
+#[test]
+fn an_install_that_failed_halfway_can_be_finished_or_removed() {
+    let it = Management::start();
+    let refusing = |path_end: &'static str| {
+        FaultProxy::start(&it.cluster, move |request| {
+            if request.is_write() && request.path().ends_with(path_end) { Fault::Status(403) } else { Fault::Pass }
+        })
+    };
+    let fail_at = |path_end| {
+        let proxy = refusing(path_end);
+        it.repository
+            .confine(Mixin::offline().kubeconfig(proxy.kubeconfig()))
+            .step("install", it.repository.step(FOO))
+            .failure();
+    };
+    fail_at("/validatingwebhookconfigurations/cert-manager-webhook");
+    fail_at("/deployments/foo-manager");
+    assert!(it.inventory().is_empty() && it.has("issuer/foo", "foo-system"));
+    it.uninstall(FOO).success();
+    assert!(!it.has("issuer/foo", "foo-system") && !it.has("clusterrole/foo-manager", ""));
+
+    fail_at("/providers/bootstrap-kubeadm");
+    it.run("install", FOO).success();
+    assert_eq!(it.inventory().len(), 4);
+    assert!(it.has("validatingwebhookconfiguration/cert-manager-webhook", ""));
+}
