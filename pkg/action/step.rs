@@ -143,6 +143,8 @@ async fn default_namespace(session: &Session<'_>, cluster: Option<&Cluster>, tar
 /// Shows as much of the plan as there is, also when `planning` failed.
 async fn show_plan(run: &Run<'_>, planning: Result<()>) -> Result<()> {
     let derived = match planning {
+        // A move changes where objects are, not what they say.
+        Ok(()) if run.step.relocates() => Ok(Vec::new()),
         Ok(()) => topology::plan(run).await,
         Err(error) => Err(error),
     };
