@@ -68,6 +68,7 @@ fn a_vendored_bundle_runs_with_nothing_but_its_cluster() {
         "porter.yaml",
         format!(
             "
+            schemaVersion: 1.0.1
             mixins: [kubernetes]
             parameters: [{{name: name}}, {{name: next}}]
             install:

@@ -1,5 +1,5 @@
 use super::fixture::Management;
-use crate::support::{Fault, FaultProxy, Mixin};
+use crate::support::{Fault, FaultProxy, Mixin, payload};
 use serde_json::json;
 
 const FOO: &str = "providers: [infrastructure-foo]";
@@ -55,6 +55,9 @@ fn providers_stay_while_clusters_need_them_and_crds_while_they_have_instances() 
 
     // The step deletes its own Cluster first. One group is advertised and answers 404, as just after its CRDs went.
     it.mixin.write("cluster.json", cluster.to_string());
+    let steps = ["manifests: [cluster.json]", ALL].map(|fields| it.repository.step(fields));
+    it.mixin.run(&["plan"], payload("uninstall", &[&steps[1]])).failure().says("is needed by");
+    it.mixin.run(&["plan"], payload("uninstall", &[&steps[0], &steps[1]])).success();
     let proxy = FaultProxy::start(&it.cluster, |request| match request.path() {
         "/apis/controlplane.cluster.x-k8s.io/v1beta2" => Fault::Status(404),
         _ => Fault::Pass,

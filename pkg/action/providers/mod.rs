@@ -4,7 +4,7 @@ mod listing;
 mod origins;
 mod vendor;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::Value;
 
 pub use listing::list_providers;
@@ -15,8 +15,7 @@ pub use vendor::vendor;
 use super::Run;
 use crate::capi::provider::{InstallSettings, Installation, ProviderEntry, Release, Removal, RemovalSettings};
 use crate::console;
-use crate::engine::{Action, Handle};
-use crate::manifest::ObjectId;
+use crate::engine::Handle;
 
 /// A step's providers, fetched, rendered and checked.
 pub enum Providers {
@@ -65,38 +64,15 @@ impl Providers {
 
     /// On uninstall, fails while Clusters other than the step's own `handles` depend on the providers.
     pub(super) async fn check_removal(&self, run: &Run<'_>, handles: &[Handle]) -> Result<()> {
-        if run.is_dry_run() {
-            return Ok(());
-        }
-        self.check_dependents(run, handles.iter().map(|handle| handle.id.clone()).collect()).await
-    }
-
-    async fn check_dependents(&self, run: &Run<'_>, going: Vec<ObjectId>) -> Result<()> {
         let (Self::Remove(removal), Some(cluster)) = (self, run.cluster()) else { return Ok(()) };
-        match removal.objection(cluster, &going).await? {
-            Some(objection) if run.is_dry_run() => {
-                console::warn(format_args!("unless an earlier step deletes them, {objection}"));
-            }
-            Some(objection) => bail!(objection),
-            None => {}
-        }
-        Ok(())
+        removal.check_dependents(&run.engine, cluster, handles).await
     }
 
     /// Installs or upgrades; on uninstall, removes. In a dry run, plans.
     pub(super) async fn carry_out(&self, run: &Run<'_>) -> Result<()> {
         match (self, run.cluster()) {
             (Self::Install(installation), _) => installation.carry_out(&run.engine).await,
-            (Self::Remove(removal), Some(cluster)) => {
-                // A Cluster that is still being deleted needs its providers, so only a plan counts it as gone.
-                let is_gone = |action| run.is_dry_run() && action == Action::Delete;
-                let going = (run.engine.journal.changes().iter())
-                    .filter(|change| is_gone(change.action))
-                    .map(|change| change.id.clone())
-                    .collect();
-                self.check_dependents(run, going).await?;
-                removal.carry_out(&run.engine, cluster).await
-            }
+            (Self::Remove(removal), Some(cluster)) => removal.carry_out(&run.engine, cluster).await,
             _ => Ok(()),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use futures::future::join_all;
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ use crate::capi::provider::inventory::Installed;
 use crate::capi::provider::{CLUSTERCTL_LABEL, Label, PROVIDER_LABEL, Provider, retarget};
 use crate::cluster::{Cluster, Resource};
 use crate::console::{self, counted};
-use crate::engine::{Batch, Engine};
+use crate::engine::{Batch, Engine, Handle};
 use crate::manifest::{Fields, FieldsMut, Object, ObjectId, Origin};
 
 /// The API server refuses to delete these.
@@ -59,12 +59,13 @@ impl Removal {
         Ok(Self { settings, survey, leaving, staying })
     }
 
-    /// Why the providers cannot go while the Clusters stay, other than those that are `going`.
-    pub async fn objection(&self, cluster: &Cluster, going: &[ObjectId]) -> Result<Option<String>> {
+    /// Fails while Clusters depend on the providers, other than those that are `going`.
+    pub async fn check_dependents(&self, engine: &Engine<'_>, cluster: &Cluster, going: &[Handle]) -> Result<()> {
         if self.leaving.is_empty() {
-            return Ok(None);
+            return Ok(());
         }
-        let clusters = dependents::clusters(cluster, &self.survey).await?;
+        let mut clusters = self.clusters(engine, cluster).await?;
+        clusters.retain(|one| !going.iter().any(|handle| handle.id == one.id()));
         let mut lines = Vec::new();
         for instance in &self.leaving {
             let watches = |one: &Installed, object: &Value| {
@@ -72,23 +73,32 @@ impl Removal {
             };
             let is_stranded = |object: &&Value| {
                 let mut others = self.staying.instances_of(&instance.label);
-                !going.contains(&object.id()) && watches(instance, object) && !others.any(|it| watches(it, object))
+                watches(instance, object) && !others.any(|it| watches(it, object))
             };
             let stranded: Vec<&Value> = clusters.iter().filter(is_stranded).collect();
             let ids = dependents::of(cluster, &self.survey, &instance.label, &stranded).await?;
             let names: Vec<String> = ids.iter().map(|id| format!("{}/{}", id.namespace, id.name)).collect();
             lines.extend((!names.is_empty()).then(|| format!("{} is needed by {}", instance.label, names.join(", "))));
         }
-        Ok((!lines.is_empty()).then(|| {
-            format!(
-                "Clusters still depend on the providers, and their machines would be left with nothing to manage or \
-                 delete them:\n  {}\nhint: delete those Clusters or `move` them first",
-                lines.join("\n  ")
-            )
-        }))
+        ensure!(
+            lines.is_empty(),
+            "Clusters still depend on the providers, and their machines would be left with nothing to manage or \
+             delete them:\n  {}\nhint: delete those Clusters or `move` them first",
+            lines.join("\n  ")
+        );
+        Ok(())
+    }
+
+    /// Without those that a dry run would have deleted by now.
+    async fn clusters(&self, engine: &Engine<'_>, cluster: &Cluster) -> Result<Vec<Value>> {
+        let mut clusters = dependents::clusters(cluster, &self.survey).await?;
+        clusters.retain(|one| !engine.planned.deletes(&one.id()));
+        Ok(clusters)
     }
 
     pub async fn carry_out(&self, engine: &Engine<'_>, cluster: &Cluster) -> Result<()> {
+        // A Cluster that the step has deleted needs its providers until it is gone.
+        self.check_dependents(engine, cluster, &[]).await?;
         let labels: BTreeSet<&Label> = self.settings.providers.iter().map(|provider| &provider.label).collect();
         let found = footprint::of_providers(cluster, &Vec::from_iter(labels.iter().copied())).await?;
         let (mut doomed, mut namespaces) = (Vec::new(), BTreeSet::new());
@@ -107,7 +117,7 @@ impl Removal {
             engine.delete(&Batch::of_live(without_instances(cluster, crds, &doomed_ids).await)).await?;
         }
         if self.settings.deletes_namespaces {
-            engine.delete(&Batch::of_live(self.vacated(cluster, namespaces).await?)).await?;
+            engine.delete(&Batch::of_live(self.vacated(engine, cluster, namespaces).await?)).await?;
         }
         let mut records = Vec::new();
         for handle in self.leaving.iter().map(Installed::handle) {
@@ -173,14 +183,14 @@ impl Removal {
     }
 
     /// Those of `names` that a provider was installed into, and that hold no provider or Cluster any more.
-    async fn vacated(&self, cluster: &Cluster, names: BTreeSet<String>) -> Result<Vec<Found>> {
-        let clusters = dependents::clusters(cluster, &self.survey).await?;
+    async fn vacated(&self, engine: &Engine<'_>, cluster: &Cluster, names: BTreeSet<String>) -> Result<Vec<Found>> {
+        let clusters = self.clusters(engine, cluster).await?;
         let mut vacated = Vec::new();
         for name in names {
             let Some(live) = cluster.get(&Resource::namespaces(), "", &name).await? else { continue };
-            let mut tenants = self.staying.0.iter().map(|one| (&one.label, &one.namespace));
+            let tenants = self.staying.0.iter().map(|one| (&one.label, &one.namespace));
             let operated = self.survey.operated.iter().map(|one| (&one.label, &one.namespace));
-            let reason = if let Some((label, _)) = tenants.by_ref().chain(operated).find(|(_, home)| **home == name) {
+            let reason = if let Some((label, _)) = tenants.chain(operated).find(|(_, home)| **home == name) {
                 format!("{label} is still in it")
             } else if let Some(one) = clusters.iter().find(|one| one.namespace() == name) {
                 format!("{} is in it", one.id())
