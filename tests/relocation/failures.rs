@@ -172,6 +172,11 @@ fn a_later_failure_is_finished_by_running_again_and_by_nothing_else() {
     Mixin::on(stage.target).step("install", back).failure().says("has not finished");
     let export = format!("{{namespace: {}, export: {{path: out}}}}", stage.namespace);
     Mixin::on(stage.source).step("install", export).failure().says("in the middle of a move");
+    let pause_copy =
+        |paused| stage.target.patch(&stage.path("Cluster/a"), &json!({"spec": {"paused": paused}})).success();
+    pause_copy(false);
+    stage.run("").failure().says("nothing more is deleted").says("is not paused");
+    pause_copy(true);
     stage.run("").success().says("finishing an interrupted move");
     assert_moved(&stage, &before, "in the end");
 }

@@ -226,3 +226,30 @@ fn a_dry_run_shows_what_would_move_and_writes_nothing() {
     Mixin::offline().step("install", stage.step("") + "dryRun: true").success().says("approximation");
     assert!(marks.iter().all(|mark| mark.writes_in(&stage.namespace).is_empty()));
 }
+
+#[test]
+fn the_documented_permissions_are_enough_and_a_context_can_name_the_target() {
+    let stage = Stage::new();
+    stage.add_class();
+    stage.add_cluster("a", of_class());
+    stage.create_target_namespace();
+    let before = stage.essence(stage.source);
+    let groups = format!("[{CORE}, {INFRA}, addons.{CORE}]");
+    let entries = |name: &str, side: &Cluster, crds: &str, own: &str| {
+        let rules = format!(
+            "[{{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [{crds}]}},
+              {{apiGroups: [clusterctl.{CORE}], resources: [providers], verbs: [list]}},
+              {{apiGroups: [''], resources: [secrets, configmaps], verbs: [get, list, create, patch, delete]}},
+              {{apiGroups: {groups}, resources: ['*'], verbs: [{own}]}}]"
+        );
+        let token = side.account_token(&stage.namespace, "ClusterRole", &rules);
+        kubeconfig_text(&side.url(), &side.ca_pem(), &token, &stage.namespace)
+            .replace("\"test\"", &format!("\"{name}\""))
+    };
+    let mixin = Mixin::offline();
+    let source = mixin.write("source", entries("old", stage.source, "list", "get, list, patch, delete"));
+    let target = mixin.write("target", entries("new", stage.target, "get", "get, list, create, patch, delete"));
+    let both = format!("{}:{}", source.display(), target.display());
+    mixin.kubeconfig(both).step("install", "move: {to: {context: new}}").success();
+    assert_eq!(stage.essence(stage.target), before);
+}

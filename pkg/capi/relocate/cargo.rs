@@ -116,7 +116,11 @@ impl<'a> Choice<'a> {
     /// on both sides, so in the namespace it counts only when all of that moves.
     fn is_labelled(&self, node: &Node, label: &str) -> bool {
         let kind_counts = node.namespace().is_empty() || (self.is_local(node) && self.is_whole_namespace());
-        node.label(label).is_some() || (kind_counts && self.kind_has(node, label))
+        // Of a class's namespace, only the class is wanted.
+        let is_in_scope = self.is_local(node)
+            || node.namespace().is_empty()
+            || self.survey.providers.iter().any(|provider| provider.namespace == node.namespace());
+        (is_in_scope && node.label(label).is_some()) || (kind_counts && self.kind_has(node, label))
     }
 
     fn is_others(&self, index: usize) -> bool {

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 
 use super::cargo::Cargo;
 use super::graph::{Graph, Members, Node};
 use super::write::{self, settle};
-use super::{MANAGER, listed, pause, record, remove};
+use super::{MANAGER, pause, record, remove};
 use crate::cluster::{Cluster, Request, Resource};
 use crate::console::{Activity, counted};
 use crate::manifest::{Fields, FieldsMut};
@@ -122,8 +122,8 @@ impl Copier<'_> {
         Ok(first)
     }
 
-    /// Fails unless `present` holds each of `nodes`, out of the garbage collector's reach, and no Cluster is active.
-    pub fn verify<'a>(&self, nodes: impl Iterator<Item = &'a Node>, present: &Graph) -> Result<()> {
+    /// What is wrong with `present`, which must hold each of `nodes` for good, and no active Cluster among them.
+    pub fn faults<'a>(&self, nodes: impl Iterator<Item = &'a Node>, present: &Graph) -> Vec<String> {
         let fault = |node: &Node| {
             let fault = match present.get(&node.id()) {
                 None => "is missing",
@@ -134,13 +134,7 @@ impl Copier<'_> {
             };
             Some(format!("{} {fault}", node.id().qualified()))
         };
-        let faults: Vec<String> = nodes.filter_map(fault).collect();
-        ensure!(
-            faults.is_empty(),
-            "on the target:{}\nhint: something else is changing the copies; stop it",
-            listed(&faults)
-        );
-        Ok(())
+        nodes.filter_map(fault).collect()
     }
 
     /// Takes the marks off and restores the paused state, Clusters last.

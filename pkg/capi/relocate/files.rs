@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::archive::{self, Files};
+use crate::capi::provider::archive::{self, Files};
 use crate::manifest::{self, Fields, Object, Reader};
 use crate::os;
 

@@ -3,7 +3,6 @@
 //! [`survey`] reads the source into a [`graph`], from which [`cargo`] picks what travels. [`transfer`] is the order of
 //! a move, and [`backup`] that of an export or import; the other modules are the steps that they share.
 
-mod archive;
 mod backup;
 mod cargo;
 mod copy;

@@ -44,7 +44,7 @@ pub async fn plan_move(scope: Scope<'_>, target: Option<&Cluster>, planned: &Pla
     if has_planned {
         console::warn("Clusters that are only planned would move too; their objects are not known yet");
     }
-    if has_planned && Survey::open(scope).await?.is_none() {
+    if (has_planned || !planned.crds().is_empty()) && Survey::open(scope).await?.is_none() {
         return Ok(());
     }
     let survey = Survey::require(scope).await?;
@@ -181,7 +181,12 @@ impl Transfer<'_> {
             let differing = target::check_namesakes(&cargo, &earlier)?;
             copier.copy(&cargo, &earlier).await?;
             let (now, present) = futures::try_join!(movable::read(self.survey), Graph::read(target, places))?;
-            copier.verify(cargo.nodes(), &present)?;
+            let faults = copier.faults(cargo.nodes(), &present);
+            ensure!(
+                faults.is_empty(),
+                "on the target:{}\nhint: stop whatever changes the copies there",
+                listed(&faults)
+            );
             if now.is_same_as(&cargo) {
                 return Ok(Copied { cargo: now, earlier, present, differing });
             }
@@ -256,15 +261,20 @@ impl Transfer<'_> {
             entry.target
         );
         console::info("finishing an interrupted move");
+        let mut nodes = graph::list_all(source, &(&self.survey.places(self.scope.namespace) | &entry.places)).await?;
+        // A kind whose storage version has changed since is listed twice.
+        let mut seen = HashSet::new();
+        nodes.retain(|node| seen.insert(node.uid().to_owned()));
+        let remaining = |node: &&Node| leaving.contains(node.uid());
+        let faults = copier.faults(nodes.iter().filter(remaining), &present);
+        ensure!(
+            faults.is_empty(),
+            "nothing more is deleted from the source, since on the target:{}\n\
+             hint: put that right by hand, from the objects that the source still has, and run this again",
+            listed(&faults)
+        );
         let finishing = async {
-            let places = &self.survey.places(self.scope.namespace) | &entry.places;
-            let mut seen = HashSet::new();
-            // A kind's storage version may have changed since.
-            let mut nodes = graph::list_all(source, &places).await?;
-            nodes.retain(|node| seen.insert(node.uid().to_owned()));
-            let remaining = || nodes.iter().filter(|node| leaving.contains(node.uid()));
-            copier.verify(remaining(), &present)?;
-            pause::hold(source, remaining()).await?;
+            pause::hold(source, nodes.iter().filter(remaining)).await?;
             self.finish(&ledger, nodes, &present, &Remover::new(source), || ()).await
         };
         finishing.await.map_err(|error| unfinished(&error))
