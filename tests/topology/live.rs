@@ -39,9 +39,11 @@ fn a_changed_template_is_rotated_and_rolls_its_machines() {
     ];
     assert_eq!(actions(&plan), expected);
     assert_same(&comparable(&end_state(&before, &plan), &site.namespace), &without_server_defaults("rotated.json"));
+
+    let text = site.mixin.step("dry-run", format!("manifests: [input.yaml]\nnamespace: {}", site.namespace)).success();
     assert!(
-        plan.stderr.find("rolls 5 machines") < plan.stderr.find("toymachinetemplate").or(Some(usize::MAX)),
-        "{plan}"
+        text.stdout.starts_with(&format!("Cluster {}/prod:\n  machine deployment web: rolls", site.namespace)),
+        "{text}"
     );
 }
 
