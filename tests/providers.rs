@@ -1,10 +1,10 @@
 //! Cluster API providers, on a real API server.
 
 mod cert_manager;
-mod fixture;
+pub mod fixture;
 mod installing;
 mod layouts;
 mod offline;
-mod real;
+pub mod real;
 mod removing;
 mod upgrading;

@@ -41,7 +41,7 @@ outputs:
 install:
   - kubernetes:
       description: Install Cluster API
-      providers: &providers
+      providers:
         - "cluster-api:${ bundle.parameters.cluster-api-version }"
         - "bootstrap-kubeadm:${ bundle.parameters.cluster-api-version }"
         - "control-plane-kubeadm:${ bundle.parameters.cluster-api-version }"
@@ -49,7 +49,7 @@ install:
       variables:
         CLUSTER_TOPOLOGY: "true" # Stays in force through upgrades.
       repository: "${ bundle.parameters.repository }"
-      images: &images
+      images:
         all: {repository: "${ bundle.parameters.registry }"}
       outputs:
         - {name: providers, report: providers}
@@ -57,18 +57,28 @@ install:
 upgrade:
   - kubernetes:
       description: Upgrade Cluster API
-      providers: *providers
+      providers:
+        - "cluster-api:${ bundle.parameters.cluster-api-version }"
+        - "bootstrap-kubeadm:${ bundle.parameters.cluster-api-version }"
+        - "control-plane-kubeadm:${ bundle.parameters.cluster-api-version }"
+        - "infrastructure-aws:${ bundle.parameters.aws-version }"
       repository: "${ bundle.parameters.repository }"
-      images: *images
+      images:
+        all: {repository: "${ bundle.parameters.registry }"}
       outputs:
         - {name: providers, report: providers}
 
 dry-run:
   - kubernetes:
       description: Show what an upgrade would change
-      providers: *providers
+      providers:
+        - "cluster-api:${ bundle.parameters.cluster-api-version }"
+        - "bootstrap-kubeadm:${ bundle.parameters.cluster-api-version }"
+        - "control-plane-kubeadm:${ bundle.parameters.cluster-api-version }"
+        - "infrastructure-aws:${ bundle.parameters.aws-version }"
       repository: "${ bundle.parameters.repository }"
-      images: *images
+      images:
+        all: {repository: "${ bundle.parameters.registry }"}
 
 status:
   - kubernetes:

@@ -19,7 +19,7 @@ const PROVIDERS: [[&str; 4]; 4] = [
 const NAMES: &str = "providers: [cluster-api, bootstrap-kubeadm, control-plane-kubeadm, infrastructure-aws]";
 
 /// The real releases, with cert-manager's webhooks pointed at a stand-in.
-fn repository(data: &Path) -> Repository {
+pub fn repository(data: &Path) -> Repository {
     let repository = Repository::empty();
     for [label, ..] in PROVIDERS {
         symlink(data.join("providers").join(label), repository.path(label)).unwrap();
