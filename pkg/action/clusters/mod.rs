@@ -46,9 +46,13 @@ impl Clusters {
         }
     }
 
-    /// What will be applied, for outputs and `waitFor` to find.
+    /// What will be applied, for outputs and `waitFor` to find; on uninstall, the Clusters that will go.
     pub fn handles(&self) -> Vec<Handle> {
-        if let Self::Rollout(rollout) = self { rollout.batch().handles() } else { Vec::new() }
+        match self {
+            Self::None => Vec::new(),
+            Self::Rollout(rollout) => rollout.batch().handles(),
+            Self::Removal(removal) => removal.handles(),
+        }
     }
 
     /// What `render` prints, in order.
@@ -143,10 +147,9 @@ async fn work_out(
     let catalog = origins.catalog().await?;
     let templates = Templates {
         catalog,
-        management: run.cluster(),
+        engine: Some(run.engine),
         chosen: providers.releases(),
         named: named_providers(run.step, std::slice::from_ref(run.session.script)),
-        planned: run.engine.planned.remembered(),
         installed: OnceCell::new(),
     };
     let around = Surroundings { engine: run.engine, templates: &templates, variables: &catalog.variables };

@@ -11,7 +11,9 @@ use super::named_providers;
 use crate::action::Format;
 use crate::action::providers::Origins;
 use crate::capi::provider::variables::Variable;
-use crate::capi::provider::{ProviderEntry, Text, Values, Variables};
+use crate::capi::provider::{
+    Catalog, Provider, ProviderEntry, Release, Text, Values, Variables, choose_with_implied, implied,
+};
 use crate::capi::template::{ClassRef, ClusterEntry, TemplateSource, Templates, default_counts};
 use crate::console;
 use crate::manifest::Fields;
@@ -74,21 +76,14 @@ async fn of_step(scripts: &[Script], script: &Script, index: usize) -> Result<Ve
     let step = script.step(index, &fields, settings::Templates::Unrendered)?;
     let origins = Origins::open(&step).await?;
     let catalog = origins.catalog().await?;
-    let chosen = catalog.choose(&ProviderEntry::check_all(&step.providers).map_err(needs_value)?, None).await?;
+    let named = named_providers(&step, scripts);
+    let chosen = releases(catalog, ProviderEntry::check_all(&step.providers).map_err(needs_value)?, &named).await?;
     for release in &chosen {
         let given = catalog.variables.overridden_by(&release.provider.variables);
         rows.extend(rows_of(&release.to_string(), &release.components().await?.text, &given, &Values::new()));
     }
 
-    let named = named_providers(&step, scripts);
-    let templates = Templates {
-        catalog,
-        management: None,
-        chosen: &chosen,
-        named,
-        planned: Vec::new(),
-        installed: OnceCell::new(),
-    };
+    let templates = Templates { catalog, engine: None, chosen: &chosen, named, installed: OnceCell::new() };
     for entry in ClusterEntry::check_all(&step.clusters).map_err(needs_value)? {
         if let TemplateSource::ConfigMap { name, .. } = &entry.source {
             console::warn(format_args!("the variables of `configmap/{name}` are not listed, since it is in a cluster"));
@@ -105,6 +100,21 @@ async fn of_step(scripts: &[Script], script: &Script, index: usize) -> Result<Ve
         }
     }
     Ok(rows)
+}
+
+/// With those that an empty cluster would get as well, unless some step names one of their type.
+async fn releases(catalog: &Catalog, mut own: Vec<Provider>, named: &[Provider]) -> Result<Vec<Release>> {
+    let added = if own.is_empty() { Vec::new() } else { implied(named) };
+    own.retain(|provider| !provider.label.is_none());
+    match choose_with_implied(catalog, &own, &added, None).await {
+        // The bundle may be meant for a cluster that has them, and its `repository` then need not.
+        Err(error) if !added.is_empty() => {
+            let releases = catalog.choose(&own, None).await?;
+            console::warn(format_args!("only the providers that are named are listed: {error:#}"));
+            Ok(releases)
+        }
+        releases => releases,
+    }
 }
 
 fn fill_in_clusters(step: &mut Value) {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
-use futures::future::try_join_all;
-use serde_json::Value;
+use futures::future::{join_all, try_join_all};
+use serde_json::{Value, json};
 
 use super::ledger::Ledger;
 use super::references::Reference;
@@ -12,7 +12,7 @@ use super::{Role, TIMEOUT, for_clusters, is_ours, kubeconfig, list, locate};
 use crate::capi::topology;
 use crate::cluster::{ApiError, Cluster, Resource};
 use crate::console;
-use crate::engine::{Action, Batch, Change, Engine, Options};
+use crate::engine::{Action, Batch, Change, Engine, Handle, Options};
 use crate::manifest::{Fields, ObjectId, Selector};
 
 type Found = BTreeMap<ObjectId, (Resource, Value)>;
@@ -48,11 +48,17 @@ impl Removal {
         Ok(Self { clusters: try_join_all(ids.into_iter().map(look_up)).await? })
     }
 
+    /// The Clusters that still exist.
+    pub fn handles(&self) -> Vec<Handle> {
+        let live = self.clusters.iter().filter_map(|cluster| cluster.live.as_ref());
+        live.map(|(resource, cluster)| Handle { resource: resource.clone(), id: cluster.id() }).collect()
+    }
+
     /// The Clusters by name, which is all that is known with no cluster to ask.
     pub fn outlines(&self) -> Vec<Value> {
         let outline = |Doomed { id, .. }: &Doomed| {
-            let metadata = serde_json::json!({"name": id.name, "namespace": id.namespace});
-            serde_json::json!({"apiVersion": format!("{}/v1beta2", id.group), "kind": id.kind, "metadata": metadata})
+            let metadata = json!({"name": id.name, "namespace": id.namespace});
+            json!({"apiVersion": format!("{}/v1beta2", id.group), "kind": id.kind, "metadata": metadata})
         };
         self.clusters.iter().map(outline).collect()
     }
@@ -137,7 +143,7 @@ async fn manages_itself(management: &Cluster, resource: &Resource, cluster: &Val
     };
     let machines = super::machines(management, cluster).await?;
     let with_nodes = machines.iter().filter(|machine| !machine.text("/status/nodeRef/name").is_empty());
-    if futures::future::join_all(with_nodes.map(is_here)).await.contains(&true) {
+    if join_all(with_nodes.map(is_here)).await.contains(&true) {
         return Ok(true);
     }
     let Some(kubeconfig) = kubeconfig::read(management, &cluster.id()).await? else { return Ok(false) };

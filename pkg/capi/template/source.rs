@@ -2,28 +2,26 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail};
-use serde_json::Value;
+use anyhow::{Context, Result, anyhow, bail};
 use tokio::sync::OnceCell;
 
 use super::{Cluster, Template, TemplateSource};
 use crate::capi::provider::inventory::{self, Installed};
 use crate::capi::provider::{Catalog, Label, Provider, ProviderType, Release};
-use crate::cluster::{self, Resource};
+use crate::cluster::Resource;
 use crate::console;
-use crate::manifest::Fields;
+use crate::engine::Engine;
 
 /// Finds templates for one step. It asks the management cluster only what the step leaves open.
 pub struct Templates<'a> {
     pub catalog: &'a Catalog,
-    pub management: Option<&'a cluster::Cluster>,
+    /// Absent outside a run.
+    pub engine: Option<Engine<'a>>,
     /// The releases that the step installs, which are the installed ones by the time that its clusters are made.
     pub chosen: &'a [Release],
     /// The entries of all steps that are known, this one's first. They have the `url`s, and stand in for an
     /// inventory that has no infrastructure provider yet.
     pub named: Vec<Provider>,
-    /// What earlier steps of a dry run would have made.
-    pub planned: Vec<Value>,
     pub installed: OnceCell<Vec<Installed>>,
 }
 
@@ -96,24 +94,16 @@ impl Templates<'_> {
 
     async fn installed(&self) -> Result<&Vec<Installed>> {
         let read = async || {
-            let records = inventory::resource();
-            let planned = self.planned.iter().filter(|object| object.is(records.group(), &records.kind));
-            let mut all = Installed::all_of(planned);
-            if let Some(management) = self.management {
-                let mut live = inventory::read(management).await.map_err(|error| {
-                    anyhow::anyhow!("{error:#}\nhint: give the cluster a `provider` with a version, which needs none")
-                })?;
-                live.retain(|live| all.iter().all(|planned| planned.label != live.label));
-                all.extend(live);
-            }
-            Ok(all)
+            let Some(engine) = &self.engine else { return Ok(Vec::new()) };
+            let hint = "give the cluster a `provider` with a version, which needs no inventory";
+            inventory::known(engine).await.map_err(|error| anyhow!("{error:#}\nhint: {hint}"))
         };
         self.installed.get_or_try_init(read).await
     }
 
     async fn read_config_map(&self, namespace: &str, name: &str, key: &str) -> Result<Template> {
         let source = format!("configmap/{name}");
-        let management = self.management.with_context(|| {
+        let management = self.engine.and_then(|engine| engine.cluster).with_context(|| {
             format!("the template `{source}` cannot be read with no cluster\nhint: name a file or URL in `template`")
         })?;
         let map = management.get(&Resource::config_maps(), namespace, name).await?.with_context(|| {
