@@ -98,6 +98,14 @@ impl Controllers {
         for part in referents.chain(workers.clone()).chain([plane.clone()]) {
             self.ensure(&part, "", json!({"metadata": {"ownerReferences": [owner(cluster)]}}));
         }
+        if let Some(infrastructure) = self.referent(&cluster["spec"]["infrastructureRef"]) {
+            self.ensure(&infrastructure, "/status", json!({"status": {"ready": true}}));
+        }
+        for set in self.list("ClusterResourceSet") {
+            for add_on in set["spec"]["resources"].as_array().into_iter().flatten().filter_map(|it| self.referent(it)) {
+                self.ensure(&add_on, "", json!({"metadata": {"ownerReferences": [owner(&set)]}}));
+            }
+        }
         let secret =
             json!({"type": "cluster.x-k8s.io/secret", "data": {"value": BASE64_STANDARD.encode(&self.kubeconfig)}});
         self.make("Secret", &format!("{}-kubeconfig", name(cluster)), cluster, &plane, secret);

@@ -30,11 +30,11 @@ impl Contract {
     }
 
     pub fn api_version(self, kind: &str) -> String {
-        if kind == "Secret" { "v1".into() } else { format!("{}/{}", group(kind), self.name()) }
+        if ["Secret", "ConfigMap"].contains(&kind) { "v1".into() } else { format!("{}/{}", group(kind), self.name()) }
     }
 
     pub(super) fn collection(self, kind: &str, namespace: &str) -> String {
-        let root = if kind == "Secret" { "api" } else { "apis" };
+        let root = if self.api_version(kind) == "v1" { "api" } else { "apis" };
         format!("/{root}/{}/namespaces/{namespace}/{}", self.api_version(kind), plural(kind))
     }
 

@@ -164,6 +164,11 @@ async fn work_out(
     let results = entries.iter().map(|(id, entry)| Desired::work_out(&around, entry, id.clone(), &is_in_manifests));
     let (mut all, mut missing) = (Vec::new(), MissingVariables::default());
     for ((id, _), result) in entries.iter().zip(join_all(results).await) {
+        // A plan keeps no variables, since many are credentials.
+        if run.engine.planned.creates(id) && result.as_ref().is_err_and(|error| error.is::<MissingVariables>()) {
+            console::warn(format_args!("{} is only planned, so this step's change to it is not known", id.qualified()));
+            continue;
+        }
         all.extend(missing.note(result).with_context(|| format!("cluster `{}`", id.name))?);
     }
     missing.finish()?;
