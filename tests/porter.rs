@@ -3,6 +3,7 @@
 
 mod authoring;
 mod client;
+mod cluster_api;
 mod go_mixin;
 mod image;
 mod installation;

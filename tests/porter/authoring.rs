@@ -44,9 +44,7 @@ fn porter_installs_a_release_by_its_url_and_by_its_feed() {
 fn self_install_takes_the_go_mixins_place() {
     let Some(go_mixin) = peer("go-mixin") else { return };
     with_porter(|porter| {
-        for file in ["kubernetes", "runtimes/kubernetes-runtime"] {
-            fs::copy(&go_mixin, write(&porter.home().join("mixins/kubernetes"), file, "")).unwrap();
-        }
+        porter.add_mixin("kubernetes", &go_mixin);
         let porter = porter.with_mixin();
         assert_has_this_mixin(&porter);
         assert!(
@@ -63,9 +61,14 @@ fn examples() -> Vec<String> {
 
 #[test]
 fn the_merged_schema_accepts_the_examples_and_refuses_mistakes() {
+    let Some(exec) = peer("exec-mixin") else { return };
     with_porter(|porter| {
-        let schema = porter.with_mixin().run(&["schema"]).success().json();
-        let validator = jsonschema::validator_for(&schema).unwrap();
+        porter.add_mixin("exec", &exec);
+        // Porter's schema for parameters and outputs links to a copy of JSON Schema's own.
+        let schema = porter.with_mixin().run(&["schema"]).success().stdout;
+        let schema =
+            schema.replace("https://porter.sh/schema/json-schema.json", "http://json-schema.org/draft-07/schema#");
+        let validator = jsonschema::validator_for(&serde_json::from_str(&schema).unwrap()).unwrap();
         let example =
             |name: &str| yaml(&fs::read_to_string(project_path(&format!("examples/{name}/porter.yaml"))).unwrap());
         for name in examples() {
@@ -88,7 +91,9 @@ fn the_merged_schema_accepts_the_examples_and_refuses_mistakes() {
 
 #[test]
 fn the_examples_have_nothing_for_lint_to_find() {
+    let Some(exec) = peer("exec-mixin") else { return };
     with_porter(|porter| {
+        porter.add_mixin("exec", &exec);
         let porter = porter.with_mixin();
         for name in examples() {
             porter.copy_example(&name);

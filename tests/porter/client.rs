@@ -54,6 +54,14 @@ impl Porter {
         self
     }
 
+    pub fn add_mixin(&self, name: &str, executable: &Path) {
+        let folder = self.home().join("mixins").join(name);
+        fs::create_dir_all(folder.join("runtimes")).unwrap();
+        for file in [name.to_owned(), format!("runtimes/{name}-runtime")] {
+            fs::copy(executable, folder.join(file)).unwrap();
+        }
+    }
+
     pub fn copy_example(&self, name: &str) {
         copy_folder(&project_path("examples").join(name), &self.sandbox.path(""), "--archive");
     }

@@ -65,7 +65,8 @@ impl Installation {
         Self { porter, _driver: driver, last_run }
     }
 
-    /// Runs an action, and returns what its container did. Porter must agree on whether it succeeded.
+    /// Runs an action, and returns what its container did. Porter must agree on whether it succeeded, though
+    /// it reports no failure of a dry run.
     #[track_caller]
     pub fn act(&self, action: &str, parameters: &[&str]) -> Outcome {
         let mut arguments = match action {
@@ -77,7 +78,7 @@ impl Installation {
         let client = self.porter.sandbox.spawn(&arguments, "").wait_at_most(Duration::from_secs(1000));
         // Porter may lose the end of what a command driver prints.
         let container = self.last_run.lock().unwrap().take().unwrap_or_else(|| panic!("no container ran for {client}"));
-        assert_eq!(client.code == Some(0), container.code == Some(0), "{client}");
+        assert_eq!(client.code == Some(0), container.code == Some(0) || action == "dry-run", "{client}");
         container
     }
 

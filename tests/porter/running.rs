@@ -79,10 +79,8 @@ fn the_shop_is_planned_installed_upgraded_and_uninstalled() {
         shop.act("dry-run", &[]).success().says("3 to create").never_says(API_KEY);
         assert_eq!(mark.writes_in("shop"), []);
 
-        std::thread::scope(|scope| {
-            scope.spawn(|| play_the_pods(cluster));
-            shop.act("install", &["replicas=1"]).success().says(DOWNLOADED).never_says(API_KEY);
-        });
+        std::thread::spawn(|| play_the_pods(cluster));
+        shop.act("install", &["replicas=1"]).success().says(DOWNLOADED).never_says(API_KEY);
         let address = shop.output("address");
         assert_eq!(field(cluster, "service/web", "shop", "/spec/clusterIP"), address);
         assert_eq!(field(cluster, "secret/payments", "shop", "/data/API_KEY"), "c2stbGl2ZS00NzEx");
