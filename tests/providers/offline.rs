@@ -99,6 +99,15 @@ fn a_vendored_bundle_runs_with_nothing_but_its_cluster() {
 }
 
 #[test]
+fn a_clusterctl_configuration_that_is_not_yaml_is_explained() {
+    let repository = Repository::new();
+    let mixin = repository.confine(Mixin::offline());
+    mixin.write("clusterctl.yaml", "```yaml\nEXP_FOO: true\n```");
+    let step = repository.step("providers: [cluster-api], clusterctlConfig: clusterctl.yaml");
+    mixin.run(&["render"], payload("install", &[&step])).failure().says("clusterctl.yaml:1").says("Markdown fence");
+}
+
+#[test]
 fn vendor_reads_a_steps_own_repository_and_takes_the_classes_of_a_template() {
     let repository = Repository::empty();
     let mixin = repository.confine(Mixin::offline());

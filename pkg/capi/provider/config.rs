@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::repository::{self, Hosts, Place};
 use super::settings::CertManagerRelease;
 use super::{Document, Images, Label, Text, Values, Variables, Version};
-use crate::manifest::Fields;
+use crate::manifest::{self, Fields};
 
 #[derive(Default)]
 pub struct Config {
@@ -39,16 +39,14 @@ impl Config {
             Some(copy) => copy,
             None => repository::fetch(place, hosts).await?,
         };
-        let mut config = Self::parse(&document, environment).context(document.source)?;
+        let mut config = Self::parse(read_yaml(&document)?, environment).context(document.source)?;
         if let Place::Path(path) = place {
             config.overrides_folder.get_or_insert_with(|| path.parent().unwrap_or(Path::new("")).join("overrides"));
         }
         Ok(config)
     }
 
-    fn parse(document: &Document, environment: &Values) -> Result<Self> {
-        // Unlike a manifest this is YAML 1.2 to clusterctl, so a variable of `yes` stays that word.
-        let mut yaml: serde_yaml::Value = serde_yaml::from_str(&document.text()?)?;
+    fn parse(mut yaml: serde_yaml::Value, environment: &Values) -> Result<Self> {
         yaml.apply_merge()?;
         let fields = match serde_json::to_value(yaml)? {
             Value::Object(fields) => fields,
@@ -90,6 +88,16 @@ impl Config {
         }
         Ok(config)
     }
+}
+
+/// Unlike a manifest this is YAML 1.2 to clusterctl, so a variable of `yes` stays that word. The reader of manifests
+/// is still better at naming a fault, such as a tab or a Markdown fence.
+fn read_yaml(document: &Document) -> Result<serde_yaml::Value> {
+    let (text, source) = (document.text()?, &document.source);
+    serde_yaml::from_str(&text).or_else(|error| {
+        manifest::parse_value(&text, source)?;
+        Err(error).context(source.clone())
+    })
 }
 
 fn read<T: DeserializeOwned>(key: &str, value: &Value) -> Result<T> {

@@ -31,7 +31,9 @@ const PLACEHOLDER_BUNDLE: &str = "Cg==";
 /// A release may change what Kubernetes holds immutable, such as a selector; that object is then replaced.
 fn applier<'a>(engine: &Engine<'a>) -> Engine<'a> {
     let method = Method::ServerSide { manager: MANAGER, takes_over: &["clusterctl"] };
-    engine.with(Options { method, overwrite: true, force: true, ..engine.options })
+    // Server-side apply refuses unknown fields anyway, and strictness makes the server parse each CRD twice.
+    let validate = engine.options.validate && engine.options.dry_run;
+    engine.with(Options { method, validate, overwrite: true, force: true, ..engine.options })
 }
 
 /// Drops the fields that a controller fills in, which each run would otherwise take back.

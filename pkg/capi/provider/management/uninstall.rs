@@ -47,7 +47,10 @@ impl Removal {
                 None => survey.unclaimed(label, &settings.providers),
             };
             match meant[..] {
-                [] => console::info(format_args!("{label} is not in the inventory; removing what is left of it")),
+                [] => {
+                    let place = namespace.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
+                    console::info(format_args!("the inventory has no {label}{place}; removing what is left of it"));
+                }
                 [only] => leaving.push(only.clone()),
                 _ => bail!(
                     "`{label}` has instances in `{}`\nhint: give the `namespace` of each one to remove",
