@@ -253,12 +253,14 @@ fn no_failure_shows_a_secrets_values() {
     });
     site.run(
         "install",
-        &[site.webhook(&echo, "", &["secrets"]), secret("stringData: {old: hunter2-old}")[0].clone()],
+        &[site.webhook(&echo, "", &["secrets"]), secret("stringData: {old: 'hunter2-old&<\"'}")[0].clone()],
         "",
     )
     .success();
     for (manifest, fields) in [
-        ("stringData: {new: hunter2-new}", "overwrite: false"),
+        ("stringData: {old: 'hunter2-new&<\"'}", "overwrite: false"),
+        ("stringData: {echo: 'hunter2-new&<\"'}", ""),
+        ("stringData: {new: 987654321.5}", "serverSide: true"),
         ("stringData: {new: hunter2-new}, typo: 1", ""),
         ("stringData: {new: hunter2-new}, type: other", ""),
         ("stringData: {new: 987654321}", "serverSide: true"),
@@ -270,7 +272,7 @@ fn no_failure_shows_a_secrets_values() {
     ] {
         for outcome in [site.run("upgrade", &secret(manifest), fields), site.plan("upgrade", &secret(manifest), fields)]
         {
-            outcome.failure().says("secret/db").never_says("hunter2").never_says("aHVudGVy").never_says("987654321");
+            outcome.failure().says("secret/db").never_says("hunter2").never_says("aHVudGVy").never_says("7654321");
         }
     }
 }
@@ -336,4 +338,40 @@ fn a_selector_limits_what_is_applied_and_deleted() {
     site.run("uninstall", &objects, "selector: tier=none").success();
     site.run("uninstall", &objects, "selector: tier=web").success();
     assert!(site.get("configmap/in").is_none() && site.get("configmap/out").is_some());
+}
+
+#[test]
+fn force_tries_a_service_without_the_port_that_it_still_holds() {
+    let site = Site::new();
+    let service = |address: &str, port: &str| {
+        [object(
+            "v1/Service",
+            "a",
+            &format!(
+                "spec: {{type: NodePort, clusterIP: {address}, ports: [{{name: {port}, port: 80, nodePort: 30017}}]}}"
+            ),
+        )]
+    };
+    site.run("install", &service("10.96.0.17", "http"), "").success();
+    site.run("upgrade", &service("10.96.0.18", "Not_Valid"), "force: true").failure().says("was not replaced");
+    assert_eq!(site.live("service/a")["spec"]["clusterIP"], "10.96.0.17");
+    site.run("upgrade", &service("10.96.0.18", "http"), "force: true").success().says("replaced");
+}
+
+#[test]
+fn force_replaces_a_pod_that_gains_a_container() {
+    let site = Site::new();
+    let pod = |more: &str| [object("v1/Pod", "a", &format!("spec: {{containers: [{{name: a, image: a}}, {more}]}}"))];
+    site.run("install", &pod(""), "").success();
+    site.run("upgrade", &pod("{name: b, image: b}"), "force: true").success().says("pod/a replaced");
+}
+
+#[test]
+fn what_is_left_out_or_passed_over_is_pointed_out() {
+    let site = Site::new();
+    site.write(&[yaml("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {EMPTY: null}}")]);
+    site.mixin.step("install", "manifests: [app.yaml]").success().says("the key `EMPTY` has no value");
+    site.run("uninstall", &[object("app/v1/Deployment", "a", "")], "")
+        .success()
+        .says("has no kind `Deployment` (app/v1)");
 }

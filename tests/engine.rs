@@ -269,3 +269,20 @@ fn requests_run_concurrently_within_a_bound_and_lines_keep_their_order() {
     assert!((2..=32).contains(&most.load(Ordering::SeqCst)));
     outcome.never_says("\x1b").never_says("\r");
 }
+
+#[test]
+fn a_volume_does_not_hold_up_the_namespace_that_frees_it() {
+    let (site, namespace) = (Site::new(), unique("data"));
+    let volume = object(
+        "v1/PersistentVolume",
+        &namespace,
+        "spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /a}}",
+    );
+    let objects = [object("v1/Namespace", &namespace, ""), volume];
+    site.run("install", &objects, "").success();
+    let mut step = site.spawn("uninstall", &objects, "");
+    eventually("the Namespace is gone", || site.get(&format!("namespace/{namespace}")).is_none());
+    assert!(step.is_running());
+    site.patch(&format!("persistentvolume/{namespace}"), json!({"metadata": {"finalizers": null}}));
+    step.wait().success();
+}

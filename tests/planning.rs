@@ -112,6 +112,9 @@ fn secret_values_are_masked_but_a_changed_key_shows() {
     {
         site.plan(action, &objects, fields).success().never_says("hunter2").never_says("aHVudGVy");
     }
+    site.plan("install", &[object("v1/Secret", "typo", "stringdata: {a: hunter2}")], "kubeConfig: absent")
+        .success()
+        .never_says("hunter2");
 }
 
 #[test]

@@ -90,6 +90,11 @@ fn lint_finds_contradictions_and_bad_values() {
         ("manifests: [a], prune: true, selector: a=b, force: true", "cannot be used with `force`"),
         ("manifests: [a], prune: true, selector: a=b, serverSide: true", "cannot be used with `serverSide`"),
         ("applySet: shop", "would remove the whole set"),
+        ("applySet: shop, manifests: [a, null]", "whose objects would be pruned"),
+        (
+            "outputs: [{name: a, resourceType: b, resourceName: c, jsonPath: '{.d}', path: e, base64decode: true}]",
+            "unknown key",
+        ),
         ("manifests: [a], move: {to: {context: b}}", "stand alone"),
         ("move: {to: {context: b}, clusters: []}", "`move.clusters` is empty"),
         ("move: {to: {context: b}, clusters: null}", "`move.clusters` is empty"),
@@ -111,6 +116,7 @@ fn lint_finds_contradictions_and_bad_values() {
     assert!(shared[0].1.contains("step 1 has the same `applySet`"));
     assert!(lint("config: {clientVersion: 1.30}")[0].1.contains("put it in quotes"));
     assert_eq!(lint("config: {dynamicDownloads: {disabled: true}}")[0].0, 0);
+    assert!(lint("config: {clientVersion: v1.15.5}")[0].1.contains("older than v1.20.0"));
     assert_eq!(lint("config: {colour: blue}")[0].0, 2);
 }
 

@@ -5,8 +5,9 @@ use serde_json::Value;
 
 use super::Run;
 use super::providers::Origins;
+use crate::console;
 use crate::engine::{ApplySet, Batch, Handle};
-use crate::manifest::{FieldsMut, Object, Selector};
+use crate::manifest::{Fields, FieldsMut, Object, Selector};
 use crate::porter::{ActionName, Step, given};
 use crate::source::{self, Sources};
 
@@ -34,6 +35,15 @@ pub async fn load(step: &Step, action: &ActionName, origins: &Origins) -> Result
             !objects.is_empty() || may_be_empty,
             "no objects match the selector `{text}`\nhint: it is matched against the labels in the manifests"
         );
+    }
+    for object in objects.iter().filter(|object| object.group().is_empty() && !action.is_uninstall()) {
+        let entries = ["data", "stringData"].into_iter().filter_map(|field| object[field].as_object()).flatten();
+        for (key, _) in entries.filter(|(_, value)| value.is_null()) {
+            console::warn(format_args!(
+                "{}: the key `{key}` has no value, so it is left out; write `\"\"` for an empty one",
+                object.origin
+            ));
+        }
     }
     if step.record == Some(true) {
         for object in &mut objects {

@@ -112,7 +112,7 @@ impl ApiError {
             "may not change once set",
             "cannot change roleRef",
             "updates to statefulset spec for fields other than",
-            "pod updates may not change fields other than",
+            "pod updates may not ",
             "may not be changed in an update",
             " are forbidden.",
         ];

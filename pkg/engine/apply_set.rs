@@ -173,7 +173,8 @@ impl Engine<'_> {
         let cluster = self.connected()?;
         let mut dropped = Vec::new();
         for (resource, live) in members {
-            let holds_data = live.is_crd() || live.is("", "Namespace") || live.is("", "PersistentVolumeClaim");
+            let holds_data = live.is_crd()
+                || ["Namespace", "PersistentVolume", "PersistentVolumeClaim"].iter().any(|kind| live.is("", kind));
             let is_in_use = || {
                 let holds = |id: &ObjectId| match live.kind() {
                     "Namespace" => id.namespace == live.name(),

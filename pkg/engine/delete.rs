@@ -41,7 +41,7 @@ impl Engine<'_> {
         let is_custom = |position: &usize| Rank::of(&batch.items[*position].object) == Rank::Custom;
         let (custom_stages, mut done) =
             (stages.iter().rposition(|stage| stage.iter().any(is_custom)).map_or(0, |last| last + 1), 0);
-        let mut failures = Failures::default();
+        let (mut failures, mut volumes) = (Failures::default(), Vec::new());
         while done < stages.len() && (failures.is_empty() || self.options.dry_run) {
             if done == custom_stages {
                 let in_use = crds_in_use(cluster, batch, stages[done..].iter().flatten().copied()).await;
@@ -56,7 +56,11 @@ impl Engine<'_> {
                 match outcome {
                     Ok(Some(last_state)) => {
                         if last_state.is_terminating() {
-                            lingering.push((item.handle.clone(), last_state.uid().to_owned()));
+                            // A volume goes only after its claim and pods, which may go only with their Namespace.
+                            let is_volume =
+                                last_state.group().is_empty() && last_state.kind().starts_with("PersistentVolume");
+                            let awaited = if is_volume { &mut volumes } else { &mut lingering };
+                            awaited.push((item.handle.clone(), last_state.uid().to_owned()));
                         }
                         self.conclude(item, Change::new(Action::Delete, last_state));
                     }
@@ -71,7 +75,8 @@ impl Engine<'_> {
             }
             done += 1;
         }
-        failures.into_result("could not be deleted")
+        failures.into_result("could not be deleted")?;
+        if self.options.wait_for_deletion { self.wait_gone(volumes).await } else { Ok(()) }
     }
 
     /// Gives the object's last known state, or `None` when it was not there.

@@ -50,9 +50,13 @@ impl Engine<'_> {
         }
         if !output.status.success() {
             let mut error = ApiError::from_kubectl(&stderr);
-            error.message = if error.says("conflict:") || error.says("precondition failed for") {
+            error.message = if ["creating patch with", "conflicts with changes made", "precondition failed for"]
+                .iter()
+                .any(|words| stderr.contains(words))
+            {
                 // These print both objects whole.
-                "it differs from the live object, and `overwrite` is false".into()
+                let cause = if self.options.overwrite { "" } else { ", and `overwrite` is false" };
+                format!("kubectl cannot merge it with the live object{cause}")
             } else {
                 redactor.redact(&error.message)
             };

@@ -29,9 +29,11 @@ impl Engine<'_> {
             return Err(ApiError::refusal(format!("{refusal}\nhint: {hint}")));
         }
         // Validation and admission come before the name is found to be taken.
-        let trial = client_side::creation(item, item.object.value.clone()).strict(self.options.validate).dry_run(true);
+        let trial = client_side::creation(item, without_held(live, item.object.value.clone()))
+            .strict(self.options.validate)
+            .dry_run(true);
         match cluster.send(&trial).await {
-            Err(error) if !error.is_already_exists() && !is_held_by(live, &error) => {
+            Err(error) if !error.is_already_exists() => {
                 return Err(ApiError::refusal(format!(
                     "it was not replaced, since the replacement is refused too: {error}"
                 )));
@@ -48,7 +50,9 @@ impl Engine<'_> {
         } else {
             let gone = self.wait_gone(vec![(item.handle.clone(), live.uid().to_owned())]).await;
             gone.map_err(|error| ApiError::refusal(format!("{error:#}")))?;
-            self.recreate(cluster, item).await?
+            let lost =
+                |error| ApiError::refusal(format!("it was deleted, but its replacement could not be created: {error}"));
+            self.recreate(cluster, item).await.map_err(lost)?
         };
         Ok(Change { diff: diff::describe(live, &after), ..Change::new(Action::Replace, after) })
     }
@@ -82,9 +86,24 @@ impl Engine<'_> {
     }
 }
 
-/// Whether the trial failed only on a port or address that the old Service still holds.
-fn is_held_by(live: &Value, error: &ApiError) -> bool {
-    let ports = live.items("/spec/ports").iter().map(|port| format!("Invalid value: {}:", port["nodePort"]));
-    let mut held = ports.chain([format!("allocate IP {}:", live.text("/spec/clusterIP"))]);
-    live.is("", "Service") && error.says("already allocated") && held.any(|mention| error.says(&mention))
+/// `object` without the ports and addresses that the old Service still holds. The server allocates before it
+/// validates, so a trial with them would prove nothing.
+fn without_held(live: &Value, mut object: Value) -> Value {
+    if !live.is("", "Service") {
+        return object;
+    }
+    let ports = live.items("/spec/ports").iter().map(|port| &port["nodePort"]);
+    let held: Vec<&Value> = ports
+        .chain([&live["spec"]["healthCheckNodePort"], &live["spec"]["clusterIP"]])
+        .filter(|held| **held != "None")
+        .collect();
+    let spec = object.map_at(&["spec"]);
+    spec.retain(|key, value| {
+        !(["clusterIP", "healthCheckNodePort"].contains(&key.as_str()) && held.contains(&&*value))
+    });
+    spec.retain(|key, value| key != "clusterIPs" || !held.contains(&&value[0]));
+    for port in spec.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten() {
+        port.map_at(&[]).retain(|key, value| key != "nodePort" || !held.contains(&&*value));
+    }
+    object
 }

@@ -112,13 +112,22 @@ impl Engine<'_> {
         let mut failures = Failures::default();
         let mut items: Vec<Item> = Vec::new();
         let mut positions: HashMap<ObjectId, usize> = HashMap::new();
+        let mut unserved = BTreeSet::new();
         for mut object in objects {
             let key = (object.api_version().to_owned(), object.kind().to_owned());
             let placed = match kinds.get(&key) {
                 _ if object.name().is_empty() => Err(no_name(&object)),
                 Some(Ok(kind)) => self.place(&mut object.value, &kind.0, namespace).map(|()| kind.clone()),
                 Some(Err(reason)) => Err(reason.clone()),
-                None => continue,
+                None => {
+                    if unserved.insert(key) {
+                        let (origin, kind, version) = (&object.origin, object.kind(), object.api_version());
+                        console::warn(format_args!(
+                            "{origin}: the cluster has no kind `{kind}` ({version}), so there is nothing of it to delete"
+                        ));
+                    }
+                    continue;
+                }
             };
             match placed {
                 Err(reason) => failures.add(&object.origin, &object.id(), reason),

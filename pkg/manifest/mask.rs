@@ -4,14 +4,15 @@ use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::{Fields, FieldsMut};
+use super::{Fields, FieldsMut, to_go_json};
 
 pub const MASK: &str = "***";
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const VALUE_FIELDS: [&str; 2] = ["data", "stringData"];
+const OPEN_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "type", "immutable"];
 /// A shorter value is masked only where it stands alone, or `a` would shred every message.
 const DISTINCTIVE_LENGTH: usize = 6;
 
@@ -55,8 +56,14 @@ impl Redactor {
                 self.values.push(BASE64_STANDARD.encode(text));
                 let decoded = BASE64_STANDARD.decode(text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
                 for plain in decoded.iter().chain([text]) {
-                    let quoted = Value::from(plain.as_str()).to_string();
-                    self.values.push(quoted[1..quoted.len() - 1].to_owned());
+                    // Go's JSON escapes more than ours does, and the last-applied annotation is JSON within JSON.
+                    for quote in [Value::to_string, to_go_json] {
+                        let escape = |text: &str| {
+                            let quoted = quote(&text.into());
+                            quoted[1..quoted.len() - 1].to_owned()
+                        };
+                        self.values.extend([escape(plain), escape(&escape(plain))]);
+                    }
                     self.values.push(plain.clone());
                     self.values.extend(plain.lines().filter(|line| line.len() >= DISTINCTIVE_LENGTH).map(Into::into));
                 }
@@ -66,11 +73,18 @@ impl Redactor {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        // A rejected patch is echoed as the whole merged object, in Go's quoting.
-        static ECHOED_OBJECT: LazyLock<Option<Regex>> =
-            LazyLock::new(|| Regex::new(r#"Invalid value: "(\{|map\[)(?:[^"\\]|\\.)*""#).ok());
+        // A rejected patch is echoed as the whole merged object, in Go's quoting; a mistyped value in Go's spelling.
+        static ECHOED_OBJECT: LazyLock<Option<Regex>> = LazyLock::new(|| {
+            Regex::new(r#"(Invalid value): "(?:\{|map\[)(?:[^"\\]|\\.)*"|(got) &value\.valueUnstructured\{[^}]*\}"#)
+                .ok()
+        });
         let mut text = match ECHOED_OBJECT.as_ref() {
-            Some(echo) => echo.replace_all(text, "Invalid value").into_owned(),
+            Some(echo) => echo
+                .replace_all(
+                    text,
+                    |found: &Captures| if found.get(1).is_some() { "Invalid value" } else { "got another type" },
+                )
+                .into_owned(),
             None => text.to_owned(),
         };
         for value in &self.values {
@@ -112,11 +126,12 @@ pub fn mask(object: &mut Value) {
         return;
     }
     let redactor = Redactor::of([&*object]);
-    for field in VALUE_FIELDS {
-        match object.get_mut(field) {
-            Some(Value::Object(map)) => map.values_mut().for_each(|value| *value = MASK.into()),
-            Some(Value::Null) | None => {}
-            Some(malformed) => *malformed = MASK.into(),
+    // A misspelt `stringData` holds secrets too.
+    for (_, field) in object.map_at(&[]).iter_mut().filter(|(key, _)| !OPEN_FIELDS.contains(&key.as_str())) {
+        match field {
+            Value::Object(map) => map.values_mut().for_each(|value| *value = MASK.into()),
+            Value::Null => {}
+            malformed => *malformed = MASK.into(),
         }
     }
     if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {

@@ -27,7 +27,7 @@ const OLD_FIELDS: [&str; 15] = [
     "timeout",
     "outputs",
 ];
-const NEW_OUTPUT_FIELDS: [&str; 4] = ["base64Decode", "kubeConfigOf", "report", "wait"];
+const NEW_OUTPUT_FIELDS: [&str; 5] = ["base64Decode", "kubeConfigOf", "path", "report", "wait"];
 const IGNORED_ON_INSTALL: [&str; 4] = ["force", "prune", "overwrite", "gracePeriod"];
 const IGNORED_ON_UNINSTALL: [&str; 5] = ["record", "validate", "overwrite", "prune", "waitFor"];
 const ONLY_ON_UNINSTALL: [&str; 3] = ["deleteCRDs", "deleteNamespaces", "ifUnreachable"];
@@ -58,6 +58,12 @@ pub fn read_step(value: &Value, action: &ActionName, templates: Templates) -> (O
         || value.items("/outputs").iter().any(|output| NEW_OUTPUT_FIELDS.iter().any(|key| !output[key].is_null()));
     for unknown in &reading.unknown {
         findings.add(uses_new_field || unknown.suggestion.as_deref() == Some("dryRun"), unknown.to_string());
+    }
+    let prunes = reading.value.as_ref().is_some_and(|step| step.prune == Some(true) || step.apply_set().is_some());
+    for key in ["manifests", "kustomize"].into_iter().filter(|_| prunes && !action.is_uninstall()) {
+        if value.get(key).is_some_and(|entries| entries.is_null() || entries.items("").contains(&Value::Null)) {
+            findings.errors.push(format!("`{key}` has an empty entry, whose objects would be pruned; check the parameter that fills it, or remove it"));
+        }
     }
     if let Some(step) = &reading.value {
         let is_open = |key: &str| templates == Templates::Unrendered && has_template(&value[key].to_string());

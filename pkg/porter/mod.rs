@@ -23,11 +23,12 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use crate::console;
-use crate::kubectl::Config;
+use crate::kubectl::{Config, Release, Version};
 use crate::settings::{self, Templates};
 
 /// The mixin's name, which is also the key of its steps.
 pub const NAME: &str = "kubernetes";
+const OLDEST_KUBECTL: Version = Version::new(1, 20, 0);
 
 /// The Dockerfile lines for Porter's `build` payload.
 pub fn build(input: &Input) -> Result<String> {
@@ -51,7 +52,13 @@ fn read_config(value: &Value) -> (Config, check::Findings) {
     findings
         .errors
         .extend(reading.value.iter().filter_map(|config| config.check().err()).map(|error| format!("{error:#}")));
-    (reading.value.unwrap_or_default(), findings)
+    let config = reading.value.unwrap_or_default();
+    if matches!(config.client_release(), Ok(Release::Exact { version, .. }) if version < OLDEST_KUBECTL) {
+        findings.warnings.push(format!(
+            "`clientVersion` is older than {OLDEST_KUBECTL}, the oldest kubectl that steps are tested with"
+        ));
+    }
+    (config, findings)
 }
 
 fn usable_config(value: &Value) -> Result<Config> {

@@ -21,7 +21,10 @@ pub fn printable(entry: &str) -> String {
 
 /// The paths and URLs of an entry. Where kubectl would cut a real name or a URL in two and fail, it stays whole.
 pub fn parts(entry: &str) -> Vec<String> {
-    if Path::new(entry).exists() {
+    // Cut at a comma, the query of an address that is no URL of ours would be printed as a missing file.
+    if Path::new(entry).exists()
+        || entry.split(',').next().is_some_and(|first| first.contains("://") && !is_url(first.trim_matches('"')))
+    {
         return vec![entry.into()];
     }
     let mut parts: Vec<String> = Vec::new();
