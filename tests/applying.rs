@@ -168,7 +168,7 @@ fn server_side_takes_over_from_client_side_and_gives_back() {
 fn an_object_too_large_for_the_annotation_goes_server_side() {
     let site = Site::new();
     let sized = |bytes: usize, key: &str| config_map("a", &format!("{key}: {}", "x".repeat(bytes)));
-    for (bytes, key) in [(10, "small"), (270_000, "large"), (280_000, "larger")] {
+    for (bytes, key) in [(10, "small"), (270_000, "large"), (10, "shrunk"), (10, "again"), (280_000, "larger")] {
         site.run("upgrade", &[sized(bytes, key)], "").success();
         assert_eq!(site.live("configmap/a")["data"], sized(bytes, key)["data"]);
     }
@@ -325,8 +325,9 @@ fn uninstall_can_be_repeated_also_when_the_kind_is_gone() {
 #[test]
 fn an_object_is_deleted_although_its_manifests_version_is_no_longer_served() {
     let site = Site::new();
-    site.run("install", &[object("policy/v1/PodDisruptionBudget", "a", "")], "").success();
-    site.run("uninstall", &[object("policy/v1beta1/PodDisruptionBudget", "a", "")], "").success().says("1 deleted");
+    site.run("install", &[object("policy/v1/PodDisruptionBudget", "a", ""), deployment("a", "a")], "").success();
+    let old = [object("policy/v1beta1/PodDisruptionBudget", "a", ""), object("extensions/v1beta1/Deployment", "a", "")];
+    site.run("uninstall", &old, "").success().says("2 deleted");
 }
 
 #[test]
@@ -374,4 +375,15 @@ fn what_is_left_out_or_passed_over_is_pointed_out() {
     site.run("uninstall", &[object("app/v1/Deployment", "a", "")], "")
         .success()
         .says("has no kind `Deployment` (app/v1)");
+}
+
+#[test]
+fn a_status_that_is_no_subresource_is_repaired_like_any_field() {
+    let (site, widgets) = (Site::new(), Widgets::new());
+    let mut objects = [widgets.crd(), widgets.one("a", "status: {mode: a}")];
+    objects[0]["spec"]["versions"][0]["subresources"] = json!({});
+    site.run("install", &objects, "").success();
+    site.patch(&widgets.named("a"), json!({"status": {"mode": "b"}}));
+    site.run("upgrade", &objects, "").success().says("/a configured");
+    assert_eq!(site.live(&widgets.named("a"))["status"]["mode"], "a");
 }

@@ -286,3 +286,56 @@ fn a_volume_does_not_hold_up_the_namespace_that_frees_it() {
     site.patch(&format!("persistentvolume/{namespace}"), json!({"metadata": {"finalizers": null}}));
     step.wait().success();
 }
+
+#[test]
+fn a_wait_for_a_dependency_holds_up_nothing_that_the_dependency_needs() {
+    let (site, widgets) = (Site::new(), Widgets::new());
+    let reference = format!("apps/namespaces/{}/Deployment/operator", site.namespace);
+    let waiting =
+        widgets.one("waiting", &format!("metadata: {{annotations: {{config.kubernetes.io/depends-on: {reference}}}}}"));
+    let step = site.spawn(
+        "install",
+        &[widgets.crd(), deployment("operator", "a"), waiting, widgets.one("certificate", "")],
+        "",
+    );
+    eventually("the certificate is applied", || site.get(&widgets.named("certificate")).is_some());
+    site.set_status("deployment/operator", crate::readiness::available());
+    step.wait().success().says("4 created");
+}
+
+#[test]
+fn a_built_in_object_is_finalized_while_its_controller_still_runs() {
+    let site = Site::new();
+    let objects = [config_map("held", ""), deployment("controller", "a")];
+    site.run("install", &objects, "").success();
+    site.patch("configmap/held", json!({"metadata": {"finalizers": ["example.test/hold"]}}));
+    let mut step = site.spawn("uninstall", &objects, "");
+    step.wait_until_it_says("configmap/held deleted");
+    assert!(site.get("deployment/controller").is_some());
+    site.patch("configmap/held", json!({"metadata": {"finalizers": null}}));
+    step.wait().success().says("2 deleted");
+}
+
+#[test]
+fn a_pod_gets_in_under_the_rules_that_are_written_ahead_of_it() {
+    let (site, name) = (Site::new(), unique("guarded"));
+    let namespace = |level: &str| {
+        object("v1/Namespace", &name, &format!("metadata: {{labels: {{pod-security.kubernetes.io/enforce: {level}}}}}"))
+    };
+    let pod = |pod: &str| {
+        object(
+            "v1/Pod",
+            pod,
+            &format!("metadata: {{namespace: {name}}}, spec: {{containers: [{{name: a, image: a}}]}}"),
+        )
+    };
+    site.run("install", &[namespace("privileged"), pod("a"), namespace("restricted")], "")
+        .success()
+        .says("pod/a created");
+    assert_eq!(
+        site.live(&format!("namespace/{name}"))["metadata"]["labels"]["pod-security.kubernetes.io/enforce"],
+        "restricted"
+    );
+    site.plan("upgrade", &[namespace("privileged"), pod("b")], "").success().says("rules that this plan changes");
+    site.plan("upgrade", &[namespace("restricted"), pod("b")], "").failure().says("violates PodSecurity");
+}

@@ -273,3 +273,24 @@ fn render_contacts_no_cluster_and_writes_what_kubectl_reads_back() {
         assert_eq!(Value::from(objects), expected, "{path}");
     }
 }
+
+#[test]
+fn an_annotation_that_repeats_a_former_value_is_masked() {
+    let site = Site::new();
+    let secret = |password: &str| {
+        [object(
+            "v1/Secret",
+            "db",
+            &format!("stringData: {{a: {password}}}, metadata: {{annotations: {{url: 'pg://hunter2-old@db'}}}}"),
+        )]
+    };
+    site.run("install", &secret("hunter2-old"), "").success();
+    site.plan("upgrade", &secret("hunter2-new"), "").success().never_says("hunter2").never_says("annotations.url");
+}
+
+#[test]
+fn a_rejected_crd_fails_its_instances_at_once() {
+    let (site, widgets) = (Site::new(), Widgets::new());
+    let objects = [widgets.crd_with("Nowhere", SIZED), widgets.one("a", "")];
+    site.plan("install", &objects, "timeout: 0").failure().says("it needs customresourcedefinition");
+}

@@ -195,3 +195,19 @@ fn a_set_survives_a_kill_at_every_write() {
         }
     }
 }
+
+#[test]
+fn a_prunable_namespace_stays_with_a_claim_that_is_kept() {
+    let (site, name) = (Site::new(), unique("data"));
+    let namespace = object("v1/Namespace", &name, "metadata: {annotations: {kubernetes.porter.sh/prunable: 'true'}}");
+    let spec = "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}";
+    let objects = [
+        config_map("a", ""),
+        namespace,
+        object("v1/PersistentVolumeClaim", "data", &format!("metadata: {{namespace: {name}}}, {spec}")),
+    ];
+    site.run("install", &objects, "applySet: shop").success();
+    site.run("upgrade", &objects[..1], "applySet: shop").success().says("persistentvolumeclaim/data would go with it");
+    site.run("upgrade", &objects[..1], "applySet: shop").success();
+    assert_eq!(present(&site, &[&format!("namespace/{name}")]), [true]);
+}

@@ -86,7 +86,7 @@ pub async fn run(session: &Session<'_>, step: &Step, fields: &Value) -> Result<O
     let mut manifests = Manifests::prepare(&run, objects).await?;
     let clusters = Clusters::prepare(&run, &origins, &providers).await?;
     if let Some(set) = manifests.set_id() {
-        session.state.claim_set(&format!("{cluster_key} {set}"), fields)?;
+        session.state.claim_set(&format!("{cluster_key} {set} {is_dry_run}"), fields)?;
     }
     let handles = [manifests.handles(), providers.handles(), clusters.handles()].concat();
     if action.is_uninstall() {

@@ -107,8 +107,7 @@ impl ApiError {
 
     /// Whether an update was refused because a field can only be set at creation.
     pub fn is_immutable(&self) -> bool {
-        const WORDINGS: [&str; 7] = [
-            "immutable",
+        const WORDINGS: [&str; 6] = [
             "may not change once set",
             "cannot change roleRef",
             "updates to statefulset spec for fields other than",
@@ -116,8 +115,20 @@ impl ApiError {
             "may not be changed in an update",
             " are forbidden.",
         ];
-        let message = self.message.replace("Immutable", "immutable");
-        matches!(self.code, 400 | 403 | 422) && WORDINGS.iter().any(|wording| message.contains(wording))
+        // Names and values are quoted, and may hold any word.
+        let words: String = self.message.replace("\\\"", "").split('"').step_by(2).collect();
+        let says_immutable = words
+            .split_whitespace()
+            .any(|word| word.trim_end_matches([',', '.', ':', ';', ']']).eq_ignore_ascii_case("immutable"));
+        let is_validation = self.code == 422 || (matches!(self.code, 400 | 403) && self.says("denied the request"));
+        is_validation && (says_immutable || WORDINGS.iter().any(|wording| words.contains(wording)))
+    }
+
+    /// Whether admission refused the object, which other objects may have a bearing on.
+    pub fn is_denial(&self) -> bool {
+        const WORDINGS: [&str; 5] = ["denied", "violates PodSecurity", "exceeded quota", "failed quota", " usage per "];
+        (self.is_not_found() && self.says("namespaces \""))
+            || (self.code != 0 && WORDINGS.iter().any(|wording| self.says(wording)))
     }
 
     pub fn says(&self, phrase: &str) -> bool {
@@ -189,6 +200,21 @@ mod tests {
         ] {
             assert_eq!(ApiError::new(code, "", message).is_transient(), transient, "{message}");
         }
+    }
+
+    #[test]
+    fn a_name_or_a_value_cannot_pass_for_immutability() {
+        let is_immutable = |code, message| ApiError::new(code, "", message).is_immutable();
+        assert!(is_immutable(
+            422,
+            r#"Job "a" is invalid: spec.template: Invalid value: {"a":"b\"c"}: field is immutable"#
+        ));
+        assert!(is_immutable(403, r#"admission webhook "a" denied the request: spec is immutable."#));
+        assert!(!is_immutable(
+            403,
+            r#"persistentvolumeclaims "immutable" is forbidden: only dynamic claims can be resized"#
+        ));
+        assert!(!is_immutable(422, r#"Pod "a" is invalid: Invalid value: "very immutable thing": too long"#));
     }
 
     #[test]

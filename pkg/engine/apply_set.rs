@@ -11,9 +11,10 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::apply::read_states;
 use super::change::Failures;
-use super::{Batch, Engine, Handle, compare};
+use super::delete::holds_data;
+use super::states::read_states;
+use super::{Batch, Engine, Handle, KUBECTL_MANAGER, compare};
 use crate::cluster::{Request, Resource};
 use crate::manifest::{Fields, FieldsMut, ObjectId};
 
@@ -65,6 +66,7 @@ impl ApplySet {
             }
             item.object.value.set_label(PART_OF, &self.id);
         }
+        batch.superseded.iter_mut().for_each(|copy| copy.item.object.value.set_label(PART_OF, &self.id));
         failures.into_result("cannot join the set, so nothing was changed")
     }
 
@@ -113,15 +115,16 @@ impl Engine<'_> {
 
         // The record cannot be written before its namespace exists.
         let home = ObjectId::new("", "Namespace", "", &set.record.id.namespace);
-        let first =
-            Batch { items: batch.items.extract_if(.., |item| recorded.is_none() && item.handle.id == home).collect() };
+        let first = batch.items.iter().filter(|item| recorded.is_none() && item.handle.id == home);
+        let first = Batch { items: first.cloned().collect(), ..Batch::default() };
         self.apply(&first).await?;
+        batch.applied.extend(first.items.into_iter().map(|item| item.handle.id));
         if recorded.as_ref() != Some(&widened) {
             self.write_span(set, &widened).await?;
         }
         self.apply(&batch).await?;
-        batch.items.extend(first.items);
-        let dropped = self.without_kept(self.members_outside(set, &widened, &batch).await?, &batch).await?;
+        let staying = batch.items.iter().map(|item| item.handle.id.clone()).chain([set.record.id.clone()]).collect();
+        let dropped = self.without_kept(self.members_outside(set, &widened, &batch).await?, staying).await?;
         self.delete(&Batch::of_live(dropped)).await?;
         if wanted != widened {
             self.write_span(set, &wanted).await?;
@@ -140,7 +143,12 @@ impl Engine<'_> {
                 unlisted.id().qualified()
             );
         }
-        let others = self.without_kept(members, &batch).await?;
+        // Nothing can be kept in a Namespace that the step deletes by name.
+        let named: BTreeSet<&str> =
+            batch.objects().filter(|object| object.is("", "Namespace")).map(|object| object.name()).collect();
+        let (mut others, elsewhere): (Vec<_>, _) =
+            members.into_iter().partition(|(_, live)| named.contains(live.namespace()));
+        others.extend(self.without_kept(elsewhere, Vec::new()).await?);
         batch.items.extend(Batch::of_live(others).items);
         self.delete(&batch).await?;
         match self.connected()?.send(&Request::delete(set.record.path(), None).dry_run(self.options.dry_run)).await {
@@ -168,40 +176,39 @@ impl Engine<'_> {
         Ok(members)
     }
 
-    /// Those of `members` that may be deleted. The others leave the set.
-    async fn without_kept(&self, members: Vec<(Resource, Value)>, batch: &Batch) -> Result<Vec<(Resource, Value)>> {
-        let cluster = self.connected()?;
-        let mut dropped = Vec::new();
+    /// Those of `members` that may be deleted while the objects `staying` do. The others leave the set.
+    async fn without_kept(
+        &self,
+        mut members: Vec<(Resource, Value)>,
+        mut staying: Vec<ObjectId>,
+    ) -> Result<Vec<(Resource, Value)>> {
+        // What holds other objects comes last, when it is known which of those stay.
+        members.sort_by_key(|(_, live)| (live.is("", "Namespace"), live.is_crd()));
+        let (mut dropped, mut releases) = (Vec::new(), Vec::new());
         for (resource, live) in members {
-            let holds_data = live.is_crd()
-                || ["Namespace", "PersistentVolume", "PersistentVolumeClaim"].iter().any(|kind| live.is("", kind));
-            let is_in_use = || {
-                let holds = |id: &ObjectId| match live.kind() {
-                    "Namespace" => id.namespace == live.name(),
-                    _ => {
-                        live.is_crd()
-                            && id.group == live.text("/spec/group")
-                            && id.kind == live.text("/spec/names/kind")
-                    }
-                };
-                batch.items.iter().any(|item| holds(&item.handle.id))
+            let holds = |id: &ObjectId| match live.kind() {
+                "Namespace" => id.namespace == live.name(),
+                _ => live.is_crd() && id.group == live.text("/spec/group") && id.kind == live.text("/spec/names/kind"),
             };
-            let reason = match holds_data {
+            let reason = match holds_data(&live) {
                 true if live.annotation(PRUNABLE) != Some("true") => {
                     Some(format!("it may hold data; the annotation `{PRUNABLE}: \"true\"` lets such an object go"))
                 }
-                true if is_in_use() => Some("objects of this step are in it".to_owned()),
-                _ => None,
+                true => staying.iter().find(|id| holds(id)).map(|id| format!("{id} would go with it")),
+                false => None,
             };
-
             if !self.is_kept(&live, reason) {
                 dropped.push((resource, live));
-            } else if !self.options.dry_run {
-                let release = json!({"metadata": {"labels": {PART_OF: null}}});
-                cluster
-                    .send(&Request::merge_patch(resource.path(live.namespace(), live.name()), release).manager(MANAGER))
-                    .await?;
+                continue;
             }
+            staying.push(live.id());
+            let release = json!({"metadata": {"labels": {PART_OF: null}}});
+            let request = Request::merge_patch(resource.path(live.namespace(), live.name()), release).manager(MANAGER);
+            // A kept Namespace or CRD must have left the set before what it guards does, or a rerun would prune it.
+            releases.push(request);
+        }
+        for request in releases.iter().rev().filter(|_| !self.options.dry_run) {
+            self.connected()?.send(request).await?;
         }
         Ok(dropped)
     }
@@ -254,5 +261,5 @@ fn was_labelled_by_apply(live: &Value) -> bool {
         .iter()
         .filter(|entry| entry["fieldsV1"]["f:metadata"]["f:labels"].get(&label).is_some())
         .peekable();
-    owners.peek().is_none() || owners.any(|entry| [compare::MANAGER, "kubectl"].contains(&entry.text("/manager")))
+    owners.peek().is_none() || owners.any(|entry| [compare::MANAGER, KUBECTL_MANAGER].contains(&entry.text("/manager")))
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::diff;
 use crate::console::counted;
-use crate::manifest::{Fields, FieldsMut, ObjectId, Origin};
+use crate::manifest::{Fields, FieldsMut, ObjectId, Origin, mask};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -41,7 +41,11 @@ impl Change {
         match before {
             None => Self::new(Action::Create, after),
             Some(before) if diff::is_same(before, &after) => Self::new(Action::Unchanged, after),
-            Some(before) => Self { diff: diff::describe(before, &after), ..Self::new(Action::Update, after) },
+            Some(before) => {
+                let mut change = Self { diff: diff::describe(before, &after), ..Self::new(Action::Update, after) };
+                mask::mask_former_values(&mut change.object, before);
+                change
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::apply::Attempt;
+use super::attempt::Attempt;
 use super::compare::{self, Difference, MANAGER};
 use super::resolve::Item;
 use super::{Engine, diff};

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use crate::cluster::builtin;
 use crate::manifest::mask::{self, LAST_APPLIED};
 use crate::manifest::{Fields, FieldsMut};
 
@@ -17,14 +18,25 @@ pub fn is_same(before: &Value, after: &Value) -> bool {
     let same_but = |before: &Value, after: &Value, ignored: &[&str]| {
         keys(before, after).into_iter().all(|key| ignored.contains(&key) || before[key] == after[key])
     };
-    same_but(before, after, &["metadata", "status"]) && same_but(&before["metadata"], &after["metadata"], &NOISE)
+    same_but(before, after, &["metadata", "status"])
+        && same_but(&before["metadata"], &after["metadata"], &NOISE)
+        && !has_written_status(before, after)
+}
+
+/// With no status subresource, the status is a field like any other, and a change to it raises the generation.
+fn has_written_status(before: &Value, after: &Value) -> bool {
+    before["status"] != after["status"]
+        && before["metadata"]["generation"] != after["metadata"]["generation"]
+        && before["spec"] == after["spec"]
+        && !builtin::is_group(after.group())
 }
 
 pub fn describe(before: &Value, after: &Value) -> String {
     let (mut before, mut after) = (before.clone(), after.clone());
     mask::mask_both(&mut before, &mut after);
+    let shows_status = has_written_status(&before, &after);
     for state in [&mut before, &mut after] {
-        state.remove_at(&["status"]);
+        state.map_at(&[]).retain(|key, _| key != "status" || shows_status);
         state.remove_at(&["metadata", "annotations", LAST_APPLIED]);
         state.map_at(&["metadata", "annotations"]);
         state.map_at(&["metadata"]).retain(|key, _| !NOISE.contains(&key.as_str()));

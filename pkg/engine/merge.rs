@@ -5,10 +5,11 @@ use tokio::sync::Semaphore;
 
 use super::Engine;
 use super::resolve::Item;
-use crate::cluster::{ApiError, Cluster};
+use crate::cluster::{ApiError, Cluster, REPLY_DEADLINE, builtin};
 use crate::kubectl::Version;
 use crate::manifest::mask::Redactor;
 use crate::manifest::{Fields, FieldsMut};
+use crate::settings::Timeout;
 
 /// Each takes some 60 MB, and applies its objects one by one.
 pub const PROCESSES: usize = 6;
@@ -37,11 +38,11 @@ impl Engine<'_> {
         arguments.extend(flags.iter().filter(|(is_wanted, _)| *is_wanted).map(|(_, flag)| *flag));
         let objects: Vec<&Value> = items.iter().map(|(item, _)| &item.object.value).collect();
         let input = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
-        let output = cluster
-            .kubectl
-            .run(&cluster.target, &arguments, input.as_bytes())
-            .await
-            .map_err(|error| ApiError::refusal(format!("{error:#}")))?;
+        let limit = Timeout::seconds(REPLY_DEADLINE.as_seconds() + items.len() as u64);
+        let output = limit.start().within(cluster.kubectl.run(&cluster.target, &arguments, input.as_bytes())).await;
+        let output =
+            output.ok_or_else(|| ApiError::no_reply(format!("`kubectl apply` did not finish within {limit}")))?;
+        let output = output.map_err(|error| ApiError::refusal(format!("{error:#}")))?;
 
         let redactor = Redactor::of(objects.iter().copied().chain(items.iter().filter_map(|(_, live)| *live)));
         let stderr = String::from_utf8_lossy(&output.stderr);
@@ -80,5 +81,5 @@ impl Engine<'_> {
 
 fn is_compiled_in(item: &Item) -> bool {
     let group = item.object.group();
-    crate::cluster::builtin::is_group(group) && !["apiextensions.k8s.io", "apiregistration.k8s.io"].contains(&group)
+    builtin::is_group(group) && !["apiextensions.k8s.io", "apiregistration.k8s.io"].contains(&group)
 }

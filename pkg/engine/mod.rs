@@ -5,6 +5,7 @@
 
 mod apply;
 mod apply_set;
+mod attempt;
 mod change;
 mod client_side;
 mod compare;
@@ -20,6 +21,7 @@ mod readiness;
 mod replace;
 mod resolve;
 mod server_side;
+mod states;
 mod wait;
 
 use anyhow::{Context, Result};
@@ -37,6 +39,7 @@ use crate::settings::Timeout;
 
 /// How long readiness is awaited when the step has no `timeout`.
 pub const READINESS_TIMEOUT: Timeout = Timeout::minutes(5);
+const KUBECTL_MANAGER: &str = "kubectl";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -51,7 +54,8 @@ pub enum Method {
 
 impl Method {
     /// As `kubectl apply --server-side`. For this manager alone, the server keeps last-applied current.
-    pub const KUBECTL_SERVER_SIDE: Self = Self::ServerSide { manager: "kubectl", takes_over: &[compare::MANAGER] };
+    pub const KUBECTL_SERVER_SIDE: Self =
+        Self::ServerSide { manager: KUBECTL_MANAGER, takes_over: &[compare::MANAGER] };
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -63,6 +63,10 @@ impl Planned {
         self.deleted.borrow().contains(id)
     }
 
+    pub fn any_updated(&self, matches: impl Fn(&ObjectId) -> bool) -> bool {
+        self.updated.borrow().iter().any(matches)
+    }
+
     pub fn any_created(&self, matches: impl Fn(&ObjectId) -> bool) -> bool {
         self.created.borrow().iter().any(matches)
     }

@@ -133,6 +133,24 @@ impl Engine<'_> {
         self.planned.any_created(is_missing)
     }
 
+    /// Whether a dry run was denied by rules that the plan changes, such as its Namespace's labels or a quota.
+    pub(super) fn is_judged_anew(&self, item: &Item, error: &ApiError) -> bool {
+        let namespace = &item.handle.id.namespace;
+        let is_judge = |id: &ObjectId| match id.kind.as_str() {
+            "Namespace" => id.name == *namespace,
+            "ResourceQuota" | "LimitRange" => id.namespace == *namespace,
+            _ => id.group == "admissionregistration.k8s.io" && error.says(&id.name),
+        };
+        let is_excused = error.is_denial() && self.planned.any_updated(is_judge);
+        if is_excused {
+            console::warn(format_args!(
+                "{} is refused under rules that this plan changes: {error}",
+                item.handle.id.qualified()
+            ));
+        }
+        is_excused
+    }
+
     /// A real run sends nothing for this object. Admission is still asked, but its answer cannot fail the plan.
     pub(super) async fn confirm_unchanged(&self, cluster: &Cluster, item: &Item, live: Value) -> Change {
         let change = Change::new(Action::Unchanged, live);

@@ -172,14 +172,18 @@ pub fn pod(object: &Value) -> Verdict {
 }
 
 fn by_conditions(object: &Value) -> Verdict {
-    if let Some(stalled) = holds(object, "Stalled") {
+    const UNDER_WAY: [&str; 6] = ["Pending", "Provisioning", "Creating", "Initializing", "Updating", "Error"];
+    let phase = object.text("/status/phase");
+    if let Some(stalled) = holds(object, "Stalled").or_else(|| holds(object, "Failed")) {
         return Failed(words(stalled));
     }
     if let Some(reconciling) = holds(object, "Reconciling") {
         return Waiting(words(reconciling));
     }
-    match ["Ready", "Available"].into_iter().find(|name| object.condition(name).is_some()) {
+    match ["Ready", "Available", "Programmed", "Accepted"].into_iter().find(|name| object.condition(name).is_some()) {
         Some(name) => condition_verdict(object, name, "True"),
+        None if phase == "Failed" => Failed("its phase is Failed".into()),
+        None if UNDER_WAY.contains(&phase) => Waiting(format!("its phase is {phase}")),
         None if object["status"]["ready"] == false => Waiting("its status says that it is not ready".into()),
         None if object.items("/status/conditions").iter().any(|condition| is_stale(object, condition)) => {
             Waiting("its conditions are from before the latest change".into())
@@ -277,6 +281,13 @@ mod tests {
             "a.io/v1/Widget",
             "status: {conditions: [{type: Ready, status: 'True', observedGeneration: 2}]}",
             "Ready",
+        );
+        check("a.io/v1/Widget", "status: {phase: Failed}", "Failed");
+        check("a.io/v1/Widget", "status: {phase: Pending}", "Waiting");
+        check(
+            "a.io/v1/Gateway",
+            "status: {conditions: [{type: Accepted, status: 'True'}, {type: Programmed, status: 'False'}]}",
+            "Waiting",
         );
         check("a.io/v1/Widget", "status: {conditions: [{type: Stalled, status: 'True'}]}", "Failed");
     }

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::apply::Attempt;
+use super::attempt::Attempt;
+use super::delete::holds_data;
 use super::resolve::Item;
 use super::{Action, Change, Engine, client_side, diff};
 use crate::cluster::{ApiError, Cluster, Request};
@@ -17,7 +18,7 @@ impl Engine<'_> {
         live: &Value,
         refusal: ApiError,
     ) -> Result<Change, ApiError> {
-        let holds_others = live.is_crd() || live.is("", "Namespace");
+        let holds_others = holds_data(live);
         let protection = self.rules.protection(live).or(holds_others.then(|| "everything in it would go too".into()));
         if let Some(reason) = protection {
             return Err(ApiError::refusal(format!(

@@ -1,6 +1,7 @@
 //! From objects as written to a checked batch: every kind known, every namespace settled, each object once.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -61,6 +62,18 @@ pub struct Item {
 #[derive(Default)]
 pub struct Batch {
     pub(super) items: Vec<Item>,
+    pub(super) superseded: Vec<Superseded>,
+    /// Items that had to go ahead of the rest, and are in.
+    pub(super) applied: Vec<ObjectId>,
+}
+
+/// The earlier copy of an object that is given twice.
+pub struct Superseded {
+    pub item: Item,
+    /// Of the copy that wins.
+    pub position: usize,
+    /// The positions of what is written between the two.
+    pub stood_during: Range<usize>,
 }
 
 impl Batch {
@@ -112,7 +125,7 @@ impl Engine<'_> {
         let mut failures = Failures::default();
         let mut items: Vec<Item> = Vec::new();
         let mut positions: HashMap<ObjectId, usize> = HashMap::new();
-        let mut unserved = BTreeSet::new();
+        let (mut unserved, mut superseded) = (BTreeSet::new(), Vec::new());
         for mut object in objects {
             let key = (object.api_version().to_owned(), object.kind().to_owned());
             let placed = match kinds.get(&key) {
@@ -135,22 +148,27 @@ impl Engine<'_> {
                     let judged_by = self.rules.judged_by(&object);
                     let item = Item { handle: Handle { resource, id: object.id() }, object, known, judged_by };
                     let position = *positions.entry(item.handle.id.clone()).or_insert(items.len());
-                    match items.get_mut(position) {
-                        // Applying one after the other leaves just the later one, but would write on every run.
-                        Some(earlier) => {
-                            if purpose == Purpose::Apply && earlier.object.value != item.object.value {
-                                let (id, first, last) = (&item.handle.id, &earlier.object.origin, &item.object.origin);
-                                console::warn(format_args!("{id} is given twice: {last} wins over {first}"));
-                            }
-                            *earlier = item;
-                        }
-                        None => items.push(item),
+                    if position == items.len() {
+                        items.push(item);
+                        continue;
+                    }
+                    // Applying one after the other leaves just the later one, but would write on every run.
+                    let earlier = std::mem::replace(&mut items[position], item);
+                    if purpose == Purpose::Apply && earlier.object.value != items[position].object.value {
+                        let (id, first, last) =
+                            (&earlier.handle.id, &earlier.object.origin, &items[position].object.origin);
+                        console::warn(format_args!("{id} is given twice: {last} wins over {first}"));
+                        superseded.push(Superseded {
+                            item: earlier,
+                            position,
+                            stood_during: position + 1..items.len(),
+                        });
                     }
                 }
             }
         }
         failures.into_result("cannot be used, so nothing was changed")?;
-        Ok(Batch { items })
+        Ok(Batch { items, superseded, applied: Vec::new() })
     }
 
     fn place(&self, object: &mut Value, resource: &Resource, given: Option<&str>) -> Result<(), String> {
@@ -266,8 +284,15 @@ async fn served_soon(cluster: &Cluster, api_version: &str, kind: &str) -> Result
 
 /// An object outlives the version that it was written in.
 async fn served_in_any_version(cluster: &Cluster, api_version: &str, kind: &str) -> Result<Option<Resource>, ApiError> {
-    match cluster.resource(api_version, kind).await? {
-        None => cluster.preferred_resource(group_of(api_version), kind).await,
-        found => Ok(found),
+    let mut found = cluster.resource(api_version, kind).await?;
+    let groups = match group_of(api_version) {
+        "extensions" => &["extensions", "apps", "networking.k8s.io", "policy"][..],
+        group => &[group],
+    };
+    for group in groups {
+        if found.is_none() {
+            found = cluster.preferred_resource(group, kind).await?;
+        }
     }
+    Ok(found)
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::apply::Attempt;
+use super::attempt::Attempt;
 use super::field_set::{self, Standing};
 use super::resolve::Item;
 use super::{Engine, diff};

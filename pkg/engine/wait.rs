@@ -7,11 +7,11 @@ use anyhow::{Result, bail};
 use futures::future::{join_all, try_join_all};
 use serde_json::Value;
 
-use super::apply::read_states;
 use super::readiness::{self, Verdict};
+use super::states::read_states;
 use super::{Engine, Handle};
 use crate::cluster::{Cluster, Request, Resource, builtin};
-use crate::console::{Activity, counted};
+use crate::console::{self, Activity, counted};
 use crate::manifest::{Fields, ObjectId, Selector};
 use crate::settings::Timeout;
 
@@ -24,7 +24,13 @@ impl Engine<'_> {
     pub async fn wait_ready(&self, handles: Vec<Handle>, timeout: Timeout) -> Result<()> {
         let judge = async |handle: &Handle, live: Option<&Value>| match live {
             Some(live) => self.judge_readiness(handle, live).await,
-            None if self.was_job_with_lifetime(&handle.id) => Ok(Verdict::Ready),
+            None if self.has_expired(&handle.id) => {
+                console::warn(format_args!(
+                    "{} finished and was removed before its result could be read",
+                    handle.id.qualified()
+                ));
+                Ok(Verdict::Ready)
+            }
             None => Ok(Verdict::Waiting("it does not exist".into())),
         };
         self.wait_until(handles, "ready", timeout, judge).await
@@ -142,14 +148,15 @@ impl Engine<'_> {
         class.is_ok_and(|class| class.is_some_and(|class| class["volumeBindingMode"] == "WaitForFirstConsumer"))
     }
 
-    /// Such a Job is removed once it has finished.
-    fn was_job_with_lifetime(&self, id: &ObjectId) -> bool {
+    /// Whether a Job that this step applied is old enough for `ttlSecondsAfterFinished` to have removed it.
+    fn has_expired(&self, id: &ObjectId) -> bool {
+        let is_old_enough = |job: &Value| {
+            let created = humantime::parse_rfc3339(job.text("/metadata/creationTimestamp")).ok();
+            let age = created.map(|time| time.elapsed().unwrap_or_default().as_secs());
+            job["spec"]["ttlSecondsAfterFinished"].as_u64().zip(age).is_some_and(|(lifetime, age)| lifetime <= age)
+        };
         id.kind == "Job"
-            && self
-                .journal
-                .changes()
-                .iter()
-                .any(|change| change.id == *id && change.object["spec"]["ttlSecondsAfterFinished"].is_number())
+            && self.journal.changes().iter().any(|change| change.id == *id && is_old_enough(&change.object))
     }
 }
 

@@ -134,6 +134,11 @@ pub fn mask(object: &mut Value) {
             malformed => *malformed = MASK.into(),
         }
     }
+    mask_copies(object, &redactor);
+}
+
+/// Masks the annotations that hold a value which `redactor` knows, or a whole Secret.
+fn mask_copies(object: &mut Value, redactor: &Redactor) {
     if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
         for (key, value) in annotations {
             // Other appliers keep whole copies too, which may hold values that the Secret no longer has.
@@ -148,6 +153,13 @@ pub fn mask(object: &mut Value) {
     }
 }
 
+/// Masks the annotations of a Secret that repeat a value which it had `before`.
+pub fn mask_former_values(after: &mut Value, before: &Value) {
+    if is_secret(after) {
+        mask_copies(after, &Redactor::of([before]));
+    }
+}
+
 /// Masks two states of an object so that a changed key still differs.
 pub fn mask_both(before: &mut Value, after: &mut Value) {
     let changed: Vec<(&str, String)> = VALUE_FIELDS
@@ -157,6 +169,8 @@ pub fn mask_both(before: &mut Value, after: &mut Value) {
         .filter(|(field, (key, value))| before[field].get(key).is_some_and(|old| old != *value))
         .map(|(field, (key, _))| (field, key.clone()))
         .collect();
+    mask_former_values(after, before);
+    mask_former_values(before, after);
     mask(before);
     mask(after);
     for (field, key) in changed {

@@ -185,8 +185,9 @@ fn check_wait(target: &WaitTarget) -> Result<()> {
 pub fn shared_set(steps: &[&Value]) -> Option<String> {
     let (last, earlier) =
         steps.split_last().filter(|(last, _)| !last["applySet"].is_null() && last["applySet"] != "")?;
-    let is_same =
-        |step: &&Value| ["applySet", "namespace", "context", "kubeConfig"].iter().all(|key| step[key] == last[key]);
+    let is_same = |step: &&Value| {
+        ["applySet", "namespace", "context", "kubeConfig", "dryRun"].iter().all(|key| step[key] == last[key])
+    };
     let other = earlier.iter().position(is_same)? + 1;
     Some(format!("step {other} has the same `applySet`, so each would remove the other's objects; give each its own"))
 }

@@ -17,15 +17,15 @@ use super::Rules;
 use super::resolve::Item;
 use crate::manifest::{Fields, ObjectId};
 use needs::Index;
-pub use rank::Rank;
+pub use rank::{Rank, pod_template};
 
 pub struct Order {
     /// Positions in the batch.
     pub stages: Vec<Vec<usize>>,
     /// For each item, those without which it is not applied.
     pub needs: Vec<Vec<usize>>,
-    /// For each item, those in the batch that must be ready first.
-    pub awaits: Vec<Vec<usize>>,
+    /// For each item, the objects that must be ready first.
+    pub awaits: Vec<Vec<ObjectId>>,
     /// Declared dependencies that are not in the batch, by the item that declares them.
     pub outside: Vec<(usize, ObjectId)>,
 }
@@ -40,19 +40,31 @@ pub fn for_apply(items: &[Item]) -> Result<Order> {
     let sequence =
         linearise(items, written.into_iter().chain(misplaced), |at| [&awaits[at][..], &needs[at][..]].concat())?;
 
-    let mut stage_of = vec![0; items.len()];
-    let mut latest = [None::<usize>; Rank::COUNT];
+    let mut awaited: Vec<Vec<ObjectId>> =
+        awaits.iter().map(|all| all.iter().map(|at| items[*at].handle.id.clone()).collect()).collect();
+    outside.iter().for_each(|(position, id)| awaited[*position].push(id.clone()));
+    // By wave, then stage. A wave is what lies behind that many waits for readiness, so that no wait holds up
+    // what it does not concern.
+    let mut place_of = vec![(0, 0); items.len()];
+    let mut latest_by_wave: BTreeMap<usize, [Option<usize>; Rank::COUNT]> = BTreeMap::new();
     let mut gates: Vec<usize> = Vec::new();
     for (done, &position) in sequence.iter().enumerate() {
         let item = &items[position];
         let rank = Rank::of(&item.object);
         needs[position].extend(&awaits[position]);
         needs[position].extend(gates.iter().filter(|gate| intercepts(items, &index, **gate, item)));
-        let mut after = needs[position].iter().map(|need| stage_of[*need]).max();
+        let behind_waits = awaits[position]
+            .iter()
+            .map(|need| place_of[*need].0 + 1)
+            .chain((!awaited[position].is_empty()).then_some(1));
+        let wave = needs[position].iter().map(|need| place_of[*need].0).chain(behind_waits).max().unwrap_or(0);
+        let stage_in_wave = |other: &usize| Some(place_of[*other]).filter(|place| place.0 == wave).map(|place| place.1);
+        let latest = latest_by_wave.entry(wave).or_default();
+        let mut after = needs[position].iter().filter_map(stage_in_wave).max();
         // What an earlier rank prepares must stay ahead when it has moved to a later round.
         let preparing = if rank == Rank::Custom { Rank::Workload } else { rank };
         after = after.max(latest[..preparing as usize].iter().copied().max().flatten());
-        if rank::pod_template(&item.object).is_some() {
+        if pod_template(&item.object).is_some() {
             after = after.max(latest[Rank::Custom as usize]);
         }
         if rank == Rank::Admission {
@@ -61,13 +73,14 @@ pub fn for_apply(items: &[Item]) -> Result<Order> {
                 index.crd_of(&items[**earlier].object).is_none()
                     && intercepts(items, &index, position, &items[**earlier])
             };
-            after = after.max(sequence[..done].iter().filter(stays_ahead).map(|earlier| stage_of[*earlier]).max());
+            after = after.max(sequence[..done].iter().filter(stays_ahead).filter_map(stage_in_wave).max());
             gates.push(position);
         }
-        stage_of[position] = first_stage(rank as usize, Rank::COUNT, after);
-        latest[rank as usize] = latest[rank as usize].max(Some(stage_of[position]));
+        let stage = first_stage(rank, after);
+        latest[rank as usize] = latest[rank as usize].max(Some(stage));
+        place_of[position] = (wave, stage);
     }
-    Ok(Order { stages: group(&stage_of), needs, awaits, outside })
+    Ok(Order { stages: group(&place_of), needs, awaits: awaited, outside })
 }
 
 /// The reverse of the ranks and of declared dependencies. The written order plays no part, so that custom
@@ -78,7 +91,7 @@ pub fn for_delete(items: &[Item], rules: &dyn Rules) -> Result<Vec<Vec<usize>>> 
     let mut stage_of = vec![0; items.len()];
     for &position in &sequence {
         let after = declared[position].iter().map(|need| stage_of[*need]).max();
-        stage_of[position] = first_stage(Rank::of(&items[position].object) as usize, Rank::COUNT, after);
+        stage_of[position] = first_stage(Rank::of(&items[position].object), after);
     }
     for (stage, item) in stage_of.iter_mut().zip(items) {
         if rules.is_deleted_first(&item.object) {
@@ -104,12 +117,13 @@ fn declared_dependencies(items: &[Item], index: &Index) -> Result<Declared> {
 }
 
 /// The first stage of `rank` that comes later than `after`.
-fn first_stage(rank: usize, ranks: usize, after: Option<usize>) -> usize {
+fn first_stage(rank: Rank, after: Option<usize>) -> usize {
+    let (rank, ranks) = (rank as usize, Rank::COUNT);
     after.map_or(rank, |after| rank + (after + 1).saturating_sub(rank).div_ceil(ranks) * ranks)
 }
 
-fn group(stage_of: &[usize]) -> Vec<Vec<usize>> {
-    let mut stages: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+fn group<S: Copy + Ord>(stage_of: &[S]) -> Vec<Vec<usize>> {
+    let mut stages: BTreeMap<S, Vec<usize>> = BTreeMap::new();
     stage_of.iter().enumerate().for_each(|(position, stage)| stages.entry(*stage).or_default().push(position));
     stages.into_values().collect()
 }

@@ -1,5 +1,6 @@
 //! What each object cannot do without, wherever it is written.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 
 use anyhow::{Result, bail};
@@ -35,11 +36,19 @@ pub struct Index<'a> {
     crds: HashMap<(&'a str, &'a str), usize>,
     /// What a pod may name, by namespace and name.
     configuration: HashMap<(&'a str, &'a str), Vec<usize>>,
+    /// The workloads that each Service selects, as far as anything has asked.
+    selected: RefCell<HashMap<usize, Vec<usize>>>,
 }
 
 impl<'a> Index<'a> {
     pub fn new(items: &'a [Item]) -> Self {
-        let mut index = Self { items, by_id: HashMap::new(), crds: HashMap::new(), configuration: HashMap::new() };
+        let mut index = Self {
+            items,
+            by_id: HashMap::new(),
+            crds: HashMap::new(),
+            configuration: HashMap::new(),
+            selected: RefCell::default(),
+        };
         for (position, Item { object, handle, .. }) in items.iter().enumerate() {
             index.by_id.insert(&handle.id, position);
             if object.is_crd() {
@@ -111,7 +120,9 @@ impl<'a> Index<'a> {
                     selector.iter().all(|(key, value)| template.label(key) == value.as_str())
                 })
         };
-        (0..self.items.len()).filter(|index| is_selected(&self.items[*index])).chain([position]).collect()
+        let find =
+            || (0..self.items.len()).filter(|index| is_selected(&self.items[*index])).chain([position]).collect();
+        self.selected.borrow_mut().entry(position).or_insert_with(find).clone()
     }
 }
 

@@ -1,0 +1,27 @@
+//! Reading many objects at once.
+
+use std::collections::{BTreeMap, HashMap};
+
+use futures::future::join_all;
+use serde_json::Value;
+
+use super::Handle;
+use crate::cluster::{Cluster, Resource};
+use crate::manifest::ObjectId;
+
+/// Objects as they were read; `None` is absent. One that could not be read is left out.
+pub type States = HashMap<ObjectId, Option<Value>>;
+
+pub async fn read_states<'a>(cluster: &Cluster, handles: impl Iterator<Item = &'a Handle>) -> States {
+    let mut groups: BTreeMap<(&Resource, &str), Vec<&Handle>> = BTreeMap::new();
+    handles.for_each(|handle| groups.entry((&handle.resource, &handle.id.namespace)).or_default().push(handle));
+    let read = async |((resource, namespace), handles): ((&Resource, &str), Vec<&Handle>)| {
+        let names: Vec<&str> = handles.iter().map(|handle| handle.id.name.as_str()).collect();
+        let mut found = cluster.get_many(resource, namespace, &names).await;
+        handles
+            .iter()
+            .filter_map(|handle| Some((handle.id.clone(), found.remove(&handle.id.name)?)))
+            .collect::<Vec<_>>()
+    };
+    join_all(groups.into_iter().map(read)).await.into_iter().flatten().collect()
+}
