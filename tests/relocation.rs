@@ -5,4 +5,4 @@ mod checks;
 mod failures;
 mod moving;
 mod peers;
-mod stage;
+pub mod stage;

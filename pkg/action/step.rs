@@ -62,10 +62,7 @@ pub async fn run(session: &Session<'_>, step: &Step, fields: &Value) -> Result<O
     };
 
     let default_namespace = default_namespace(session, cluster.as_ref(), &target).await;
-    let cluster_key = cluster
-        .as_ref()
-        .and_then(|cluster| cluster.context.server.as_ref())
-        .map_or(format!("{target:?}"), |url| url.to_string());
+    let cluster_key = cluster.as_ref().map_or_else(|| target.key(), Cluster::key);
     let planned = if is_dry_run { session.state.planned(&cluster_key) } else { Rc::new(Planned::default()) };
     let journal = Journal::new(match (is_dry_run, action.is_uninstall() || step.relocates()) {
         (true, _) => |_| {},

@@ -45,3 +45,10 @@ pub struct Cluster {
     discovery: discovery::Discovery,
     shown: RefCell<HashSet<String>>,
 }
+
+impl Cluster {
+    /// The same for every step that reaches this server.
+    pub fn key(&self) -> String {
+        self.context.server.as_ref().map_or_else(|| self.target.key(), ToString::to_string)
+    }
+}

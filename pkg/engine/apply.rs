@@ -146,10 +146,13 @@ impl Engine<'_> {
                     Standing::Done(action)
                 });
             }
+            if !new_crds.is_empty() {
+                cluster.forget_discovery();
+            }
+            new_crds.retain(|_| self.options.wait_for_crds);
             let established =
                 new_crds.iter().map(|position| self.await_ready(vec![batch.items[*position].handle.clone()]));
             for (position, result) in new_crds.iter().zip(join_all(established).await) {
-                cluster.forget_discovery();
                 result.unwrap_or_else(|error| standings[*position] = Standing::Failed(error));
             }
         }

@@ -70,6 +70,8 @@ pub struct Options {
     pub force: bool,
     pub grace_period: Option<u64>,
     pub wait_for_deletion: bool,
+    /// Wait until new CRDs are established. Otherwise their objects are retried until they are.
+    pub wait_for_crds: bool,
     pub timeout: Option<Timeout>,
 }
 
@@ -83,6 +85,7 @@ impl Default for Options {
             force: false,
             grace_period: None,
             wait_for_deletion: true,
+            wait_for_crds: true,
             timeout: None,
         }
     }

@@ -23,6 +23,11 @@ pub struct Target {
 }
 
 impl Target {
+    /// Tells apart clusters that could not be reached.
+    pub fn key(&self) -> String {
+        format!("{self:?}")
+    }
+
     /// Written as `--flag=value`, so that no value can be taken for a flag.
     pub fn arguments(&self) -> Vec<OsString> {
         let context = self.context.iter().map(|context| format!("--context={context}").into());

@@ -298,6 +298,7 @@ impl Step {
                 self.grace_period.and_then(|seconds| seconds.try_into().ok())
             },
             wait_for_deletion: self.wait.unwrap_or(true),
+            wait_for_crds: true,
             timeout: self.timeout,
         }
     }

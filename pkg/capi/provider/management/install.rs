@@ -18,7 +18,7 @@ use crate::capi::provider::{
     Allow, Catalog, Components, Label, MissingVariables, PROVIDER_LABEL, Provider, Release, Values,
 };
 use crate::console;
-use crate::engine::{Batch, Engine, Handle};
+use crate::engine::{Batch, Engine, Handle, Options};
 use crate::manifest::{Fields, FieldsMut, Object, ObjectId};
 use crate::settings::Timeout;
 
@@ -142,6 +142,8 @@ impl Installation {
                 cert_manager::wait_until_answering(cluster, self.cert_manager_timeout).await?;
             }
         }
+        // The server takes longer to establish CRDs than to accept them, so that belongs with the readiness waits.
+        let engine = engine.with(Options { wait_for_crds: self.waits_for_controllers, ..engine.options });
         engine.apply(&self.components).await?;
         engine.delete(&self.dropped).await?;
         for records in &self.records {
