@@ -18,6 +18,7 @@ const AWS_CREDENTIALS: &str = "c2VjcmV0";
 fn a_vendored_bundle_needs_nothing_but_its_cluster() {
     with_storage(|porter| {
         let (cluster, mirror) = (Arc::new(Cluster::start()), mirror());
+        cluster.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "clusters"}}));
         let controllers = StandIn::start(&cluster, Contract::V1Beta2, "clusters", &cluster.kubeconfig());
         Contract::V1Beta2.write_repository(&porter.sandbox);
         porter.sandbox.write("repository/app.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}");
@@ -93,7 +94,7 @@ fn the_management_cluster_example_runs_with_the_real_providers() {
         assert!(report.to_string().contains("infrastructure-aws"), "{report}");
 
         let newer = ["repository=vendor", "cluster-api-version=v1.14.0"];
-        it.without_writes(|| bundle.act("dry-run", &newer)).success().says("cluster-api-controller:v1.14.0");
+        it.without_writes(|| bundle.act("dry-run", &newer)).success().says("an upgrade from v1.13.2");
         bundle.act("upgrade", &newer).success().never_says(AWS_CREDENTIALS);
         assert_eq!(core().unwrap(), "cluster-api v1.14.0 capi-system");
         it.without_writes(|| bundle.act("status", &newer)).success();
