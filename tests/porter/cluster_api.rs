@@ -19,7 +19,7 @@ fn a_vendored_bundle_needs_nothing_but_its_cluster() {
     with_storage(|porter| {
         let (cluster, mirror) = (Arc::new(Cluster::start()), mirror());
         cluster.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "clusters"}}));
-        let controllers = StandIn::start(&cluster, Contract::V1Beta2, "clusters", &cluster.kubeconfig());
+        let controllers = StandIn::start(&cluster, Contract::V1Beta2, "clusters", &Cluster::shared().kubeconfig());
         Contract::V1Beta2.write_repository(&porter.sandbox);
         porter.sandbox.write("repository/app.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}");
         let published = porter.sandbox.folder("home").join("published");
