@@ -73,6 +73,29 @@ fn providers_stay_while_clusters_need_them_and_crds_while_they_have_instances() 
 }
 
 #[test]
+fn a_provider_with_no_record_is_guarded_like_any_other() {
+    let it = Management::start();
+    it.run("install", FOO).success();
+    it.cluster.kubectl(&["delete", "providers/infrastructure-foo", "-n", "foo-system"]);
+    let elsewhere = "providers: [{name: infrastructure-foo, namespace: other}], deleteCRDs: true";
+    it.without_writes(|| it.uninstall(elsewhere)).success().says("it runs in `foo-system`");
+
+    // It has the provider's labels and namespace, and yet is not the provider's.
+    let labels = json!({"clusterctl.cluster.x-k8s.io": "", "cluster.x-k8s.io/provider": "infrastructure-foo"});
+    let reference = json!({"apiGroup": "infrastructure.cluster.x-k8s.io", "kind": "FooCluster", "name": "prod"});
+    it.cluster.create(&json!({
+        "apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Cluster",
+        "metadata": {"name": "prod", "namespace": "foo-system", "labels": labels},
+        "spec": {"infrastructureRef": reference},
+    }));
+    it.refuses("uninstall", FOO).says("infrastructure-foo is needed by foo-system/prod");
+    let cluster = "clusters.cluster.x-k8s.io/prod";
+    it.cluster.patch(&it.cluster.path(cluster, "foo-system"), &json!({"spec": {"infrastructureRef": null}})).success();
+    it.uninstall(FOO).success();
+    assert!(it.has(cluster, "foo-system") && !it.has("deployment/foo-manager", "foo-system"));
+}
+
+#[test]
 fn an_install_that_failed_halfway_can_be_finished_or_removed() {
     let it = Management::start();
     let refusing = |path_end: &'static str| {

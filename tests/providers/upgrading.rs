@@ -26,6 +26,9 @@ fn an_upgrade_keeps_variables_and_removes_what_the_new_version_drops() {
     it.run("install", "providers: ['infrastructure-foo:v1.0.0'], variables: {EXP_FOO: true, KEY: hunter2}").success();
     assert_eq!(it.field(STORE, "foo-system", "/data/formatVersion"), BASE64_STANDARD.encode("1"));
     it.cluster.apply_in("foo-system", "{apiVersion: v1, kind: ConfigMap, metadata: {name: mine}}");
+    let labels = "{clusterctl.cluster.x-k8s.io: '', cluster.x-k8s.io/provider: infrastructure-foo}";
+    let copy = format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: my-copy, labels: {labels}}}}}");
+    it.cluster.apply_in("foo-system", &copy);
 
     let plan = it.without_writes(|| it.run("upgrade", "providers: [infrastructure-foo], dryRun: true")).success();
     plan.says("example.com/foo:v1.1.0").says("delete    clusterrole.rbac.authorization.k8s.io/only-v1.0.0");
@@ -35,7 +38,7 @@ fn an_upgrade_keeps_variables_and_removes_what_the_new_version_drops() {
     assert!(it.arguments("foo-manager", "foo-system").contains("Foo=true"));
     assert_eq!(it.field("secret/key", "foo-system", "/data/key"), BASE64_STANDARD.encode("hunter2"));
     assert!(!it.has("clusterrole/only-v1.0.0", "") && !it.has("configmap/only-v1.0.0", "foo-system"));
-    assert!(it.has("configmap/mine", "foo-system"));
+    assert!(it.has("configmap/mine", "foo-system") && it.has("configmap/my-copy", "foo-system"));
 
     it.run("upgrade", "providers: [{name: infrastructure-foo, variables: {EXP_FOO: false}}]").success();
     it.without_writes(|| it.run("upgrade", "providers: [infrastructure-foo]")).success();

@@ -20,7 +20,7 @@ use crate::engine::Handle;
 /// A step's providers, fetched, rendered and checked.
 pub enum Providers {
     None,
-    Install(Installation),
+    Install(Box<Installation>),
     Remove(Removal),
 }
 
@@ -34,7 +34,7 @@ impl Providers {
         } else if !run.action().is_uninstall() {
             let waits_for_controllers = step.wait != Some(false) || step.waits_for_ready();
             let settings = InstallSettings { providers, allow: &step.allow, waits_for_controllers };
-            Ok(Self::Install(Installation::prepare(engine, origins.catalog().await?, settings).await?))
+            Ok(Self::Install(Box::new(Installation::prepare(engine, origins.catalog().await?, settings).await?)))
         } else if run.cluster().is_some() {
             let (deletes_crds, deletes_namespaces) =
                 (step.delete_crds == Some(true), step.delete_namespaces == Some(true));

@@ -24,7 +24,7 @@ mod version;
 
 pub use catalog::{Catalog, CatalogSettings};
 pub use cert_manager::{CERT_MANAGER, CERT_MANAGER_VERSION_ANNOTATION, CertManagerFile};
-pub use components::{Components, RenderedComponents};
+pub use components::Components;
 pub use document::Document;
 pub use images::Images;
 pub use label::{Label, ProviderType};

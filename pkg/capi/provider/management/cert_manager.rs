@@ -15,8 +15,9 @@ use crate::engine::{Batch, Engine};
 use crate::manifest::{Fields, Object};
 use crate::settings::Timeout;
 
-const GROUP: &str = "cert-manager.io";
+pub const GROUP: &str = "cert-manager.io";
 const PROBE_INTERVAL: Duration = Duration::from_millis(500);
+const FIRST_PROBE: Timeout = Timeout::seconds(2);
 
 pub enum Presence {
     Absent,
@@ -134,20 +135,31 @@ impl Presence {
     }
 }
 
-/// Waits until cert-manager would accept an Issuer. It asks by dry run, so nothing is written.
-pub async fn wait_until_answering(cluster: &Cluster, timeout: Timeout) -> Result<()> {
+/// Asks by dry run whether cert-manager would accept an Issuer, and gives the reason if nobody answers.
+async fn probe(cluster: &Cluster) -> Option<ApiError> {
     let resource = Resource::new(&format!("{GROUP}/v1"), "Issuer", "issuers", true);
     let issuer = json!({
         "apiVersion": resource.api_version,
         "kind": resource.kind,
-        "metadata": {"generateName": "porter-probe-", "namespace": "default"},
+        "metadata": {"name": "porter-probe", "namespace": "default"},
         "spec": {"selfSigned": {}},
     });
-    let probe = Request::create(&resource, issuer).dry_run(true);
+    // The API server holds back a plain create for two seconds while the kind's CRD is new.
+    let request = Request::apply(&resource, issuer, MANAGER).forced(true).dry_run(true);
     // Any verdict on the Issuer shows that those who judge it are there.
-    let is_no_answer = |error: &ApiError| error.is_transient() || error.is_not_found();
+    cluster.send_once(&request).await.err().filter(|error| error.is_transient() || error.is_not_found())
+}
+
+pub async fn answers_at_once(engine: &Engine<'_>) -> bool {
+    let Some(cluster) = engine.cluster.filter(|_| !engine.options.dry_run) else { return false };
+    matches!(FIRST_PROBE.start().within(probe(cluster)).await, Some(None))
+}
+
+/// Writes nothing. A dry run does not wait.
+pub async fn wait_until_answering(engine: &Engine<'_>, timeout: Timeout) -> Result<()> {
+    let Some(cluster) = engine.cluster.filter(|_| !engine.options.dry_run) else { return Ok(()) };
     let (deadline, mut activity) = (timeout.start(), None);
-    while let Some(error) = cluster.send_once(&probe).await.err().filter(is_no_answer) {
+    while let Some(error) = probe(cluster).await {
         let reason = if error.is_not_found() { "its CRDs are not installed".into() } else { error.message };
         if activity.is_none() {
             console::info(format_args!("waiting for cert-manager: {reason}"));
@@ -161,8 +173,6 @@ pub async fn wait_until_answering(cluster: &Cluster, timeout: Timeout) -> Result
             );
         }
     }
-    if activity.is_some() {
-        cluster.forget_discovery();
-    }
+    cluster.forget_discovery();
     Ok(())
 }

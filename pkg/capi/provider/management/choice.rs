@@ -1,9 +1,12 @@
-//! The providers that come with the first one on a cluster.
+//! The releases that a step installs: those that it names, and those that come with the first one on a cluster.
 
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
 
+use super::survey::Survey;
 use crate::capi::provider::{Catalog, Contract, Label, Provider, ProviderType, Release};
+use crate::console;
+use crate::engine::Engine;
 
 /// What a cluster with no core provider gets besides `named`: core, and kubeadm for each of its two types
 /// of which no provider is named.
@@ -11,6 +14,41 @@ pub fn implied(named: &[Provider]) -> Vec<Label> {
     let kubeadm = [ProviderType::Bootstrap, ProviderType::ControlPlane].map(|kind| Label::new(kind, "kubeadm").ok());
     let defaults = [Label::core()].into_iter().chain(kubeadm.into_iter().flatten());
     defaults.filter(|label| !named.iter().any(|provider| provider.label.kind() == label.kind())).collect()
+}
+
+/// The releases that a step installs on the cluster of `survey`.
+pub async fn for_step(
+    engine: &Engine<'_>,
+    catalog: &Catalog,
+    survey: &Survey,
+    named: Vec<Provider>,
+) -> Result<Vec<Release>> {
+    let mut added = if survey.has_core { Vec::new() } else { implied(&named) };
+    let mut named = survey.leave_operated(named);
+    named.retain(|provider| !provider.label.is_none());
+    // A step that was cut short may have recorded some of them already.
+    added.retain(|label| survey.instances_of(label).next().is_none());
+    added.retain(|label| !survey.operated.iter().any(|one| one.label == *label));
+    match choose_with_implied(catalog, &named, &added, survey.core_contract).await {
+        Ok(releases) => {
+            let extra = releases.iter().filter(|release| added.contains(&release.provider.label));
+            if let extra @ [_, ..] = &extra.map(Release::to_string).collect::<Vec<_>>()[..] {
+                console::info(format_args!("adding {}, as the cluster has no core provider", extra.join(", ")));
+            }
+            Ok(releases)
+        }
+        // The cluster that could not be asked may well have them.
+        Err(error) if engine.cluster.is_none() && !added.is_empty() => {
+            let releases = catalog.choose(&named, survey.core_contract).await?;
+            let reason = format!("{error:#}");
+            console::warn(format_args!(
+                "showing only the named providers: {}",
+                reason.lines().next().unwrap_or_default()
+            ));
+            Ok(releases)
+        }
+        Err(error) => Err(error),
+    }
 }
 
 /// The releases of `named` and `implied`, in install order. kubeadm's providers are released together with core, so

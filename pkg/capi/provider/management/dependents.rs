@@ -15,7 +15,8 @@ use crate::manifest::{Fields, ObjectId, group_of};
 
 const CLUSTER_NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 /// The kinds besides Cluster that refer to providers' kinds.
-const REFERRERS: [&str; 5] = ["clusterclasses", "machinedeployments", "machinesets", "machinepools", "machines"];
+const REFERRERS: [&str; 6] =
+    ["clusterclasses", "machinedeployments", "machinesets", "machinepools", "machines", "ipaddressclaims.ipam"];
 
 pub async fn clusters(cluster: &Cluster, survey: &Survey) -> Result<Vec<Value>> {
     list_all(cluster, survey.crds.iter().filter(|crd| crd.name() == CLUSTERS_CRD), "").await

@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::capi::provider::{CLUSTERCTL_LABEL, Label, PROVIDER_LABEL, inventory};
 use crate::cluster::{ApiError, Cluster, Request, Resource, builtin};
 use crate::console;
+use crate::engine::Engine;
 use crate::manifest::{Fields, FieldsMut};
 use crate::settings::Timeout;
 
@@ -20,16 +21,23 @@ const PATIENCE: Timeout = Timeout::seconds(30);
 
 pub type Found = (Resource, Value);
 
-/// The objects of these providers, but for CRDs and inventory records.
-pub async fn of_providers(cluster: &Cluster, labels: &[&Label]) -> Result<Vec<Found>> {
+/// Matches what has the label of any of these providers.
+pub fn selector_of(labels: &[impl ToString]) -> String {
+    format!("{PROVIDER_LABEL} in ({})", labels.iter().map(ToString::to_string).collect::<Vec<_>>().join(","))
+}
+
+/// The objects of these providers, but for CRDs and inventory records. A Cluster or a machine is never a provider's,
+/// whatever its labels.
+pub async fn of_providers(engine: &Engine<'_>, cluster: &Cluster, labels: &[&Label]) -> Result<Vec<Found>> {
     if labels.is_empty() {
         return Ok(Vec::new());
     }
-    let labels: Vec<String> = labels.iter().map(ToString::to_string).collect();
-    let selector = format!("{CLUSTERCTL_LABEL},{PROVIDER_LABEL} in ({})", labels.join(","));
+    let selector = format!("{CLUSTERCTL_LABEL},{}", selector_of(labels));
     let mut kinds = deletable_kinds(cluster).await?;
     kinds.retain(|kind| ![Resource::crds(), inventory::resource()].contains(kind));
-    labelled(cluster, kinds, &selector).await
+    let mut found = labelled(cluster, kinds, &selector).await?;
+    found.retain(|(_, live)| engine.rules.protection(live).is_none());
+    Ok(found)
 }
 
 /// What has an owner is left out: a controller made it, and it goes with that owner.

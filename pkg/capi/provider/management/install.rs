@@ -1,28 +1,29 @@
 //! Installs and upgrades providers. The inventory is written last, so a run that was cut short is taken up again.
 
-use std::collections::{BTreeSet, HashMap};
-
-use anyhow::{Result, bail, ensure};
-use futures::future::try_join_all;
+use anyhow::Result;
+use futures::future::join_all;
 
 use super::cert_manager::{self, Presence, Work};
-use super::choice::{choose_with_implied, implied};
-use super::footprint::{self, Found};
-use super::layout::Layout;
+use super::member::{self, Member};
 use super::survey::Survey;
-use super::{applier, cede_to_controllers, checks, stored};
-use crate::capi::provider::document::sha256;
-use crate::capi::provider::inventory::{self, Installed};
-use crate::capi::provider::settings::ALL_NAMESPACES;
-use crate::capi::provider::{
-    Allow, Catalog, Components, Label, MissingVariables, PROVIDER_LABEL, Provider, Release, Values,
-};
+use super::{applier, checks, choice, dropped, stored};
+use crate::capi::provider::{Allow, Catalog, Provider, Release, inventory};
 use crate::console;
 use crate::engine::{Batch, Engine, Handle, Options};
-use crate::manifest::{Fields, FieldsMut, Object, ObjectId};
+use crate::manifest::{Fields, Object};
 use crate::settings::Timeout;
 
 const TIMEOUT: Timeout = Timeout::minutes(10);
+const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
+/// A kind of each API version that nearly every release uses.
+const USUAL_KINDS: [(&str, &str); 6] = [
+    ("v1", "Namespace"),
+    ("apps/v1", "Deployment"),
+    ("rbac.authorization.k8s.io/v1", "Role"),
+    ("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
+    ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"),
+    ("cert-manager.io/v1", "Issuer"),
+];
 
 pub struct InstallSettings<'a> {
     pub providers: Vec<Provider>,
@@ -34,42 +35,29 @@ pub struct InstallSettings<'a> {
 pub struct Installation {
     pub releases: Vec<Release>,
     cert_manager: Work,
+    /// What can go ahead of the providers' CRDs, after which the API server is busy for seconds.
+    groundwork: Batch,
     components: Batch,
     /// What earlier versions had and these do not.
     dropped: Batch,
-    /// The core provider's come second: until it is recorded, a rerun still adds the providers that come with it.
+    /// Where the step adds providers, the core provider's come second: until it is recorded, a rerun still adds them.
     records: [Batch; 2],
     waits_for_controllers: bool,
     timeout: Timeout,
     cert_manager_timeout: Timeout,
 }
 
-/// One provider of the step.
-struct Member {
-    instance: Installed,
-    before: Option<Installed>,
-    objects: Vec<Object>,
-    variables: Values,
-}
-
 impl Installation {
     /// Writes nothing. It does wait for a cert-manager that is someone else's, whose kinds the providers use.
     pub async fn prepare(engine: &Engine<'_>, catalog: &Catalog, settings: InstallSettings<'_>) -> Result<Self> {
         let engine = &applier(engine);
-        let (survey, presence) = futures::try_join!(Survey::take(engine), Presence::find(engine))?;
-        let releases = choose(engine, catalog, &survey, settings.providers).await?;
-        let mut members = render(engine, catalog, &survey, &releases, settings.allow).await?;
-        let layout = lay_out(&survey, &mut members);
-        layout.check(&Vec::from_iter(members.iter().map(|one| &one.instance)), &survey.installed, settings.allow)?;
-        checks::contracts(&survey, &releases, &layout)?;
-        for (member, release) in members.iter_mut().zip(&releases) {
-            member.before.iter().try_for_each(|before| checks::version_step(before, release))?;
-            checks::crd_names(release, &member.objects)?;
-            member.finish(&layout)?;
-        }
-        drop_repeats(&mut members)?;
-        checks::stored_versions(members.iter().flat_map(|member| &member.objects), &survey.crds)?;
-        let dropped = find_dropped(engine, &layout, &members).await?;
+        let (checked, presence, is_answering, ()) = futures::try_join!(
+            render_and_check(engine, catalog, &settings),
+            Presence::find(engine),
+            async { Ok(cert_manager::answers_at_once(engine).await) },
+            discover_usual_kinds(engine),
+        )?;
+        let Checked { has_inventory, releases, members, dropped } = checked;
 
         let timeout = engine.options.timeout.unwrap_or(TIMEOUT);
         let configured = catalog.cert_manager_timeout().map(|limit| Timeout::seconds(limit.as_secs().max(1)));
@@ -80,14 +68,18 @@ impl Installation {
             true => Vec::new(),
             false => presence.objects(catalog, has_core, !is_needed || engine.cluster.is_none()).await?,
         };
-        if let Some(cluster) = engine.cluster.filter(|_| is_needed && own.is_empty() && !engine.options.dry_run) {
-            cert_manager::wait_until_answering(cluster, cert_manager_timeout).await?;
+        if is_needed && own.is_empty() && !is_answering {
+            cert_manager::wait_until_answering(engine, cert_manager_timeout).await?;
         }
         let cert_manager = presence.prepare(engine, own).await?;
 
-        let mut objects = Vec::from_iter((!survey.has_inventory && !members.is_empty()).then(inventory::definition));
-        let mut records = [Vec::new(), Vec::new()];
-        for Member { instance, before, objects: own, .. } in members {
+        let is_named = |member: &Member| settings.providers.iter().any(|entry| entry.label == member.instance.label);
+        let adds_providers = !members.iter().all(is_named);
+        let mut groundwork = Vec::from_iter((!has_inventory && !members.is_empty()).then(inventory::definition));
+        let (mut components, mut records) = (Vec::new(), [Vec::new(), Vec::new()]);
+        // Declared dependencies hold within one batch only.
+        let may_split = members.iter().flat_map(|one| &one.objects).all(|it| it.annotation(DEPENDS_ON).is_none());
+        for Member { instance, before, objects, .. } in members {
             match before {
                 Some(before) if before.version != instance.version => {
                     console::info(format_args!("{instance}: an upgrade from {}", before.version));
@@ -99,27 +91,27 @@ impl Installation {
             if engine.options.dry_run {
                 engine.planned.remember(&record);
             }
-            records[usize::from(instance.label.is_core())].push(record);
-            objects.extend(own);
+            records[usize::from(adds_providers && instance.label.is_core())].push(record);
+            for object in objects {
+                if may_split && is_groundwork(&object) { &mut groundwork } else { &mut components }.push(object);
+            }
         }
-        let components = engine.resolve(objects, None).await?;
-        let [others, core] = records;
-        let records = [engine.resolve(others, None).await?, engine.resolve(core, None).await?];
-        let (dropped, waits_for_controllers) = (Batch::of_live(dropped), settings.waits_for_controllers);
+        let [first, second] = records;
         Ok(Self {
             releases,
             cert_manager,
-            components,
+            groundwork: engine.resolve(groundwork, None).await?,
+            components: engine.resolve(components, None).await?,
             dropped,
-            records,
-            waits_for_controllers,
+            records: [engine.resolve(first, None).await?, engine.resolve(second, None).await?],
+            waits_for_controllers: settings.waits_for_controllers,
             timeout,
             cert_manager_timeout,
         })
     }
 
     fn batches(&self) -> impl Iterator<Item = &Batch> {
-        [&self.cert_manager.batch, &self.components].into_iter().chain(&self.records)
+        [&self.cert_manager.batch, &self.groundwork, &self.components].into_iter().chain(&self.records)
     }
 
     pub fn handles(&self) -> Vec<Handle> {
@@ -138,12 +130,11 @@ impl Installation {
             engine.apply(&self.cert_manager.batch).await?;
             engine.delete(&self.cert_manager.dropped).await?;
             self.wait_for_controllers(&engine, &self.cert_manager.batch, self.cert_manager_timeout).await?;
-            if let Some(cluster) = engine.cluster.filter(|_| !engine.options.dry_run) {
-                cert_manager::wait_until_answering(cluster, self.cert_manager_timeout).await?;
-            }
+            cert_manager::wait_until_answering(&engine, self.cert_manager_timeout).await?;
         }
         // The server takes longer to establish CRDs than to accept them, so that belongs with the readiness waits.
         let engine = engine.with(Options { wait_for_crds: self.waits_for_controllers, ..engine.options });
+        engine.apply(&self.groundwork).await?;
         engine.apply(&self.components).await?;
         engine.delete(&self.dropped).await?;
         for records in &self.records {
@@ -159,184 +150,42 @@ impl Installation {
     }
 }
 
-async fn choose(engine: &Engine<'_>, catalog: &Catalog, survey: &Survey, named: Vec<Provider>) -> Result<Vec<Release>> {
-    let mut added = if survey.has_core { Vec::new() } else { implied(&named) };
-    let mut named = survey.leave_operated(named);
-    named.retain(|provider| !provider.label.is_none());
-    // A step that was cut short may have recorded some of them already.
-    added.retain(|label| survey.instances_of(label).next().is_none());
-    added.retain(|label| !survey.operated.iter().any(|one| one.label == *label));
-    match choose_with_implied(catalog, &named, &added, survey.core_contract).await {
-        Ok(releases) => {
-            let extra = releases.iter().filter(|release| added.contains(&release.provider.label));
-            if let extra @ [_, ..] = &extra.map(Release::to_string).collect::<Vec<_>>()[..] {
-                console::info(format_args!("adding {}, as the cluster has no core provider", extra.join(", ")));
-            }
-            Ok(releases)
-        }
-        // The cluster that could not be asked may well have them.
-        Err(error) if engine.cluster.is_none() && !added.is_empty() => {
-            let releases = catalog.choose(&named, survey.core_contract).await?;
-            let reason = format!("{error:#}");
-            console::warn(format_args!(
-                "showing only the named providers: {}",
-                reason.lines().next().unwrap_or_default()
-            ));
-            Ok(releases)
-        }
-        Err(error) => Err(error),
-    }
+struct Checked {
+    has_inventory: bool,
+    releases: Vec<Release>,
+    members: Vec<Member>,
+    dropped: Batch,
 }
 
-/// One member for each of `releases`.
-async fn render(
-    engine: &Engine<'_>,
-    catalog: &Catalog,
-    survey: &Survey,
-    releases: &[Release],
-    allow: &[Allow],
-) -> Result<Vec<Member>> {
-    let entries: Vec<Provider> = releases.iter().map(|release| release.provider.clone()).collect();
-    let fetch = async |release: &Release| {
-        let mut components = release.components().await?;
-        let before = find_instance(survey, &entries, &components, catalog, allow).cloned();
-        let mut remembered = Values::new();
-        if let Some(before) = &before {
-            let entry = &mut components.provider;
-            entry.namespace = Some(before.namespace.clone());
-            entry.watch_namespace = entry.watch_namespace.take().or(before.watch_namespace.clone());
-            if let Some(cluster) = engine.cluster {
-                let given = catalog.variables.overridden_by(&release.provider.variables);
-                remembered = stored::recall(cluster, before, &components, &given).await?;
-            }
-        }
-        anyhow::Ok((components, before, remembered))
-    };
-    let fetched = try_join_all(releases.iter().map(fetch)).await?;
-    let (mut members, mut missing) = (Vec::new(), MissingVariables::default());
-    for (release, (components, before, mut variables)) in releases.iter().zip(fetched) {
-        let rendered = components.render(&catalog.variables.falling_back_to(&variables), &catalog.images);
-        let Some(rendered) = missing.note(rendered)? else { continue };
-        variables.extend(rendered.used);
-        let instance = Installed {
-            label: release.provider.label.clone(),
-            namespace: rendered.namespace,
-            version: release.version.clone(),
-            watch_namespace: components.provider.watch_namespace.filter(|watched| watched != ALL_NAMESPACES),
-            contract: Some(release.contract),
-            outline: None,
-            has_prefixed_roles: before.as_ref().is_some_and(|before| before.has_prefixed_roles),
-        };
-        members.push(Member { instance, before, objects: rendered.objects, variables });
+async fn render_and_check(engine: &Engine<'_>, catalog: &Catalog, settings: &InstallSettings<'_>) -> Result<Checked> {
+    let survey = Survey::for_install(engine, &settings.providers).await?;
+    let releases = choice::for_step(engine, catalog, &survey, settings.providers.clone()).await?;
+    let mut members = member::render(engine, catalog, &survey, &releases, settings.allow).await?;
+    let layout = member::lay_out(&survey, &mut members);
+    layout.check(&Vec::from_iter(members.iter().map(|one| &one.instance)), &survey.installed, settings.allow)?;
+    checks::contracts(&survey, &releases, &layout)?;
+    for (member, release) in members.iter_mut().zip(&releases) {
+        member.before.iter().try_for_each(|before| checks::version_step(before, release))?;
+        checks::crd_names(release, &member.objects)?;
+        member.finish(&layout)?;
     }
-    missing.finish()?;
-    Ok(members)
+    member::drop_repeats(&mut members)?;
+    checks::stored_versions(members.iter().flat_map(|member| &member.objects), &survey.crds)?;
+    let dropped = Batch::of_live(dropped::find(engine, &layout, &members).await?);
+    Ok(Checked { has_inventory: survey.has_inventory, releases, members, dropped })
 }
 
-/// The installed instance that an entry is about. With no `namespace`, that is the only one there is, wherever it is.
-fn find_instance<'a>(
-    survey: &'a Survey,
-    entries: &[Provider],
-    components: &Components,
-    catalog: &Catalog,
-    allow: &[Allow],
-) -> Option<&'a Installed> {
-    let Provider { label, namespace, .. } = &components.provider;
-    let namespace = match (namespace, &survey.unclaimed(label, entries)[..]) {
-        (None, []) => return None,
-        (None, [only]) if !allow.contains(&Allow::MultipleInstances) => return Some(only),
-        _ => components.namespace(&catalog.variables)?,
-    };
-    survey.installed.iter().find(|one| one.label == *label && one.namespace == namespace)
-}
-
-/// The cluster's instances once the step is done. Only one instance of a provider keeps its roles' own names.
-fn lay_out(survey: &Survey, members: &mut [Member]) -> Layout {
-    let mut all = survey.installed.clone();
-    for Member { instance, before, .. } in members {
-        all.retain(|other| !other.is_same_instance(instance));
-        if before.is_none() {
-            instance.has_prefixed_roles = all.iter().any(|it| it.label == instance.label && !it.has_prefixed_roles);
-        }
-        all.push(instance.clone());
-    }
-    Layout(all)
-}
-
-impl Member {
-    fn finish(&mut self, layout: &Layout) -> Result<()> {
-        layout.apportion(&self.instance, &mut self.objects);
-        self.objects.iter_mut().for_each(|object| cede_to_controllers(&mut object.value));
-        self.objects.push(stored::secret(&self.instance, &self.variables)?);
-        let names: BTreeSet<String> = self.objects.iter().map(|object| object.id().qualified()).collect();
-        self.instance.outline = Some(sha256(Vec::from_iter(names).join("\n").as_bytes()));
-        Ok(())
-    }
-
-    fn may_have_dropped_objects(&self) -> bool {
-        self.before.as_ref().is_some_and(|before| before.outline != self.instance.outline)
-    }
-}
-
-/// Of an object that several providers ship alike, the first one's stays.
-fn drop_repeats(members: &mut [Member]) -> Result<()> {
-    let unlabelled = |object: &Object| {
-        let mut value = object.value.clone();
-        value.remove_at(&["metadata", "labels", PROVIDER_LABEL]);
-        value
-    };
-    let mut first: HashMap<ObjectId, (usize, &Object)> = HashMap::new();
-    let mut repeats = BTreeSet::new();
-    for (position, member) in members.iter().enumerate() {
-        for object in &member.objects {
-            let (owner, earlier) = *first.entry(object.id()).or_insert((position, object));
-            if owner != position {
-                ensure!(
-                    unlabelled(earlier) == unlabelled(object),
-                    "{} and {} each have their own {} ({} and {})\nhint: {}",
-                    members[owner].instance.label,
-                    member.instance.label,
-                    object.id().qualified(),
-                    earlier.origin,
-                    object.origin,
-                    if object.namespace().is_empty() {
-                        "install only one of them"
-                    } else {
-                        "give each its own `namespace`"
-                    }
-                );
-                repeats.insert((position, object.id()));
-            }
-        }
-    }
-    for (position, member) in members.iter_mut().enumerate() {
-        member.objects.retain(|object| !repeats.contains(&(position, object.id())));
+/// Asked while the releases are read, the answers are at hand when their objects are resolved. So are the errors.
+async fn discover_usual_kinds(engine: &Engine<'_>) -> Result<()> {
+    if let Some(cluster) = engine.cluster {
+        join_all(USUAL_KINDS.map(|(api_version, kind)| cluster.resource(api_version, kind))).await;
     }
     Ok(())
 }
 
-/// What the members have in the cluster and no longer want. Fails if they want what is a neighbour's.
-async fn find_dropped(engine: &Engine<'_>, layout: &Layout, members: &[Member]) -> Result<Vec<Found>> {
-    let Some(cluster) = engine.cluster else { return Ok(Vec::new()) };
-    let is_member = |one: &Installed| members.iter().any(|member| member.instance.is_same_instance(one));
-    let changed: Vec<&Member> = members.iter().filter(|member| member.may_have_dropped_objects()).collect();
-    let neighbours = members.iter().flat_map(|member| layout.neighbours(&member.instance));
-    let neighbours: Vec<&Installed> = neighbours.filter(|one| !is_member(one)).collect();
-    let searched = changed.iter().map(|member| &member.instance).chain(neighbours.iter().copied());
-    let labels: Vec<&Label> = searched.map(|one| &one.label).collect();
-    let wanted: BTreeSet<ObjectId> = members.iter().flat_map(|one| &one.objects).map(|object| object.id()).collect();
-    let mut dropped = Vec::new();
-    for (resource, live) in footprint::of_providers(cluster, &labels).await? {
-        if !wanted.contains(&live.id()) {
-            if changed.iter().any(|member| layout.belongs_to(&member.instance, &live)) {
-                dropped.push((resource, live));
-            }
-        } else if let Some(owner) = neighbours.iter().find(|one| resource.namespaced && layout.belongs_to(one, &live)) {
-            bail!(
-                "{} belongs to {owner}, and would be overwritten\nhint: give each provider its own `namespace`",
-                live.id().qualified()
-            );
-        }
+fn is_groundwork(object: &Object) -> bool {
+    match object.group() {
+        "" => ["Namespace", "ServiceAccount", "Service", "ConfigMap", "Secret"].contains(&object.kind()),
+        group => ["rbac.authorization.k8s.io", cert_manager::GROUP].contains(&group),
     }
-    Ok(dropped)
 }

@@ -4,9 +4,11 @@ mod cert_manager;
 mod checks;
 mod choice;
 mod dependents;
+mod dropped;
 mod footprint;
 mod install;
 mod layout;
+mod member;
 mod operator;
 mod stored;
 mod survey;
@@ -25,12 +27,13 @@ use crate::engine::{Engine, Method, Options};
 use crate::manifest::{Fields, FieldsMut};
 
 const MANAGER: &str = "porter-kubernetes";
+const CLUSTERCTL_MANAGER: &str = "clusterctl";
 /// Releases built for older API servers carry an encoded line break where a CA bundle is to go.
 const PLACEHOLDER_BUNDLE: &str = "Cg==";
 
 /// A release may change what Kubernetes holds immutable, such as a selector; that object is then replaced.
 fn applier<'a>(engine: &Engine<'a>) -> Engine<'a> {
-    let method = Method::ServerSide { manager: MANAGER, takes_over: &["clusterctl"] };
+    let method = Method::ServerSide { manager: MANAGER, takes_over: &[CLUSTERCTL_MANAGER] };
     // Server-side apply refuses unknown fields anyway, and strictness makes the server parse each CRD twice.
     let validate = engine.options.validate && engine.options.dry_run;
     engine.with(Options { method, validate, overwrite: true, force: true, ..engine.options })

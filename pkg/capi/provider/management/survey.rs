@@ -3,10 +3,12 @@
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::choice::implied;
+use super::footprint::selector_of;
 use super::operator::{self, OPERATOR, Operated};
 use crate::capi::provider::inventory::{self, Installed};
 use crate::capi::provider::{CLUSTERCTL_LABEL, Contract, Label, PROVIDER_LABEL, Provider};
-use crate::cluster::Resource;
+use crate::cluster::{Cluster, Resource};
 use crate::console;
 use crate::engine::Engine;
 use crate::manifest::Fields;
@@ -17,7 +19,7 @@ pub const CLUSTERS_CRD: &str = "clusters.cluster.x-k8s.io";
 pub struct Survey {
     pub installed: Vec<Installed>,
     pub operated: Vec<Operated>,
-    /// The CRDs of all providers, including those that a removed one left behind.
+    /// Providers' CRDs, including those that a removed one left behind.
     pub crds: Vec<Value>,
     /// The contract of the core provider, if there is one.
     pub core_contract: Option<Contract>,
@@ -26,23 +28,49 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub async fn take(engine: &Engine<'_>) -> Result<Self> {
+    /// With the CRDs of all providers.
+    pub async fn for_removal(engine: &Engine<'_>) -> Result<Self> {
+        Self::take(engine, PROVIDER_LABEL).await
+    }
+
+    /// CRDs weigh megabytes, so this reads only those that the step may replace, and those that must tell a contract
+    /// which the inventory does not.
+    pub async fn for_install(engine: &Engine<'_>, named: &[Provider]) -> Result<Self> {
+        let labels: Vec<Label> = named.iter().map(|provider| provider.label.clone()).collect();
+        let mut survey = Self::take(engine, &selector_of(&labels)).await?;
+        let mut more = if survey.has_core { Vec::new() } else { implied(named) };
+        more.extend((survey.has_core && survey.core_contract.is_none()).then(Label::core));
+        if !survey.has_core || labels.iter().any(Label::is_core) {
+            more.extend(survey.installed.iter().filter(|one| one.contract.is_none()).map(|one| one.label.clone()));
+        }
+        more.retain(|label| !labels.contains(label));
+        if let Some(cluster) = engine.cluster.filter(|_| !more.is_empty()) {
+            survey.add_crds(list_crds(cluster, &selector_of(&more)).await?);
+        }
+        Ok(survey)
+    }
+
+    async fn take(engine: &Engine<'_>, crd_selector: &str) -> Result<Self> {
         let live = async {
             let Some(cluster) = engine.cluster else { return Ok(Default::default()) };
-            let (kind, selector) = (inventory::resource(), format!("{CLUSTERCTL_LABEL},{PROVIDER_LABEL}"));
-            futures::try_join!(
-                operator::read(cluster),
-                async { cluster.list(&Resource::crds(), "", &selector).await.context("cannot list providers' CRDs") },
-                async { Ok(cluster.resource(&kind.api_version, &kind.kind).await?.is_some()) },
-            )
+            let kind = inventory::resource();
+            let is_served = async { Ok(cluster.resource(&kind.api_version, &kind.kind).await?.is_some()) };
+            futures::try_join!(operator::read(cluster), list_crds(cluster, crd_selector), is_served)
         };
         let (installed, (operated, crds, is_served)) = futures::try_join!(inventory::known(engine), live)?;
         let core = installed.iter().find(|one| one.label.is_core());
         let has_core = core.is_some() || operated.iter().any(|one| one.label.is_core());
-        let stored = crds.iter().find(|crd| crd.name() == CLUSTERS_CRD).and_then(stored_contract);
-        let core_contract = core.and_then(|core| core.contract).or(stored).filter(|_| has_core);
+        let core_contract = core.and_then(|core| core.contract);
         let has_inventory = is_served || !installed.is_empty();
-        Ok(Self { installed, operated, crds, core_contract, has_core, has_inventory })
+        let mut survey = Self { installed, operated, crds: Vec::new(), core_contract, has_core, has_inventory };
+        survey.add_crds(crds);
+        Ok(survey)
+    }
+
+    fn add_crds(&mut self, crds: Vec<Value>) {
+        let clusters = crds.iter().find(|crd| self.has_core && crd.name() == CLUSTERS_CRD);
+        self.core_contract = self.core_contract.or(clusters.and_then(stored_contract));
+        self.crds.extend(crds);
     }
 
     pub fn instances_of<'a>(&'a self, label: &'a Label) -> impl Iterator<Item = &'a Installed> {
@@ -73,6 +101,11 @@ impl Survey {
         };
         self.installed.iter().filter(|one| one.label == *label && !is_claimed(one)).collect()
     }
+}
+
+async fn list_crds(cluster: &Cluster, selector: &str) -> Result<Vec<Value>> {
+    let selector = format!("{CLUSTERCTL_LABEL},{selector}");
+    cluster.list(&Resource::crds(), "", &selector).await.context("cannot list providers' CRDs")
 }
 
 /// The core provider stores Clusters in the version that names its contract.

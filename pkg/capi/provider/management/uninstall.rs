@@ -37,7 +37,7 @@ pub struct Removal {
 impl Removal {
     /// Writes nothing.
     pub async fn prepare(engine: &Engine<'_>, mut settings: RemovalSettings) -> Result<Self> {
-        let survey = Survey::take(engine).await?;
+        let survey = Survey::for_removal(engine).await?;
         settings.providers = survey.leave_operated(settings.providers);
         settings.providers.retain(|provider| !provider.label.is_none());
         let mut leaving = Vec::new();
@@ -64,24 +64,29 @@ impl Removal {
 
     /// Fails while Clusters depend on the providers, other than those that are `going`.
     pub async fn check_dependents(&self, engine: &Engine<'_>, cluster: &Cluster, going: &[Handle]) -> Result<()> {
-        if self.leaving.is_empty() {
+        // One that was applied as plain manifests runs with no record.
+        let unrecorded =
+            self.labels().into_iter().filter(|label| self.is_unrecorded(label)).map(|label| (label, &None));
+        let leaving: Vec<_> =
+            self.leaving.iter().map(|one| (&one.label, &one.watch_namespace)).chain(unrecorded).collect();
+        if leaving.is_empty() {
             return Ok(());
         }
         let mut clusters = self.clusters(engine, cluster).await?;
         clusters.retain(|one| !going.iter().any(|handle| handle.id == one.id()));
         let mut lines = Vec::new();
-        for instance in &self.leaving {
-            let watches = |one: &Installed, object: &Value| {
-                one.watch_namespace.as_ref().is_none_or(|watched| watched == object.namespace())
+        for (label, watched) in leaving {
+            let watches = |watched: &Option<String>, object: &Value| {
+                watched.as_ref().is_none_or(|watched| watched == object.namespace())
             };
             let is_stranded = |object: &&Value| {
-                let mut others = self.staying.instances_of(&instance.label);
-                watches(instance, object) && !others.any(|it| watches(it, object))
+                let mut others = self.staying.instances_of(label);
+                watches(watched, object) && !others.any(|it| watches(&it.watch_namespace, object))
             };
             let stranded: Vec<&Value> = clusters.iter().filter(is_stranded).collect();
-            let ids = dependents::of(cluster, &self.survey, &instance.label, &stranded).await?;
+            let ids = dependents::of(cluster, &self.survey, label, &stranded).await?;
             let names: Vec<String> = ids.iter().map(|id| format!("{}/{}", id.namespace, id.name)).collect();
-            lines.extend((!names.is_empty()).then(|| format!("{} is needed by {}", instance.label, names.join(", "))));
+            lines.extend((!names.is_empty()).then(|| format!("{label} is needed by {}", names.join(", "))));
         }
         ensure!(
             lines.is_empty(),
@@ -90,6 +95,14 @@ impl Removal {
             lines.join("\n  ")
         );
         Ok(())
+    }
+
+    fn labels(&self) -> BTreeSet<&Label> {
+        self.settings.providers.iter().map(|provider| &provider.label).collect()
+    }
+
+    fn is_unrecorded(&self, label: &Label) -> bool {
+        self.survey.instances_of(label).next().is_none()
     }
 
     /// Without those that a dry run would have deleted by now.
@@ -102,12 +115,18 @@ impl Removal {
     pub async fn carry_out(&self, engine: &Engine<'_>, cluster: &Cluster) -> Result<()> {
         // A Cluster that the step has deleted needs its providers until it is gone.
         self.check_dependents(engine, cluster, &[]).await?;
-        let labels: BTreeSet<&Label> = self.settings.providers.iter().map(|provider| &provider.label).collect();
-        let found = footprint::of_providers(cluster, &Vec::from_iter(labels.iter().copied())).await?;
-        let (mut doomed, mut namespaces) = (Vec::new(), BTreeSet::new());
-        for label in &labels {
+        let found = footprint::of_providers(engine, cluster, &Vec::from_iter(self.labels())).await?;
+        let (mut labels, mut doomed, mut namespaces) = (Vec::new(), Vec::new(), BTreeSet::new());
+        for label in self.labels() {
             let own: Vec<&Found> = found.iter().filter(|(_, live)| is_of(label, live)).collect();
             let homes = self.homes(label, &own);
+            let controllers = own.iter().map(|(_, live)| live).filter(|live| live.is("apps", "Deployment"));
+            let elsewhere = controllers.map(Fields::namespace).find(|namespace| !homes.contains(*namespace));
+            if let Some(namespace) = elsewhere.filter(|_| self.is_unrecorded(label)) {
+                console::warn(format_args!("keeping {label}: it runs in `{namespace}`, which the step does not name"));
+                continue;
+            }
+            labels.push(label);
             self.hand_over(engine, label, &own).await?;
             doomed.extend(own.into_iter().filter(|(_, live)| self.goes(label, &homes, live)).cloned());
             namespaces.extend(homes);

@@ -86,7 +86,7 @@ impl Repository {
         if let Some(overrides) = &self.overrides
             && let Some(document) = overrides.join(&version.to_string()).read(file).await?
         {
-            crate::console::info(format_args!("Using the override {}", document.source));
+            crate::console::info(format_args!("using the override {}", document.source));
             return Ok(Some(document));
         }
         if let Layout::Kustomize(folder) = &self.layout {

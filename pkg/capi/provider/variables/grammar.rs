@@ -98,7 +98,14 @@ impl Parser<'_> {
         }
         let mut text = String::new();
         loop {
-            text.push_str(self.take_while(|c| c != '$' && c != '\\' && !ends.contains(&c)));
+            // Outside braces only `$` matters, and one character is quickly found in megabytes.
+            let end = match ends {
+                [] => self.rest.find('$'),
+                _ => self.rest.find(|c| c == '$' || c == '\\' || ends.contains(&c)),
+            };
+            let (plain, rest) = self.rest.split_at(end.unwrap_or(self.rest.len()));
+            text.push_str(plain);
+            self.rest = rest;
             if let Some(escape) = escapes.iter().find(|escape| self.eat(escape)) {
                 text.extend(escape.chars().last());
             } else if self.rest.starts_with("${") {

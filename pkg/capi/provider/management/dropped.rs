@@ -1,0 +1,47 @@
+//! What an upgrade removes.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+
+use super::footprint::{self, Found};
+use super::layout::Layout;
+use super::member::Member;
+use super::{CLUSTERCTL_MANAGER, MANAGER};
+use crate::capi::provider::Label;
+use crate::capi::provider::inventory::Installed;
+use crate::engine::Engine;
+use crate::manifest::{Fields, ObjectId};
+
+/// What the members have in the cluster and no longer want. Fails if they want what is a neighbour's.
+pub async fn find(engine: &Engine<'_>, layout: &Layout, members: &[Member]) -> Result<Vec<Found>> {
+    let Some(cluster) = engine.cluster else { return Ok(Vec::new()) };
+    let is_member = |one: &Installed| members.iter().any(|member| member.instance.is_same_instance(one));
+    let changed: Vec<&Member> = members.iter().filter(|member| member.may_have_dropped_objects()).collect();
+    let neighbours = members.iter().flat_map(|member| layout.neighbours(&member.instance));
+    let neighbours: Vec<&Installed> = neighbours.filter(|one| !is_member(one)).collect();
+    let searched = changed.iter().map(|member| &member.instance).chain(neighbours.iter().copied());
+    let labels: Vec<&Label> = searched.map(|one| &one.label).collect();
+    let wanted: BTreeSet<ObjectId> = members.iter().flat_map(|one| &one.objects).map(|object| object.id()).collect();
+    let mut dropped = Vec::new();
+    for (resource, live) in footprint::of_providers(engine, cluster, &labels).await? {
+        if !wanted.contains(&live.id()) {
+            if was_installed(&live) && changed.iter().any(|member| layout.belongs_to(&member.instance, &live)) {
+                dropped.push((resource, live));
+            }
+        } else if let Some(owner) = neighbours.iter().find(|one| resource.namespaced && layout.belongs_to(one, &live)) {
+            bail!(
+                "{} belongs to {owner}, and would be overwritten\nhint: give each provider its own `namespace`",
+                live.id().qualified()
+            );
+        }
+    }
+    Ok(dropped)
+}
+
+/// A user's copy of a provider's object has its labels too, but no installer has written to it.
+fn was_installed(live: &Value) -> bool {
+    let mut managers = live.items("/metadata/managedFields").iter().map(|entry| entry.text("/manager"));
+    managers.any(|manager| manager == MANAGER || manager == CLUSTERCTL_MANAGER)
+}
