@@ -207,7 +207,7 @@ fn all_failed_objects_are_reported_with_file_and_line_and_the_rest_are_applied()
 #[test]
 fn a_failed_merge_is_told_from_its_neighbours() {
     let site = Site::new();
-    let all = |image| (0..8).map(|number| deployment(&format!("web{number}"), image)).collect::<Vec<_>>();
+    let all = |image| (0..8).map(|number| merged_deployment(&format!("web{number}"), image)).collect::<Vec<_>>();
     site.run("install", &all("a"), "").success();
     let mut next = all("b");
     next[2]["spec"]["template"]["spec"]["containers"][0]["imagePull"] = "typo".into();
@@ -386,4 +386,20 @@ fn a_status_that_is_no_subresource_is_repaired_like_any_field() {
     site.patch(&widgets.named("a"), json!({"status": {"mode": "b"}}));
     site.run("upgrade", &objects, "").success().says("/a configured");
     assert_eq!(site.live(&widgets.named("a"))["status"]["mode"], "a");
+}
+
+#[test]
+fn a_new_image_or_value_ends_as_with_kubectl_and_starts_none() {
+    let (ours, theirs) = (Site::new(), Site::new());
+    let web = |image: &str, value: &str| {
+        let ports = "[{containerPort: 53}, {containerPort: 53, protocol: UDP}]";
+        let container = format!("{{name: main, image: '{image}', env: [{{name: A, value: {value}}}], ports: {ports}}}");
+        [changed(deployment("web", "a"), &format!("spec: {{template: {{spec: {{containers: [{container}]}}}}}}"))]
+    };
+    let ours = ours.with(|mixin| mixin.env("PORTER_DEBUG", "true"));
+    for objects in [web("a:latest", "one"), web("a:1", "one"), web("a:2", "two")] {
+        ours.run("upgrade", &objects, "").success().never_says("kubectl apply");
+        kubectl_apply(&theirs, &objects, &[]);
+        assert_eq!(comparable(&ours.live("deployment/web")), comparable(&theirs.live("deployment/web")));
+    }
 }

@@ -18,7 +18,7 @@ fn plugin(command: &str) -> Value {
 fn goes_through_its_life(site: &Site) {
     let output = "outputs: [{name: image, resourceType: deploy, resourceName: web, jsonPath: '{..image}'}]";
     site.run("install", &[deployment("web", "one")], "").success().says("deployment.apps/web created");
-    site.run("upgrade", &[deployment("web", "two")], output).success().says("deployment.apps/web configured");
+    site.run("upgrade", &[merged_deployment("web", "two")], output).success().says("deployment.apps/web configured");
     assert_eq!(site.mixin.output("image"), "two");
     site.run("uninstall", &[deployment("web", "two")], "").success().says("deployment.apps/web deleted");
     assert!(site.get("deployment/web").is_none());

@@ -217,7 +217,7 @@ fn what_passes_by_itself_is_retried() {
             }
         });
         site.run("install", &[deployment("web", "a")], "").success().says("web created");
-        site.run("upgrade", &[deployment("web", "b")], "").success().says("web configured");
+        site.run("upgrade", &[merged_deployment("web", "b")], "").success().says("web configured");
         site.run("uninstall", &[deployment("web", "b")], "").success();
         assert!(site.get("deployment/web").is_none());
     }

@@ -18,6 +18,8 @@ const SECRET: &str = "hunter2-hunter2";
 fn of_kinds(cluster: &Cluster, kinds: &[&str], namespace: &str, round: &str) -> Value {
     let objects = kinds.iter().flat_map(|kind| cluster.list(kind, namespace)).map(|mut object| {
         object.as_object_mut().unwrap().remove("status");
+        // It has a digest of the round's own objects.
+        object["metadata"]["annotations"].as_object_mut().map(|all| all.remove("kubernetes.porter.sh/provider"));
         comparable(&object)
     });
     serde_json::from_str(&objects.collect::<Value>().to_string().replace(round, "ROUND")).unwrap()
@@ -28,7 +30,7 @@ fn application(round: &str) -> String {
     let labelled = |object: Value| changed(object, &format!("metadata: {{labels: {{app: shop, round: {round}}}}}"));
     let objects = [
         deployment("web", round),
-        deployment("worker", round),
+        merged_deployment("worker", round),
         object("v1/Secret", "db", &format!("stringData: {{password: {SECRET}}}")),
         config_map("settings", &format!("round: {round}")),
         config_map(&format!("only-{round}"), ""),

@@ -63,28 +63,32 @@ install:
       description: Create the cluster
       kubeConfig: /cnab/app/bootstrap.conf
       namespace: clusters
-      providers: &providers # As in bootstrap-providers.yaml.
+      providers: # As in bootstrap-providers.yaml.
         - cluster-api:v1.13.2
         - bootstrap-kubeadm:v1.13.2
         - control-plane-kubeadm:v1.13.2
         - infrastructure-aws:v2.11.1
-      clusters: &clusters
+      clusters:
         - name: ${ bundle.parameters.cluster }
           kubernetesVersion: ${ bundle.parameters.version }
           controlPlaneMachineCount: ${ bundle.parameters.control-plane-machines }
           workerMachineCount: ${ bundle.parameters.workers }
-      outputs: &kubeconfig
+      outputs:
         - name: kubeconfig
           kubeConfigOf: ${ bundle.parameters.cluster }
           path: /cnab/app/workload.conf
-  - kubernetes: &network
+  - kubernetes:
       description: Give it a network plugin
       kubeConfig: /cnab/app/workload.conf
       manifests: ["${ bundle.parameters.network-plugin }"]
   - kubernetes:
       description: Give it the same providers
       kubeConfig: /cnab/app/workload.conf
-      providers: *providers
+      providers:
+        - cluster-api:v1.13.2
+        - bootstrap-kubeadm:v1.13.2
+        - control-plane-kubeadm:v1.13.2
+        - infrastructure-aws:v2.11.1
       timeout: 30m # Their pods wait for the first worker.
   - kubernetes:
       description: Let it manage itself
@@ -93,7 +97,7 @@ install:
       move:
         to: {kubeConfig: /cnab/app/workload.conf}
         clusters: ["${ bundle.parameters.cluster }"]
-  - kubernetes: &application
+  - kubernetes:
       description: Run the application
       kubeConfig: /cnab/app/workload.conf
       namespace: default
@@ -110,13 +114,33 @@ upgrade:
       description: Upgrade the providers and the cluster
       kubeConfig: /cnab/app/workload.conf
       namespace: clusters
-      providers: *providers
-      clusters: *clusters
+      providers:
+        - cluster-api:v1.13.2
+        - bootstrap-kubeadm:v1.13.2
+        - control-plane-kubeadm:v1.13.2
+        - infrastructure-aws:v2.11.1
+      clusters:
+        - name: ${ bundle.parameters.cluster }
+          kubernetesVersion: ${ bundle.parameters.version }
+          controlPlaneMachineCount: ${ bundle.parameters.control-plane-machines }
+          workerMachineCount: ${ bundle.parameters.workers }
       waitFor: ready
       timeout: 2h
-      outputs: *kubeconfig
-  - kubernetes: *network
-  - kubernetes: *application
+      outputs:
+        - name: kubeconfig
+          kubeConfigOf: ${ bundle.parameters.cluster }
+          path: /cnab/app/workload.conf
+  - kubernetes:
+      description: Give it a network plugin
+      kubeConfig: /cnab/app/workload.conf
+      manifests: ["${ bundle.parameters.network-plugin }"]
+  - kubernetes:
+      description: Run the application
+      kubeConfig: /cnab/app/workload.conf
+      namespace: default
+      manifests: [manifests]
+      applySet: web
+      waitFor: ready
 
 # What `upgrade` would change. Before an install there is no cluster to ask, so the plan is an approximation.
 dry-run:
@@ -124,10 +148,27 @@ dry-run:
       description: Plan the providers and the cluster
       kubeConfig: /cnab/app/workload.conf
       namespace: clusters
-      providers: *providers
-      clusters: *clusters
-  - kubernetes: *network
-  - kubernetes: *application
+      providers:
+        - cluster-api:v1.13.2
+        - bootstrap-kubeadm:v1.13.2
+        - control-plane-kubeadm:v1.13.2
+        - infrastructure-aws:v2.11.1
+      clusters:
+        - name: ${ bundle.parameters.cluster }
+          kubernetesVersion: ${ bundle.parameters.version }
+          controlPlaneMachineCount: ${ bundle.parameters.control-plane-machines }
+          workerMachineCount: ${ bundle.parameters.workers }
+  - kubernetes:
+      description: Give it a network plugin
+      kubeConfig: /cnab/app/workload.conf
+      manifests: ["${ bundle.parameters.network-plugin }"]
+  - kubernetes:
+      description: Run the application
+      kubeConfig: /cnab/app/workload.conf
+      namespace: default
+      manifests: [manifests]
+      applySet: web
+      waitFor: ready
 
 # A cluster cannot delete itself, so it moves back to a bootstrap cluster first.
 uninstall:

@@ -1,8 +1,10 @@
 //! Reaching a cluster with the kubectl that fits it.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::anyhow;
+use futures::future::{Either, select};
 use tokio::sync::Semaphore;
 
 use super::kubeconfig::{self, Context};
@@ -15,6 +17,7 @@ use crate::settings::Timeout;
 
 /// Long enough for a slow auth plugin. kubectl's own `--request-timeout` would turn off in-cluster credentials.
 const PROBE_DEADLINE: Timeout = Timeout::seconds(30);
+const WARMING_GRACE: Timeout = Timeout::seconds(1);
 const PROBE_RETRIES: u32 = 5;
 const PATIENCE: Timeout = Timeout::minutes(2);
 const CHECK_TARGET: &str = "check the step's `kubeConfig` and `context`";
@@ -93,7 +96,18 @@ pub async fn connect(config: &Config, target: &Target, timeout: Option<Timeout>)
         shown: Default::default(),
     };
     // Asking the client costs a process, which runs while the probe is on the wire.
-    let (server, client) = tokio::join!(cluster.probe(), cluster.kubectl.version());
+    let probing = async {
+        let (probe, warming) = (pin!(cluster.probe()), pin!(cluster.warm_discovery()));
+        match select(probe, warming).await {
+            Either::Left((Ok(version), warming)) => {
+                WARMING_GRACE.start().within(warming).await;
+                Ok(version)
+            }
+            Either::Left((failure, _)) => failure,
+            Either::Right(((), probe)) => probe.await,
+        }
+    };
+    let (server, client) = tokio::join!(probing, cluster.kubectl.version());
     cluster.kubectl_version = client?;
     match server.map_err(|error| cluster.explain(&error))? {
         Some(server) => cluster.use_fitting_kubectl(config, server).await.map_err(ConnectError::NoKubectlFits)?,

@@ -52,6 +52,17 @@ impl Cluster {
         Ok(documents.iter().flatten().flat_map(resources).find(|resource| resource.answers_to(name)))
     }
 
+    /// Asks for the groups that nearly every step uses, alongside the probe, which saves a round trip.
+    pub(super) async fn warm_discovery(&self) {
+        let warm = async |api_version: &str| {
+            let path = api_path(api_version);
+            if let Ok(document) = self.send_once(&Request::get(&path)).await {
+                self.discovery.0.borrow_mut().insert(path, Rc::new(Ok(Rc::new(document)).into()));
+            }
+        };
+        join_all(["v1", "apps/v1"].map(warm)).await;
+    }
+
     /// For when kinds have come or gone.
     pub fn forget_discovery(&self) {
         self.discovery.0.borrow_mut().clear();

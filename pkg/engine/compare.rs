@@ -1,7 +1,9 @@
 //! How a live object stands to what `kubectl apply` would make of it, as far as that shows without a merge.
 //!
-//! Strategic merge differs from a plain JSON merge in lists and in a few maps. Changes that touch neither are
-//! patched directly; all others are kubectl's job.
+//! Strategic merge differs from a plain JSON merge in lists and in a few maps. Changes that touch neither, or only an image or
+//! a variable's value, are patched directly; all others are kubectl's job.
+
+use std::cell::Cell;
 
 use serde_json::{Map, Value};
 
@@ -21,6 +23,9 @@ const PLAIN_PATHS: [&[&str]; 7] = [
     &["spec", "template", "metadata", "labels"],
     &["spec", "template", "metadata", "annotations"],
 ];
+
+/// Fields of list items that no list is merged by: what most upgrades change.
+const VALUES_IN_LISTS: [&str; 2] = ["image", "value"];
 
 #[derive(Debug, PartialEq)]
 pub enum Difference {
@@ -51,7 +56,7 @@ pub fn difference(resource: &Resource, desired: &Value, live: &Value) -> Differe
     if mask::is_secret(&desired) {
         original.remove_at(&["stringData"]);
     }
-    let walk = Walk { live, is_custom: !builtin::is_group(resource.group()) };
+    let walk = Walk { live, is_custom: !builtin::is_group(resource.group()), replaces_list: Cell::new(false) };
     let Some(mut patch) = walk.maps(&mut Vec::new(), &original, &desired, live) else { return Difference::Unknown };
     if let Some(string_data) = string_data {
         let mut written = serde_json::json!({"apiVersion": "v1", "kind": "Secret", "stringData": string_data});
@@ -60,7 +65,12 @@ pub fn difference(resource: &Resource, desired: &Value, live: &Value) -> Differe
             patch.insert("stringData".into(), string_data);
         }
     }
-    if patch.is_empty() { Difference::None } else { Difference::Plain(patch.into()) }
+    let mut patch = Value::from(patch);
+    if walk.replaces_list.get() {
+        // The list is sent whole, so it must still be the one that was read.
+        patch.set_metadata("resourceVersion", live.resource_version());
+    }
+    if patch == serde_json::json!({}) { Difference::None } else { Difference::Plain(patch) }
 }
 
 /// Whether `live` has all of `desired`, with at most more keys in its maps.
@@ -77,6 +87,7 @@ pub fn covers(desired: &Value, live: &Value) -> bool {
 struct Walk<'a> {
     live: &'a Value,
     is_custom: bool,
+    replaces_list: Cell<bool>,
 }
 
 impl Walk<'_> {
@@ -99,7 +110,13 @@ impl Walk<'_> {
                     Some(self.maps(path, was, wanted, found)?).filter(|patch| !patch.is_empty()).map(Value::from)
                 }
                 // What else the live items hold was defaulted, since nobody else has written to them.
-                (Value::Array(_), _) if was == wanted && covers(wanted, found) && self.is_ours_alone(path) => None,
+                (Value::Array(_), _)
+                    if covers(was, found) && self.is_ours_alone(path) && (was == wanted || !self.is_custom) =>
+                {
+                    let list = with_new_values("", was, wanted, found)?;
+                    self.replaces_list.set(self.replaces_list.get() || list != *found);
+                    Some(list).filter(|list| list != found)
+                }
                 _ if self.is_plain(path) && is_plain_value(wanted) => Some(wanted.clone()),
                 _ => return None,
             };
@@ -118,6 +135,30 @@ impl Walk<'_> {
             |entry: &&Value| path.iter().try_fold(&entry["fieldsV1"], |set, key| set.get(format!("f:{key}"))).is_some();
         let mut owners = self.live.items("/metadata/managedFields").iter().filter(owns).peekable();
         owners.peek().is_some() && owners.all(|entry| entry["manager"] == MANAGER)
+    }
+}
+
+/// `live` with the values that the manifest has changed in place. `None` when anything comes, goes or moves.
+fn with_new_values(key: &str, original: &Value, desired: &Value, live: &Value) -> Option<Value> {
+    match (original, desired) {
+        _ if original == desired => Some(live.clone()),
+        (Value::String(_), Value::String(text)) if VALUES_IN_LISTS.contains(&key) && !text.is_empty() => {
+            Some(desired.clone())
+        }
+        (Value::Array(was), Value::Array(wanted)) if was.len() == wanted.len() => was
+            .iter()
+            .zip(wanted)
+            .zip(live.as_array()?)
+            .map(|((was, wanted), found)| with_new_values("", was, wanted, found))
+            .collect(),
+        (Value::Object(was), Value::Object(wanted)) if was.keys().eq(wanted.keys()) => {
+            let mut changed = live.as_object()?.clone();
+            for (key, value) in wanted.iter().filter(|(key, value)| original[key] != **value) {
+                changed.insert(key.clone(), with_new_values(key, &original[key], value, &live[key])?);
+            }
+            Some(changed.into())
+        }
+        _ => None,
     }
 }
 

@@ -103,6 +103,13 @@ pub fn deployment(name: &str, image: &str) -> Value {
     )
 }
 
+/// A Deployment whose change from any other `argument` takes a real merge.
+pub fn merged_deployment(name: &str, argument: &str) -> Value {
+    let mut deployment = deployment(name, argument);
+    deployment["spec"]["template"]["spec"]["containers"][0]["args"] = json!([argument]);
+    deployment
+}
+
 /// A custom kind, `Widget`, in a group of its own.
 pub struct Widgets {
     pub group: String,
