@@ -1,6 +1,5 @@
 //! Go templates, as classes use them for names, conditions and values.
 
-mod constraint;
 mod sprig;
 #[cfg(test)]
 mod tests;
@@ -21,7 +20,7 @@ const MOST_ITERATIONS: u64 = 100_000;
 /// A patch's template: sprig's functions, and a missing key is empty.
 pub fn render(source: &str, data: &Value) -> Result<String> {
     let mut template = Template::new("template").max_range_iters(MOST_ITERATIONS);
-    for (name, function) in sprig::FUNCTIONS {
+    for (name, function) in sprig::functions() {
         template = template.func(name, move |arguments| {
             let fitting = |value: GoValue| within_limit(value.len().unwrap_or_default()).map(|()| value);
             function(arguments).and_then(fitting).map_err(|error| TemplateError::Exec(format!("`{name}`: {error}")))
@@ -104,7 +103,7 @@ fn check_pipeline(pipeline: &PipeNode) -> Result<()> {
 fn check_expression(expression: &Expr) -> Result<()> {
     match expression {
         Expr::Identifier(_, name) => {
-            let mut known = GO_FUNCTIONS.split(' ').chain(sprig::FUNCTIONS.iter().map(|(name, _)| *name));
+            let mut known = GO_FUNCTIONS.split(' ').chain(sprig::functions().map(|(name, _)| *name));
             if !known.any(|known| known == name.as_str()) {
                 bail!(
                     "the template function `{name}` is not supported in a plan\n\

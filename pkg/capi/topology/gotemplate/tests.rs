@@ -19,7 +19,7 @@ fn templates_give_what_go_and_sprig_give() {
 #[test]
 fn every_function_is_tested_and_documented() {
     let manual = include_str!("../../../../docs/topology.md");
-    for (name, _) in sprig::FUNCTIONS {
+    for (name, _) in sprig::functions() {
         assert!(CASES.contains(&format!("{name} ")), "no case for {name}");
         assert!(manual.contains(&format!("`{name}`")), "{name} is not in the manual");
     }
@@ -51,7 +51,7 @@ fn no_arguments_make_a_function_panic() {
     let pool = json!([null, true, 1.5, "", "é,ü", "(", ">=1.x", "v1.2.3-a", "%v %[9]d %", [], [1, "a"], {"a": {}}]);
     let mut pool: Vec<_> = pool.as_array().unwrap().iter().map(to_go).collect();
     pool.extend([0, 1, -1, i64::MIN, i64::MAX].map(GoValue::Int));
-    for (_, function) in sprig::FUNCTIONS {
+    for (_, function) in sprig::functions() {
         for _ in 0..300 {
             let arguments: Vec<_> = (0..random.usize(..4)).map(|_| random.choice(&pool).unwrap().clone()).collect();
             assert_eq!(function(&arguments).is_ok(), function(&arguments).is_ok());

@@ -1,10 +1,19 @@
-//! The version ranges of `semverCompare`, which differ from Cargo's in their treatment of prereleases.
+//! Versions, and the ranges of `semverCompare`, which differ from Cargo's in their treatment of prereleases.
 
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
+use gotmpl::Value;
 use regex::Regex;
 use semver::{BuildMetadata, Prerelease, Version};
+
+use super::Function;
+use super::arguments::texts;
+
+pub const FUNCTIONS: &[(&str, Function)] = &[
+    ("semverCompare", |a| texts(a).and_then(|[range, version]| allows(range, version)).map(Value::Bool)),
+    ("semver", semver),
+];
 
 /// A version of which only the first `given` numbers were written.
 struct Partial {
@@ -12,11 +21,25 @@ struct Partial {
     given: usize,
 }
 
-pub fn parse_version(text: &str) -> Result<Version> {
+fn semver(arguments: &[Value]) -> Result<Value> {
+    let [original] = texts(arguments)?;
+    let version = parse_version(original)?;
+    Ok(Value::from_entries([
+        ("Major".into(), Value::Uint(version.major)),
+        ("Minor".into(), Value::Uint(version.minor)),
+        ("Patch".into(), Value::Uint(version.patch)),
+        ("Prerelease".into(), version.pre.as_str().into()),
+        ("Metadata".into(), version.build.as_str().into()),
+        ("Original".into(), original.into()),
+        ("String".into(), version.to_string().into()),
+    ]))
+}
+
+fn parse_version(text: &str) -> Result<Version> {
     parse(text).map(|partial| partial.version).with_context(|| format!("`{text}` is not a version"))
 }
 
-pub fn allows(range: &str, version: &str) -> Result<bool> {
+fn allows(range: &str, version: &str) -> Result<bool> {
     static TERM: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| Regex::new(r"([<>=!~^]*)\s*([^\s,<>=!~^]+)"));
     let version = parse_version(version)?;
     let mut allowed = false;

@@ -1,0 +1,79 @@
+//! Go's own printing functions, redone for the way that they print numbers, and `quote`.
+
+use anyhow::{Context, Result, bail, ensure};
+use gotmpl::{Template, Value};
+
+use super::Function;
+use super::arguments::{kind_of, list_of, printed, text};
+use crate::capi::topology::gotemplate::print;
+
+pub const FUNCTIONS: &[(&str, Function)] = &[
+    ("print", |a| Ok(print_all(a).into())),
+    ("println", |a| Ok((a.iter().map(print).collect::<Vec<_>>().join(" ") + "\n").into())),
+    ("printf", printf),
+    ("quote", quote),
+];
+
+fn print_all(arguments: &[Value]) -> String {
+    let mut output = String::new();
+    let mut after_text = true;
+    for argument in arguments {
+        let is_text = argument.as_str().is_some();
+        output += if after_text || is_text { "" } else { " " };
+        output += &print(argument);
+        after_text = is_text;
+    }
+    output
+}
+
+/// Go's `printf`. The library is kinder than Go to an operand that does not fit its verb, so those are done here.
+fn printf(arguments: &[Value]) -> Result<Value> {
+    let (format, operands) = arguments.split_first().context("no format")?;
+    let (mut rest, mut operands) = (text(format)?, operands.to_vec());
+    let (mut rewritten, mut pending) = (String::new(), operands.iter_mut());
+    while let Some((literal, after)) = rest.split_once('%')
+        && let Some(end) = after.find(|c: char| c.is_ascii_alphabetic() || c == '%')
+        && !after[..end].contains(['[', '*'])
+    {
+        let (flags, mut verb) = (&after[..end], &after[end..=end]);
+        ensure!(flags.split(|c: char| !c.is_ascii_digit()).all(|digits| digits.len() < 7), "the width is too large");
+        if let Some(operand) = (verb != "%").then(|| pending.next()).flatten() {
+            let fitting = match operand {
+                Value::Float(_) => "beEfFgGxX",
+                Value::Int(_) | Value::Uint(_) => "bcdoOqxXUv",
+                Value::String(_) => "sqxXv",
+                Value::Bool(_) => "tv",
+                _ => "",
+            };
+            if !fitting.contains(verb) {
+                *operand = misfit(verb, operand)?.into();
+                verb = "s";
+            }
+        }
+        rewritten += &format!("{literal}%{flags}{verb}");
+        rest = &after[end + 1..];
+    }
+    let call: String = (0..arguments.len()).map(|index| format!(" (index . {index})")).collect();
+    let template = Template::new("printf").parse(&format!("{{{{printf{call}}}}}"))?;
+    Ok(template.execute_to_string(&list_of([(rewritten + rest).into()].into_iter().chain(operands)))?.into())
+}
+
+fn misfit(verb: &str, operand: &Value) -> Result<String> {
+    Ok(match operand {
+        _ if verb == "v" => print(operand),
+        Value::List(items) if verb != "T" => {
+            let each = |item: &Value| printf(&[format!("%{verb}").into(), item.clone()]).map(|text| print(&text));
+            format!("[{}]", items.iter().map(each).collect::<Result<Vec<_>>>()?.join(" "))
+        }
+        _ if verb == "T" || matches!(operand, Value::Map(_)) => {
+            bail!("`%{verb}` of this value is not supported in a plan")
+        }
+        Value::Nil => format!("%!{verb}(<nil>)"),
+        _ => format!("%!{verb}({}={})", kind_of(operand), print(operand)),
+    })
+}
+
+fn quote(arguments: &[Value]) -> Result<Value> {
+    let quoted = printed(arguments).map(|text| printf(&["%q".into(), text.into()]).map(|quoted| print(&quoted)));
+    Ok(quoted.collect::<Result<Vec<_>>>()?.join(" ").into())
+}

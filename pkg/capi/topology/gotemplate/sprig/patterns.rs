@@ -1,0 +1,44 @@
+//! Regular expressions.
+
+use anyhow::Result;
+use gotmpl::Value;
+use regex::{NoExpand, Regex};
+
+use super::Function;
+use super::arguments::{count, list_of, text, texts, values};
+
+pub const FUNCTIONS: &[(&str, Function)] = &[
+    ("regexMatch", |a| texts(a).and_then(|[pattern, text]| Ok(Value::Bool(regex(pattern)?.is_match(text))))),
+    ("regexFind", |a| texts(a).and_then(|[p, text]| Ok(regex(p)?.find(text).map_or("", |m| m.as_str()).into()))),
+    ("regexFindAll", |a| at_most(a, |regex, text, n| list_of(regex.find_iter(text).take(n).map(|m| m.as_str())))),
+    ("regexSplit", |a| at_most(a, |regex, text, n| list_of(regex.splitn(text, n)))),
+    ("regexReplaceAll", |a| texts(a).and_then(|[p, text, new]| Ok((*regex(p)?.replace_all(text, new)).into()))),
+    ("regexReplaceAllLiteral", |a| {
+        texts(a).and_then(|[pattern, text, new]| Ok((*regex(pattern)?.replace_all(text, NoExpand(new))).into()))
+    }),
+];
+
+/// Go's `\d`, `\w` and `\s` are ASCII only.
+fn regex(pattern: &str) -> Result<Regex> {
+    let mut ascii = String::new();
+    let mut characters = pattern.chars();
+    while let Some(character) = characters.next() {
+        match (character, (character == '\\').then(|| characters.next()).flatten()) {
+            (_, Some('d')) => ascii += "[0-9]",
+            (_, Some('D')) => ascii += "[^0-9]",
+            (_, Some('w')) => ascii += "[0-9A-Za-z_]",
+            (_, Some('W')) => ascii += "[^0-9A-Za-z_]",
+            (_, Some('s')) => ascii += r"[\t\n\f\r ]",
+            (_, Some('S')) => ascii += r"[^\t\n\f\r ]",
+            (_, Some(bracket @ ('<' | '>'))) => ascii.push(bracket),
+            (character, escaped) => ascii.extend([character].into_iter().chain(escaped)),
+        }
+    }
+    Ok(Regex::new(&ascii)?)
+}
+
+fn at_most(arguments: &[Value], search: fn(&Regex, &str, usize) -> Value) -> Result<Value> {
+    let [pattern, value, most] = values(arguments)?;
+    let value = text(value)?;
+    Ok(search(&regex(text(pattern)?)?, value, usize::try_from(count(most)?).unwrap_or(value.len() + 2)))
+}
