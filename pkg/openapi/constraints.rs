@@ -8,7 +8,7 @@ use jsonschema::Draft;
 use jsonschema::paths::LocationSegment;
 use serde_json::{Map, Value, json};
 
-use super::{Node, item_key, problem};
+use super::{Node, item_key, problem, warn_unchecked};
 use crate::manifest::Fields;
 
 /// Keywords that mean the same to the API server and to JSON Schema draft 4.
@@ -77,7 +77,10 @@ fn to_draft4(schema: &Value, values: &[&Value]) -> Value {
             "required" | "enum" if content.items("").is_empty() => continue,
             "type" if content == "" => continue,
             // Go's dialect is not JSON Schema's; the API server has the last word on the rest of it.
-            "pattern" if !is_portable_pattern(content) => continue,
+            "pattern" if !is_portable_pattern(content) => {
+                warn_unchecked("pattern", content.text(""));
+                continue;
+            }
             _ if PLAIN_KEYWORDS.split(' ').any(|plain| plain == keyword) => content.clone(),
             _ => continue,
         };

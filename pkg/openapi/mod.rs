@@ -6,16 +6,21 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
+use std::cell::RefCell;
+use std::collections::HashSet;
+
 use serde_json::Value;
 
+use crate::console;
 use crate::manifest::Fields;
 
 pub use normalize::{apply_defaults, prune_unknown};
 
 /// What the API server would hold against `value`, each problem led by its field path.
 ///
-/// With `old`, transition rules run, and a field that has not changed is forgiven. A CEL rule that cannot be
-/// evaluated here is passed over. No message repeats a value, unless a rule's own `messageExpression` does.
+/// With `old`, transition rules run, and a field that has not changed is forgiven. A CEL rule or a pattern that
+/// cannot be evaluated here is passed over with a warning. No message repeats a value, unless a rule's own
+/// `messageExpression` does.
 pub fn validate(schema: &Value, value: &Value, old: Option<&Value>) -> Vec<String> {
     let root = Node { schema, value, old, path: String::new() };
     let mut problems = constraints::check(&root);
@@ -24,6 +29,17 @@ pub fn validate(schema: &Value, value: &Value, old: Option<&Value>) -> Vec<Strin
         problems = rules::check(&root);
     }
     problems
+}
+
+/// Says it once, however many objects `source` applies to.
+fn warn_unchecked(what: &str, source: &str) {
+    thread_local! {
+        static WARNED: RefCell<HashSet<String>> = RefCell::default();
+    }
+    if WARNED.with_borrow_mut(|warned| warned.insert(source.into())) {
+        let source = source.split_whitespace().collect::<Vec<_>>().join(" ");
+        console::warn(format_args!("the {what} `{source}` cannot be evaluated in a plan; a real run may fail on it"));
+    }
 }
 
 /// A value with its schema and what it was before.

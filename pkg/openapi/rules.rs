@@ -3,8 +3,7 @@
 use kube_cel::{ErrorKind, Validator};
 use serde_json::{Map, Value, json};
 
-use super::{Node, join, problem};
-use crate::console;
+use super::{Node, join, problem, warn_unchecked};
 use crate::manifest::{Fields, FieldsMut};
 
 const RULES: &str = "x-kubernetes-validations";
@@ -31,7 +30,7 @@ pub(super) fn check(root: &Node) -> Vec<String> {
                 if error.kind == ErrorKind::ValidationFailure {
                     problems.push(problem(&join(&node.path, &error.field_path), error.message));
                 } else {
-                    console::debug(format_args!("the rule `{source}` at `{}` cannot be evaluated here", node.path));
+                    warn_unchecked("CEL rule", source);
                 }
             }
         }

@@ -81,6 +81,14 @@ fn a_class_cannot_make_a_plan_call_a_lifecycle_handler() {
 }
 
 #[test]
+fn an_external_patch_applies_whatever_its_condition() {
+    let server = extension();
+    let class = edited(&extended("toy"), &[(r#""name":"outside""#, r#""name":"outside","enabledIf":"false""#)]);
+    let plan = plan(&Mixin::offline(), &(extension_config("toy", "default", server.client_config()) + &class), "");
+    assert_eq!(colours(&plan), ["red"; 3]);
+}
+
+#[test]
 fn ignore_forgives_a_missing_answer_aloud_and_fail_does_not() {
     let faults: [fn() -> Response; 4] =
         [Response::hang_up, || Response::status(500), || Response::ok("<html>"), || Response::redirect("/elsewhere")];

@@ -94,6 +94,71 @@ fn mistakes_are_named() {
     }
 }
 
+/// The `spec` of each derived object of a kind, once `edits` are made to the toys.
+fn planned_specs(kind: &str, edits: &[(&str, &str)]) -> Vec<serde_json::Value> {
+    let changes = derived(&plan_offline(&edited(&everything(), edits))).into_iter();
+    changes.filter(|change| change.kind == kind).map(|mut change| change.object["spec"].take()).collect()
+}
+
+#[test]
+fn an_empty_endpoint_in_a_template_is_not_written() {
+    for (written, expected) in [("{host: '', port: 0}", json!(null)), ("{host: '', port: 1}", json!({"port": 1}))] {
+        let specs = planned_specs("ToyCluster", &[("firewall: open", &format!("controlPlaneEndpoint: {written}"))]);
+        assert_eq!(specs[0]["controlPlaneEndpoint"], expected);
+    }
+}
+
+#[test]
+fn a_rollout_in_the_topology_replaces_that_of_the_class() {
+    let edit = ("replicas: 5", "replicas: 5\n          rollout: {after: '2026-01-01T00:00:00Z'}");
+    let specs = planned_specs("MachineDeployment", &[edit]);
+    assert_eq!(specs[0]["rollout"], json!({"after": "2026-01-01T00:00:00Z"}));
+    assert_eq!(specs[1]["rollout"]["strategy"]["type"], "RollingUpdate");
+}
+
+#[test]
+fn a_patch_outside_the_inner_template_does_not_reach_a_copy() {
+    let specs = planned_specs("ToyMachineTemplate", &[("/spec/template/spec/size", "/spec/size")]);
+    assert_eq!(specs.iter().map(|spec| spec.get("size")).collect::<Vec<_>>(), [None; 3]);
+}
+
+#[test]
+fn what_cannot_be_checked_is_said_once() {
+    let checks = "default: small, pattern: '^[[:alpha:]]+$', x-kubernetes-validations: [{rule: unheardOf(self)}]";
+    let plan = plan_offline(&edited(&everything(), &[("default: small", checks)])).success();
+    for warning in ["the CEL rule `unheardOf(self)` cannot be evaluated", "the pattern `^[[:alpha:]]+$` cannot be"] {
+        assert_eq!(plan.stderr.matches(warning).count(), 1, "{plan}");
+    }
+}
+
+#[test]
+fn a_template_of_another_kind_is_not_kept_in_the_cache() {
+    fn stored(folder: &std::path::Path) -> String {
+        let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+        paths.map(|path| if path.is_dir() { stored(&path) } else { std::fs::read_to_string(path).unwrap() }).collect()
+    }
+    let cache = tempfile::tempdir().unwrap();
+    let mixin =
+        Mixin::offline().env("CNAB_REVISION", "1").env("KUBERNETES_MIXIN_CACHE", cache.path().to_str().unwrap());
+    let secret =
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"a": "hunter2"}});
+    let wrapper = json!({
+        "apiVersion": "template.openshift.io/v1", "kind": "Template", "metadata": {"name": "a"}, "objects": [secret],
+    });
+    mixin.write_bytes("input.yaml", format!("{}---\n{secret}\n---\n{wrapper}\n", class()));
+    mixin.step("dry-run", "manifests: [input.yaml]").success();
+    let stored = stored(cache.path());
+    assert!(stored.contains("firewall") && !stored.contains("hunter2") && !stored.contains("aHVudGVyMg"), "{stored}");
+}
+
+#[test]
+fn an_uninstall_with_no_cluster_to_ask_does_not_call_machines_unaffected() {
+    let mixin = Mixin::offline();
+    mixin.write_bytes("input.yaml", file("cluster.yaml"));
+    let plan = mixin.run(&["plan"], payload("uninstall", &["manifests: [input.yaml]"]));
+    plan.success().says("is deleted with whatever machines it has").never_says("no machine is affected");
+}
+
 #[test]
 fn long_names_are_cut_to_fit() {
     let name = "a".repeat(60);
@@ -117,6 +182,10 @@ fn class_and_cluster_may_be_in_different_steps_in_either_order() {
 
         let another_run = mixin.env("CNAB_REVISION", "2").step("dry-run", "manifests: [cluster.yaml]");
         another_run.success().says("is not in this plan: its class").never_says("is created with");
+        assert!(
+            another_run.stdout.starts_with("Cluster default/prod: not planned, because its class"),
+            "{another_run}"
+        );
     }
 }
 

@@ -20,9 +20,13 @@ pub fn is_managed_cluster(object: &Value) -> bool {
 
 /// Whether `object` is of a kind that shapes Clusters through a class.
 pub fn shapes_clusters(object: &Value) -> bool {
-    object.is(GROUP, "ClusterClass")
-        || runtime::is_config(object)
-        || (object.kind().ends_with("Template") && object.group().contains('.'))
+    object.is(GROUP, "ClusterClass") || runtime::is_config(object) || is_template(object)
+}
+
+/// The name alone does not tell: OpenShift's `Template` holds whole Secrets, and a dry run stores what counts here.
+fn is_template(object: &Value) -> bool {
+    let has_the_shape = object.group().contains('.') && object.at("spec.template").is_object();
+    object.kind().ends_with("Template") && (object.group().ends_with(GROUP) || has_the_shape)
 }
 
 /// The step's own Clusters, and every Cluster whose class, template or extension the step changes.

@@ -88,13 +88,12 @@ fn from_template(plan: &Blueprint, group: &Group, slot: Slot, template: &Value) 
 fn control_plane(plan: &Blueprint, group: &Group, mut object: Value) -> Value {
     object.put("spec.version", plan.cluster.text_at("spec.topology.version"));
     object.put("spec.replicas", group.topology["replicas"].clone());
-    let is_old = group.contract == Contract::V1Beta1;
-    object.put(if is_old { "spec.rolloutAfter" } else { "spec.rollout.after" }, group.setting("rollout.after"));
+    object.put("spec.rollout.after", group.setting("rollout.after"));
     if group.templates.contains_key(&Slot::Machines) {
         let path = "spec.machineTemplate.metadata";
         object.put(path, merged_metadata([object.at(path), &shared_metadata(plan, group)]));
     }
-    let root = group.contract.machine_settings();
+    let (root, is_old) = (group.contract.machine_settings(), group.contract == Contract::V1Beta1);
     for setting in MACHINE_SETTINGS {
         let mut single = Value::Null;
         single.put(setting, group.setting(setting));
@@ -119,7 +118,8 @@ fn workers(plan: &Blueprint, group: &Group) -> Result<Value> {
     for setting in MACHINE_SETTINGS.into_iter().chain(["minReadySeconds", "failureDomain"]) {
         spec.put(&format!("template.spec.{setting}"), group.setting(setting));
     }
-    for setting in ["failureDomains", "rollout.strategy", "rollout.after", "deletion.order"] {
+    // A topology's `rollout` replaces the class's as a whole, even when it only has `after`.
+    for setting in ["failureDomains", "rollout", "deletion.order"] {
         spec.put(setting, group.setting(setting));
     }
     if group.role == Role::Deployment {

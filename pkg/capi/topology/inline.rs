@@ -23,7 +23,7 @@ pub fn selects(selector: &Value, group: &Group, template: &Value) -> bool {
         })
 }
 
-pub fn is_enabled(condition: &str, variables: &Value) -> Result<bool> {
+fn is_enabled(condition: &str, variables: &Value) -> Result<bool> {
     Ok(condition.is_empty() || evaluate(condition, variables).context("`enabledIf`")? == true)
 }
 

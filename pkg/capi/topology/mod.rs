@@ -71,7 +71,7 @@ pub fn class_of(object: &Value) -> Option<ObjectId> {
     affected::is_managed_cluster(object).then(|| gather::class_of(&versions::modernized(object)))
 }
 
-/// Plans every Cluster that `step` bears on; those that would lose machines come first.
+/// Plans every Cluster that `step` bears on; those that would or might lose machines come first.
 /// `earlier` has what the steps before it in the same dry run planned.
 pub async fn plan(
     earlier: &[Input],
@@ -92,6 +92,9 @@ pub async fn plan(
             Ok(plan) => plans.push(plan),
             Err(error) if error.is::<NotYet>() => {
                 console::warn(format_args!("the topology of {} is not in this plan: {error:#}", title(cluster)));
+                // Silence among the lines that lead the plan would read as "no machine is affected".
+                let lines = vec![format!("{}: not planned, because {error}", title(cluster))];
+                plans.push(ClusterPlan { cluster: cluster.id(), lines, derived: Vec::new(), disrupts: true });
             }
             Err(error) => failures.push(format!("{}: {error:#}", title(cluster))),
         }
@@ -141,8 +144,11 @@ impl Planner<'_> {
 
         let verdicts: Vec<_> =
             plan.groups.iter().zip(&outcomes).filter_map(|(g, o)| summary::verdict(&plan, g, o)).collect();
-        let disrupts = verdicts.iter().any(|verdict| verdict.disrupts);
+        let disrupts = is_deleted || verdicts.iter().any(|verdict| verdict.disrupts);
         let mut notes: Vec<_> = verdicts.into_iter().map(|verdict| verdict.text).collect();
+        if is_deleted && stored.is_null() {
+            notes.push("is deleted with whatever machines it has".into());
+        }
         notes.extend(upgrade.as_ref().map(|upgrade| summary::staging(&plan, upgrade)));
         let is_paused = cluster.at("spec.paused") == true || cluster.annotation("cluster.x-k8s.io/paused").is_some();
         if is_paused && !notes.is_empty() {

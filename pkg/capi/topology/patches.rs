@@ -37,7 +37,7 @@ impl<'a> Patcher<'a> {
         for (index, ((group, objects), overrides)) in
             plan.groups.iter().zip(desired).zip(&variables.overrides).enumerate()
         {
-            for (&slot, template) in &group.templates {
+            for (&slot, original) in &group.templates {
                 let (Some(object), Some(main)) = (objects.get(&slot), objects.get(&Slot::Main)) else { continue };
                 let (api_version, holder) = match slot {
                     Slot::Main => (plan.core.api_version(), &plan.cluster),
@@ -48,11 +48,11 @@ impl<'a> Patcher<'a> {
                     "name": holder.name(), "fieldPath": group.reference_path(slot),
                 });
                 // Patches see the labels and annotations that the object is going to have.
-                let mut template = template.clone();
+                let mut template = original.clone();
                 template.take_at("metadata.managedFields");
                 template.take_at("status");
-                let kept = merged_metadata([&template["metadata"]]);
-                replace(&mut template, "metadata.annotations", &kept["annotations"]);
+                template.take_at("metadata.annotations");
+                template.put("metadata.annotations", merged_metadata([&original["metadata"]]).take_at("annotations"));
                 for section in ["labels", "annotations"] {
                     let path = format!("{}metadata.{section}", root(group, slot));
                     template.put(&path, object["metadata"][section].clone());
@@ -105,13 +105,8 @@ impl<'a> Patcher<'a> {
         Ok(())
     }
 
+    /// The controller reads `enabledIf` for inline patches only.
     async fn apply_external(&mut self, patch: &Value, extensions: &Extensions<'_>) -> Result<()> {
-        let condition = patch.text_at("enabledIf");
-        let mut data = self.definitions.visible_to(patch.text_at("name"), self.variables);
-        data.insert("builtin".into(), self.builtin.clone());
-        if !inline::is_enabled(condition, &data.into())? {
-            return Ok(());
-        }
         for answer in self.call(Hook::GeneratePatches, patch, extensions).await?.list_at("items") {
             let uid = answer.text_at("uid");
             let item = self.items.iter_mut().find(|item| item.uid() == uid);
@@ -155,6 +150,9 @@ fn root(group: &Group, slot: Slot) -> &'static str {
 }
 
 fn apply_answer(template: &mut Value, answer: &Value) -> Result<()> {
+    if answer["patchType"] == "JSONMergePatch" && answer.text_at("patch").is_empty() {
+        return Ok(());
+    }
     let bytes = base64::engine::general_purpose::STANDARD.decode(answer.text_at("patch")).ok();
     let patch: Value =
         bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).context("`patch` is not JSON in base64")?;
@@ -166,7 +164,7 @@ fn apply_answer(template: &mut Value, answer: &Value) -> Result<()> {
         other => bail!("`{other}` is not a patch type"),
     }
     for path in ["spec", "metadata.labels", "metadata.annotations"] {
-        replace(template, path, patched.at(path));
+        overwrite(template, path, patched.at(path));
     }
     Ok(())
 }
@@ -177,19 +175,23 @@ fn apply_json_patch(template: &mut Value, operations: Value) -> Result<()> {
         .map_err(|error| anyhow!("cannot apply the operation at `{}`: {}", error.path, error.kind))
 }
 
-/// Unlike `put`, keeps an empty map and removes the field for a null.
-fn replace(object: &mut Value, path: &str, value: &Value) {
+/// Unlike `put`, writes an empty map too. A field that a patch has removed as a whole stays as it was.
+fn overwrite(object: &mut Value, path: &str, value: &Value) {
     let keys: Vec<_> = path.split('.').collect();
-    match keys.split_last() {
-        Some((last, parents)) if !value.is_null() => drop(object.map_at(parents).insert((*last).into(), value.clone())),
-        _ => drop(object.remove_at(&keys)),
+    if let Some((last, parents)) = keys.split_last().filter(|_| !value.is_null()) {
+        object.map_at(parents).insert((*last).into(), value.clone());
     }
 }
 
 fn copy_back(item: &Item, object: &mut Value) {
     let unpatched = object.clone();
-    for path in ["spec", "metadata.labels", "metadata.annotations"] {
-        replace(object, path, item.template.at(&format!("{}{path}", root(item.group, item.slot))));
+    let patchable: &[&str] = if item.group.is_copied(item.slot) {
+        &["spec.template.spec", "spec.template.metadata.labels", "spec.template.metadata.annotations"]
+    } else {
+        &["spec"]
+    };
+    for path in patchable.iter().chain(&["metadata.labels", "metadata.annotations"]) {
+        overwrite(object, path, item.template.at(&format!("{}{path}", root(item.group, item.slot))));
     }
     for label in [CLUSTER_NAME, OWNED, DEPLOYMENT_NAME, POOL_NAME] {
         unpatched.label(label).inspect(|value| object.set_label(label, value));
@@ -201,11 +203,9 @@ fn copy_back(item: &Item, object: &mut Value) {
         let timeouts = versions::TIMEOUTS.iter().flat_map(|(old, new)| [*old, *new]);
         let machine_settings = ["infrastructureRef", "readinessGates", "taints"].into_iter().chain(timeouts);
         let machine_paths = machine_settings.map(|name| format!("{}.{name}", item.group.contract.machine_settings()));
-        let own = ["version", "replicas", "rolloutAfter", "rollout.after", "machineTemplate.metadata"];
+        let own = ["version", "replicas", "rollout.after", "machineTemplate.metadata"];
         for path in own.map(|name| format!("spec.{name}")).into_iter().chain(machine_paths) {
-            if !unpatched.at(&path).is_null() {
-                replace(object, &path, unpatched.at(&path));
-            }
+            overwrite(object, &path, unpatched.at(&path));
         }
     }
 }

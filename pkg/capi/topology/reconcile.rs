@@ -33,6 +33,9 @@ pub struct Reconciler<'a> {
 impl Reconciler<'_> {
     /// Only the slots in which something changes.
     pub async fn group(&self, group: &Group, mut desired: Slots) -> Result<Vec<Outcome>> {
+        if let Some(main) = desired.get_mut(&Slot::Main) {
+            leave_endpoint_to_provider(main);
+        }
         let mut outcomes = Vec::new();
         for slot in [Slot::Bootstrap, Slot::Machines, Slot::Main, Slot::HealthCheck] {
             if group.held && slot != Slot::HealthCheck {
@@ -52,7 +55,7 @@ impl Reconciler<'_> {
                     } else {
                         (current.clone(), Value::Null, false)
                     };
-                    if group.is_copied(slot) && before["spec"] != after["spec"] {
+                    if group.is_copied(slot) && (!same_kind || before["spec"] != after["spec"]) {
                         object.set_metadata("name", names::fresh(self.plan, group, slot));
                         (after, verified) = self.apply(&object, None).await?;
                         if let Some(main) = desired.get_mut(&Slot::Main) {
@@ -128,6 +131,15 @@ impl Reconciler<'_> {
         }
         Ok((result, false))
     }
+}
+
+/// Providers' webhooks put an empty endpoint into templates. The controller does not write it over the real one.
+fn leave_endpoint_to_provider(object: &mut Value) {
+    let mut endpoint = object.take_at("spec.controlPlaneEndpoint");
+    if let Some(fields) = endpoint.as_object_mut() {
+        fields.retain(|key, value| !(key == "host" && value == "" || key == "port" && *value == 0));
+    }
+    object.put("spec.controlPlaneEndpoint", endpoint);
 }
 
 /// What the controller compares.

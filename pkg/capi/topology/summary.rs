@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::blueprint::{Blueprint, Group, Role, Slot};
-use super::fields::{Dotted, differences};
+use super::fields::{Dotted, differences, is_unset};
 use super::reconcile::Outcome;
 use super::upgrade::Upgrade;
 use crate::console::counted;
@@ -11,13 +11,18 @@ use crate::manifest::Fields;
 
 const MOST_FIELDS: usize = 5;
 /// The fields of a control plane or of workers whose change replaces machines.
-const ROLLING: [&str; 6] = [
-    "spec.version",
-    "spec.kubeadmConfigSpec",
-    "spec.template.spec.version",
-    "spec.template.spec.failureDomain",
-    "spec.rolloutAfter",
-    "spec.rollout.after",
+const ROLLING: [&str; 4] =
+    ["spec.version", "spec.kubeadmConfigSpec", "spec.template.spec.version", "spec.template.spec.failureDomain"];
+/// Setting one of these asks for a roll; taking it away does not.
+const ROLL_REQUESTS: [&str; 2] = ["spec.rolloutAfter", "spec.rollout.after"];
+/// The parts of `kubeadmConfigSpec` that the kubeadm control plane does not hold against its machines.
+const NOT_COMPARED: [&str; 6] = [
+    "clusterConfiguration.dns",
+    "clusterConfiguration.controlPlaneEndpoint",
+    "clusterConfiguration.apiServer.timeoutForControlPlane",
+    "initConfiguration.timeouts.controlPlaneComponentHealthCheckSeconds",
+    "joinConfiguration.timeouts.controlPlaneComponentHealthCheckSeconds",
+    "joinConfiguration.discovery",
 ];
 
 pub struct Verdict {
@@ -57,7 +62,7 @@ pub fn verdict(plan: &Blueprint, group: &Group, outcomes: &[Outcome]) -> Option<
     let (reasons, is_certain) = reasons_to_roll(group, outcomes);
     let strategy =
         ["spec.rollout.strategy.type", "spec.strategy.type"].map(|path| after.unwrap_or(current).text_at(path));
-    let (count, disrupts) = (machines(present), !reasons.is_empty());
+    let (count, mut disrupts) = (machines(present), !reasons.is_empty());
     let mut text = match listed(reasons) {
         _ if !disrupts => "changes in place; no machine rolls".to_owned(),
         reasons if strategy.contains(&"OnDelete") => {
@@ -69,6 +74,7 @@ pub fn verdict(plan: &Blueprint, group: &Group, outcomes: &[Outcome]) -> Option<
     let replicas = |object: &Value| object.at("spec.replicas").as_u64();
     if let Some((from, to)) = replicas(current).zip(after.and_then(replicas)).filter(|(from, to)| from != to) {
         text += &format!("; scales from {from} to {to}");
+        disrupts |= to < from;
     }
     say(text, disrupts)
 }
@@ -112,18 +118,12 @@ fn reasons_to_roll(group: &Group, outcomes: &[Outcome]) -> (Vec<String>, bool) {
             Slot::Bootstrap | Slot::Machines if is_pool => possible.extend(changed_fields(outcome)),
             Slot::Bootstrap | Slot::Machines => certain.extend(changed_fields(outcome)),
             Slot::Main => {
-                let kind = outcome.after.as_ref().map_or("", Fields::kind);
-                let is_foreign = group.role == Role::ControlPlane && kind != "KubeadmControlPlane";
                 for path in changed_paths(outcome) {
-                    let is_under = |root: &str| {
-                        path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-                    };
-                    if ROLLING.into_iter().any(is_under) && !is_applied_without_roll(&path) {
-                        if is_pool { &mut possible } else { &mut certain }.insert(0, named(outcome, &path));
-                    } else if (is_pool && is_under("spec.failureDomains"))
-                        || (is_foreign && !is_under("spec.replicas") && !is_under("spec.machineTemplate"))
-                    {
-                        possible.push(named(outcome, &path));
+                    match effect(group.role, outcome, &path) {
+                        Effect::Rolls if is_pool => possible.insert(0, named(outcome, &path)),
+                        Effect::Rolls => certain.insert(0, named(outcome, &path)),
+                        Effect::MayRoll => possible.push(named(outcome, &path)),
+                        Effect::InPlace => {}
                     }
                 }
             }
@@ -132,9 +132,42 @@ fn reasons_to_roll(group: &Group, outcomes: &[Outcome]) -> (Vec<String>, bool) {
     if certain.is_empty() { (possible, false) } else { (certain, true) }
 }
 
-/// The kubeadm control plane updates CoreDNS in the workload cluster itself.
-fn is_applied_without_roll(path: &str) -> bool {
-    path.starts_with("spec.kubeadmConfigSpec.clusterConfiguration.dns")
+#[derive(Debug, PartialEq)]
+enum Effect {
+    Rolls,
+    MayRoll,
+    InPlace,
+}
+
+/// What the change at `path` of a group's main object does to its machines.
+fn effect(role: Role, outcome: &Outcome, path: &str) -> Effect {
+    let is_under = |root: &str| path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+    let is_under_kubeadm = |part: &str| is_under(&format!("spec.kubeadmConfigSpec.{part}"));
+    let [before, after] = [&outcome.before, &outcome.after].map(|object| object.as_ref().unwrap_or(&Value::Null));
+    let is_empty = |object: &Value| is_unset(object.at(path)) || object.at(path).as_array().is_some_and(Vec::is_empty);
+    if ROLL_REQUESTS.into_iter().any(is_under) {
+        return if is_empty(after) { Effect::InPlace } else { Effect::Rolls };
+    }
+    if NOT_COMPARED.into_iter().any(is_under_kubeadm) {
+        return Effect::InPlace;
+    }
+    // Machines that joined do not have the first, and kubeadm's provider mostly takes an empty field for none.
+    if is_under_kubeadm("initConfiguration")
+        || (is_under("spec.kubeadmConfigSpec") && is_empty(before) && is_empty(after))
+    {
+        return Effect::MayRoll;
+    }
+    if ROLLING.into_iter().any(is_under) {
+        return Effect::Rolls;
+    }
+    let is_left_to_provider = match role {
+        Role::Pool => is_under("spec.failureDomains"),
+        Role::ControlPlane if after.kind() != "KubeadmControlPlane" => {
+            !is_under("spec.replicas") && !is_under("spec.machineTemplate")
+        }
+        _ => false,
+    };
+    if is_left_to_provider { Effect::MayRoll } else { Effect::InPlace }
 }
 
 /// The order of an upgrade, of which the plan shows the end.
@@ -152,4 +185,40 @@ pub fn staging(plan: &Blueprint, upgrade: &Upgrade) -> String {
         upgrade.from,
         if has_workers { &workers } else { "" }
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_kubeadm_control_plane_rolls_only_for_what_it_compares() {
+        for (path, before, after, expected) in [
+            ("kubeadmConfigSpec.files", json!([1]), json!([]), Effect::Rolls),
+            ("kubeadmConfigSpec.files", json!(null), json!([]), Effect::MayRoll),
+            ("kubeadmConfigSpec.joinConfiguration.skipPhases", json!(null), json!(["a"]), Effect::Rolls),
+            ("kubeadmConfigSpec.initConfiguration.skipPhases", json!(null), json!(["a"]), Effect::MayRoll),
+            (
+                "kubeadmConfigSpec.joinConfiguration.discovery.tlsBootstrapToken",
+                json!("a"),
+                json!("b"),
+                Effect::InPlace,
+            ),
+            ("kubeadmConfigSpec.clusterConfiguration.dns.imageTag", json!("a"), json!("b"), Effect::InPlace),
+            ("rollout.after", json!(null), json!("2026-01-01T00:00:00Z"), Effect::Rolls),
+            ("rollout.after", json!("2026-01-01T00:00:00Z"), json!(null), Effect::InPlace),
+            ("remediation.maxRetry", json!(1), json!(2), Effect::InPlace),
+        ] {
+            let path = format!("spec.{path}");
+            let [before, after] = [before, after].map(|value| {
+                let mut object = json!({"kind": "KubeadmControlPlane"});
+                object.put(&path, value);
+                Some(object)
+            });
+            let outcome = Outcome { slot: Slot::Main, before, after, verified: true };
+            assert_eq!(effect(Role::ControlPlane, &outcome, &path), expected, "{path}");
+        }
+    }
 }

@@ -4,7 +4,8 @@ mod forward;
 mod tls;
 mod wire;
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -72,7 +73,7 @@ pub struct Extensions<'a> {
     endpoints: &'a Endpoints,
     discovered: Memo<String, Rc<Extension>>,
     registered: Memo<String, Rc<Vec<(String, String)>>>,
-    warned: Memo<String, ()>,
+    warned: RefCell<HashSet<String>>,
 }
 
 struct Extension {
@@ -84,7 +85,7 @@ struct Extension {
 
 impl<'a> Extensions<'a> {
     pub fn new(view: &'a View<'a>, endpoints: &'a Endpoints) -> Self {
-        Self { view, endpoints, discovered: Memo::default(), registered: Memo::default(), warned: Memo::default() }
+        Self { view, endpoints, discovered: Memo::default(), registered: Memo::default(), warned: RefCell::default() }
     }
 
     /// Calls the handler that a patch's `external` names for `hook`.
@@ -123,15 +124,17 @@ impl<'a> Extensions<'a> {
         };
         match result {
             Err(Failure::NoAnswer(why)) if handler["failurePolicy"] == "Ignore" => {
-                let warn = async {
-                    console::warn(format_args!(
-                        "the plan lacks the answer of `{full_name}`, whose policy is `Ignore`: {why}"
-                    ));
-                    Ok(())
-                };
-                self.warned.get(full_name.into(), warn).await.map(|()| Value::Null)
+                let text = format!("the plan lacks the answer of `{full_name}`, whose policy is `Ignore`: {why}");
+                self.warn_once(full_name, &text);
+                Ok(Value::Null)
             }
             result => result.with_context(|| format!("`{full_name}`")),
+        }
+    }
+
+    fn warn_once(&self, subject: &str, text: &str) {
+        if self.warned.borrow_mut().insert(subject.into()) {
+            console::warn(text);
         }
     }
 
@@ -145,7 +148,10 @@ impl<'a> Extensions<'a> {
 
     /// Each hook with the full name of a handler. An extension is asked only where the controller has not yet.
     async fn handlers_for(&self, namespace: &str) -> Vec<(String, String)> {
-        let warn = |error| console::warn(format_args!("some skipped hooks may not be listed: {error:#}"));
+        let warn = |error: anyhow::Error| {
+            let text = format!("some skipped hooks may not be listed: {error:#}");
+            self.warn_once(&text, &text);
+        };
         let mut all = Vec::new();
         for config in self.view.list(GROUP, KIND, "").await.map_err(warn).unwrap_or_default() {
             if !self.serves(&config, namespace).await.unwrap_or(true) {
