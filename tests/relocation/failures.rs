@@ -1,9 +1,11 @@
 //! Never are both sides active, and never is an object on neither.
 
+mod races;
+
 use super::stage::*;
 use crate::support::*;
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
@@ -17,7 +19,8 @@ fn populated() -> (Stage, BTreeMap<String, Value>) {
 
 #[track_caller]
 fn assert_safe(stage: &Stage, before: &BTreeMap<String, Value>, moment: &str) {
-    let sides = [stage.objects(stage.source), stage.objects(stage.target)];
+    let kinds: BTreeSet<&str> = before.keys().map(|name| name.split_once('/').unwrap().0).collect();
+    let sides = [stage.source, stage.target].map(|side| stage.objects_of(side, kinds.iter().copied()));
     let has = |side: usize, name: &String| {
         sides[side].get(name).is_some_and(|it| it["metadata"]["deletionTimestamp"].is_null())
     };

@@ -119,6 +119,46 @@ fn objects_outside_namespaces_are_copied_with_what_they_own() {
 }
 
 #[test]
+fn a_labelled_secret_of_an_infrastructure_provider_is_copied() {
+    let mut stage = Stage::alone();
+    stage.add_cluster("a", json!({}));
+    let step = stage.step("");
+    stage.namespace = stage.source.namespace();
+    stage.create_target_namespace();
+    let provider = json!({"providerName": "box", "type": "InfrastructureProvider", "version": "v1.0.0"});
+    for side in [stage.source, stage.target] {
+        stage.add_to(side, "Provider/infrastructure-box", &[], provider.clone());
+    }
+    stage.add("Secret/account", &[], json!({"metadata": {"labels": {"clusterctl.cluster.x-k8s.io/move": ""}}}));
+    stage.add("Secret/webhook", &[], json!({}));
+    let mut before = stage.essence(stage.source);
+
+    Mixin::on(stage.source).step("install", step).success();
+    assert_eq!(stage.essence(stage.source), before);
+    before.remove("Secret/webhook");
+    assert_eq!(stage.essence(stage.target), before);
+}
+
+#[test]
+fn a_plan_goes_on_past_a_cluster_and_providers_that_are_only_planned() {
+    let stage = Stage::new();
+    stage.create_target_namespace();
+    let mixin = Mixin::on(stage.source);
+    let apply = |file: &str, object: Value| {
+        let path = mixin.write(file, object.to_string());
+        format!("namespace: {}\nmanifests: [{}]\nwait: false\n", stage.namespace, path.display())
+    };
+    let cluster = json!({"apiVersion": format!("{CORE}/v1beta2"), "kind": "Cluster", "metadata": {"name": "a"}});
+    let provider =
+        json!({"apiVersion": format!("clusterctl.{CORE}/v1alpha3"), "kind": "Provider", "metadata": {"name": "box"}});
+    let on_target = format!("kubeConfig: {}\n", stage.target.kubeconfig().display());
+    let steps = [apply("a.json", cluster), apply("box.json", provider) + &on_target, stage.step("clusters: [a]")];
+    (mixin.run(&["plan"], payload("install", &steps.each_ref().map(String::as_str))).success())
+        .says("Clusters that are only planned would move too")
+        .says("the target's providers are only planned");
+}
+
+#[test]
 fn a_class_that_another_namespace_uses_stays_and_follows_its_cluster_too() {
     let home = Stage::new();
     let namespace = home.source.namespace();

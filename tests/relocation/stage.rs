@@ -151,6 +151,10 @@ impl Stage {
     pub fn objects(&self, side: &Cluster) -> BTreeMap<String, Value> {
         let kinds =
             KINDS.iter().filter(|kind| kind.3 == "Namespaced").map(|kind| kind.1).chain(["Secret", "ConfigMap"]);
+        self.objects_of(side, kinds)
+    }
+
+    pub fn objects_of<'a>(&self, side: &Cluster, kinds: impl IntoIterator<Item = &'a str>) -> BTreeMap<String, Value> {
         let mut objects = BTreeMap::new();
         for kind in kinds {
             for object in side.get_path(&self.collection(kind)).unwrap()["items"].as_array().unwrap() {

@@ -8,8 +8,9 @@ use futures::future::try_join_all;
 use super::cargo::Cargo;
 use super::copy::{self, Copier};
 use super::graph::{Graph, Node, Place};
+use super::ledger::Fence;
+use super::report::{name_left_behind, record_arrivals};
 use super::survey::Survey;
-use super::transfer::{name_left_behind, record_arrivals};
 use super::{Scope, files, listed, movable, pause, target};
 use crate::cluster::{Cluster, Resource};
 use crate::console::{self, counted};
@@ -22,8 +23,8 @@ const IMPORT_ID: &str = "import";
 pub async fn export(scope: Scope<'_>, path: &Path, is_dry_run: bool, journal: &Journal) -> Result<()> {
     let Scope { source, namespace, .. } = scope;
     files::check_destination(path)?;
-    let (survey, ()) =
-        futures::try_join!(Survey::require(scope), target::check_no_move_from(source, namespace, "the cluster"))?;
+    let fence = Fence::NoMove(source, namespace);
+    let (survey, ()) = futures::try_join!(Survey::require(scope), fence.check())?;
     let mut cargo = movable::read(&survey).await?;
     for name in scope.clusters.into_iter().flatten() {
         ensure!(
@@ -39,14 +40,19 @@ pub async fn export(scope: Scope<'_>, path: &Path, is_dry_run: bool, journal: &J
     if !is_dry_run {
         let planned = movable::wait_until_provisioned(&survey, cargo).await?;
         let reading = async {
-            pause::hold(source, planned.graph.each(&planned.leaving)).await?;
+            pause::hold(source, planned.graph.each(&planned.leaving), fence).await?;
             movable::wait_until_still(&survey).await
         };
         let read = reading.await;
         let held: Vec<Node> = (planned.graph.each(&planned.leaving).filter(|node| pause::can_pause(node)))
             .map(|node| Node { place: node.place.clone(), object: pause::held(node) })
             .collect();
-        let released = pause::release(source, held.iter()).await;
+        // A move that has begun meanwhile relies on the pause, and restores it itself.
+        let released = async {
+            fence.check().await?;
+            pause::release(source, held.iter(), fence).await
+        }
+        .await;
         released.map_err(|error| anyhow!("{error:#}\nhint: run the same step again to restore the paused state"))?;
         cargo = read?;
         files::write(path, cargo.nodes().map(pause::exported))?;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::cargo::Cargo;
 use super::graph::{Graph, Members, Node};
+use super::ledger::Fence;
 use super::write::{self, settle};
 use super::{MANAGER, pause, record, remove};
 use crate::cluster::{Cluster, Request, Resource};
@@ -144,10 +145,17 @@ impl Copier<'_> {
             if node.is_cluster() {
                 record::clear(self.target, node.namespace(), node.name()).await?;
             }
-            let mut patch =
-                if pause::can_pause(node) && pause::is_held(node) { pause::restoring(node) } else { json!({}) };
-            patch.map_at(&["metadata", "annotations"]).insert(MARK.into(), Value::Null);
-            let patched = write::patch(self.target, node, patch).await;
+            let unmark = |mut patch: Value| {
+                patch.map_at(&["metadata", "annotations"]).insert(MARK.into(), Value::Null);
+                patch
+            };
+            let patched = if pause::can_pause(node) {
+                // Once another run has activated it, a pause is someone else's.
+                let restore = |live: &Node| if pause::is_held(live) { pause::restoring(live) } else { json!({}) };
+                write::edit(self.target, node, Fence::Open, |live| self.made(live).then(|| unmark(restore(live)))).await
+            } else {
+                write::patch(self.target, node, unmark(json!({}))).await.map(drop).map_err(anyhow::Error::from)
+            };
             patched.with_context(|| format!("cannot activate {} on the target", node.id().qualified()))
         };
         let copies = present.nodes.iter().filter(|node| self.made(node));

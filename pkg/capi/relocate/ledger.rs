@@ -1,9 +1,14 @@
 //! The ConfigMap that a source namespace holds while a move is under way. One write to it decides whether an
-//! interrupted move is undone or carried on, and it keeps two runs from doing one each.
+//! interrupted move is undone or carried on.
+//!
+//! The run that wrote it last holds the move. Every write is a compare-and-swap, so only the holder can commit or take
+//! a commit back. A killed run cannot be told from a slow one, so a new run takes over at once, and a [`Fence`] stops
+//! what the old one still sends.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -36,12 +41,41 @@ pub struct Ledger<'a> {
     pub entry: Entry,
     source: &'a Cluster,
     stored: Value,
+    is_lost: Cell<bool>,
+}
+
+/// What must be true for a write to be this run's to make. It is checked after the object is read, and the write names
+/// the version or uid that was read, so it cannot land on what a later holder has made of the object.
+#[derive(Clone, Copy)]
+pub enum Fence<'a> {
+    /// The write is right whoever holds the move.
+    Open,
+    Holding(&'a Ledger<'a>),
+    /// No move from this namespace is under way.
+    NoMove(&'a Cluster, &'a str),
+}
+
+impl Fence<'_> {
+    pub async fn check(self) -> Result<()> {
+        match self {
+            Self::Open => Ok(()),
+            Self::Holding(ledger) => ledger.confirm().await,
+            Self::NoMove(cluster, namespace) => check_no_move_from(cluster, namespace, "the cluster").await,
+        }
+    }
 }
 
 pub async fn read<'a>(source: &'a Cluster, namespace: &str) -> Result<Option<Ledger<'a>>> {
     let stored = source.get(&Resource::config_maps(), namespace, NAME).await;
     let Some(stored) = stored.context("cannot tell whether a move is under way")? else { return Ok(None) };
-    Ok(Some(Ledger { entry: decode(stored.text("/data/move").as_bytes(), &stored)?, source, stored }))
+    let entry = decode(stored.text("/data/move").as_bytes(), &stored)?;
+    Ok(Some(Ledger { entry, source, stored, is_lost: Cell::new(false) }))
+}
+
+pub async fn check_no_move_from(cluster: &Cluster, namespace: &str, side: &str) -> Result<()> {
+    let Some(ledger) = read(cluster, namespace).await? else { return Ok(()) };
+    let to = ledger.entry.target;
+    bail!("{side} is in the middle of a move of `{namespace}` to {to}\nhint: run that move again to finish it")
 }
 
 pub async fn open<'a>(source: &'a Cluster, namespace: &str, entry: Entry) -> Result<Ledger<'a>> {
@@ -50,13 +84,13 @@ pub async fn open<'a>(source: &'a Cluster, namespace: &str, entry: Entry) -> Res
         "data": {"move": encode(&entry)?},
     });
     let request = Request::create(&Resource::config_maps(), stored.clone());
-    let mut ledger = Ledger { entry: entry.clone(), source, stored };
+    let mut ledger = Ledger { entry: entry.clone(), source, stored, is_lost: Cell::new(false) };
     ledger.store(request, entry).await?;
     Ok(ledger)
 }
 
 impl Ledger<'_> {
-    /// Fails if another run has written since this one read.
+    /// Makes this run the holder. Fails if another has written since this one read.
     pub async fn update(&mut self, change: impl FnOnce(&mut Entry)) -> Result<()> {
         let mut entry = self.entry.clone();
         change(&mut entry);
@@ -66,9 +100,41 @@ impl Ledger<'_> {
         self.store(Request::merge_patch(self.path(), patch), entry).await
     }
 
+    /// Fails unless this run still holds the move.
+    pub async fn confirm(&self) -> Result<()> {
+        let is_ours = |live: Value| live.uid() == self.stored.uid() && live["data"] == self.stored["data"];
+        if self.live().await?.is_some_and(is_ours) { Ok(()) } else { Err(self.lose()) }
+    }
+
+    /// Whether this run has found that another holds the move, or has ended it.
+    pub fn is_lost(&self) -> bool {
+        self.is_lost.get()
+    }
+
+    pub fn loss(&self) -> anyhow::Error {
+        anyhow!(
+            "another run is moving clusters out of `{}`, or just has, so this one stops\n\
+             hint: let it end, then run this again",
+            self.stored.namespace()
+        )
+    }
+
+    fn lose(&self) -> anyhow::Error {
+        self.is_lost.set(true);
+        self.loss()
+    }
+
+    async fn live(&self) -> Result<Option<Value>> {
+        let live = self.source.get(&Resource::config_maps(), self.stored.namespace(), NAME).await;
+        live.context("cannot tell whether this run still holds the move")
+    }
+
+    /// Whoever has finished or undone the move may close it, holder or not: nothing is left to do.
     pub async fn close(&self) -> Result<()> {
         match self.source.send(&Request::delete(self.path(), Some(self.stored.uid()))).await {
-            Err(error) if !error.is_not_found() => Err(error).context(format!("cannot delete configmap/{NAME}")),
+            Err(error) if !error.is_not_found() && !error.is_conflict() => {
+                Err(error).context(format!("cannot delete configmap/{NAME}"))
+            }
             _ => Ok(()),
         }
     }
@@ -82,15 +148,11 @@ impl Ledger<'_> {
         self.stored = match self.source.send(&request.manager(MANAGER)).await {
             Ok(stored) => stored,
             // After a lost reply, the other writer is this run itself.
-            Err(error) if error.is_conflict() || error.is_already_exists() => {
-                match self.source.get(&Resource::config_maps(), self.stored.namespace(), NAME).await? {
-                    Some(stored) if stored.text("/data/move") == written => stored,
-                    _ => bail!(
-                        "another run is moving clusters out of `{}`\nhint: let it end, then run this again",
-                        self.stored.namespace()
-                    ),
-                }
-            }
+            Err(error) if error.is_conflict() || error.is_already_exists() => match self.live().await? {
+                Some(stored) if stored.text("/data/move") == written => stored,
+                _ => return Err(self.lose()),
+            },
+            Err(error) if error.is_not_found() && !self.stored.uid().is_empty() => return Err(self.lose()),
             Err(error) => return Err(error).context(format!("cannot write {}", self.stored.id().qualified())),
         };
         self.entry = entry;

@@ -1,7 +1,8 @@
 //! `move`, `export` and `import`.
 //!
 //! [`survey`] reads the source into a [`graph`], from which [`cargo`] picks what travels. [`transfer`] is the order of
-//! a move, and [`backup`] that of an export or import; the other modules are the steps that they share.
+//! a move, [`recovery`] that of undoing or resuming one, and [`backup`] that of an export or import; the other modules
+//! are the steps that they share.
 
 mod backup;
 mod cargo;
@@ -11,10 +12,14 @@ mod graph;
 mod ledger;
 mod movable;
 mod pause;
+mod plan;
 pub mod record;
+mod recovery;
 mod references;
 mod remove;
+mod report;
 mod settings;
+mod strays;
 mod survey;
 mod target;
 mod transfer;
@@ -22,8 +27,9 @@ mod write;
 
 pub use backup::{export, import};
 pub use files::read as read_export;
+pub use plan::plan_move;
 pub use settings::{Export, Import, Move};
-pub use transfer::{move_clusters, plan_move};
+pub use transfer::move_clusters;
 
 use crate::cluster::Cluster;
 use crate::settings::Timeout;

@@ -107,3 +107,25 @@ async fn wait(
         cargo = read(survey).await?;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::super::graph::Place;
+    use super::*;
+    use crate::cluster::Resource;
+
+    #[test]
+    fn a_v1beta1_cluster_is_judged_by_its_own_status_fields() {
+        let resource = Resource::new("cluster.x-k8s.io/v1beta1", "Cluster", "clusters", true);
+        let judge = |status: Value| {
+            let object = json!({"apiVersion": resource.api_version, "kind": "Cluster", "status": status});
+            obstacle(&Node { place: Place::new(&resource, "a"), object })
+        };
+        let ready = |initialized: &str| json!({"infrastructureReady": true, "conditions": [{"type": "ControlPlaneInitialized", "status": initialized}]});
+        assert_eq!(judge(json!({"infrastructureReady": false})), Some("has no provisioned infrastructure"));
+        assert_eq!(judge(ready("False")), Some("has no initialized control plane"));
+        assert_eq!(judge(ready("True")), None);
+    }
+}

@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::graph::Node;
+use super::ledger::Fence;
 use super::write::{self, settle};
 use crate::cluster::Cluster;
 use crate::manifest::{Fields, FieldsMut};
@@ -83,21 +84,21 @@ pub fn imported(node: &mut Node) {
     }
 }
 
-pub async fn hold<'a>(cluster: &Cluster, nodes: impl Iterator<Item = &'a Node>) -> Result<()> {
+pub async fn hold<'a>(cluster: &Cluster, nodes: impl Iterator<Item = &'a Node>, fence: Fence<'_>) -> Result<()> {
     let hold = async |node: &Node| {
-        let paused = write::patch(cluster, node, pausing(node)).await;
+        let paused = write::edit(cluster, node, fence, |live| (!is_held(live)).then(|| pausing(live))).await;
         paused.with_context(|| format!("cannot pause {}", node.id().qualified()))
     };
-    settle(nodes.filter(|node| can_pause(node) && !is_held(node)).map(hold)).await.map(drop)
+    settle(nodes.filter(|node| can_pause(node)).map(hold)).await.map(drop)
 }
 
 /// Classes first, so that a Cluster wakes to a class that works.
-pub async fn release<'a>(cluster: &Cluster, nodes: impl Iterator<Item = &'a Node>) -> Result<()> {
+pub async fn release<'a>(cluster: &Cluster, nodes: impl Iterator<Item = &'a Node>, fence: Fence<'_>) -> Result<()> {
     let release = async |node: &Node| {
-        let restored = write::patch(cluster, node, restoring(node)).await;
+        let restored = write::edit(cluster, node, fence, |live| is_held(live).then(|| restoring(live))).await;
         restored.with_context(|| format!("cannot unpause {}", node.id().qualified()))
     };
-    let held = nodes.filter(|node| can_pause(node) && is_held(node));
+    let held = nodes.filter(|node| can_pause(node));
     let (classes, clusters): (Vec<&Node>, Vec<&Node>) = held.partition(|node| node.is_class());
     let classes = settle(classes.into_iter().map(&release)).await;
     settle(clusters.into_iter().map(&release)).await.and(classes).map(drop)

@@ -3,12 +3,13 @@
 //! It is a Secret with no owner and none of Cluster API's labels or suffixes, so neither the garbage collector
 //! nor a later move takes it.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use base64::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{MANAGER, ledger};
+use super::MANAGER;
+use super::ledger::{self, Ledger};
 use crate::cluster::{Cluster, Request, Resource};
 use crate::manifest::Fields;
 
@@ -40,15 +41,22 @@ pub fn secret_name(cluster_name: &str) -> String {
 /// `None` when no move has taken the Cluster from here, or one has brought it back.
 pub async fn read(source: &Cluster, namespace: &str, cluster_name: &str) -> Result<Option<Record>> {
     let Some(secret) = find(source, namespace, cluster_name).await? else { return Ok(None) };
-    let bytes = |key: &str| BASE64_STANDARD.decode(secret["data"][key].as_str().unwrap_or_default());
-    let stored: Stored = ledger::decode(&bytes("record")?, &secret)?;
+    let stored = stored_in(&secret)?;
     let under_way = ledger::read(source, namespace).await?;
     Ok(Some(Record {
         target: stored.target,
         is_finished: under_way.is_none_or(|ledger| ledger.entry.id != stored.move_id),
-        kubeconfig: bytes("kubeconfig")?,
+        kubeconfig: BASE64_STANDARD.decode(secret.text("/data/kubeconfig"))?,
         target_id: stored.target_id,
     }))
+}
+
+fn stored_in(secret: &Value) -> Result<Stored> {
+    ledger::decode(&BASE64_STANDARD.decode(secret.text("/data/record"))?, secret)
+}
+
+fn is_of(secret: &Value, ledger: &Ledger) -> bool {
+    stored_in(secret).is_ok_and(|stored| stored.move_id == ledger.entry.id)
 }
 
 pub(super) fn is_record(object: &Value) -> bool {
@@ -60,25 +68,56 @@ pub(super) async fn write(
     source: &Cluster,
     namespace: &str,
     cluster_name: &str,
-    entry: &ledger::Entry,
+    ledger: &Ledger<'_>,
     kubeconfig: &str,
 ) -> Result<()> {
+    const ATTEMPTS: usize = 3;
+    let entry = &ledger.entry;
     let stored = Stored { move_id: entry.id.clone(), target: entry.target.clone(), target_id: entry.target_id.clone() };
     let secret = json!({
         "apiVersion": "v1", "kind": "Secret", "type": SECRET_TYPE,
         "metadata": {"name": secret_name(cluster_name), "namespace": namespace},
         "data": {"record": BASE64_STANDARD.encode(ledger::encode(&stored)?), "kubeconfig": kubeconfig},
     });
-    let request = Request::apply(&Resource::secrets(), secret.clone(), MANAGER).forced(true);
-    source.send(&request).await.with_context(|| format!("cannot write {}", secret.id().qualified()))?;
-    Ok(())
+    let name = secret.id().qualified();
+    // Never an update: a run that has lost the move must not overwrite the holder's record.
+    let request = Request::create(&Resource::secrets(), secret).manager(MANAGER);
+    for _ in 0..ATTEMPTS {
+        match source.send(&request).await {
+            Err(error) if error.is_already_exists() => {}
+            result => return result.map(drop).with_context(|| format!("cannot write {name}")),
+        }
+        let Some(other) = find(source, namespace, cluster_name).await? else { continue };
+        if is_of(&other, ledger) {
+            return Ok(());
+        }
+        ledger.confirm().await?;
+        delete(source, &other).await?;
+    }
+    bail!("{name} is in the way of the move's record\nhint: give that Secret another name")
 }
 
+/// For a move that is undone. Another move's record stays.
+pub(super) async fn withdraw(source: &Cluster, namespace: &str, cluster_name: &str, ledger: &Ledger<'_>) -> Result<()> {
+    let Some(secret) = find(source, namespace, cluster_name).await?.filter(|it| is_of(it, ledger)) else {
+        return Ok(());
+    };
+    ledger.confirm().await?;
+    delete(source, &secret).await
+}
+
+/// For a Cluster that has come back.
 pub(super) async fn clear(cluster: &Cluster, namespace: &str, cluster_name: &str) -> Result<()> {
     let Some(secret) = find(cluster, namespace, cluster_name).await? else { return Ok(()) };
-    let request = Request::delete(Resource::secrets().path(namespace, secret.name()), Some(secret.uid()));
+    delete(cluster, &secret).await
+}
+
+async fn delete(cluster: &Cluster, secret: &Value) -> Result<()> {
+    let request = Request::delete(Resource::secrets().path(secret.namespace(), secret.name()), Some(secret.uid()));
     match cluster.send(&request).await {
-        Err(error) if !error.is_not_found() => Err(error).context(format!("cannot delete {}", secret.id().qualified())),
+        Err(error) if !error.is_not_found() && !error.is_conflict() => {
+            Err(error).context(format!("cannot delete {}", secret.id().qualified()))
+        }
         _ => Ok(()),
     }
 }

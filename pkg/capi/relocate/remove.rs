@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::graph::{Graph, Members, Node};
+use super::ledger::Fence;
 use super::write::{self, settle};
 use crate::cluster::{ApiError, Cluster, Request};
 use crate::console::{Activity, counted};
@@ -85,10 +86,13 @@ impl<'a> Remover<'a> {
 }
 
 /// For objects that stay after all.
-pub async fn withdraw<'a>(cluster: &Cluster, nodes: impl Iterator<Item = &'a Node>) -> Result<()> {
-    let withdraw = async |node: &Node| {
-        let patched = write::patch(cluster, node, json!({"metadata": {"annotations": {DELETE_FOR_MOVE: null}}})).await;
-        patched.with_context(|| format!("cannot restore {}", node.id().qualified()))
+pub async fn withdraw<'a>(cluster: &Cluster, nodes: impl Iterator<Item = &'a Node>, fence: Fence<'_>) -> Result<()> {
+    let unmark = |live: &Node| {
+        live.annotation(DELETE_FOR_MOVE).map(|_| json!({"metadata": {"annotations": {DELETE_FOR_MOVE: null}}}))
     };
-    settle(nodes.filter(|node| node.annotation(DELETE_FOR_MOVE).is_some()).map(withdraw)).await.map(drop)
+    let withdraw = async |node: &Node| {
+        let edited = write::edit(cluster, node, fence, unmark).await;
+        edited.with_context(|| format!("cannot restore {}", node.id().qualified()))
+    };
+    settle(nodes.filter(|node| unmark(node).is_some()).map(withdraw)).await.map(drop)
 }

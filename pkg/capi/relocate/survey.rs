@@ -114,9 +114,8 @@ impl<'a> Survey<'a> {
         let mut resources = listable(source).await;
         resources.retain(|it| it.kind != "Event" && !travelling.contains(&(it.group().to_owned(), it.kind.clone())));
         let list = async |resource: &Resource| {
-            // Asked once: a broken extension server must not hold up a move.
             let probe = Request::get(resource.collection_path(namespace)).param("limit", 1);
-            if source.send_once(&probe).await.ok()?.items("/items").is_empty() {
+            if ask_briefly(source, &probe).await?.items("/items").is_empty() {
                 return None;
             }
             Place::new(resource, namespace).list(source).await.ok()
@@ -126,9 +125,24 @@ impl<'a> Survey<'a> {
     }
 }
 
+/// A passing fault must not hide a dependent, and a broken extension server, which gives 503, must not hold up a move.
+async fn ask_briefly(cluster: &Cluster, request: &Request) -> Option<Value> {
+    const MOST_UNAVAILABLE: usize = 4;
+    let (mut retries, mut unavailable) = (cluster.retries(), 0);
+    loop {
+        match cluster.send_once(request).await {
+            Err(error) if error.is_transient() && unavailable < MOST_UNAVAILABLE => {
+                unavailable += usize::from(error.code == 503);
+                retries.after(error).await.ok()?;
+            }
+            result => return result.ok(),
+        }
+    }
+}
+
 /// Each namespaced kind that the garbage collector could delete.
 async fn listable(cluster: &Cluster) -> Vec<Resource> {
-    let ask = async |path: String| cluster.send_once(&Request::get(path)).await.unwrap_or_default();
+    let ask = async |path: String| ask_briefly(cluster, &Request::get(path)).await.unwrap_or_default();
     let groups = ask("/apis".into()).await;
     let versions = groups.items("/groups").iter().flat_map(|group| group.items("/versions"));
     let paths = versions.map(|version| format!("/apis/{}", version.text("/groupVersion")));

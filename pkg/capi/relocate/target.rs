@@ -69,7 +69,7 @@ impl<'a> Target<'a> {
         let unserved = kinds.iter().zip(served).filter(|(_, served)| served.is_none());
         problems.extend(unserved.map(|(kind, _)| format!("it does not serve {} {}", kind.api_version, kind.kind)));
         ensure!(problems.is_empty(), "the target cannot take the clusters:{}\n{INSTALL_THERE}", listed(&problems));
-        check_no_move_from(self.cluster, namespace, "the target").await
+        ledger::check_no_move_from(self.cluster, namespace, "the target").await
     }
 
     /// Those of the objects left behind that the target has no namesake of.
@@ -84,16 +84,6 @@ impl<'a> Target<'a> {
 
 const INSTALL_THERE: &str =
     "hint: give the target the source's `providers`, at the same or newer versions, in an earlier step";
-
-pub async fn check_no_move_from(cluster: &Cluster, namespace: &str, side: &str) -> Result<()> {
-    let ledger = ledger::read(cluster, namespace).await?;
-    ledger.map_or(Ok(()), |ledger| {
-        anyhow::bail!(
-            "{side} is in the middle of a move of `{namespace}` to {}\nhint: run that move again to finish it",
-            ledger.entry.target
-        )
-    })
-}
 
 /// A Cluster that is still arriving has its other half elsewhere.
 pub fn check_has_arrived(cargo: &Cargo) -> Result<()> {

@@ -5,6 +5,7 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::graph::Node;
+use super::ledger::Fence;
 use super::{MANAGER, listed};
 use crate::cluster::{ApiError, Cluster, Request};
 use crate::console::counted;
@@ -35,24 +36,40 @@ pub async fn patch(cluster: &Cluster, node: &Node, mut patch: Value) -> Result<O
     }
 }
 
-/// Changes the list of an object's owners without losing what a controller writes to it meanwhile.
-pub async fn edit_owners(cluster: &Cluster, node: &Node, edit: impl Fn(&mut Vec<Value>)) -> Result<()> {
-    let editing = async {
-        let mut retries = cluster.retries();
-        while let Some(live) = cluster.get(&node.place.resource(), node.namespace(), node.name()).await? {
-            let before = live.items("/metadata/ownerReferences");
-            let mut owners = before.to_vec();
-            edit(&mut owners);
-            if owners == before {
-                break;
-            }
-            let change = json!({"metadata": {"resourceVersion": live.resource_version(), "ownerReferences": owners}});
-            match patch(cluster, node, change).await {
-                Err(error) if error.is_conflict() => retries.after(error).await?,
-                result => return result.map(drop),
-            }
+/// Sends the merge patch that `change` gives, if any, to the very version that it was given. If the object has changed,
+/// it is read again. The caller has checked `fence` since it read `node`.
+pub async fn edit(
+    cluster: &Cluster,
+    node: &Node,
+    fence: Fence<'_>,
+    change: impl Fn(&Node) -> Option<Value>,
+) -> Result<()> {
+    let (mut live, mut retries, mut is_first) = (node.clone(), cluster.retries(), true);
+    while let Some(mut wanted) = change(&live) {
+        if !is_first {
+            fence.check().await?;
         }
-        Ok(())
+        wanted.set_metadata("resourceVersion", live.resource_version());
+        match patch(cluster, node, wanted).await {
+            Err(error) if error.is_conflict() && is_first => is_first = false,
+            Err(error) if error.is_conflict() => retries.after(error).await?,
+            result => return Ok(result.map(drop)?),
+        }
+        match cluster.get(&node.place.resource(), node.namespace(), node.name()).await? {
+            Some(object) if object.uid() == node.uid() => live.object = object,
+            _ => break,
+        }
+    }
+    Ok(())
+}
+
+/// Changes the list of an object's owners without losing what a controller writes to it meanwhile.
+pub async fn edit_owners(cluster: &Cluster, node: &Node, change: impl Fn(&mut Vec<Value>)) -> Result<()> {
+    let patch = |live: &Node| {
+        let mut owners = live.owner_references().to_vec();
+        change(&mut owners);
+        (owners != live.owner_references()).then(|| json!({"metadata": {"ownerReferences": owners}}))
     };
-    editing.await.with_context(|| format!("cannot change the owners of {}", node.id().qualified()))
+    let edited = edit(cluster, node, Fence::Open, patch).await;
+    edited.with_context(|| format!("cannot change the owners of {}", node.id().qualified()))
 }
