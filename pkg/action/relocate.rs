@@ -58,8 +58,7 @@ async fn move_clusters<'a>(run: &Run<'a>, settings: &'a Move) -> Result<()> {
 
 /// Whether earlier steps of this dry run would install or upgrade providers, so that `cluster` cannot be asked yet.
 fn awaits_providers(run: &Run, cluster: &Cluster) -> bool {
-    let key = cluster.context.server.as_ref().map_or(format!("{:?}", cluster.target), ToString::to_string);
-    let planned = run.session.state.planned(&key);
+    let planned = run.session.state.planned(&cluster.key());
     let awaits = !planned.crds().is_empty() || planned.any_created(|id| id.group == inventory::resource().group());
     if awaits {
         console::warn("the target's providers are only planned, so this plan is an approximation");
