@@ -39,7 +39,7 @@ impl Held {
             })
         });
         let mixin = Mixin::on(stage.source).kubeconfig(proxies[0].kubeconfig());
-        let mut running = mixin.spawn_step("install", stage.step_to(&proxies[1].kubeconfig(), ""));
+        let mut running = mixin.spawn_step("install", stage.step_to(&proxies[1].kubeconfig(), "") + "timeout: 30m");
         eventually("the run reaches that request", || has_arrived.load(SeqCst) || !running.is_running());
         assert!(has_arrived.load(SeqCst), "{}", running.printed());
         Self { running, verdict, _kept: (mixin, proxies) }
@@ -69,8 +69,9 @@ fn commits(line: &str) -> bool {
     line.starts_with("source PATCH") && line.contains(r#"\"leaving\":["#)
 }
 
-fn deletes_first(line: &str) -> bool {
-    line.starts_with("source DELETE") && line.contains("/boxes/a ")
+/// Not the deletion itself: once that has gone unanswered, the run no longer tries to undo.
+fn announces_first_deletion(line: &str) -> bool {
+    line.starts_with("source PATCH") && line.contains("/boxes/a ")
 }
 
 fn deletes_cluster(line: &str) -> bool {
@@ -95,7 +96,7 @@ fn an_overtaken_run_cannot_commit() {
 
 #[test]
 fn an_overtaken_run_cannot_take_its_commit_back() {
-    overtake(|stage| Held::at(stage, deletes_first), Held::refuse);
+    overtake(|stage| Held::at(stage, announces_first_deletion), Held::refuse);
 }
 
 #[test]
