@@ -87,6 +87,9 @@ fn a_class_goes_with_its_last_cluster_unless_someone_else_made_it() {
         || [site.get("clusterclass/small"), site.get("standinmachinetemplate/small")].map(|it| it.is_some());
     install("a");
     install("b");
+    let steps = ["a", "b"].map(|name| site.step(&format!("clusters: [{{name: {name}}}]")));
+    let plan = site.mixin.run(&["plan"], payload("uninstall", &[&steps[0], &steps[1]]));
+    plan.success().says("delete    clusterclass.cluster.x-k8s.io/small");
     uninstall(&site, "a", "").success();
     assert_eq!(has_class(), [true; 2]);
     uninstall(&site, "b", "").success();
@@ -100,12 +103,30 @@ fn a_class_goes_with_its_last_cluster_unless_someone_else_made_it() {
 }
 
 #[test]
+fn a_template_stays_while_a_class_of_its_own_namespace_uses_it() {
+    let (site, library) = (Site::new(), Site::new());
+    let flavor = site.mixin.path("repository/infrastructure-stand-in/v1.0.0/cluster-template-topology.yaml");
+    let elsewhere = format!("{{name: small, namespace: {}}}", library.namespace);
+    site.mixin.write("own.yaml", std::fs::read_to_string(flavor).unwrap().replace("{name: small}", &elsewhere));
+    site.run("install", &format!("clusters: [{{name: a, template: own.yaml, {NEW}}}]")).success();
+    library.management.create(&json!({
+        "apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "ClusterClass", "spec": library.spec("clusterclass/small"),
+        "metadata": {"name": "other", "namespace": library.namespace},
+    }));
+    uninstall(&site, "a", "").success().says("clusterclass.cluster.x-k8s.io/other");
+    assert!(library.get("clusterclass/small").is_none() && library.get("standinmachinetemplate/small").is_some());
+}
+
+#[test]
 fn a_cluster_that_is_paused_or_runs_its_own_management_is_refused() {
     let site = Site::new();
     site.create("prod");
     site.patch("cluster/prod", json!({"spec": {"paused": true}}));
     site.run_idle("uninstall", "clusters: [{name: prod}]").failure().says("is paused");
-    site.patch("cluster/prod", json!({"spec": {"paused": null}}));
+    let annotated = |value: Value| json!({"annotations": {"cluster.x-k8s.io/paused": value}});
+    site.patch("cluster/prod", json!({"spec": {"paused": null}, "metadata": annotated(json!(""))}));
+    site.run_idle("uninstall", "clusters: [{name: prod}]").failure().says("is paused");
+    site.patch("cluster/prod", json!({"metadata": annotated(Value::Null)}));
 
     let machine = &site.stand_in.machines("prod")[0];
     let (metadata, spec) =

@@ -29,17 +29,36 @@ fn a_template_comes_from_a_file_a_url_or_a_config_map() {
     install("a", "own.yaml").success();
 }
 
+fn add_newer_release(mixin: &Mixin) {
+    let metadata = std::fs::read_to_string(mixin.path(&format!("{RELEASES}/v1.0.0/metadata.yaml"))).unwrap();
+    mixin.write(&format!("{RELEASES}/v1.0.1/metadata.yaml"), metadata);
+    let template = Contract::V1Beta2.template().replace("small", "newer");
+    mixin.write(&format!("{RELEASES}/v1.0.1/cluster-template.yaml"), template);
+}
+
+#[test]
+fn a_flavor_is_that_of_the_version_that_the_operator_runs() {
+    let management = Cluster::start();
+    Contract::V1Beta2.install(&management);
+    Contract::hand_to_operator(&management);
+    let mixin = Mixin::on(&management);
+    Contract::V1Beta2.write_repository(&mixin);
+    add_newer_release(&mixin);
+    let fields = format!("providers: ['infrastructure-stand-in:v1.0.1'], clusters: [{{name: prod, {NEW}}}]");
+    mixin
+        .step("install", format!("{{description: Own, namespace: default, repository: repository, {fields}}}"))
+        .success();
+    assert_eq!(management.get("standinmachinetemplate/prod-a", "default").unwrap()["spec"]["size"], "small");
+}
+
 #[test]
 fn a_flavor_is_the_installed_versions_and_with_no_cluster_the_newest() {
     let site = Site::new();
-    let metadata = std::fs::read_to_string(site.mixin.path(&format!("{RELEASES}/v1.0.0/metadata.yaml"))).unwrap();
-    site.mixin.write(&format!("{RELEASES}/v1.0.1/metadata.yaml"), metadata);
-    site.mixin.write(
-        &format!("{RELEASES}/v1.0.1/cluster-template.yaml"),
-        Contract::V1Beta2.template().replace("small", "newer"),
-    );
+    add_newer_release(&site.mixin);
     site.create("prod");
     assert_eq!(site.spec("standinmachinetemplate/prod-a")["size"], "small");
+    let pinned = format!("clusters: [{{name: prod, provider: 'infrastructure-stand-in:v1.0.1', {NEW}}}]");
+    site.run_idle("upgrade", &pinned).success().says("gets its files from infrastructure-stand-in v1.0.0");
     site.run("install", "clusters: [{name: a, flavor: big}]").failure().says("its flavors are `topology`");
 
     let render = |provider: &str| {

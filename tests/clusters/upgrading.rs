@@ -20,6 +20,20 @@ fn an_upgrade_waits_for_its_rollout() {
 }
 
 #[test]
+fn a_worker_of_the_old_version_is_awaited_whatever_its_group_reports() {
+    let site = Site::new();
+    site.create("prod");
+    let _held = site.stand_in.hold();
+    let labels = json!({"cluster.x-k8s.io/cluster-name": "prod", "cluster.x-k8s.io/deployment-name": "prod-md-0"});
+    site.management.create(&json!({
+        "apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Machine", "spec": {"version": "v1.32.0"},
+        "metadata": {"name": "old", "namespace": site.namespace, "labels": labels},
+    }));
+    let outcome = site.run("upgrade", "clusters: [{name: prod}], waitFor: ready, timeout: 1");
+    outcome.failure().says("runs v1.32.0, not yet v1.33.1");
+}
+
+#[test]
 fn what_an_upgrade_leaves_out_keeps_its_value() {
     let site = Site::new();
     site.run("install", &format!("clusters: [{{name: prod, {NEW}}}], variables: {{PASSWORD: hunter2}}")).success();
@@ -56,7 +70,7 @@ fn each_group_of_a_topology_keeps_its_own_count_or_its_autoscaler() {
 fn a_cluster_that_kubectl_applied_is_taken_over_as_it_is() {
     let site = Site::new();
     let fields = "kubernetesVersion: v1.33.1, controlPlaneMachineCount: 3, workerMachineCount: 2, \
-                  variables: {REGION: north, SIZE: big, POD_CIDR: '[10.5.0.0/16]'}";
+                  variables: {REGION: north, SIZE: big, PASSWORD: hunter2, POD_CIDR: '[10.5.0.0/16]'}";
     site.management.apply(&site.render(fields));
     let specs = || {
         ["standincontrolplane/prod", "machinedeployment/prod-md-0", "standincluster/prod", "cluster/prod"]
@@ -64,8 +78,9 @@ fn a_cluster_that_kubectl_applied_is_taken_over_as_it_is() {
     };
     let before = specs();
 
-    site.run("upgrade", "clusters: [{name: prod}]").success().says("8 unchanged");
+    site.run("upgrade", "clusters: [{name: prod}]").success().says("8 unchanged").never_says("hunter2");
     assert_eq!(specs(), before);
+    assert_eq!(site.get("secret/prod-credentials").unwrap()["data"]["password"], "aHVudGVyMg==");
     site.run_idle("upgrade", "clusters: [{name: prod}]").success();
 }
 

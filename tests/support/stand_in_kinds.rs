@@ -57,12 +57,20 @@ impl Contract {
                 "metadata": {"name": label, "namespace": label}, "providerName": name, "type": kind, "version": "v1.0.0",
             }));
         }
-        for (kind, _) in KINDS {
-            eventually("the kind is served", || {
-                let served = cluster.get_path(&format!("/apis/{}", self.api_version(kind))).unwrap_or_default();
-                served["resources"].as_array().is_some_and(|all| all.iter().any(|one| one["kind"] == kind))
-            });
-        }
+        KINDS.iter().for_each(|(kind, _)| await_served(cluster, &self.api_version(kind), kind));
+    }
+
+    /// After `install`: leaves the infrastructure provider as cluster-api-operator would, outside the inventory.
+    pub fn hand_to_operator(cluster: &Cluster) {
+        let inventory = format!("/apis/clusterctl.cluster.x-k8s.io/v1alpha3/namespaces/{INFRASTRUCTURE}/providers");
+        cluster.delete(&format!("{inventory}/{INFRASTRUCTURE}")).success();
+        let (api_version, kind) = ("operator.cluster.x-k8s.io/v1alpha2", "InfrastructureProvider");
+        cluster.create(&crd("operator.cluster.x-k8s.io", kind, "v1alpha2"));
+        await_served(cluster, api_version, kind);
+        cluster.create(&json!({
+            "apiVersion": api_version, "kind": kind,
+            "metadata": {"name": "stand-in", "namespace": INFRASTRUCTURE}, "spec": {"version": "v1.0.0"},
+        }));
     }
 
     /// Writes `repository/`, with v1.0.0 of `cluster-api` and of `infrastructure-stand-in`. The latter has a default
@@ -204,6 +212,13 @@ impl Contract {
         });
         format!("{class}\n---\n{machines}\n")
     }
+}
+
+fn await_served(cluster: &Cluster, api_version: &str, kind: &str) {
+    eventually("the kind is served", || {
+        let served = cluster.get_path(&format!("/apis/{api_version}")).unwrap_or_default();
+        served["resources"].as_array().is_some_and(|all| all.iter().any(|one| one["kind"] == kind))
+    });
 }
 
 fn group(kind: &str) -> String {

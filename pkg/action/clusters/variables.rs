@@ -92,7 +92,7 @@ async fn of_step(scripts: &[Script], script: &Script, index: usize) -> Result<Ve
         let given = entry.given(&catalog.variables).overridden_by(&entry.identity("default"));
         let (template, mut release) = templates.open(&entry, "default").await?;
         if release.is_none() && !ClassRef::needed_by(&template.text.sketch(&given), "default").is_empty() {
-            release = templates.release_for_classes(&entry).await?;
+            release = templates.release_for_classes(&entry, "default").await?;
         }
         let classes = template.classes(release.as_ref(), &given, "default").await?;
         for file in classes.iter().filter_map(|(_, file)| file.as_ref()).chain([&template]) {

@@ -69,7 +69,7 @@ impl Desired {
         let mut release: Option<Release> = release;
         for class in ClassRef::needed_by(&template.text.sketch(&variables), namespace) {
             if release.is_none() && !has(&class).await? {
-                release = around.templates.release_for_classes(entry).await?;
+                release = around.templates.release_for_classes(entry, namespace).await?;
             }
         }
         let (mut rendered, absent) = template.render_with_classes(release.as_ref(), &variables, namespace, has).await?;

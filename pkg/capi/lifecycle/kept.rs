@@ -6,13 +6,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::future::try_join_all;
 use serde_json::Value;
 
 use crate::capi::provider::{Text, Values, Variables};
 use crate::capi::template::{BUILT_IN, KUBERNETES_VERSION};
 use crate::cluster::Cluster;
-use crate::manifest::{Fields, Object, ObjectId};
+use crate::manifest::{Fields, FieldsMut, Object, ObjectId, mask};
 
 const MARKER: &str = "marker-of-an-omitted-variable";
 
@@ -118,9 +119,21 @@ fn sketch(text: &Text, variables: &Variables) -> Vec<Value> {
 /// In the template's version, unless only a provider that is yet to be upgraded would serve that.
 async fn read_as_written(management: &Cluster, object: &Value, namespace: &str) -> Result<Option<Value>> {
     match management.resource(object.api_version(), object.kind()).await? {
-        Some(resource) => Ok(management.get(&resource, namespace, object.name()).await?),
+        Some(resource) => Ok(management.get(&resource, namespace, object.name()).await?.map(with_string_data)),
         None => super::read(management, &ObjectId { namespace: namespace.into(), ..key(object) }).await,
     }
+}
+
+/// The server keeps a Secret's `stringData` only as `data`.
+fn with_string_data(mut live: Value) -> Value {
+    if mask::is_secret(&live) {
+        let decode = |(key, value): (&String, &Value)| {
+            Some((key.clone(), Value::from(String::from_utf8(BASE64_STANDARD.decode(value.text("")).ok()?).ok()?)))
+        };
+        let texts: Vec<_> = live["data"].as_object().into_iter().flatten().filter_map(decode).collect();
+        live.map_at(&["stringData"]).extend(texts);
+    }
+    live
 }
 
 fn marked_pointers(object: &Value) -> Vec<String> {

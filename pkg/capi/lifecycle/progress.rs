@@ -16,6 +16,7 @@ use crate::settings::Timeout;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const DEPLOYMENT_LABEL: &str = "cluster.x-k8s.io/deployment-name";
 /// Each list of a topology's workers, with the label that names an entry on the object made from it.
 const TOPOLOGY_WORKERS: [(&str, &str); 2] = [
     ("/workers/machineDeployments", "topology.cluster.x-k8s.io/deployment-name"),
@@ -97,8 +98,8 @@ impl Parts {
             _ => Verdict::Ready,
         };
         let parts = self.control_plane.iter().chain(&self.workers).map(of_part);
-        let lag = self.lag_behind_topology().map(Verdict::Waiting);
-        let verdicts = readiness::verdict(&self.cluster).into_iter().chain(lag).chain(parts);
+        let [lag, old] = [self.lag_behind_topology(), self.old_worker()].map(|reason| reason.map(Verdict::Waiting));
+        let verdicts = readiness::verdict(&self.cluster).into_iter().chain(lag).chain(parts).chain(old);
         let urgency = |verdict: &Verdict| (*verdict == Verdict::Ready, matches!(verdict, Verdict::Waiting(_)));
         verdicts.min_by_key(urgency).unwrap_or(Verdict::Ready)
     }
@@ -120,6 +121,17 @@ impl Parts {
                 made.is_none_or(|made| !follows(made, entry, "/spec/template/spec/version"))
             });
             Some(format!("the workers `{}` do not follow the topology yet", behind?.text("/name")))
+        })
+    }
+
+    /// A MachineDeployment counts its machines by their conditions, which another controller updates later.
+    fn old_worker(&self) -> Option<String> {
+        self.machines.iter().find_map(|machine| {
+            let name = machine.label(DEPLOYMENT_LABEL)?;
+            let group = self.workers.iter().find(|it| it.kind() == "MachineDeployment" && it.name() == name)?;
+            let (has, wanted) = (machine.text("/spec/version"), group.text("/spec/template/spec/version"));
+            let is_old = !has.is_empty() && !wanted.is_empty() && !is_same_version(has, wanted);
+            is_old.then(|| format!("{} runs {has}, not yet {wanted}", machine.id()))
         })
     }
 

@@ -12,8 +12,10 @@ use super::{Role, TIMEOUT, for_clusters, is_ours, kubeconfig, list, locate};
 use crate::capi::topology;
 use crate::cluster::{ApiError, Cluster, Resource};
 use crate::console;
-use crate::engine::{Action, Batch, Change, Engine, Handle, Options};
+use crate::engine::{Action, Batch, Change, Engine, Handle, Options, Planned};
 use crate::manifest::{Fields, ObjectId, Selector};
+
+const PAUSED_ANNOTATION: &str = "cluster.x-k8s.io/paused";
 
 type Found = BTreeMap<ObjectId, (Resource, Value)>;
 
@@ -82,12 +84,17 @@ impl Removal {
         let listed: BTreeSet<&ObjectId> = ledgers().flat_map(|(_, ledger)| &ledger.objects).collect();
         let found = try_join_all(listed.into_iter().map(|id| locate(management, id))).await?.into_iter().flatten();
         let mut leftovers: Found = found.filter(|(_, live)| may_go(live)).map(|it| (it.1.id(), it)).collect();
-        self.spare_what_others_use(management, &mut leftovers).await?;
+        self.spare_what_others_use(management, engine.planned, &mut leftovers).await?;
         engine.delete(&Batch::of_live(leftovers.into_values())).await?;
         try_join_all(writable().map(|(id, _)| Ledger::delete(management, id))).await.map(drop)
     }
 
-    async fn spare_what_others_use(&self, management: &Cluster, leftovers: &mut Found) -> Result<()> {
+    async fn spare_what_others_use(
+        &self,
+        management: &Cluster,
+        planned: &Planned,
+        leftovers: &mut Found,
+    ) -> Result<()> {
         if leftovers.is_empty() {
             return Ok(());
         }
@@ -99,18 +106,24 @@ impl Removal {
             }
             all => all?,
         };
-        others.retain(|other| self.clusters.iter().all(|doomed| doomed.id != other.id()));
+        others.retain(|other| {
+            !planned.deletes(&other.id()) && self.clusters.iter().all(|doomed| doomed.id != other.id())
+        });
         let uses = try_join_all(others.iter().map(|other| used_by(management, other, leftovers))).await?;
         for (other, used) in others.iter().zip(uses) {
             spare(leftovers, &format!("{} uses it", other.id().qualified()), |id| used.contains(id));
         }
-        let namespaces: BTreeSet<&str> = self.clusters.iter().map(|cluster| cluster.id.namespace.as_str()).collect();
-        let classes = namespaces.into_iter().map(|name| list(management, "ClusterClass", name, ""));
-        for class in try_join_all(classes).await?.concat() {
-            if !leftovers.contains_key(&class.id()) {
-                let templates = Reference::all_of(&class);
-                let reason = format!("{} uses it", class.id().qualified());
-                spare(leftovers, &reason, |id| templates.iter().any(|template| template.may_mean(id)));
+        // A class may be in another namespace than its Clusters, but its templates are in its own.
+        let templates = leftovers.values().filter(|(_, live)| Role::of(live) == Some(Role::Template));
+        let namespaces: BTreeSet<&str> = templates.map(|(_, live)| live.namespace()).collect();
+        let classes =
+            try_join_all(namespaces.into_iter().map(|name| list(management, "ClusterClass", name, ""))).await?;
+        for class in classes.concat() {
+            if !leftovers.contains_key(&class.id()) && !planned.deletes(&class.id()) {
+                let mut open = Reference::all_of(&class);
+                open.retain(|reference| leftovers.keys().any(|id| reference.may_mean(id)));
+                let used = reached(management, open, leftovers).await?;
+                spare(leftovers, &format!("{} uses it", class.id().qualified()), |id| used.contains(id));
             }
         }
         Ok(())
@@ -125,10 +138,11 @@ pub async fn check_deletable(management: &Cluster, resource: &Resource, cluster:
         "{id} manages itself, so deleting it would stop its controllers halfway and orphan its machines\n\
          hint: move it out first, with a `move` step to another management cluster, and uninstall it there"
     );
+    let is_paused = cluster["spec"]["paused"] == true || cluster.annotation(PAUSED_ANNOTATION).is_some();
     ensure!(
-        cluster["spec"]["paused"] != true || cluster.is_terminating(),
+        !is_paused || cluster.is_terminating(),
         "{id} is paused, so no controller would delete its machines\n\
-         hint: finish the move that paused it, or else set its `spec.paused` to false"
+         hint: finish the move that paused it, or else remove its `spec.paused` or its annotation `{PAUSED_ANNOTATION}`"
     );
     Ok(())
 }
@@ -183,8 +197,16 @@ async fn used_by(management: &Cluster, cluster: &Value, leftovers: &Found) -> Re
         let listed = ledger.unwrap_or_default().objects.into_iter().filter(|id| leftovers.contains_key(id));
         let selecting = leftovers.iter().filter(|(id, (_, live))| id.namespace == namespace && selects(live, cluster));
         open.extend(listed.chain(selecting.map(|(id, _)| id.clone())).map(Reference::to));
-        open.extend(workers.iter().filter(|it| it["spec"]["clusterName"] == id.name).flat_map(Reference::all_of));
+        for workers in workers.iter().filter(|it| it["spec"]["clusterName"] == id.name) {
+            open.extend(Some(workers.id()).filter(|id| leftovers.contains_key(id)).map(Reference::to));
+            open.extend(Reference::all_of(workers));
+        }
     }
+    reached(management, open, leftovers).await
+}
+
+/// Those of `leftovers` that the references in `open` lead to, directly or through other objects.
+async fn reached(management: &Cluster, mut open: Vec<Reference>, leftovers: &Found) -> Result<BTreeSet<ObjectId>> {
     let (mut seen, mut used) = (BTreeSet::new(), BTreeSet::new());
     while let Some(reference) = open.pop() {
         if !seen.insert(reference.clone()) {

@@ -2,6 +2,7 @@
 
 mod class;
 mod file;
+mod present;
 mod settings;
 mod source;
 #[cfg(test)]

@@ -25,6 +25,7 @@ pub struct ClusterEntry {
     /// The namespace of its objects. Default: the step's.
     namespace: Option<String>,
     /// The provider whose release has the template and its ClusterClass, as `LABEL` or `LABEL:VERSION`.
+    /// An installed version wins over that one.
     /// Default: the only infrastructure provider that is installed or named in this step.
     provider: Option<String>,
     /// Which of the provider's templates to use: `cluster-template-FLAVOR.yaml`. Default: `cluster-template.yaml`.

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, anyhow, bail};
 use tokio::sync::OnceCell;
 
+use super::present::Present;
 use super::{Cluster, Template, TemplateSource};
-use crate::capi::provider::inventory::{self, Installed};
+use crate::capi::provider::settings::ALL_NAMESPACES;
 use crate::capi::provider::{Catalog, Label, Provider, ProviderType, Release};
-use crate::cluster::Resource;
+use crate::cluster::{ApiError, Resource};
 use crate::console;
 use crate::engine::Engine;
 
@@ -22,7 +23,7 @@ pub struct Templates<'a> {
     /// The entries of all steps that are known, this one's first. They have the `url`s, and stand in for an
     /// inventory that has no infrastructure provider yet.
     pub named: Vec<Provider>,
-    pub installed: OnceCell<Vec<Installed>>,
+    pub installed: OnceCell<Vec<Present>>,
 }
 
 impl Templates<'_> {
@@ -30,7 +31,7 @@ impl Templates<'_> {
     pub async fn open(&self, cluster: &Cluster, namespace: &str) -> Result<(Template, Option<Release>)> {
         match &cluster.source {
             TemplateSource::Flavor(flavor) => {
-                let release = self.release(cluster).await?;
+                let release = self.release(cluster, namespace).await?;
                 Ok((Template::from_release(&release, flavor.as_deref()).await?, Some(release)))
             }
             TemplateSource::Location(place) => Ok((Template::from_document(&self.catalog.fetch(place).await?)?, None)),
@@ -39,8 +40,8 @@ impl Templates<'_> {
     }
 
     /// For a template of the user's own, which need not have a provider at all.
-    pub async fn release_for_classes(&self, cluster: &Cluster) -> Result<Option<Release>> {
-        match self.release(cluster).await {
+    pub async fn release_for_classes(&self, cluster: &Cluster, namespace: &str) -> Result<Option<Release>> {
+        match self.release(cluster, namespace).await {
             Err(error) if cluster.provider.is_none() => {
                 console::debug(format_args!("no release to take classes from: {error:#}"));
                 Ok(None)
@@ -49,31 +50,46 @@ impl Templates<'_> {
         }
     }
 
-    /// The version is the entry's own, else the step's, else the installed one, else the newest.
-    async fn release(&self, cluster: &Cluster) -> Result<Release> {
-        let Provider { label, mut version, .. } = match &cluster.provider {
+    /// The version is the one that serves `namespace` once the step's providers are in, else the one that the entry or
+    /// a step names, else the newest.
+    async fn release(&self, cluster: &Cluster, namespace: &str) -> Result<Release> {
+        let Provider { label, version: pinned, .. } = match &cluster.provider {
             Some(provider) => provider.clone(),
             None => Provider::new(self.default_provider().await?, None),
         };
-        let is_wanted = |release: &&Release| {
-            release.provider.label == label && version.as_ref().is_none_or(|version| *version == release.version)
+        let serves = |own: &Label, watched: &Option<String>| {
+            *own == label && watched.as_deref().is_none_or(|watched| [ALL_NAMESPACES, namespace].contains(&watched))
         };
-        if let Some(release) = self.chosen.iter().find(is_wanted) {
-            return Ok(release.clone());
+        let chosen = self.chosen.iter().filter(|it| serves(&it.provider.label, &it.provider.watch_namespace));
+        let release = match chosen.max_by_key(|it| (Some(&it.version) == pinned.as_ref(), &it.version)) {
+            Some(release) => release.clone(),
+            None => {
+                let installed = match self.installed().await {
+                    Err(error) if pinned.is_some() && error.downcast_ref().is_some_and(ApiError::is_forbidden) => &[],
+                    installed => installed.map_err(needs_version)?,
+                };
+                let versions =
+                    installed.iter().filter(|it| serves(&it.label, &it.watch_namespace)).map(|it| &it.version);
+                let running = versions.max_by_key(|version| (Some(*version) == pinned.as_ref(), *version));
+                let named = self.named.iter().find(|named| named.label == label).cloned();
+                let provider = named.unwrap_or_else(|| Provider::new(label.clone(), None));
+                let version = running.or(pinned.as_ref()).or(provider.version.as_ref()).cloned();
+                self.catalog.releases(&Provider { version, ..provider }).await?.choose(None).await?
+            }
+        };
+        if let Some(pinned) = pinned.filter(|pinned| *pinned != release.version) {
+            console::warn(format_args!(
+                "cluster `{}` names {label} {pinned}, but gets its files from {release}, which will manage it\n\
+                 hint: to keep another version's template, name its file or URL in `template`",
+                cluster.name
+            ));
         }
-        if version.is_none() {
-            let installed = self.installed().await?.iter().filter(|installed| installed.label == label);
-            version = installed.map(|installed| installed.version.clone()).max();
-        }
-        let named = self.named.iter().find(|named| named.label == label).cloned();
-        let provider = named.unwrap_or_else(|| Provider::new(label, None));
-        let provider = Provider { version: version.or(provider.version.clone()), ..provider };
-        self.catalog.releases(&provider).await?.choose(None).await
+        Ok(release)
     }
 
     async fn default_provider(&self) -> Result<Label> {
         let is_infrastructure = |label: &&Label| label.kind() == ProviderType::Infrastructure;
-        let installed = self.installed().await?.iter().map(|installed| &installed.label);
+        let installed = self.installed().await.map_err(needs_version)?.iter().map(|installed| &installed.label);
         let chosen = self.chosen.iter().map(|release| &release.provider.label);
         let mut labels: BTreeSet<&Label> = installed.chain(chosen).filter(is_infrastructure).collect();
         if labels.is_empty() {
@@ -92,13 +108,9 @@ impl Templates<'_> {
         }
     }
 
-    async fn installed(&self) -> Result<&Vec<Installed>> {
-        let read = async || {
-            let Some(engine) = &self.engine else { return Ok(Vec::new()) };
-            let hint = "give the cluster a `provider` with a version, which needs no inventory";
-            inventory::known(engine).await.map_err(|error| anyhow!("{error:#}\nhint: {hint}"))
-        };
-        self.installed.get_or_try_init(read).await
+    async fn installed(&self) -> Result<&[Present]> {
+        let Some(engine) = &self.engine else { return Ok(&[]) };
+        Ok(self.installed.get_or_try_init(|| Present::read(engine)).await?)
     }
 
     async fn read_config_map(&self, namespace: &str, name: &str, key: &str) -> Result<Template> {
@@ -115,4 +127,8 @@ impl Templates<'_> {
         };
         Template::from_text(&source, text)
     }
+}
+
+fn needs_version(error: anyhow::Error) -> anyhow::Error {
+    anyhow!("{error:#}\nhint: an account that may not list providers must give the cluster a `provider` with a version")
 }

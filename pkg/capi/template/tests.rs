@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::capi::provider::testing::{self, Clusterctl, failure, release_in, values, variables};
-use crate::capi::provider::{Provider, Release, Rendered, Values, Variables, Vendor};
+use crate::capi::provider::{Provider, Release, Rendered, Variables, Vendor};
 use crate::manifest::{self, Fields, Object};
 
 fn cluster(entry: Value) -> anyhow::Result<Cluster> {
