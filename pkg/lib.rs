@@ -1,5 +1,4 @@
 //! The `kubernetes` mixin for Porter. Imports point down the list in `docs/architecture.md`, never up.
-#![allow(dead_code, unused_imports)]
 
 pub mod action;
 mod cache;

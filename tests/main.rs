@@ -1,5 +1,4 @@
 //! The integration tests: one binary, a file per topic.
-#![allow(dead_code, unused_imports)]
 
 mod applying;
 mod bundles;

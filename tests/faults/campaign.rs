@@ -64,7 +64,9 @@ pub fn campaign<'a>(subject: &str, kinds: &[Kind], prepare: impl Fn(usize, &Sabo
     assert!(!counts.is_empty());
     let counts: Vec<String> =
         counts.iter().map(|(kind, [runs, unharmed])| format!("{kind:?} {runs} ({unharmed})")).collect();
-    writeln!(std::io::stderr(), "faults, {subject}: runs (of which succeeded at once): {}", counts.join(", ")).unwrap();
+    let line = format!("faults, {subject}: runs (of which succeeded at once): {}\n", counts.join(", "));
+    // The test runner hides what `eprintln!` prints in a test that passes.
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 /// The runs that the fault struck. `None` where this machine cannot bring it about.

@@ -3,7 +3,7 @@
 use super::wire::Upstream;
 use super::{Outcome, Running, SERVER_VERSION, dedent, eventually, kubectl_path, project_path, tls, unique, yaml};
 use base64::prelude::*;
-use serde_json::{Value, json};
+use serde_json::json;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -148,20 +148,8 @@ impl Cluster {
 
     /// Kills the API server and returns when it is ready again. Not for the shared cluster.
     pub fn restart_api_server(&self) {
-        self.control("restart");
-    }
-
-    pub fn stop_api_server(&self) {
-        self.control("stop-api");
-    }
-
-    pub fn start_api_server(&self) {
-        self.control("start-api");
-    }
-
-    fn control(&self, verb: &str) {
         let mut command = Command::new(project_path("build/control-plane"));
-        Running::start(command.arg(verb).arg(&self.folder), "").wait().success();
+        Running::start(command.arg("restart").arg(&self.folder), "").wait().success();
     }
 }
 

@@ -18,7 +18,7 @@ pub struct Mixin {
     program: PathBuf,
     environment: BTreeMap<String, OsString>,
     mirror: Server,
-    no_cluster: ClosedPort,
+    _no_cluster: ClosedPort,
 }
 
 impl Mixin {
@@ -46,7 +46,9 @@ impl Mixin {
         let (kubeconfig, url) = (root.path().join("kubeconfig"), format!("https://{}", no_cluster.address()));
         fs::write(&kubeconfig, kubeconfig_text(&url, &authority_pem(), "unused", "")).unwrap();
         let program = env!("CARGO_BIN_EXE_kubernetes").into();
-        Self { root, program, environment, mirror, no_cluster }.kubeconfig(kubeconfig).kubectl(SERVER_VERSION)
+        Self { root, program, environment, mirror, _no_cluster: no_cluster }
+            .kubeconfig(kubeconfig)
+            .kubectl(SERVER_VERSION)
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {

@@ -23,7 +23,7 @@ mod tools_proofs;
 mod waiting;
 mod wire;
 
-pub use audit::{AuditMark, Write};
+pub use audit::Write;
 pub use cluster::{Cluster, kubeconfig_text};
 pub use controllers::{Controllers, Manager};
 pub use fault_proxy::{Fault, FaultProxy};
@@ -32,7 +32,6 @@ pub use mixin::{Mixin, payload};
 pub use network::in_private_network;
 pub use outcome::{Outcome, Running};
 pub use peers::{peer, shared_data, skipped};
-pub use requests::Reply;
 pub use samples::{Site, Widgets, changed, comparable, config_map, deployment, merged_deployment, object};
 pub use server::{ClosedPort, Response, Server};
 pub use stand_in::StandIn;

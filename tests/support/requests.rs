@@ -46,10 +46,6 @@ impl Cluster {
         self.request("POST", path, "application/json", body)
     }
 
-    pub fn put(&self, path: &str, body: &Value) -> Reply {
-        self.request("PUT", path, "application/json", body)
-    }
-
     /// A JSON merge patch.
     pub fn patch(&self, path: &str, patch: &Value) -> Reply {
         self.request("PATCH", path, "application/merge-patch+json", patch)
@@ -74,7 +70,7 @@ impl Cluster {
         list.and_then(|list| list["items"].as_array().cloned()).unwrap_or_default()
     }
 
-    /// The path of `KIND/NAME`, for `patch`, `put` and `delete`.
+    /// The path of `KIND/NAME`, for `patch` and `delete`.
     #[track_caller]
     pub fn path(&self, object: &str, namespace: &str) -> String {
         let (kind, name) = object.split_once('/').expect("KIND/NAME");
