@@ -11,8 +11,8 @@ use crate::manifest::mask::Redactor;
 use crate::manifest::{Fields, FieldsMut};
 use crate::settings::Timeout;
 
-/// Each takes some 60 MB, and applies its objects one by one.
-pub const PROCESSES: usize = 6;
+/// Each takes some 70 MB, and applies its objects one by one.
+pub const PROCESSES: usize = 4;
 static RUNNING: Semaphore = Semaphore::const_new(PROCESSES);
 const HAS_OPENAPI_PATCH_FLAG: Version = Version::new(1, 25, 0);
 
