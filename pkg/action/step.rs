@@ -92,7 +92,7 @@ pub async fn run(session: &Session<'_>, step: &Step, fields: &Value) -> Result<O
     }
     let mut rendered = Vec::new();
     if session.mode == Mode::Render {
-        let mut parts = [providers.objects(&run)?, manifests.objects(&run)?, clusters.objects(&run)?];
+        let mut parts = [providers.objects()?, manifests.objects(&run)?, clusters.objects()?];
         if action.is_uninstall() {
             parts.reverse();
         }

@@ -29,6 +29,7 @@ use serde_json::Value;
 
 pub use apply_set::ApplySet;
 pub use change::{Action, Change, Journal};
+pub use order::DEPENDS_ON;
 pub use planned::Planned;
 pub use readiness::{Verdict, condition_verdict};
 pub use resolve::{Batch, Handle};

@@ -8,7 +8,7 @@ mod tests;
 
 pub use client::client_builder;
 pub use error::{Error, Failure};
-pub use request::{Request, Response};
+pub use request::Request;
 
 /// `url` without its credentials, query and fragment, which may all be secret. It need not be a valid URL.
 pub fn printable(url: impl AsRef<str>) -> String {

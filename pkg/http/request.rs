@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use percent_encoding::percent_decode_str;
-use reqwest::header::{HeaderMap, LOCATION};
+use reqwest::header::LOCATION;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use url::Url;
 
@@ -29,14 +29,6 @@ pub struct Request {
     headers: Vec<(&'static str, String)>,
     token: Option<String>,
     patience: Duration,
-}
-
-/// A successful answer.
-pub struct Response<Body = Vec<u8>> {
-    pub headers: HeaderMap,
-    /// Where the redirects ended. Show it only through [`printable`].
-    pub url: Url,
-    pub body: Body,
 }
 
 impl Request {
@@ -62,7 +54,7 @@ impl Request {
     }
 
     /// Reads an answer of at most `limit` bytes. Any status but a success is an error.
-    pub async fn get(&self, limit: u64) -> Result<Response, Error> {
+    pub async fn get(&self, limit: u64) -> Result<Vec<u8>, Error> {
         self.fetch(Vec::new(), limit).await
     }
 
@@ -72,7 +64,7 @@ impl Request {
         file.rewind().map_err(|error| self.error(Failure::Write(error)))
     }
 
-    async fn fetch<Body: Sink>(&self, mut body: Body, limit: u64) -> Result<Response<Body>, Error> {
+    async fn fetch<Body: Sink>(&self, mut body: Body, limit: u64) -> Result<Body, Error> {
         let activity = Activity::start(format_args!("Downloading {}", printable(&self.url)));
         let mut pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(RETRIES).build();
         let mut deadline = Instant::now() + self.patience;
@@ -80,9 +72,7 @@ impl Request {
         loop {
             let failure = match timeout_at(deadline, self.follow_redirects()).await {
                 Ok(Ok(mut answer)) => match self.receive(&mut answer, &mut body, limit, &activity).await {
-                    Ok(()) => {
-                        return Ok(Response { headers: answer.headers().clone(), url: answer.url().clone(), body });
-                    }
+                    Ok(()) => return Ok(body),
                     Err(failure) => failure,
                 },
                 Ok(Err(failure)) => failure,

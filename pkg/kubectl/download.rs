@@ -125,7 +125,7 @@ impl Download {
         }
         let marker = Release::NewestPatch { major: self.server.major, minor: self.server.minor };
         match self.mirror.request(&format!("release/{marker}.txt")).get(LARGEST_TEXT).await.map_err(Fault::from) {
-            Ok(answer) => Ok(Version::from_git_version(String::from_utf8_lossy(&answer.body).trim())
+            Ok(answer) => Ok(Version::from_git_version(String::from_utf8_lossy(&answer).trim())
                 .filter(|newest| self.matches(*newest))),
             Err(silent @ Fault::Silent(_)) => Err(silent),
             Err(_) => Ok(None),
@@ -180,7 +180,7 @@ impl Download {
     async fn published_digest(&self, path: &str, algorithm: Algorithm) -> Result<String, Fault> {
         let path = format!("{path}.{}", algorithm.extension());
         let answer = self.mirror.request(&path).get(LARGEST_TEXT).await?;
-        algorithm.parse(&answer.body).ok_or_else(|| Fault::Other(anyhow!("`{}/{path}` holds no checksum", self.mirror)))
+        algorithm.parse(&answer).ok_or_else(|| Fault::Other(anyhow!("`{}/{path}` holds no checksum", self.mirror)))
     }
 
     /// Makes a verified download executable, and asks it for its version.

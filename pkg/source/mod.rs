@@ -120,7 +120,7 @@ async fn download(url: &str, local_copy: LocalCopy<'_>) -> Result<Input> {
         Some(bytes) => bytes,
         None => {
             let url = Url::parse(url).with_context(|| format!("`{name}` is not a valid URL"))?;
-            http::Request::new(&url).get(limits::FILE_BYTES as u64).await?.body
+            http::Request::new(&url).get(limits::FILE_BYTES as u64).await?
         }
     };
     let text = manifest::decode(&bytes, &name)?;

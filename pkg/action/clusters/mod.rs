@@ -56,7 +56,7 @@ impl Clusters {
     }
 
     /// What `render` prints, in order.
-    pub fn objects(&self, _run: &Run) -> Result<Vec<Value>> {
+    pub fn objects(&self) -> Result<Vec<Value>> {
         Ok(match self {
             Self::None => Vec::new(),
             Self::Rollout(rollout) => rollout.batch().in_apply_order()?.iter().map(|it| it.value.clone()).collect(),

@@ -57,7 +57,7 @@ impl Providers {
     }
 
     /// What `render` prints, in order.
-    pub(super) fn objects(&self, _run: &Run) -> Result<Vec<Value>> {
+    pub(super) fn objects(&self) -> Result<Vec<Value>> {
         let Self::Install(installation) = self else { return Ok(Vec::new()) };
         Ok(installation.objects()?.into_iter().map(|object| object.value.clone()).collect())
     }

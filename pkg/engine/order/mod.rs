@@ -16,6 +16,7 @@ use serde_json::Value;
 use super::Rules;
 use super::resolve::Item;
 use crate::manifest::{Fields, ObjectId};
+pub use needs::DEPENDS_ON;
 use needs::Index;
 pub use rank::{Rank, pod_template};
 

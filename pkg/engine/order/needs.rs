@@ -10,7 +10,7 @@ use super::rank::{Rank, pod_template};
 use crate::engine::resolve::Item;
 use crate::manifest::{Fields, ObjectId};
 
-const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
+pub const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
 
 /// The objects that an annotation names, in the batch or not.
 pub fn declared(item: &Item) -> Result<Vec<ObjectId>> {

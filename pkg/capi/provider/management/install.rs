@@ -9,12 +9,11 @@ use super::survey::Survey;
 use super::{applier, checks, choice, dropped, stored};
 use crate::capi::provider::{Allow, Catalog, Provider, Release, inventory};
 use crate::console;
-use crate::engine::{Batch, Engine, Handle, Options};
+use crate::engine::{Batch, DEPENDS_ON, Engine, Handle, Options};
 use crate::manifest::{Fields, Object};
 use crate::settings::Timeout;
 
 const TIMEOUT: Timeout = Timeout::minutes(10);
-const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
 /// A kind of each API version that nearly every release uses.
 const USUAL_KINDS: [(&str, &str); 6] = [
     ("v1", "Namespace"),

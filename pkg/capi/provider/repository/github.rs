@@ -136,7 +136,7 @@ impl Project {
 
     async fn rest(&self, url: &Url, accept: &str) -> Result<Option<Vec<u8>>> {
         match Request::new(url).header("accept", accept).bearer(self.token.as_deref()).get(FILE_LIMIT).await {
-            Ok(response) => Ok(Some(response.body)),
+            Ok(body) => Ok(Some(body)),
             Err(error) if error.is_not_found() => Ok(None),
             Err(error) => Err(self.explain(error)),
         }

@@ -72,7 +72,7 @@ impl Tree {
         let source = place.to_string();
         let files = match place {
             Place::Path(path) => File::open(path).map_err(Into::into).and_then(archive::unpack),
-            Place::Url(url) => archive::unpack(&Request::new(url).get(archive::UNPACKED_LIMIT).await?.body[..]),
+            Place::Url(url) => archive::unpack(&Request::new(url).get(archive::UNPACKED_LIMIT).await?[..]),
         };
         let files = files.with_context(|| format!("cannot read the archive `{source}`"))?;
         let wrapper = archive::wrapping_folder(&files).map(String::from);
@@ -169,7 +169,7 @@ pub fn read_file(path: &Path) -> Result<Option<Document>> {
 
 pub async fn download(url: &Url, token: Option<&str>) -> Result<Option<Document>> {
     match Request::new(url).bearer(token).get(FILE_LIMIT).await {
-        Ok(response) => Ok(Some(Document { source: http::printable(url), bytes: response.body })),
+        Ok(bytes) => Ok(Some(Document { source: http::printable(url), bytes })),
         Err(error) if error.is_not_found() => Ok(None),
         Err(error) => Err(error.into()),
     }
