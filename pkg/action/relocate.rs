@@ -9,6 +9,7 @@ use crate::capi::provider::inventory;
 use crate::capi::relocate::{self, Export, Import, Move, Scope};
 use crate::cluster::{self, Cluster, ConnectError};
 use crate::console;
+use crate::engine::Action;
 use crate::kubectl::Target;
 use crate::manifest::Fields;
 use crate::settings::Timeout;
@@ -50,10 +51,21 @@ async fn move_clusters<'a>(run: &Run<'a>, settings: &'a Move) -> Result<()> {
     match target {
         Some(target) if !run.is_dry_run() => relocate::move_clusters(scope, &target, run.engine.journal).await,
         _ => {
-            let target = target.as_ref().filter(|target| !awaits_providers(run, target));
-            relocate::plan_move(scope, target, run.engine.planned, run.engine.journal).await
+            let asked = target.as_ref().filter(|target| !awaits_providers(run, target));
+            relocate::plan_move(scope, asked, run.engine.planned, run.engine.journal).await?;
+            target.iter().for_each(|target| note_arrivals(run, target));
+            Ok(())
         }
     }
+}
+
+/// Lets later steps of a dry run on `target` know of the Clusters that would be there by then.
+fn note_arrivals(run: &Run, target: &Cluster) {
+    let (state, key) = (&run.session.state, target.key());
+    let changes = run.engine.journal.changes();
+    let arrivals = changes.iter().filter(|change| change.action == Action::Create && change.id.kind == "Cluster");
+    arrivals.for_each(|change| state.planned(&key).note_creation(change.id.clone()));
+    state.save_planned(&key);
 }
 
 /// Whether earlier steps of this dry run would install or upgrade providers, so that `cluster` cannot be asked yet.

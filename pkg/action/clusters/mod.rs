@@ -116,7 +116,8 @@ fn applied_clusters(run: &Run) -> Vec<ObjectId> {
 
 /// Porter retries an install from its first step, which must not make a second cluster beside the one that left.
 async fn has_moved(run: &Run<'_>, id: &ObjectId) -> Result<bool> {
-    let Some(management) = run.cluster() else { return Ok(false) };
+    // A planned move back would clear the record.
+    let Some(management) = run.cluster().filter(|_| !run.engine.planned.creates(id)) else { return Ok(false) };
     let Some(record) = record::read(management, &id.namespace, &id.name).await? else { return Ok(false) };
     let (state, hint) = match record.is_finished {
         true => (

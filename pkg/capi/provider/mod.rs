@@ -29,7 +29,7 @@ pub use document::Document;
 pub use images::Images;
 pub use label::{Label, ProviderType};
 pub use management::{
-    InstallSettings, Installation, Removal, RemovalSettings, Status, choose_with_implied, implied, statuses,
+    InstallSettings, Installation, Removal, RemovalSettings, Status, choose_with_implied, implied, operator, statuses,
 };
 pub use metadata::Contract;
 pub use release::{Release, Releases, check_contracts};

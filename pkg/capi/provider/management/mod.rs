@@ -9,7 +9,7 @@ mod footprint;
 mod install;
 mod layout;
 mod member;
-mod operator;
+pub mod operator;
 mod stored;
 mod survey;
 mod uninstall;

@@ -19,11 +19,15 @@ pub struct Operated {
 }
 
 pub async fn read(cluster: &Cluster) -> Result<Vec<Operated>> {
+    read_of(cluster, &ProviderType::ALL).await
+}
+
+pub async fn read_of(cluster: &Cluster, kinds: &[ProviderType]) -> Result<Vec<Operated>> {
     let of_type = async |kind: ProviderType| {
         let Some(resource) = cluster.preferred_resource(GROUP, kind.as_str()).await? else { return Ok(Vec::new()) };
         anyhow::Ok(cluster.list(&resource, "", "").await?.iter().filter_map(|object| describe(kind, object)).collect())
     };
-    let all = try_join_all(ProviderType::ALL.map(of_type)).await;
+    let all = try_join_all(kinds.iter().copied().map(of_type)).await;
     Ok(all.with_context(|| format!("cannot tell which providers {OPERATOR} manages"))?.into_iter().flatten().collect())
 }
 
