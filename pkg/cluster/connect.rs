@@ -76,8 +76,7 @@ pub async fn connect(config: &Config, target: &Target, timeout: Option<Timeout>)
         let (reason, hint) = text.split_once("\nhint: ").unwrap_or((&text, ""));
         unreachable(reason.to_owned(), hint, false)
     })?;
-    let (proxy, context) = tokio::join!(Proxy::start(&on_path, target), Context::read(&on_path, target));
-    let proxy = proxy.map_err(|error| match error.to_string() {
+    let proxy = Proxy::start(&on_path, target).await.map_err(|error| match error.to_string() {
         reason if reason.contains("context") && (reason.contains("not exist") || reason.contains("not found")) => {
             unreachable(reason, CHECK_TARGET, false)
         }
@@ -85,7 +84,7 @@ pub async fn connect(config: &Config, target: &Target, timeout: Option<Timeout>)
     })?;
     let mut cluster = Cluster {
         target: target.clone(),
-        context,
+        context: Context::default(),
         kubectl: on_path,
         kubectl_version: Version::default(),
         server_version: Version::default(),
@@ -95,7 +94,6 @@ pub async fn connect(config: &Config, target: &Target, timeout: Option<Timeout>)
         discovery: Default::default(),
         shown: Default::default(),
     };
-    // Asking the client costs a process, which runs while the probe is on the wire.
     let probing = async {
         let (probe, warming) = (pin!(cluster.probe()), pin!(cluster.warm_discovery()));
         match select(probe, warming).await {
@@ -107,7 +105,10 @@ pub async fn connect(config: &Config, target: &Target, timeout: Option<Timeout>)
             Either::Right(((), probe)) => probe.await,
         }
     };
-    let (server, client) = tokio::join!(probing, cluster.kubectl.version());
+    // These cost a process each, which runs while the probe is on the wire.
+    let (server, client, context) =
+        tokio::join!(probing, cluster.kubectl.version(), Context::read(&cluster.kubectl, target));
+    cluster.context = context;
     cluster.kubectl_version = client?;
     match server.map_err(|error| cluster.explain(&error))? {
         Some(server) => cluster.use_fitting_kubectl(config, server).await.map_err(ConnectError::NoKubectlFits)?,

@@ -37,11 +37,6 @@ impl Context {
             namespace: namespace.or_else(pod_namespace).unwrap_or_else(|| Self::default().namespace),
         }
     }
-
-    /// The path in the server's URL, as Rancher has. `kubectl proxy` drops it, and before v1.23 cannot be told not to.
-    pub(super) fn path_prefix(&self) -> &str {
-        self.server.as_ref().map_or("", |server| server.path().trim_end_matches('/'))
-    }
 }
 
 pub fn is_in_pod() -> bool {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, ChildStderr};
 
+use super::kubeconfig;
 use crate::kubectl::{Kubectl, Target};
 use crate::{http, os};
 
@@ -14,6 +15,8 @@ const KEPT_LINES: usize = 10;
 
 pub struct Proxy {
     pub client: reqwest::Client,
+    /// What every request's path must start with.
+    pub path_prefix: String,
     complaints: Arc<Mutex<Vec<String>>>,
     _process: Child,
 }
@@ -21,6 +24,19 @@ pub struct Proxy {
 impl Proxy {
     /// Fails with kubectl's words when it rejects the kubeconfig. The server need not be up.
     pub async fn start(kubectl: &Kubectl, target: &Target) -> Result<Self> {
+        // Without this flag the proxy drops a path in the server's URL, as Rancher's has. Old ones lack it.
+        match Self::start_with(kubectl, target, &["--append-server-path"]).await {
+            Err(error) if error.to_string().contains("unknown flag") => {
+                let (proxy, context) =
+                    tokio::join!(Self::start_with(kubectl, target, &[]), kubeconfig::Context::read(kubectl, target));
+                let path = context.server.as_ref().map_or("", |server| server.path().trim_end_matches('/'));
+                Ok(Self { path_prefix: path.to_owned(), ..proxy? })
+            }
+            result => result,
+        }
+    }
+
+    async fn start_with(kubectl: &Kubectl, target: &Target, flags: &[&str]) -> Result<Self> {
         static STARTED: AtomicU32 = AtomicU32::new(0);
         let socket = os::private_folder()?.join(format!("{}.sock", STARTED.fetch_add(1, Ordering::Relaxed)));
         let client = os::through_socket(http::client_builder(), &socket)?
@@ -31,6 +47,7 @@ impl Proxy {
         let arguments = ["proxy", &format!("--unix-socket={}", socket.display()), "--reject-paths=^$"];
         let mut process = kubectl
             .command(target, &arguments)
+            .args(flags)
             .spawn()
             .with_context(|| format!("cannot run `{}`", kubectl.path.display()))?;
         let complaints = Arc::default();
@@ -39,7 +56,7 @@ impl Proxy {
         let mut lines = BufReader::new(process.stdout.take().context("kubectl has no standard output")?).lines();
         while let Some(line) = lines.next_line().await? {
             if line.starts_with("Starting to serve") {
-                return Ok(Self { client, complaints, _process: process });
+                return Ok(Self { client, path_prefix: String::new(), complaints, _process: process });
             }
         }
         if let Some(listener) = listener {

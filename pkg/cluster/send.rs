@@ -77,7 +77,7 @@ impl Cluster {
     pub(super) async fn open(&self, request: &Request) -> Result<Response, ApiError> {
         let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(&request.query).finish();
         let mark = if query.is_empty() { "" } else { "?" };
-        let url = format!("http://localhost{}{}{mark}{query}", self.context.path_prefix(), request.path);
+        let url = format!("http://localhost{}{}{mark}{query}", self.proxy.path_prefix, request.path);
         let mut builder = self.proxy.client.request(request.method.clone(), url).header(ACCEPT, "application/json");
         builder = builder.header(USER_AGENT, concat!("porter-kubernetes/", env!("CARGO_PKG_VERSION")));
         if let Some((content_type, body)) = &request.body {
