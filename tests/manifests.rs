@@ -440,6 +440,26 @@ fn variables_fill_manifests_and_kustomizations_alike() {
 }
 
 #[test]
+fn a_kustomization_comes_from_a_git_repository_at_the_given_tag() {
+    let (author, mixin) = (Mixin::offline(), Mixin::offline());
+    let git = which::which("git").unwrap();
+    author.write("app/kustomization.yaml", "resources: [a.yaml]");
+    for tag in ["v1", "v2"] {
+        author.write("app/a.yaml", config_map(tag));
+        let commit = "-c user.name=test -c user.email=test@example.com commit --message=release";
+        for arguments in ["init", "add .", commit, &format!("tag {tag}")] {
+            Running::start(author.command(&git).args(arguments.split(' ')), "").wait().success();
+        }
+    }
+    let step = |tag: &str| json!({"kustomize": [format!("file://{}//app?ref={tag}", author.folder("work").display())]});
+    render(&mixin, step("v1")).failure().says("no 'git' program on path");
+
+    let mixin = mixin.env("PATH", format!("{}:/usr/bin:/bin", author.folder("bin").display()));
+    assert_eq!(items(render(&mixin, step("v1")))[0]["metadata"]["name"], "v1");
+    render(&mixin, step("v3")).failure().says("failed to run");
+}
+
+#[test]
 fn a_failed_kustomization_gives_its_reason_and_no_value() {
     let mixin = Mixin::offline();
     mixin.write("app/nameless.yaml", "apiVersion: v1\nkind: Secret\nstringData: {a: hunter2}");

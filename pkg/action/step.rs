@@ -86,8 +86,8 @@ pub async fn run(session: &Session<'_>, step: &Step, fields: &Value) -> Result<O
         session.state.claim_set(&format!("{cluster_key} {set} {is_dry_run}"), fields)?;
     }
     let handles = [manifests.handles(), providers.handles(), clusters.handles()].concat();
+    clusters::check_manifests(&run, &manifests.handles()).await?;
     if action.is_uninstall() {
-        clusters::check_deletable(&run, &manifests.handles()).await?;
         providers.check_removal(&run, &handles).await?;
     }
     let mut rendered = Vec::new();

@@ -159,6 +159,33 @@ fn a_plan_goes_on_past_a_cluster_and_providers_that_are_only_planned() {
 }
 
 #[test]
+fn manifests_never_bring_a_moved_cluster_back_unless_a_move_would_have() {
+    let stage = Stage::new();
+    stage.add_cluster("a", json!({}));
+    stage.run("").success();
+    let mixin = Mixin::on(stage.source);
+    let cluster = json!({"apiVersion": format!("{CORE}/v1beta2"), "kind": "Cluster", "metadata": {"name": "a"}});
+    mixin.write("a.json", cluster.to_string());
+    let apply = format!("namespace: {}\nmanifests: [a.json]\n", stage.namespace);
+
+    let mark = stage.source.mark();
+    for action in ["install", "upgrade", "uninstall"] {
+        mixin.step(action, &apply).failure().says(&format!("has moved to {}", stage.target.url()));
+    }
+    let on_target = format!("kubeConfig: {}\n", stage.target.kubeconfig().display());
+    let back = stage.step_to(&stage.source.kubeconfig(), "") + &on_target;
+    mixin.run(&["plan"], payload("uninstall", &[&apply])).failure().says("has moved");
+    mixin.run(&["plan"], payload("uninstall", &[&back, &apply])).success().never_says("has moved");
+    assert_eq!(mark.writes_in(&stage.namespace), []);
+
+    stage.add_cluster("b", json!({}));
+    let rules = format!("[{{apiGroups: [{CORE}], resources: [clusters], verbs: [get, create, patch]}}]");
+    let limited = mixin.kubeconfig(stage.source.account_kubeconfig(&stage.namespace, &rules));
+    limited.write("a.json", changed(cluster, "metadata: {name: b}").to_string());
+    limited.step("upgrade", &apply).success();
+}
+
+#[test]
 fn a_class_that_another_namespace_uses_stays_and_follows_its_cluster_too() {
     let home = Stage::new();
     let namespace = home.source.namespace();

@@ -1,9 +1,10 @@
 //! A step's `clusters`, `kubeConfigOf`, and the `variables` command.
 
 mod kubeconfig;
+mod moved;
 mod variables;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use futures::future::{join_all, try_join_all};
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -15,7 +16,6 @@ use super::providers::{Origins, Providers};
 use super::{Run, manifests};
 use crate::capi::lifecycle::{self, Desired, Removal, Role, Rollout, Surroundings};
 use crate::capi::provider::{MissingVariables, Provider, ProviderEntry};
-use crate::capi::relocate::record;
 use crate::capi::template::{self, ClusterEntry, Templates};
 use crate::console;
 use crate::engine::{Action, Handle};
@@ -34,7 +34,7 @@ impl Clusters {
     /// Writes nothing. Called for every step, before its providers are installed.
     pub async fn prepare(run: &Run<'_>, origins: &Origins, providers: &Providers) -> Result<Self> {
         let mut entries = entries(run)?;
-        let moved = try_join_all(entries.iter().map(|(id, _)| has_moved(run, id))).await?;
+        let moved = try_join_all(entries.iter().map(|(id, _)| moved::is_skipped(run, id))).await?;
         let mut moved = moved.into_iter();
         entries.retain(|_| moved.next() == Some(false));
         if entries.is_empty() {
@@ -82,13 +82,18 @@ impl Clusters {
     }
 }
 
-/// For an uninstall of manifests: refuses the Clusters among them whose deletion could not finish.
-pub async fn check_deletable(run: &Run<'_>, handles: &[Handle]) -> Result<()> {
+/// Refuses the Clusters among a step's manifests that have moved away, or whose deletion could not finish.
+pub async fn check_manifests(run: &Run<'_>, handles: &[Handle]) -> Result<()> {
     let Some(management) = run.cluster() else { return Ok(()) };
     let clusters = handles.iter().filter(|it| it.id == lifecycle::cluster_id(&it.id.namespace, &it.id.name));
-    let check = async |handle: &Handle| match handle.read(management).await? {
-        Some(live) => lifecycle::check_deletable(management, &handle.resource, &live).await,
-        None => Ok(()),
+    let check = async |handle: &Handle| {
+        moved::refuse(run, &handle.id).await?;
+        if run.action().is_uninstall()
+            && let Some(live) = handle.read(management).await?
+        {
+            lifecycle::check_deletable(management, &handle.resource, &live).await?;
+        }
+        Ok(())
     };
     try_join_all(clusters.map(check)).await.map(drop)
 }
@@ -112,30 +117,6 @@ fn applied_clusters(run: &Run) -> Vec<ObjectId> {
     let changes = run.engine.journal.changes();
     let applied = changes.iter().filter(|change| change.action != Action::Delete && !run.step.relocates());
     applied.filter(|change| Role::of(&change.object) == Some(Role::Cluster)).map(|change| change.id.clone()).collect()
-}
-
-/// Porter retries an install from its first step, which must not make a second cluster beside the one that left.
-async fn has_moved(run: &Run<'_>, id: &ObjectId) -> Result<bool> {
-    // A planned move back would clear the record.
-    let Some(management) = run.cluster().filter(|_| !run.engine.planned.creates(id)) else { return Ok(false) };
-    let Some(record) = record::read(management, &id.namespace, &id.name).await? else { return Ok(false) };
-    let (state, hint) = match record.is_finished {
-        true => (
-            "has moved",
-            format!(
-                "give this step the `kubeConfig` of that cluster, or move it back; if it no longer exists, delete \
-                 secret/{}",
-                record::secret_name(&id.name)
-            ),
-        ),
-        false => ("is being moved", "run the move again, which finishes it".into()),
-    };
-    let news = format!("{} {state} to {}", id.qualified(), record.target);
-    if !run.action().is_install() && !run.action().is_dry_run() {
-        bail!("{news}\nhint: {hint}");
-    }
-    console::info(format_args!("{news}, so it is not created here again"));
-    Ok(true)
 }
 
 /// The missing variables of all clusters are reported together.
