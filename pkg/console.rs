@@ -62,6 +62,11 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// A table's cell. One very long cell does not widen its whole column.
+pub fn padded(text: &str, width: usize) -> String {
+    format!("{text:0$}", width.min(100))
+}
+
 fn label(text: &str, colour: u8) -> String {
     if io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) {
         format!("\x1b[1;{colour}m{text}\x1b[0m")

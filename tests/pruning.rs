@@ -146,6 +146,18 @@ fn a_set_refuses_what_would_cost_objects() {
 }
 
 #[test]
+fn a_set_is_not_uninstalled_past_its_selector() {
+    let site = Site::new();
+    let labelled = |name: &str| changed(config_map(name, ""), &format!("metadata: {{labels: {{part: {name}}}}}"));
+    let objects = ["web", "db"].map(labelled);
+    site.run("install", &objects, "applySet: shop").success();
+    site.run("uninstall", &objects, "applySet: shop, selector: part=web").failure().says("`selector` does not match");
+    assert_eq!(present(&site, &["configmap/web", "configmap/db"]), [true, true]);
+    site.run("uninstall", &objects[..1], "applySet: shop, selector: part").success();
+    assert_eq!(present(&site, &["configmap/web", "configmap/db"]), [false, false]);
+}
+
+#[test]
 fn a_set_may_bring_its_own_namespace_and_outlive_a_kind() {
     let (site, widgets, home) = (Site::new(), Widgets::new(), unique("home"));
     let (objects, fields) = (

@@ -91,6 +91,8 @@ fn lint_finds_contradictions_and_bad_values() {
         ("manifests: [a], prune: true, selector: a=b, serverSide: true", "cannot be used with `serverSide`"),
         ("applySet: shop", "would remove the whole set"),
         ("applySet: shop, manifests: [a, null]", "whose objects would be pruned"),
+        ("applySet: shop, manifests: [a], kustomize: ''", "whose objects would be pruned"),
+        ("applySet: shop, manifests: '[\"a\", null]'", "whose objects would be pruned"),
         (
             "outputs: [{name: a, resourceType: b, resourceName: c, jsonPath: '{.d}', path: e, base64decode: true}]",
             "unknown key",

@@ -129,7 +129,7 @@ impl Manifests {
         let Run { engine, step, .. } = run;
         let batch = std::mem::take(&mut self.batch);
         match (&self.set, run.action().is_uninstall()) {
-            (Some(set), true) => engine.delete_set(set, batch).await,
+            (Some(set), true) => engine.delete_set(set, batch, step.selector()).await,
             (Some(set), false) => engine.apply_set(set, batch).await,
             (None, true) => engine.delete(&batch).await,
             (None, false) => {

@@ -16,7 +16,7 @@ use super::delete::holds_data;
 use super::states::read_states;
 use super::{Batch, Engine, Handle, KUBECTL_MANAGER, compare};
 use crate::cluster::{Request, Resource};
-use crate::manifest::{Fields, FieldsMut, ObjectId};
+use crate::manifest::{Fields, FieldsMut, ObjectId, Selector};
 
 const ID: &str = "applyset.kubernetes.io/id";
 const PART_OF: &str = "applyset.kubernetes.io/part-of";
@@ -133,7 +133,7 @@ impl Engine<'_> {
     }
 
     /// Deletes the batch, every other member, and last the record.
-    pub async fn delete_set(&self, set: &ApplySet, mut batch: Batch) -> Result<()> {
+    pub async fn delete_set(&self, set: &ApplySet, mut batch: Batch, selector: Option<&str>) -> Result<()> {
         let span = if self.cluster.is_some() { self.read_span(set).await? } else { None };
         let Some(span) = span else { return self.delete(&batch).await };
         let members = self.members_outside(set, &span, &batch).await?;
@@ -141,6 +141,14 @@ impl Engine<'_> {
             bail!(
                 "the set holds {}, which needs the other members and is deleted only by name\nhint: list it in this step's `manifests`",
                 unlisted.id().qualified()
+            );
+        }
+        if let Some(selector) = selector.map(Selector::parse).transpose()?
+            && let Some((_, spared)) = members.iter().find(|(_, live)| !selector.matches(live))
+        {
+            bail!(
+                "the set holds {}, which `selector` does not match\nhint: remove `selector` to delete the whole set, or `applySet` to delete only what matches",
+                spared.id().qualified()
             );
         }
         // Nothing can be kept in a Namespace that the step deletes by name.

@@ -6,6 +6,8 @@ pub const MIB: usize = 1 << 20;
 
 /// One file, download or built kustomization.
 pub const FILE_BYTES: usize = 64 * MIB;
+/// A step payload, `porter.yaml` or `clusterctl.yaml`.
+pub const SETTINGS_BYTES: usize = 4 * MIB;
 /// Objects in one step.
 pub const OBJECTS: usize = 100_000;
 /// Maps and lists inside each other. It leaves room under the 128 of serde_json, which reads the server's answers.
@@ -16,6 +18,9 @@ pub const ALIAS_BYTES: usize = 128 * MIB;
 pub const MEMORY_BYTES: usize = 512 * MIB;
 /// The YAML that one step may read again: a document once for each spelling in it that only YAML 1.1 allows.
 pub const REREAD_BYTES: usize = 64 * MIB;
+
+/// The `${…}` in one provider's components or template.
+pub const REFERENCES: usize = 1_000_000;
 
 /// The memory of any value or key, beside its text.
 pub(super) const VALUE_COST: usize = 64;

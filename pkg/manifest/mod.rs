@@ -11,6 +11,7 @@ mod object;
 mod objects;
 mod scalar;
 mod selector;
+mod settings_file;
 #[cfg(test)]
 mod tests;
 mod variables;
@@ -22,3 +23,4 @@ pub use encoding::{decode, read_text};
 pub use object::{Fields, FieldsMut, Object, ObjectId, Origin, group_of};
 pub use objects::{Reader, parse_objects};
 pub use selector::Selector;
+pub use settings_file::{check_settings_size, parse_settings};

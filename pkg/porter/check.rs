@@ -61,7 +61,7 @@ pub fn read_step(value: &Value, action: &ActionName, templates: Templates) -> (O
     }
     let prunes = reading.value.as_ref().is_some_and(|step| step.prune == Some(true) || step.apply_set().is_some());
     for key in ["manifests", "kustomize"].into_iter().filter(|_| prunes && !action.is_uninstall()) {
-        if value.get(key).is_some_and(|entries| entries.is_null() || entries.items("").contains(&Value::Null)) {
+        if value.get(key).is_some_and(has_empty_entry) {
             findings.errors.push(format!("`{key}` has an empty entry, whose objects would be pruned; check the parameter that fills it, or remove it"));
         }
     }
@@ -70,6 +70,17 @@ pub fn read_step(value: &Value, action: &ActionName, templates: Templates) -> (O
         check(step, action, is_open, &mut findings);
     }
     (reading.value, findings)
+}
+
+/// A list may come as one entry, or as JSON from a parameter.
+fn has_empty_entry(entries: &Value) -> bool {
+    match entries {
+        Value::Array(entries) => entries.contains(&Value::Null),
+        Value::String(text) => {
+            text.is_empty() || serde_json::from_str::<Vec<Value>>(text).is_ok_and(|list| list.contains(&Value::Null))
+        }
+        other => other.is_null(),
+    }
 }
 
 fn without_ignored(value: &Value, action: &ActionName, findings: &mut Findings) -> Value {

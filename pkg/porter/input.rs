@@ -7,10 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::bundle;
-use crate::manifest;
-
-/// Far above any real `porter.yaml`, and low enough to bound what its aliases expand to.
-const MOST_BYTES: usize = 4 << 20;
+use crate::manifest::{self, limits};
 
 pub struct Input {
     pub(super) name: String,
@@ -33,15 +30,14 @@ impl Input {
                 );
                 let mut bytes = Vec::new();
                 std::io::stdin()
-                    .take(MOST_BYTES as u64 + 2)
+                    .take(limits::SETTINGS_BYTES as u64 + 2)
                     .read_to_end(&mut bytes)
                     .context("cannot read standard input")?;
-                ensure!(bytes.len() <= MOST_BYTES, too_large(&name));
+                manifest::check_settings_size(bytes.len(), &name)?;
                 manifest::decode(&bytes, &name)?
             }
         };
-        ensure!(text.len() <= MOST_BYTES, too_large(&name));
-        let value = parse(&text, &name)?;
+        let value = manifest::parse_settings(&text, &name)?;
         ensure!(
             value.is_object() || value.is_null(),
             "`{name}` is not a YAML map\nhint: give a `porter.yaml`, or `install: [{{kubernetes: …}}]`"
@@ -53,19 +49,4 @@ impl Input {
     pub(super) fn config(&self) -> &Value {
         if bundle::is_bundle(&self.value) { bundle::mixin_config(&self.value) } else { &self.value["config"] }
     }
-}
-
-fn too_large(name: &str) -> String {
-    format!("`{name}` is larger than the limit of {} MiB for steps\nhint: keep large values in files", MOST_BYTES >> 20)
-}
-
-/// Porter reads YAML 1.2, where `no` is text, so the manifest reader gives only its limits and line numbers.
-fn parse(text: &str, name: &str) -> Result<Value> {
-    manifest::parse_documents(text, name)?;
-    let parse = || -> Result<Value> {
-        let mut value: serde_yaml::Value = serde_yaml::from_str(text)?;
-        value.apply_merge()?;
-        Ok(serde_json::to_value(value)?)
-    };
-    parse().with_context(|| format!("`{name}` is not valid YAML"))
 }

@@ -2,7 +2,7 @@
 
 mod entry;
 mod files;
-mod kustomize;
+pub mod kustomize;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

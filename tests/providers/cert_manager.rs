@@ -39,7 +39,11 @@ fn our_cert_manager_is_repaired_and_moves_only_up_to_a_version_that_is_named() {
     it.run("upgrade", CORE).success();
     assert_eq!(image(), "example.com/cert-manager:v1.0.0");
 
+    let labels = "{clusterctl.cluster.x-k8s.io/core: cert-manager}";
+    let copy = format!("{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: my-copy, labels: {labels}}}}}");
+    it.cluster.apply_in("default", &copy);
     it.run("upgrade", &format!("{CORE}, certManager: {{version: v1.1.0}}")).success();
+    assert!(it.has("serviceaccount/my-copy", "default"));
     assert_eq!(image(), "example.com/cert-manager:v1.1.0");
     assert!(!it.has("serviceaccount/since-v1.0.0", "cert-manager"));
     let older = it.without_writes(|| it.run("upgrade", &format!("{CORE}, certManager: {{version: v1.0.0}}")));

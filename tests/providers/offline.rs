@@ -105,6 +105,9 @@ fn a_clusterctl_configuration_that_is_not_yaml_is_explained() {
     mixin.write("clusterctl.yaml", "```yaml\nEXP_FOO: true\n```");
     let step = repository.step("providers: [cluster-api], clusterctlConfig: clusterctl.yaml");
     mixin.run(&["render"], payload("install", &[&step])).failure().says("clusterctl.yaml:1").says("Markdown fence");
+
+    mixin.write("clusterctl.yaml", format!("A: &a {}\nB: [{}]", "a".repeat(1 << 20), "*a, ".repeat(10_000)));
+    mixin.run(&["render"], payload("install", &[&step])).failure().says("clusterctl.yaml:2: aliases expand");
 }
 
 #[test]

@@ -23,8 +23,11 @@ fn a_name_is_enough_to_remove_all_but_crds_and_the_namespace() {
     assert!(it.has(FOO_CRD, "") && it.has("configmap/mine", "elsewhere") && it.has("clusterrole/core-manager", ""));
     it.without_writes(|| it.uninstall(FOO)).success();
 
-    it.uninstall(&format!("{FOO}, deleteCRDs: true, deleteNamespaces: true")).success();
-    assert!(!it.has(FOO_CRD, "") && !it.has("namespace/elsewhere", ""));
+    let labels = "{clusterctl.cluster.x-k8s.io: '', cluster.x-k8s.io/provider: infrastructure-foo}";
+    let head = "apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole";
+    it.cluster.apply(&format!("{{{head}, metadata: {{name: my-copy, labels: {labels}}}}}"));
+    it.uninstall(&format!("{FOO}, deleteCRDs: true, deleteNamespaces: true")).success().says("keeping clusterrole");
+    assert!(!it.has(FOO_CRD, "") && !it.has("namespace/elsewhere", "") && it.has("clusterrole/my-copy", ""));
 }
 
 #[test]

@@ -153,7 +153,8 @@ fn table(rows: &[Row]) -> String {
         text.extend(group.first().map(|row| format!("{}\n", row.used_by)));
         for Row { name, default, set, .. } in group {
             let default = default.as_ref().map_or("required".into(), |default| format!("default {default:?}"));
-            text += &format!("  {name:width$}  {:7}  {default}\n", if *set { "set" } else { "not set" });
+            text +=
+                &format!("  {}  {:7}  {default}\n", console::padded(name, width), if *set { "set" } else { "not set" });
         }
     }
     text

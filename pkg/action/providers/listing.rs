@@ -81,9 +81,10 @@ fn to_table(all: &[Status]) -> String {
         [&status.name, &status.namespace, status.kind, version, contract, &outlook].map(String::from)
     };
     let rows: Vec<[String; 6]> = [HEADINGS.map(String::from)].into_iter().chain(all.iter().map(row)).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or_default() + 2;
+    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or_default();
     let line = |row: &[String; 6]| {
-        let cells: String = row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column))).collect();
+        let cells: String =
+            row.iter().enumerate().map(|(column, cell)| console::padded(cell, width(column)) + "  ").collect();
         format!("{}\n", cells.trim_end())
     };
     rows.iter().map(line).collect()

@@ -39,16 +39,16 @@ impl Config {
             Some(copy) => copy,
             None => repository::fetch(place, hosts).await?,
         };
-        let mut config = Self::parse(read_yaml(&document)?, environment).context(document.source)?;
+        let settings = manifest::parse_settings(&document.text()?, &document.source)?;
+        let mut config = Self::parse(settings, environment).context(document.source)?;
         if let Place::Path(path) = place {
             config.overrides_folder.get_or_insert_with(|| path.parent().unwrap_or(Path::new("")).join("overrides"));
         }
         Ok(config)
     }
 
-    fn parse(mut yaml: serde_yaml::Value, environment: &Values) -> Result<Self> {
-        yaml.apply_merge()?;
-        let fields = match serde_json::to_value(yaml)? {
+    fn parse(settings: Value, environment: &Values) -> Result<Self> {
+        let fields = match settings {
             Value::Object(fields) => fields,
             Value::Null => Default::default(),
             _ => bail!("it must be a map of settings and variables"),
@@ -88,16 +88,6 @@ impl Config {
         }
         Ok(config)
     }
-}
-
-/// Unlike a manifest this is YAML 1.2 to clusterctl, so a variable of `yes` stays that word. The reader of manifests
-/// is still better at naming a fault, such as a tab or a Markdown fence.
-fn read_yaml(document: &Document) -> Result<serde_yaml::Value> {
-    let (text, source) = (document.text()?, &document.source);
-    serde_yaml::from_str(&text).or_else(|error| {
-        manifest::parse_value(&text, source)?;
-        Err(error).context(source.clone())
-    })
 }
 
 fn read<T: DeserializeOwned>(key: &str, value: &Value) -> Result<T> {

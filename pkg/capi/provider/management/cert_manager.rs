@@ -130,7 +130,8 @@ impl Presence {
         let found = footprint::labelled(cluster, kinds.into_iter().collect(), &own_selector()).await?;
         let (crds, mut dropped): (Vec<Found>, Vec<Found>) = found.into_iter().partition(|(_, live)| live.is_crd());
         checks::stored_versions(batch.objects(), &crds.into_iter().map(|(_, crd)| crd).collect::<Vec<_>>())?;
-        dropped.retain(|(_, live)| !live.is("", "Namespace") && !handles.iter().any(|handle| handle.id == live.id()));
+        dropped.retain(|(_, live)| footprint::was_installed(live) && !live.is("", "Namespace"));
+        dropped.retain(|(_, live)| !handles.iter().any(|handle| handle.id == live.id()));
         Ok(Work { batch, dropped: Batch::of_live(dropped) })
     }
 }

@@ -3,12 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
-use serde_json::Value;
 
-use super::footprint::{self, Found};
+use super::footprint::{self, Found, was_installed};
 use super::layout::Layout;
 use super::member::Member;
-use super::{CLUSTERCTL_MANAGER, MANAGER};
 use crate::capi::provider::Label;
 use crate::capi::provider::inventory::Installed;
 use crate::engine::Engine;
@@ -38,10 +36,4 @@ pub async fn find(engine: &Engine<'_>, layout: &Layout, members: &[Member]) -> R
         }
     }
     Ok(dropped)
-}
-
-/// A user's copy of a provider's object has its labels too, but no installer has written to it.
-fn was_installed(live: &Value) -> bool {
-    let mut managers = live.items("/metadata/managedFields").iter().map(|entry| entry.text("/manager"));
-    managers.any(|manager| manager == MANAGER || manager == CLUSTERCTL_MANAGER)
 }

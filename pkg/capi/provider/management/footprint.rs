@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use futures::future::{join_all, try_join_all};
 use serde_json::Value;
 
+use super::{CLUSTERCTL_MANAGER, MANAGER};
 use crate::capi::provider::{CLUSTERCTL_LABEL, Label, PROVIDER_LABEL, inventory};
 use crate::cluster::{ApiError, Cluster, Request, Resource, builtin};
 use crate::console;
@@ -55,6 +56,12 @@ pub async fn labelled(cluster: &Cluster, kinds: Vec<Resource>, selector: &str) -
         anyhow::Ok(objects.into_iter().filter(is_unowned).map(|object| (kind.clone(), object)).collect::<Vec<_>>())
     };
     Ok(try_join_all(kinds.into_iter().map(list)).await?.into_iter().flatten().collect())
+}
+
+/// A user's copy of a provider's object has its labels too, but no installer has written to it.
+pub fn was_installed(live: &Value) -> bool {
+    let mut managers = live.items("/metadata/managedFields").iter().map(|entry| entry.text("/manager"));
+    managers.any(|manager| manager == MANAGER || manager == CLUSTERCTL_MANAGER)
 }
 
 /// Up to `limit` instances of a CRD, or all for 0. While its conversion webhook is down, only the version that they

@@ -128,7 +128,16 @@ impl Removal {
             }
             labels.push(label);
             self.hand_over(engine, label, &own).await?;
-            doomed.extend(own.into_iter().filter(|(_, live)| self.goes(label, &homes, live)).cloned());
+            for (resource, live) in own.into_iter().filter(|(_, live)| self.goes(label, &homes, live)) {
+                if footprint::was_installed(live) {
+                    doomed.push((resource.clone(), live.clone()));
+                } else {
+                    console::warn(format_args!(
+                        "keeping {}: it has the labels of {label}, but neither this mixin nor clusterctl wrote it",
+                        live.id().qualified()
+                    ));
+                }
+            }
             namespaces.extend(homes);
         }
         let doomed_ids: Vec<ObjectId> = doomed.iter().map(|(_, live)| live.id()).collect();

@@ -23,7 +23,7 @@ pub use tree::Tree;
 
 use super::metadata::METADATA_FILE;
 use super::{Document, Version, names};
-use crate::kubectl::{Kubectl, Target};
+use crate::source::kustomize;
 
 const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// A provider's source has its `metadata.yaml` at the root, two levels above `config/default`.
@@ -136,11 +136,8 @@ impl Repository {
         // An absolute path cannot be taken for a flag or a URL.
         let folder = folder.canonicalize().with_context(|| format!("cannot read `{source}`"))?;
         if file == self.main_file {
-            let arguments = ["kustomize", &folder.to_string_lossy()];
-            let output = Kubectl::on_path()?.run(&Target::default(), &arguments, b"").await?;
-            let problem = String::from_utf8_lossy(&output.stderr);
-            ensure!(output.status.success(), "cannot build the kustomization `{source}`: {}", problem.trim());
-            return Ok(Some(Document { source, bytes: output.stdout }));
+            let built = kustomize::build(&folder.to_string_lossy()).await?;
+            return Ok(Some(Document { source, bytes: built.into_bytes() }));
         }
         for parent in folder.ancestors().take(METADATA_SEARCH_DEPTH) {
             if parent.join(METADATA_FILE).is_file() {

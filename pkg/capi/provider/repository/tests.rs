@@ -194,6 +194,13 @@ async fn a_kustomize_folder_is_built_before_its_variables_are_substituted() {
     let rendered = release.components().await.unwrap().render(&Default::default(), &Default::default()).unwrap();
     assert_eq!(rendered.namespace, "demo");
     assert_eq!(rendered.objects[0]["metadata"]["annotations"]["built"], "yes");
+
+    write(folder.join("kustomization.yaml"), "secretGenerator: [{name: a, literals: [hunter2]}]");
+    let broken = async {
+        choose(&catalog(&[]).await, provider("ipam-a:v1.1.99", folder.display())).await?.components().await.map(drop)
+    };
+    let error = failure(broken.await);
+    assert!(error.contains("invalid literal source") && !error.contains("hunter2"), "{error}");
 }
 
 #[test]

@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use regex::Regex;
+
+use crate::manifest::limits::REFERENCES;
 
 const DEEPEST_NESTING: usize = 32;
 
@@ -48,6 +50,10 @@ pub enum Occurrence {
 
 /// The parts of `text`, each with the line that it starts on.
 pub fn parse(source: &str, text: &str) -> Result<Vec<(usize, Part)>> {
+    ensure!(
+        text.matches("${").count() <= REFERENCES,
+        "`{source}` has more than the limit of {REFERENCES} variable references\nhint: check that it is the right file"
+    );
     let text = without_padding(text);
     let mut parser = Parser { rest: &text, depth: 0 };
     let mut parts = Vec::new();

@@ -42,6 +42,11 @@ fn a_malformed_reference_is_reported_with_its_file_and_line() {
 }
 
 #[test]
+fn too_many_references_are_refused() {
+    assert!(failure(substitute(&"${N}".repeat(1_000_001))).contains("`f.yaml` has more than the limit"));
+}
+
+#[test]
 fn replacements_cannot_grow_a_text_without_bound() {
     let nested = format!("{}a{}", "${V//a/".repeat(9), "}".repeat(9));
     assert!(failure(text(&nested).substitute(&variables(&[("V", &"a".repeat(100))]))).contains("64 MiB"));

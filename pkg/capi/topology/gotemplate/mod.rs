@@ -1,5 +1,6 @@
 //! Go templates, as classes use them for names, conditions and values.
 
+mod size;
 mod sprig;
 #[cfg(test)]
 mod tests;
@@ -11,21 +12,16 @@ use gotmpl::parse::{CommandNode, Expr, ListNode, Node, PipeNode};
 use gotmpl::{MissingKey, Template, TemplateError, Value as GoValue};
 use serde_json::Value;
 
+use self::size::{TOO_LARGE, weigh, within_limit};
+use self::sprig::Function;
+
 const GO_FUNCTIONS: &str = "and call eq ge gt html index js le len lt ne not or print printf println urlquery";
 const PRINT: &str = "printAsGo";
-/// No object that Kubernetes stores is larger.
-const LARGEST_OUTPUT: usize = 3 << 20;
 const MOST_ITERATIONS: u64 = 100_000;
 
 /// A patch's template: sprig's functions, and a missing key is empty.
 pub fn render(source: &str, data: &Value) -> Result<String> {
-    let mut template = Template::new("template").max_range_iters(MOST_ITERATIONS);
-    for (name, function) in sprig::functions() {
-        template = template.func(name, move |arguments| {
-            let fitting = |value: GoValue| within_limit(value.len().unwrap_or_default()).map(|()| value);
-            function(arguments).and_then(fitting).map_err(|error| TemplateError::Exec(format!("`{name}`: {error}")))
-        });
-    }
+    let mut template = with_functions(sprig::functions());
     template = template.func(PRINT, |arguments| {
         Ok(match arguments.first() {
             None | Some(GoValue::Nil) => GoValue::Nil,
@@ -45,17 +41,30 @@ pub fn render(source: &str, data: &Value) -> Result<String> {
     let template = trees.into_iter().fold(template, |template, (name, tree)| template.add_parse_tree(&name, tree));
     let mut output = Bounded(String::new());
     match template.execute_template_fmt(&mut output, "template", &to_go(data)) {
-        Err(TemplateError::Write) => bail!("the result is larger than 3 MiB"),
+        Err(TemplateError::Write) => bail!(TOO_LARGE),
         result => Ok(result.map(|()| output.0)?),
     }
 }
 
 /// A naming template: no sprig, and a missing key is an error.
 pub fn render_strictly(source: &str, data: &Value) -> Result<String> {
-    let template = Template::new("template").max_range_iters(MOST_ITERATIONS).missing_key(MissingKey::Error);
+    let is_go_function = |(name, _): &&(&str, Function)| GO_FUNCTIONS.split(' ').any(|known| known == *name);
+    let template = with_functions(sprig::functions().filter(is_go_function)).missing_key(MissingKey::Error);
     let mut output = Bounded(String::new());
     template.parse(source)?.execute_fmt(&mut output, &to_go(data))?;
     Ok(output.0)
+}
+
+/// A template in which nothing that a function takes or gives is past the limit.
+fn with_functions(functions: impl Iterator<Item = &'static (&'static str, Function)>) -> Template {
+    let template = Template::new("template").max_range_iters(MOST_ITERATIONS);
+    functions.chain(sprig::ESCAPES).fold(template, |template, (name, function)| {
+        template.func(name, move |arguments| {
+            let fitting = |value: GoValue| weigh(std::slice::from_ref(&value)).map(|_| value);
+            let result = weigh(arguments).and_then(|_| function(arguments)).and_then(fitting);
+            result.map_err(|error| TemplateError::Exec(format!("`{name}`: {error}")))
+        })
+    })
 }
 
 struct Bounded(String);
@@ -65,11 +74,6 @@ impl std::fmt::Write for Bounded {
         within_limit(self.0.len() + text.len()).map_err(|_| std::fmt::Error)?;
         self.0.write_str(text)
     }
-}
-
-fn within_limit(size: usize) -> Result<()> {
-    anyhow::ensure!(size <= LARGEST_OUTPUT, "the result is larger than 3 MiB");
-    Ok(())
 }
 
 /// Refuses unknown functions even in a branch that is not taken, and sends what is printed through `print`.

@@ -40,8 +40,19 @@ fn runaway_templates_are_refused() {
         "{{ range 999999999999 }}{{ end }}",
         r#"{{ range 9999 }}{{ repeat 9999 "a" }}{{ end }}"#,
         r#"{{ $a := "a" }}{{ range 99 }}{{ $a = cat $a $a }}{{ end }}"#,
+        r#"{{ join (repeat 1000000 "x") (until 1000000) }}"#,
+        r#"{{ regexReplaceAll "x" (repeat 1000000 "x") (repeat 1000000 "y") }}"#,
+        r#"{{ regexReplaceAll "x+" (repeat 1000000 "x") (repeat 500000 "$0") }}"#,
+        r#"{{ printf (repeat 200000 "%[1]s") (repeat 1000000 "x") }}"#,
+        r#"{{ printf (repeat 200000 "%999999s") }}"#,
+        "{{ $a := list 1 }}{{ range 99 }}{{ $a = list $a $a }}{{ end }}{{ $a }}",
+        "{{ $a := list 1 }}{{ range 99999 }}{{ $a = list $a }}{{ end }}{{ toJson $a }}",
     ] {
         assert!(render(source, &json!({})).is_err(), "{source}");
+    }
+    for function in ["print", "println", "html", "js", "urlquery"] {
+        let source = "{{ $a := 1 }}{{ range 99 }}{{ $a = CALL $a $a }}{{ end }}".replace("CALL", function);
+        assert!(render(&source, &json!({})).is_err() && render_strictly(&source, &json!({})).is_err(), "{source}");
     }
 }
 

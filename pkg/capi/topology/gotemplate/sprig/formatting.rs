@@ -1,11 +1,11 @@
 //! Go's own printing functions, redone for the way that they print numbers, and `quote`.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use gotmpl::{Template, Value};
 
 use super::Function;
 use super::arguments::{kind_of, list_of, printed, text};
-use crate::capi::topology::gotemplate::print;
+use crate::capi::topology::gotemplate::{print, weigh, within_limit};
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
     ("print", |a| Ok(print_all(a).into())),
@@ -13,6 +13,16 @@ pub const FUNCTIONS: &[(&str, Function)] = &[
     ("printf", printf),
     ("quote", quote),
 ];
+
+/// The library's own, listed so that the size limit covers them.
+pub const ESCAPES: &[(&str, Function)] =
+    &[("html", |a| library("html", a)), ("js", |a| library("js", a)), ("urlquery", |a| library("urlquery", a))];
+
+fn library(function: &str, arguments: &[Value]) -> Result<Value> {
+    let call: String = (0..arguments.len()).map(|index| format!(" (index . {index})")).collect();
+    let template = Template::new(function).parse(&format!("{{{{{function}{call}}}}}"))?;
+    Ok(template.execute_to_string(&list_of(arguments.iter().cloned()))?.into())
+}
 
 fn print_all(arguments: &[Value]) -> String {
     let mut output = String::new();
@@ -29,6 +39,7 @@ fn print_all(arguments: &[Value]) -> String {
 /// Go's `printf`. The library is kinder than Go to an operand that does not fit its verb, so those are done here.
 fn printf(arguments: &[Value]) -> Result<Value> {
     let (format, operands) = arguments.split_first().context("no format")?;
+    check_growth(text(format)?, operands)?;
     let (mut rest, mut operands) = (text(format)?, operands.to_vec());
     let (mut rewritten, mut pending) = (String::new(), operands.iter_mut());
     while let Some((literal, after)) = rest.split_once('%')
@@ -36,7 +47,6 @@ fn printf(arguments: &[Value]) -> Result<Value> {
         && !after[..end].contains(['[', '*'])
     {
         let (flags, mut verb) = (&after[..end], &after[end..=end]);
-        ensure!(flags.split(|c: char| !c.is_ascii_digit()).all(|digits| digits.len() < 7), "the width is too large");
         if let Some(operand) = (verb != "%").then(|| pending.next()).flatten() {
             let fitting = match operand {
                 Value::Float(_) => "beEfFgGxX",
@@ -53,9 +63,20 @@ fn printf(arguments: &[Value]) -> Result<Value> {
         rewritten += &format!("{literal}%{flags}{verb}");
         rest = &after[end + 1..];
     }
-    let call: String = (0..arguments.len()).map(|index| format!(" (index . {index})")).collect();
-    let template = Template::new("printf").parse(&format!("{{{{printf{call}}}}}"))?;
-    Ok(template.execute_to_string(&list_of([(rewritten + rest).into()].into_iter().chain(operands)))?.into())
+    library("printf", &[vec![(rewritten + rest).into()], operands].concat())
+}
+
+/// Widths, and verbs that pick their operand, can make a result far larger than the arguments.
+fn check_growth(format: &str, operands: &[Value]) -> Result<()> {
+    let flags = format.split('%').skip(1).filter_map(|verb| verb.split(|c: char| c.is_ascii_alphabetic()).next());
+    let as_count = |operand: &Value| if let Value::Int(count) = operand { count.unsigned_abs() as usize } else { 0 };
+    let (weight, largest_count) = (weigh(operands)?, operands.iter().map(as_count).max().unwrap_or_default());
+    let growth = flags.flat_map(|flags| {
+        let widths = flags.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
+        let picked = [('[', weight), ('*', largest_count)].into_iter().filter(|(sign, _)| flags.contains(*sign));
+        widths.map(|digits| digits.parse().unwrap_or(usize::MAX)).chain(picked.map(|(_, size)| size))
+    });
+    within_limit(growth.fold(0, usize::saturating_add))
 }
 
 fn misfit(verb: &str, operand: &Value) -> Result<String> {

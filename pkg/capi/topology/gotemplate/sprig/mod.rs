@@ -15,7 +15,9 @@ mod versions;
 use anyhow::Result;
 use gotmpl::Value;
 
-type Function = fn(&[Value]) -> Result<Value>;
+pub use formatting::ESCAPES;
+
+pub type Function = fn(&[Value]) -> Result<Value>;
 
 pub fn functions() -> impl Iterator<Item = &'static (&'static str, Function)> {
     let families = [

@@ -6,16 +6,15 @@ use regex::{NoExpand, Regex};
 
 use super::Function;
 use super::arguments::{count, list_of, text, texts, values};
+use crate::capi::topology::gotemplate::within_limit;
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
     ("regexMatch", |a| texts(a).and_then(|[pattern, text]| Ok(Value::Bool(regex(pattern)?.is_match(text))))),
     ("regexFind", |a| texts(a).and_then(|[p, text]| Ok(regex(p)?.find(text).map_or("", |m| m.as_str()).into()))),
     ("regexFindAll", |a| at_most(a, |regex, text, n| list_of(regex.find_iter(text).take(n).map(|m| m.as_str())))),
     ("regexSplit", |a| at_most(a, |regex, text, n| list_of(regex.splitn(text, n)))),
-    ("regexReplaceAll", |a| texts(a).and_then(|[p, text, new]| Ok((*regex(p)?.replace_all(text, new)).into()))),
-    ("regexReplaceAllLiteral", |a| {
-        texts(a).and_then(|[pattern, text, new]| Ok((*regex(pattern)?.replace_all(text, NoExpand(new))).into()))
-    }),
+    ("regexReplaceAll", |a| replace(a, |regex, text, new| regex.replace_all(text, new).into())),
+    ("regexReplaceAllLiteral", |a| replace(a, |regex, text, new| regex.replace_all(text, NoExpand(new)).into())),
 ];
 
 /// Go's `\d`, `\w` and `\s` are ASCII only.
@@ -41,4 +40,11 @@ fn at_most(arguments: &[Value], search: fn(&Regex, &str, usize) -> Value) -> Res
     let [pattern, value, most] = values(arguments)?;
     let value = text(value)?;
     Ok(search(&regex(text(pattern)?)?, value, usize::try_from(count(most)?).unwrap_or(value.len() + 2)))
+}
+
+fn replace(arguments: &[Value], replace_all: fn(&Regex, &str, &str) -> String) -> Result<Value> {
+    let [pattern, text, new] = texts(arguments)?;
+    let (regex, groups) = (regex(pattern)?, new.matches('$').count());
+    within_limit(regex.find_iter(text).map(|found| new.len() + groups * found.len()).sum())?;
+    Ok(replace_all(&regex, text, new).into())
 }

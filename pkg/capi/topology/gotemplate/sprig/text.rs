@@ -29,7 +29,7 @@ pub const FUNCTIONS: &[(&str, Function)] = &[
     ("cat", |a| Ok(printed(a).collect::<Vec<_>>().join(" ").into())),
     ("toString", |a| values(a).map(|[value]| print(value).into())),
     ("toStrings", |a| values(a).map(|[list]| list_of(strings(list)))),
-    ("join", |a| values(a).and_then(|[glue, list]| Ok(strings(list).join(text(glue)?).into()))),
+    ("join", join),
     ("splitList", |a| texts(a).map(|[separator, text]| list_of(split(separator, text)))),
     ("split", |a| texts(a).map(|[separator, text]| numbered(split(separator, text)))),
     ("sortAlpha", |a| values(a).map(|[list]| list_of(sorted(strings(list))))),
@@ -37,6 +37,13 @@ pub const FUNCTIONS: &[(&str, Function)] = &[
 
 fn strings(value: &Value) -> Vec<String> {
     printed(list(value).unwrap_or(std::slice::from_ref(value))).collect()
+}
+
+fn join(arguments: &[Value]) -> Result<Value> {
+    let [glue, list] = values(arguments)?;
+    let (glue, parts) = (text(glue)?, strings(list));
+    within_limit(glue.len().saturating_mul(parts.len()))?;
+    Ok(parts.join(glue).into())
 }
 
 fn sorted(mut texts: Vec<String>) -> Vec<String> {
