@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use crate::cluster::{ApiError, Cluster};
 use crate::kubectl::{Kubectl, Target};
 use crate::os;
-use crate::porter::{OutputSource, Step, given};
+use crate::porter::{OutputSource, Step};
+use crate::settings::given;
 
 /// How many kubectl processes read at once.
 pub const AT_ONCE: usize = 4;

@@ -8,7 +8,8 @@ use super::providers::Origins;
 use crate::console;
 use crate::engine::{ApplySet, Batch, Handle};
 use crate::manifest::{Fields, FieldsMut, Object, Selector};
-use crate::porter::{ActionName, Step, given};
+use crate::porter::{ActionName, Step};
+use crate::settings::given;
 use crate::source::{self, Sources};
 
 /// Reads the objects, with no cluster.

@@ -20,7 +20,8 @@ use crate::engine::{Handle, READINESS_TIMEOUT};
 use crate::kubectl::Kubectl;
 use crate::manifest::Fields;
 use crate::os;
-use crate::porter::{Output, OutputSource, Report, Step, given};
+use crate::porter::{Output, OutputSource, Report, Step};
+use crate::settings::given;
 
 const FOLDER_VARIABLE: &str = "KUBERNETES_MIXIN_OUTPUTS";
 const DEFAULT_FOLDER: &str = "/cnab/app/porter/outputs";

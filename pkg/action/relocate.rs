@@ -12,7 +12,7 @@ use crate::console;
 use crate::engine::Action;
 use crate::kubectl::Target;
 use crate::manifest::Fields;
-use crate::settings::Timeout;
+use crate::settings::{Timeout, given};
 
 const TIMEOUT: Timeout = Timeout::minutes(30);
 
@@ -36,10 +36,9 @@ async fn move_clusters<'a>(run: &Run<'a>, settings: &'a Move) -> Result<()> {
         console::warn("what would move is not known without the source");
         return Ok(());
     };
-    let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
     // A context alone is one of the step's own kubeconfig.
     let kubeconfig = given(&settings.to.kube_config).map(Into::into).or(run.step.target().kubeconfig);
-    let target = run.session.locate(Target { kubeconfig, context: given(&settings.to.context) });
+    let target = run.session.locate(Target { kubeconfig, context: given(&settings.to.context).map(Into::into) });
     let target = match cluster::connect(run.session.config(), &target, run.step.timeout).await {
         Err(error @ ConnectError::Unreachable { .. }) if run.is_dry_run() => {
             let reason = error.reason();

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Format;
 use crate::console::{self, counted};
+use crate::manifest::names::is_manifest_file;
 use crate::manifest::{self, Fields, mask};
 use crate::os;
 
@@ -49,11 +50,7 @@ fn write_files(objects: &[Value], format: Format, folder: &Path) -> Result<()> {
         .flatten()
         .flatten()
         .map(|entry| entry.file_name().to_string_lossy().into_owned());
-    let strangers = present
-        .filter(|file| {
-            !expected.contains(file.as_str()) && [".yaml", ".yml", ".json"].iter().any(|end| file.ends_with(end))
-        })
-        .count();
+    let strangers = present.filter(|file| !expected.contains(file.as_str()) && is_manifest_file(file)).count();
     ensure!(!folder.is_file(), "`{}` is a file\nhint: `--to` takes a folder", folder.display());
     if strangers > 0 {
         console::warn(format_args!("`{}` also holds {} from before", folder.display(), counted(strangers, "manifest")));

@@ -10,12 +10,12 @@ use super::Run;
 use super::clusters::Clusters;
 use super::json_path::{self, Printed};
 use super::manifests::Manifests;
-use crate::capi::lifecycle;
+use crate::capi::{is_cluster_api_group, lifecycle};
 use crate::cluster::Cluster;
 use crate::console::{self, Activity};
 use crate::engine::{Handle, READINESS_TIMEOUT, Verdict, condition_verdict};
-use crate::porter::{WaitTarget, given};
-use crate::settings::Timeout;
+use crate::porter::WaitTarget;
+use crate::settings::{Timeout, given};
 
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -26,7 +26,7 @@ pub async fn wait(run: &Run<'_>, manifests: &Manifests, clusters: &Clusters, app
     let everything = async {
         if run.step.waits_for_ready() {
             let (slow, others) =
-                manifests.handles().into_iter().partition(|handle| handle.id.group.ends_with("cluster.x-k8s.io"));
+                manifests.handles().into_iter().partition(|handle| is_cluster_api_group(&handle.id.group));
             let slow = run.engine.wait_ready(slow, run.step.timeout.unwrap_or(lifecycle::TIMEOUT));
             futures::try_join!(run.engine.wait_ready(others, timeout), slow, clusters.wait_ready(run))?;
         }

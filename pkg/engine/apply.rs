@@ -24,7 +24,7 @@ const POLICY_DELAY: Duration = Duration::from_millis(1500);
 
 /// Where an item of the batch stands.
 #[derive(Clone)]
-enum Standing {
+enum Progress {
     Untried,
     Done(Action),
     /// Left out, since it needs the item at this position.
@@ -32,7 +32,7 @@ enum Standing {
     Failed(ApiError),
 }
 
-impl Standing {
+impl Progress {
     /// Whether what is applied later might still let it in.
     fn is_denied(&self) -> bool {
         matches!(self, Self::Failed(error) if error.is_denial())
@@ -46,48 +46,48 @@ impl Engine<'_> {
         let Some(cluster) = self.cluster else {
             return self.preview_offline(order.stages.iter().flatten().map(|position| &batch.items[*position]));
         };
-        let standing = |item: &Item| {
-            if batch.applied.contains(&item.handle.id) { Standing::Done(Action::Unchanged) } else { Standing::Untried }
+        let initial = |item: &Item| {
+            if batch.applied.contains(&item.handle.id) { Progress::Done(Action::Unchanged) } else { Progress::Untried }
         };
-        let mut standings: Vec<Standing> = batch.items.iter().map(standing).collect();
+        let mut progress: Vec<Progress> = batch.items.iter().map(initial).collect();
         // Admission may insist on an object that was written first but is applied later.
-        while self.pass(cluster, batch, &order, &mut standings).await && standings.iter().any(Standing::is_denied) {}
+        while self.pass(cluster, batch, &order, &mut progress).await && progress.iter().any(Progress::is_denied) {}
         for superseded in batch.superseded.iter().filter(|_| !self.options.dry_run) {
             // It may also insist on the earlier copy of an object that is given twice, such as a laxer Namespace.
-            if standings[superseded.stood_during.clone()].iter().any(Standing::is_denied)
+            if progress[superseded.stood_during.clone()].iter().any(Progress::is_denied)
                 && self.apply_together(cluster, &[&superseded.item], States::new()).await.iter().all(Result::is_ok)
             {
-                self.pass(cluster, batch, &order, &mut standings).await;
+                self.pass(cluster, batch, &order, &mut progress).await;
                 let restored = self.apply_together(cluster, &[&batch.items[superseded.position]], States::new()).await;
                 restored
                     .into_iter()
                     .filter_map(Result::err)
-                    .for_each(|error| standings[superseded.position] = Standing::Failed(error));
+                    .for_each(|error| progress[superseded.position] = Progress::Failed(error));
             }
         }
         let mut failures = Failures::default();
         for &position in order.stages.iter().flatten() {
             let Item { object, handle, .. } = &batch.items[position];
-            match &standings[position] {
-                Standing::Failed(error) => failures.add(&object.origin, &handle.id, error),
-                Standing::Blocked(need) => {
+            match &progress[position] {
+                Progress::Failed(error) => failures.add(&object.origin, &handle.id, error),
+                Progress::Blocked(need) => {
                     failures.add(
                         &object.origin,
                         &handle.id,
                         format!("not applied, since it needs {}", batch.items[*need].handle.id),
                     );
                 }
-                Standing::Untried | Standing::Done(_) => {}
+                Progress::Untried | Progress::Done(_) => {}
             }
         }
         failures.into_result(if self.options.dry_run { "would be rejected" } else { "could not be applied" })
     }
 
     /// Tries whatever is neither done nor failed for good. True when the cluster changed.
-    async fn pass(&self, cluster: &Cluster, batch: &Batch, order: &Order, standings: &mut [Standing]) -> bool {
+    async fn pass(&self, cluster: &Cluster, batch: &Batch, order: &Order, progress: &mut [Progress]) -> bool {
         let is_open =
-            |standing: &Standing| matches!(standing, Standing::Untried | Standing::Blocked(_)) || standing.is_denied();
-        let open = || batch.items.iter().zip(standings.iter()).filter(|(_, standing)| is_open(standing));
+            |standing: &Progress| matches!(standing, Progress::Untried | Progress::Blocked(_)) || standing.is_denied();
+        let open = || batch.items.iter().zip(progress.iter()).filter(|(_, standing)| is_open(standing));
         let (mut left, verb) = (open().count(), if self.options.dry_run { "planning" } else { "applying" });
         let activity = Activity::start(format_args!("reading {}", counted(left, "object")));
         let mut states = read_states(cluster, open().map(|(item, _)| &item.handle)).await;
@@ -99,22 +99,22 @@ impl Engine<'_> {
             let mut groups: BTreeMap<Vec<&ObjectId>, (Vec<usize>, States)> = BTreeMap::new();
             let mut delay = Duration::ZERO;
             for &position in stage {
-                if !is_open(&standings[position]) {
+                if !is_open(&progress[position]) {
                     continue;
                 }
                 left -= 1;
                 // A plan can try all but what would have no kind or no namespace.
                 let counts =
                     |need: usize| !self.options.dry_run || Rank::of(&batch.items[need].object) == Rank::Foundation;
-                let is_missing = |need: &&usize| counts(**need) && !matches!(standings[**need], Standing::Done(_));
+                let is_missing = |need: &&usize| counts(**need) && !matches!(progress[**need], Progress::Done(_));
                 if let Some(need) = order.needs[position].iter().find(is_missing) {
-                    standings[position] = Standing::Blocked(*need);
+                    progress[position] = Progress::Blocked(*need);
                     continue;
                 }
                 let item = &batch.items[position];
                 let written = order.needs[position]
                     .iter()
-                    .filter(|need| !matches!(standings[**need], Standing::Done(Action::Unchanged)));
+                    .filter(|need| !matches!(progress[**need], Progress::Done(Action::Unchanged)));
                 for need in written.filter(|need| Rank::of(&item.object) != Rank::Admission && in_force.insert(**need))
                 {
                     delay = delay.max(time_to_take_effect(&batch.items[*need]));
@@ -134,7 +134,7 @@ impl Engine<'_> {
             let outcomes: BTreeMap<usize, Outcome> = join_all(work).await.into_iter().flatten().collect();
             let mut new_crds = Vec::new();
             for (position, outcome) in outcomes {
-                standings[position] = outcome.map_or_else(Standing::Failed, |change| {
+                progress[position] = outcome.map_or_else(Progress::Failed, |change| {
                     let (item, action) = (&batch.items[position], change.action);
                     has_changed |= action != Action::Unchanged && !self.options.dry_run;
                     if item.object.is_crd()
@@ -143,7 +143,7 @@ impl Engine<'_> {
                         new_crds.push(position);
                     }
                     self.conclude(item, change);
-                    Standing::Done(action)
+                    Progress::Done(action)
                 });
             }
             if !new_crds.is_empty() {
@@ -153,7 +153,7 @@ impl Engine<'_> {
             let established =
                 new_crds.iter().map(|position| self.await_ready(vec![batch.items[*position].handle.clone()]));
             for (position, result) in new_crds.iter().zip(join_all(established).await) {
-                result.unwrap_or_else(|error| standings[*position] = Standing::Failed(error));
+                result.unwrap_or_else(|error| progress[*position] = Progress::Failed(error));
             }
         }
         has_changed

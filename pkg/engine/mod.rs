@@ -29,9 +29,10 @@ use serde_json::Value;
 
 pub use apply_set::ApplySet;
 pub use change::{Action, Change, Journal};
+pub use compare::covers;
 pub use order::DEPENDS_ON;
 pub use planned::Planned;
-pub use readiness::{Verdict, condition_verdict};
+pub use readiness::{Verdict, condition_verdict, is_stale};
 pub use resolve::{Batch, Handle};
 
 use crate::cluster::Cluster;

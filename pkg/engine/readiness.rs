@@ -65,7 +65,8 @@ pub fn condition_verdict(object: &Value, name: &str, status: &str) -> Verdict {
     }
 }
 
-fn is_stale(object: &Value, report: &Value) -> bool {
+/// Whether `report`, a status or a condition, is from before the latest change to `object`.
+pub fn is_stale(object: &Value, report: &Value) -> bool {
     report["observedGeneration"]
         .as_i64()
         .zip(object["metadata"]["generation"].as_i64())

@@ -82,7 +82,7 @@ impl Config {
             console::warn(format_args!("`{CONFIG_VARIABLE}`: {unknown}"));
         }
         let mut config = reading.value.with_context(|| reading.problems.join("\n"))?;
-        config.private_mirror = given(&config.mirror.take()).map(|mirror| (CONFIG_VARIABLE, mirror.to_owned()));
+        config.private_mirror = not_blank(&config.mirror.take()).map(|mirror| (CONFIG_VARIABLE, mirror.to_owned()));
         config.mirror()?;
         config.check()?;
         Ok(config)
@@ -101,7 +101,7 @@ impl Config {
     }
 
     pub fn client_release(&self) -> Result<Release> {
-        match given(&self.client_version) {
+        match not_blank(&self.client_version) {
             Some(text) => field("clientVersion", text, str::parse),
             None => Ok(Release::Exact { version: DEFAULT_CLIENT, pre_release: String::new() }),
         }
@@ -114,7 +114,7 @@ impl Config {
 
     /// The mirror that `porter.yaml` names, which anyone who can pull the bundle may read.
     pub fn public_mirror(&self) -> Result<Mirror> {
-        field("mirror", given(&self.mirror).unwrap_or(DEFAULT_MIRROR), |text| {
+        field("mirror", not_blank(&self.mirror).unwrap_or(DEFAULT_MIRROR), |text| {
             let mirror: Mirror = text.parse()?;
             ensure!(
                 !mirror.has_secrets(),
@@ -144,7 +144,7 @@ fn field<T>(name: &str, text: &str, parse: impl FnOnce(&str) -> Result<T>) -> Re
     parse(text).map_err(|error| anyhow!("`{name}`: {error}"))
 }
 
-fn given(text: &Option<String>) -> Option<&str> {
+fn not_blank(text: &Option<String>) -> Option<&str> {
     text.as_deref().filter(|text| !text.trim().is_empty())
 }
 

@@ -7,6 +7,7 @@ mod encoding;
 mod json;
 pub mod limits;
 pub mod mask;
+pub mod names;
 mod object;
 mod objects;
 mod scalar;

@@ -3,11 +3,11 @@
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::step::{ActionName, OutputSource, Step, WaitTarget, given};
-use crate::capi::provider::{ProviderEntry, names};
+use super::step::{ActionName, OutputSource, Step, WaitTarget};
+use crate::capi::provider::ProviderEntry;
 use crate::capi::template::ClusterEntry;
-use crate::manifest::{Fields, Selector};
-use crate::settings::{self, Templates, has_template};
+use crate::manifest::{Fields, Selector, names};
+use crate::settings::{self, Templates, given, has_template};
 
 /// The Go mixin's fields. It ignored every other key, so existing bundles have such keys.
 const OLD_FIELDS: [&str; 15] = [

@@ -16,7 +16,7 @@ pub use lint::lint;
 pub use schema::schema;
 pub use script::{Script, Selection};
 pub use self_install::self_install;
-pub(crate) use step::{ActionName, IfUnreachable, Output, OutputSource, Report, Step, WaitTarget, given};
+pub(crate) use step::{ActionName, IfUnreachable, Output, OutputSource, Report, Step, WaitTarget};
 pub use version::{VERSION, version, version_json};
 
 use anyhow::{Result, bail};

@@ -12,7 +12,7 @@ use crate::capi::relocate::{Export, Import, Move};
 use crate::capi::template::ClusterEntry;
 use crate::engine::{Method, Options};
 use crate::kubectl::Target;
-use crate::settings::Timeout;
+use crate::settings::{Timeout, given};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ActionName(pub String);
@@ -227,11 +227,6 @@ impl Output {
             ),
         })
     }
-}
-
-/// An empty field, as an unset parameter leaves it, counts as left out.
-pub fn given(field: &Option<String>) -> Option<&str> {
-    field.as_deref().filter(|text| !text.is_empty())
 }
 
 impl Step {

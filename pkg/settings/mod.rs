@@ -22,6 +22,11 @@ pub struct Reading<T> {
     pub unknown: Vec<UnknownKey>,
 }
 
+/// An unset parameter arrives as empty text.
+pub fn given(field: &Option<String>) -> Option<&str> {
+    field.as_deref().filter(|text| !text.is_empty())
+}
+
 /// A self-contained draft-07 schema.
 pub fn schema_of<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| {

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::entry::printable;
-
-const EXTENSIONS: [&str; 3] = [".json", ".yaml", ".yml"];
+use crate::manifest::names::is_manifest_file;
 
 /// The files that `kubectl -f` would read for `path`, in its order.
 pub fn expand(path: &str) -> Result<Vec<PathBuf>> {
@@ -74,7 +73,7 @@ fn list(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     for entry in folder.read_dir()? {
         let entry = entry?;
         let name = entry.file_name();
-        let counts = EXTENSIONS.iter().any(|extension| name.as_encoded_bytes().ends_with(extension.as_bytes()));
+        let counts = is_manifest_file(&name.to_string_lossy());
         if counts && !entry.file_type()?.is_dir() {
             files.push(entry.path());
         }

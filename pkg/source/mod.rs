@@ -1,5 +1,6 @@
 //! Files, folders, globs, URLs and kustomizations to objects.
 
+pub mod archive;
 mod entry;
 mod files;
 pub mod kustomize;

@@ -98,8 +98,8 @@ pub async fn check_manifests(run: &Run<'_>, handles: &[Handle]) -> Result<()> {
     try_join_all(clusters.map(check)).await.map(drop)
 }
 
-fn entries(run: &Run) -> Result<Vec<(ObjectId, template::Cluster)>> {
-    let mut entries: Vec<(ObjectId, template::Cluster)> = Vec::new();
+fn entries(run: &Run) -> Result<Vec<(ObjectId, template::CheckedEntry)>> {
+    let mut entries: Vec<(ObjectId, template::CheckedEntry)> = Vec::new();
     for entry in ClusterEntry::check_all(&run.step.clusters)? {
         let id = lifecycle::cluster_id(entry.namespace.as_deref().unwrap_or(run.namespace()), &entry.name);
         ensure!(
@@ -124,7 +124,7 @@ async fn work_out(
     run: &Run<'_>,
     origins: &Origins,
     providers: &Providers,
-    entries: &[(ObjectId, template::Cluster)],
+    entries: &[(ObjectId, template::CheckedEntry)],
 ) -> Result<Vec<Desired>> {
     let catalog = origins.catalog().await?;
     let templates = Templates {

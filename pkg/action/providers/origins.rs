@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
 use crate::capi::provider::{Catalog, CatalogSettings, variables};
-use crate::porter::{Script, Step, given};
-use crate::settings::{Templates, has_template};
+use crate::porter::{Script, Step};
+use crate::settings::{Templates, given, has_template};
 use crate::source;
 
 pub struct Origins {

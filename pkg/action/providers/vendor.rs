@@ -13,8 +13,8 @@ use crate::capi::provider::{
 };
 use crate::capi::template::{self, Template, TemplateSource};
 use crate::console::{self, counted};
-use crate::porter::{Script, Step, given};
-use crate::settings::has_template;
+use crate::porter::{Script, Step};
+use crate::settings::{given, has_template};
 use crate::source::{self, Sources};
 
 /// What has been gathered so far.
@@ -113,7 +113,12 @@ impl Gathering {
         self.releases.iter().filter(|release| release.provider.label == *label).cloned().collect()
     }
 
-    async fn add_template(&mut self, cluster: &template::Cluster, own: &[Release], catalog: &Catalog) -> Result<()> {
+    async fn add_template(
+        &mut self,
+        cluster: &template::CheckedEntry,
+        own: &[Release],
+        catalog: &Catalog,
+    ) -> Result<()> {
         let releases = self.releases_for(cluster, own, catalog).await?;
         let variables = cluster.variables(&catalog.variables, "default")?;
         match &cluster.source {
@@ -141,7 +146,7 @@ impl Gathering {
     /// The releases that a cluster's template may come from: the step's own, or else any that may be installed by then.
     async fn releases_for(
         &self,
-        cluster: &template::Cluster,
+        cluster: &template::CheckedEntry,
         own: &[Release],
         catalog: &Catalog,
     ) -> Result<Vec<Release>> {

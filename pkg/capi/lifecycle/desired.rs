@@ -35,7 +35,7 @@ impl Desired {
     /// `is_in_manifests` tells whether the step's manifests bring an object.
     pub async fn work_out(
         around: &Surroundings<'_>,
-        entry: &template::Cluster,
+        entry: &template::CheckedEntry,
         id: ObjectId,
         is_in_manifests: &impl AsyncFn(&ObjectId) -> Result<bool>,
     ) -> Result<Self> {

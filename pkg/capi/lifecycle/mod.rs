@@ -21,6 +21,7 @@ pub use removal::{Removal, check_deletable};
 pub use role::Role;
 pub use rollout::Rollout;
 
+use crate::capi::api::{CLUSTER_NAME_LABEL, GROUP};
 use crate::cluster::{Cluster, Resource};
 use crate::engine::{Engine, Method, Options};
 use crate::manifest::{Fields, ObjectId};
@@ -29,8 +30,6 @@ use crate::settings::Timeout;
 /// How long a cluster is awaited when the step has no `timeout`.
 pub const TIMEOUT: Timeout = Timeout::minutes(30);
 
-const GROUP: &str = "cluster.x-k8s.io";
-const CLUSTER_NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 const MANAGER: &str = "porter-kubernetes-clusters";
 /// `clusterctl generate cluster | kubectl apply` leaves that manager.
 const METHOD: Method = Method::ServerSide { manager: MANAGER, takes_over: &["kubectl-client-side-apply"] };

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Role;
 use crate::engine::Verdict::{Failed, Ready, Waiting};
-use crate::engine::{Verdict, condition_verdict};
+use crate::engine::{Verdict, condition_verdict, is_stale};
 use crate::manifest::Fields;
 
 /// Conditions of v1beta2 that tell of a change under way, with the status that does so.
@@ -100,11 +100,6 @@ fn at_rest(object: &Value) -> Verdict {
         }
     }
     Ready
-}
-
-fn is_stale(object: &Value, report: &Value) -> bool {
-    let (seen, latest) = (report["observedGeneration"].as_i64(), object["metadata"]["generation"].as_i64());
-    seen.zip(latest).is_some_and(|(seen, latest)| seen < latest)
 }
 
 /// As far as both go: providers drop the patch number, or add a build of their own.

@@ -9,13 +9,12 @@ use serde_json::{Value, json};
 use super::ledger::Ledger;
 use super::references::Reference;
 use super::{Role, TIMEOUT, for_clusters, is_ours, kubeconfig, list, locate};
+use crate::capi::api::PAUSED_ANNOTATION;
 use crate::capi::topology;
 use crate::cluster::{ApiError, Cluster, Resource};
 use crate::console;
 use crate::engine::{Action, Batch, Change, Engine, Handle, Options, Planned};
 use crate::manifest::{Fields, ObjectId, Selector};
-
-const PAUSED_ANNOTATION: &str = "cluster.x-k8s.io/paused";
 
 type Found = BTreeMap<ObjectId, (Resource, Value)>;
 

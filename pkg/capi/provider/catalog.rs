@@ -12,11 +12,12 @@ use super::config::Config;
 use super::release::absent;
 use super::repository::index::{MANIFESTS_FOLDER, copy_name};
 use super::repository::{self, Address, Hosts, Place, Repository, Tree};
-use super::settings::{CertManagerMode, given};
+use super::settings::CertManagerMode;
 use super::{
     CERT_MANAGER, CertManager, CertManagerFile, Contract, Document, Images, Provider, Release, Releases, Values,
     Variables, Version, known,
 };
+use crate::settings::given;
 
 /// The fields of a step that say where things come from.
 #[derive(Clone, Default)]
@@ -46,7 +47,7 @@ impl Catalog {
         let mut config = match given(&settings.clusterctl_config) {
             Some(location) => {
                 let hosts = Hosts::new(&Variables::new(&settings.variables, environment, &Values::new()))?;
-                let place = Place::parse(&location).context("`clusterctlConfig`")?;
+                let place = Place::parse(location).context("`clusterctlConfig`")?;
                 let mut copy = None;
                 if let (Place::Url(url), Some(repository)) = (&place, &repository) {
                     let tree = open_tree(repository, &hosts).await.context("`repository`")?;
@@ -60,8 +61,8 @@ impl Catalog {
         if let Some(setting) = &settings.cert_manager {
             config.cert_manager_is_external = matches!(setting, CertManager::Mode(CertManagerMode::External));
             if let CertManager::Release(release) = setting {
-                config.cert_manager.version = given(&release.version).or(config.cert_manager.version);
-                config.cert_manager.url = given(&release.url).or(config.cert_manager.url);
+                config.cert_manager.version = given(&release.version).map(String::from).or(config.cert_manager.version);
+                config.cert_manager.url = given(&release.url).map(String::from).or(config.cert_manager.url);
             }
         }
         let variables = Variables::new(&settings.variables, environment, &config.variables);
@@ -120,7 +121,7 @@ impl Catalog {
 
     /// With no version named, a repository that lacks the default one gives its newest.
     pub async fn cert_manager(&self) -> Result<CertManagerFile> {
-        self.find_cert_manager(given(&self.config.cert_manager.version)).await
+        self.find_cert_manager(given(&self.config.cert_manager.version).map(String::from)).await
     }
 
     pub async fn cert_manager_at(&self, version: &Version) -> Result<CertManagerFile> {
@@ -130,7 +131,7 @@ impl Catalog {
     async fn find_cert_manager(&self, named: Option<String>) -> Result<CertManagerFile> {
         let url = given(&self.config.cert_manager.url);
         let fetch = async {
-            let url = url.as_deref().unwrap_or(DEFAULT_URL);
+            let url = url.unwrap_or(DEFAULT_URL);
             let (repository, in_url) = self.repository(CERT_MANAGER, Some(url), USUAL_FILE.into()).await?;
             let name = repository.main_file.clone();
             let pinned = Version::pinned(named.as_deref())?.or(in_url);

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{CERT_MANAGER, Label};
 use crate::manifest::{Fields, Object};
+use crate::settings::given;
 
 const CONTAINER_LISTS: [&str; 2] = ["/spec/template/spec/initContainers", "/spec/template/spec/containers"];
 
@@ -30,11 +31,6 @@ pub struct ImageOverride {
     tag: Option<String>,
     /// The digest, as `sha256:…`.
     digest: Option<String>,
-}
-
-/// An empty field, as an unset parameter gives, changes nothing.
-fn given(field: &Option<String>) -> Option<&str> {
-    field.as_deref().filter(|text| !text.is_empty())
 }
 
 impl ImageOverride {

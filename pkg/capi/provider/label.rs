@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use anyhow::{Error, Result, bail};
 
-use super::{known, names};
+use super::known;
+use crate::manifest::names;
 
 const CORE: &str = "cluster-api";
 const NONE: &str = "none";

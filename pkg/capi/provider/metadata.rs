@@ -1,49 +1,14 @@
 //! A release's `metadata.yaml`, which says what contract each series of versions keeps.
 
-use std::fmt;
-
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
-use super::Version;
 use super::document::Document;
+use super::{Contract, Version};
 use crate::manifest::{self, Fields};
 
 pub const METADATA_FILE: &str = "metadata.yaml";
 const API_VERSION: &str = "clusterctl.cluster.x-k8s.io/v1alpha3";
-
-/// Ordered oldest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Contract {
-    V1beta1,
-    V1beta2,
-}
-
-impl Contract {
-    pub const ALL: [Self; 2] = [Self::V1beta1, Self::V1beta2];
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|contract| contract.as_str() == name)
-    }
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::V1beta1 => "v1beta1",
-            Self::V1beta2 => "v1beta2",
-        }
-    }
-
-    /// Whether a core provider of this contract works with a provider of that one.
-    pub fn accepts(self, provider: Self) -> bool {
-        provider <= self
-    }
-}
-
-impl fmt::Display for Contract {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
 
 #[derive(Debug, Deserialize)]
 struct Series {

@@ -11,7 +11,7 @@ mod known;
 mod label;
 mod management;
 mod metadata;
-pub mod names;
+
 mod release;
 mod repository;
 mod retarget;
@@ -22,6 +22,7 @@ pub mod variables;
 mod vendor;
 mod version;
 
+pub use super::contract::Contract;
 pub use catalog::{Catalog, CatalogSettings};
 pub use cert_manager::{CERT_MANAGER, CERT_MANAGER_VERSION_ANNOTATION, CertManagerFile};
 pub use components::Components;
@@ -31,9 +32,8 @@ pub use label::{Label, ProviderType};
 pub use management::{
     InstallSettings, Installation, Removal, RemovalSettings, Status, choose_with_implied, implied, operator, statuses,
 };
-pub use metadata::Contract;
 pub use release::{Release, Releases, check_contracts};
-pub use repository::archive;
+
 pub use retarget::retarget;
 pub use settings::{Allow, CertManager, Provider, ProviderEntry};
 pub use variables::{MissingVariables, Rendered, Text, Values, Variables};

@@ -4,7 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Label, Values, Version, names};
+use super::{Label, Values, Version};
+use crate::manifest::names;
+use crate::settings::given;
 
 /// As a `watchNamespace`, undoes an earlier one.
 pub const ALL_NAMESPACES: &str = "*";
@@ -74,11 +76,6 @@ impl Provider {
     }
 }
 
-/// A field that is empty, as an unset parameter leaves it, counts as left out.
-pub fn given(field: &Option<String>) -> Option<String> {
-    field.clone().filter(|text| !text.is_empty())
-}
-
 impl ProviderEntry {
     pub fn check(&self) -> Result<Provider> {
         let settings = match self {
@@ -95,9 +92,9 @@ impl ProviderEntry {
         let provider = Provider {
             label: named.label,
             version,
-            url: given(&settings.url),
-            namespace: given(&settings.namespace),
-            watch_namespace: given(&settings.watch_namespace),
+            url: given(&settings.url).map(String::from),
+            namespace: given(&settings.namespace).map(String::from),
+            watch_namespace: given(&settings.watch_namespace).map(String::from),
             variables: settings.variables.clone(),
             sha256: given(&settings.sha256).map(|sum| sum.trim_start_matches("sha256:").to_lowercase()),
         };

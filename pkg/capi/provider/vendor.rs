@@ -2,20 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use tempfile::NamedTempFile;
 
 use super::document::sha256;
 use super::metadata::METADATA_FILE;
 use super::repository::Place;
-use super::repository::archive::{self, Files};
 use super::repository::index::{INDEX_FILE, Index, MANIFESTS_FOLDER, copy_name};
-use super::{CERT_MANAGER, CertManagerFile, Components, Document, Release, Variables, images, names};
-use crate::manifest::{self, Object};
+use super::{CERT_MANAGER, CertManagerFile, Components, Document, Release, Variables, images};
+use crate::manifest::{self, Object, names};
 use crate::os;
+use crate::source::archive::{self, Files};
 
 /// A bundle runs as another user than the one who built it.
 const FILE_MODE: u32 = 0o644;
@@ -92,8 +90,8 @@ impl Vendor {
         let path = to.join(INDEX_FILE);
         let earlier = path.exists().then(|| fs::read(&path)).transpose()?;
         // The index goes first, so that an interrupted run is noticed on use.
-        replace(&path, &self.index(earlier)?)?;
-        self.files.iter().try_for_each(|(path, bytes)| replace(&to.join(path), bytes))
+        os::write_file(&path, &self.index(earlier)?, FILE_MODE)?;
+        Ok(self.files.iter().try_for_each(|(path, bytes)| os::write_file(&to.join(path), bytes, FILE_MODE))?)
     }
 
     fn write_archive(&self, to: &Path) -> Result<()> {
@@ -106,7 +104,7 @@ impl Vendor {
         files.insert(INDEX_FILE.into(), index);
         let mut packed = Vec::new();
         archive::pack(&files, FILE_MODE, &mut packed)?;
-        replace(to, &packed)
+        Ok(os::write_file(to, &packed, FILE_MODE)?)
     }
 
     fn index(&self, earlier: Option<Vec<u8>>) -> Result<Vec<u8>> {
@@ -116,16 +114,4 @@ impl Vendor {
         index.images.extend(self.images.clone());
         Ok(format!("{}\n", serde_json::to_string_pretty(&index)?).into_bytes())
     }
-}
-
-/// Readers see the old file or the new one, never a part.
-fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    let path = std::path::absolute(path)?;
-    let folder = path.parent().context("it has no folder")?;
-    fs::create_dir_all(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    os::set_mode(file.as_file(), FILE_MODE)?;
-    file.persist(&path)?;
-    Ok(())
 }

@@ -60,7 +60,8 @@ impl fmt::Display for Version {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::capi::provider::{names, testing};
+    use crate::capi::provider::testing;
+    use crate::manifest::names;
 
     #[test]
     fn stable_versions_are_preferred_to_newer_prereleases() {

@@ -7,11 +7,11 @@ use serde_json::Value;
 use super::graph::{Graph, Members, Node, Place};
 use super::references::{self, Reference};
 use super::survey::{Neighbours, Survey};
+use crate::capi::api::CLUSTER_NAME_LABEL;
 use crate::manifest::{Fields, ObjectId, Selector, group_of};
 
 const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
 const HIERARCHY_LABEL: &str = "clusterctl.cluster.x-k8s.io/move-hierarchy";
-const CLUSTER_NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 
 pub struct Cargo {
     pub graph: Graph,

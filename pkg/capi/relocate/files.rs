@@ -7,9 +7,10 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use crate::capi::provider::archive::{self, Files};
+use crate::manifest::names::is_manifest_file;
 use crate::manifest::{self, Fields, Object, Reader};
 use crate::os;
+use crate::source::archive::{self, Files};
 
 /// An export holds Secrets in the clear.
 const MODE: u32 = 0o600;
@@ -67,7 +68,7 @@ fn write_folder(folder: &Path, files: &Files) -> Result<()> {
 
 fn is_object_file(name: &str) -> bool {
     let name = name.rsplit('/').next().unwrap_or(name);
-    !name.starts_with('.') && [".yaml", ".yml", ".json"].iter().any(|suffix| name.ends_with(suffix))
+    !name.starts_with('.') && is_manifest_file(name)
 }
 
 fn names_in(folder: &Path) -> Result<Vec<String>> {

@@ -31,10 +31,10 @@ pub use plan::plan_move;
 pub use settings::{Export, Import, Move};
 pub use transfer::move_clusters;
 
+use crate::capi::api::GROUP;
 use crate::cluster::Cluster;
 use crate::settings::Timeout;
 
-const GROUP: &str = "cluster.x-k8s.io";
 const MANAGER: &str = "porter-move";
 
 /// What a move or an export takes, and from where.

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use super::graph::Node;
 use super::ledger::Fence;
 use super::write::{self, settle};
+use crate::capi::api::PAUSED_ANNOTATION;
 use crate::cluster::Cluster;
 use crate::manifest::{Fields, FieldsMut};
 
-const PAUSED: &str = "cluster.x-k8s.io/paused";
 /// The earlier value of `spec.paused`, or of a class's annotation, as JSON.
 const NOTE: &str = "porter.sh/paused-before";
 
@@ -19,7 +19,7 @@ pub fn can_pause(node: &Node) -> bool {
 }
 
 pub fn is_paused(node: &Node) -> bool {
-    if node.is_class() { node.annotation(PAUSED).is_some() } else { node.object["spec"]["paused"] == true }
+    if node.is_class() { node.annotation(PAUSED_ANNOTATION).is_some() } else { node.object["spec"]["paused"] == true }
 }
 
 /// Paused by a move, export or import that has not restored it yet.
@@ -30,21 +30,21 @@ pub fn is_held(node: &Node) -> bool {
 fn earlier_state(node: &Node) -> Value {
     match node.annotation(NOTE).filter(|_| is_paused(node)).and_then(|note| serde_json::from_str(note).ok()) {
         Some(noted) => noted,
-        None if node.is_class() => node.annotation(PAUSED).into(),
+        None if node.is_class() => node.annotation(PAUSED_ANNOTATION).into(),
         None => node.object["spec"]["paused"].clone(),
     }
 }
 
 fn patch_for(node: &Node, state: Value, note: Option<String>) -> Value {
     if node.is_class() {
-        json!({"metadata": {"annotations": {NOTE: note, PAUSED: state}}})
+        json!({"metadata": {"annotations": {NOTE: note, PAUSED_ANNOTATION: state}}})
     } else {
         json!({"metadata": {"annotations": {NOTE: note}}, "spec": {"paused": state}})
     }
 }
 
 fn pausing(node: &Node) -> Value {
-    let state = if node.is_class() { json!(node.annotation(PAUSED).unwrap_or("true")) } else { json!(true) };
+    let state = if node.is_class() { json!(node.annotation(PAUSED_ANNOTATION).unwrap_or("true")) } else { json!(true) };
     patch_for(node, state, Some(earlier_state(node).to_string()))
 }
 

@@ -8,13 +8,12 @@ use serde_json::Value;
 
 use super::graph::{self, Graph, Node, Place};
 use super::{GROUP, Scope};
+use crate::capi::api::CLUSTERS_CRD;
 use crate::capi::provider::inventory::{self, Installed};
 use crate::capi::provider::{CLUSTERCTL_LABEL, PROVIDER_LABEL, ProviderType};
 use crate::capi::topology;
 use crate::cluster::{Cluster, Request, Resource};
 use crate::manifest::{Fields, ObjectId};
-
-pub const CLUSTER_CRD: &str = "clusters.cluster.x-k8s.io";
 
 /// A provider's kind, in its storage version.
 pub struct Kind {
@@ -58,14 +57,14 @@ impl<'a> Survey<'a> {
             (resource.group() != inventory::resource().group()).then_some(Kind { resource, crd })
         };
         let kinds: Vec<Kind> = labelled.into_iter().chain(others).filter_map(kind).collect();
-        let Some(core) = kinds.iter().find(|kind| kind.crd.name() == CLUSTER_CRD) else { return Ok(None) };
+        let Some(core) = kinds.iter().find(|kind| kind.crd.name() == CLUSTERS_CRD) else { return Ok(None) };
         Ok(Some(Self { scope, identity: core.crd.uid().into(), providers, clusters: core.resource.clone(), kinds }))
     }
 
     pub async fn require(scope: Scope<'a>) -> Result<Self> {
         Self::open(scope).await?.with_context(|| {
             format!(
-                "the step's cluster has no Cluster API: there is no CRD `{CLUSTER_CRD}` with the label \
+                "the step's cluster has no Cluster API: there is no CRD `{CLUSTERS_CRD}` with the label \
                  `{CLUSTERCTL_LABEL}`\nhint: the step's `kubeConfig` and `context` name the source"
             )
         })

@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
-use serde_json::Value;
 
 use super::cargo::{Cargo, content};
 use super::graph::{Graph, Members, Node};
-use super::survey::{CLUSTER_CRD, Survey};
+use super::survey::Survey;
 use super::{copy, ledger, listed, pause};
+use crate::capi::api::CLUSTERS_CRD;
 use crate::capi::provider::inventory::{self, Installed};
 use crate::cluster::{Cluster, Resource};
 use crate::console;
+use crate::engine::covers;
 use crate::manifest::{Fields, ObjectId};
 
 /// A management cluster that is not the source.
@@ -25,10 +26,10 @@ pub struct Target<'a> {
 
 impl<'a> Target<'a> {
     pub async fn open(cluster: &'a Cluster) -> Result<Self> {
-        let crd = async { anyhow::Ok(cluster.get(&Resource::crds(), "", CLUSTER_CRD).await?) };
+        let crd = async { anyhow::Ok(cluster.get(&Resource::crds(), "", CLUSTERS_CRD).await?) };
         let (crd, providers) = futures::try_join!(crd, inventory::read(cluster)).context("on the target")?;
         let crd = crd.with_context(|| {
-            format!("the target has no Cluster API: it lacks the CRD `{CLUSTER_CRD}`\n{INSTALL_THERE}")
+            format!("the target has no Cluster API: it lacks the CRD `{CLUSTERS_CRD}`\n{INSTALL_THERE}")
         })?;
         Ok(Self { cluster, identity: crd.uid().into(), providers })
     }
@@ -109,7 +110,7 @@ pub fn check_namesakes(cargo: &Cargo, present: &Graph) -> Result<Members> {
     for &index in &cargo.members {
         let node = &graph.nodes[index];
         let Some(twin) = present.get(&node.id()) else { continue };
-        let is_alike = content(node).all(|(field, value)| is_within(value, &twin.object[field]));
+        let is_alike = content(node).all(|(field, value)| covers(value, &twin.object[field]));
         let conflict = match () {
             () if node.is_cluster() => "exists there",
             () if twin.is_terminating() => "is being deleted there",
@@ -135,16 +136,5 @@ pub fn check_namesakes(cargo: &Cargo, present: &Graph) -> Result<Members> {
 pub fn warn_of_differences(cargo: &Cargo, differing: &Members) {
     for node in cargo.graph.each(differing) {
         console::warn(format_args!("{} differs on the target; each side keeps its own", node.id().qualified()));
-    }
-}
-
-/// Whether `other` has all that `value` has. A newer provider may add defaults.
-fn is_within(value: &Value, other: &Value) -> bool {
-    match (value, other) {
-        (Value::Object(fields), Value::Object(_)) => fields.iter().all(|(key, value)| is_within(value, &other[key])),
-        (Value::Array(items), Value::Array(others)) => {
-            items.len() == others.len() && items.iter().zip(others).all(|(item, other)| is_within(item, other))
-        }
-        _ => value == other,
     }
 }

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::capi::api::GROUP;
 use crate::manifest::{Fields, Object};
-
-const GROUP: &str = "cluster.x-k8s.io";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ClassRef {

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 
 use super::ClassRef;
-use crate::capi::provider::{Document, MissingVariables, Release, Rendered, Text, Variables, Vendor, names, retarget};
+use crate::capi::provider::{Document, MissingVariables, Release, Rendered, Text, Variables, Vendor, retarget};
+use crate::manifest::names;
 
 const DEFAULT_FILE: &str = "cluster-template.yaml";
 

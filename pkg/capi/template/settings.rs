@@ -4,8 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::capi::provider::settings::given;
-use crate::capi::provider::{Provider, Values, Variables, Version, names};
+use crate::capi::provider::{Provider, Values, Variables, Version};
+use crate::manifest::names;
+use crate::settings::given;
 
 pub const KUBERNETES_VERSION: &str = "KUBERNETES_VERSION";
 const CONTROL_PLANE_MACHINE_COUNT: &str = "CONTROL_PLANE_MACHINE_COUNT";
@@ -57,7 +58,7 @@ pub enum TemplateSource {
 
 /// A cluster entry that has been checked.
 #[derive(Clone)]
-pub struct Cluster {
+pub struct CheckedEntry {
     pub name: String,
     pub namespace: Option<String>,
     pub provider: Option<Provider>,
@@ -67,11 +68,11 @@ pub struct Cluster {
 }
 
 impl ClusterEntry {
-    pub fn check(&self) -> Result<Cluster> {
+    pub fn check(&self) -> Result<CheckedEntry> {
         names::check_subdomain("cluster name", &self.name)?;
-        let namespace = given(&self.namespace);
+        let namespace = given(&self.namespace).map(String::from);
         namespace.iter().try_for_each(|namespace| names::check_label("`namespace`", namespace))?;
-        let version = given(&self.kubernetes_version);
+        let version = given(&self.kubernetes_version).map(String::from);
         version.as_deref().map(str::parse::<Version>).transpose().context("`kubernetesVersion`")?;
         ensure!(self.control_plane_machine_count != Some(0), "`controlPlaneMachineCount` must be at least 1");
 
@@ -81,13 +82,13 @@ impl ClusterEntry {
         {
             values.extend(count.map(|count| (name.into(), count.to_string())));
         }
-        let provider = given(&self.provider).as_deref().map(Provider::parse).transpose().context("`provider`")?;
-        Ok(Cluster { name: self.name.clone(), namespace, provider, source: self.source()?, values })
+        let provider = given(&self.provider).map(Provider::parse).transpose().context("`provider`")?;
+        Ok(CheckedEntry { name: self.name.clone(), namespace, provider, source: self.source()?, values })
     }
 
     /// Checks a step's `clusters`.
-    pub fn check_all(entries: &[Self]) -> Result<Vec<Cluster>> {
-        let mut clusters: Vec<Cluster> = Vec::new();
+    pub fn check_all(entries: &[Self]) -> Result<Vec<CheckedEntry>> {
+        let mut clusters: Vec<CheckedEntry> = Vec::new();
         for (index, entry) in entries.iter().enumerate() {
             let cluster = entry.check().with_context(|| format!("`clusters[{index}]`"))?;
             ensure!(
@@ -101,7 +102,7 @@ impl ClusterEntry {
     }
 
     fn source(&self) -> Result<TemplateSource> {
-        Ok(match (given(&self.flavor), given(&self.template)) {
+        Ok(match (given(&self.flavor).map(String::from), given(&self.template).map(String::from)) {
             (Some(_), Some(_)) => bail!("`flavor` and `template` both name a template\nhint: keep one of them"),
             (Some(flavor), None) if !names::is_file_name(&flavor) => {
                 bail!("`{flavor}` is not a flavor\nhint: a file or URL goes in `template`")
@@ -123,7 +124,7 @@ pub fn default_counts() -> Values {
     COUNTS.map(|(name, count)| (name.into(), count.to_string())).into()
 }
 
-impl Cluster {
+impl CheckedEntry {
     pub fn identity(&self, namespace: &str) -> Values {
         IDENTITY.into_iter().zip([&self.name, namespace]).map(|(name, value)| (name.into(), value.into())).collect()
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use tokio::sync::OnceCell;
 
 use super::present::Present;
-use super::{Cluster, Template, TemplateSource};
+use super::{CheckedEntry, Template, TemplateSource};
 use crate::capi::provider::settings::ALL_NAMESPACES;
 use crate::capi::provider::{Catalog, Label, Provider, ProviderType, Release};
 use crate::cluster::{ApiError, Resource};
@@ -28,7 +28,7 @@ pub struct Templates<'a> {
 
 impl Templates<'_> {
     /// With the release that it came from, if it did.
-    pub async fn open(&self, cluster: &Cluster, namespace: &str) -> Result<(Template, Option<Release>)> {
+    pub async fn open(&self, cluster: &CheckedEntry, namespace: &str) -> Result<(Template, Option<Release>)> {
         match &cluster.source {
             TemplateSource::Flavor(flavor) => {
                 let release = self.release(cluster, namespace).await?;
@@ -40,7 +40,7 @@ impl Templates<'_> {
     }
 
     /// For a template of the user's own, which need not have a provider at all.
-    pub async fn release_for_classes(&self, cluster: &Cluster, namespace: &str) -> Result<Option<Release>> {
+    pub async fn release_for_classes(&self, cluster: &CheckedEntry, namespace: &str) -> Result<Option<Release>> {
         match self.release(cluster, namespace).await {
             Err(error) if cluster.provider.is_none() => {
                 console::debug(format_args!("no release to take classes from: {error:#}"));
@@ -52,7 +52,7 @@ impl Templates<'_> {
 
     /// The version is the one that serves `namespace` once the step's providers are in, else the one that the entry or
     /// a step names, else the newest.
-    async fn release(&self, cluster: &Cluster, namespace: &str) -> Result<Release> {
+    async fn release(&self, cluster: &CheckedEntry, namespace: &str) -> Result<Release> {
         let Provider { label, version: pinned, .. } = match &cluster.provider {
             Some(provider) => provider.clone(),
             None => Provider::new(self.default_provider().await?, None),

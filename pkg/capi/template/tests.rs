@@ -5,7 +5,7 @@ use crate::capi::provider::testing::{self, Clusterctl, failure, release_in, valu
 use crate::capi::provider::{Provider, Release, Rendered, Variables, Vendor};
 use crate::manifest::{self, Fields, Object};
 
-fn cluster(entry: Value) -> anyhow::Result<Cluster> {
+fn cluster(entry: Value) -> anyhow::Result<CheckedEntry> {
     serde_json::from_value::<ClusterEntry>(entry).unwrap().check()
 }
 

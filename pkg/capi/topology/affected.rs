@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::fields::{Dotted, GROUP};
+use super::fields::Dotted;
 use super::gather::{class_of, templates_of};
 use super::runtime;
 use super::versions::modernized;
 use super::view::{Fate, Input, View};
+use crate::capi::api::GROUP;
 use crate::cluster::ApiError;
 use crate::console;
 use crate::manifest::{Fields, ObjectId};

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::fields::{DEPLOYMENT_NAME, Dotted, POOL_NAME};
-use super::versions::Contract;
+use super::fields::Dotted;
+use super::labels::{DEPLOYMENT_NAME, POOL_NAME};
+use crate::capi::contract::Contract;
 
 pub struct Blueprint {
     /// In the form of v1beta2, like `class`.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::blueprint::{Blueprint, Group, Role, Slot, Slots};
 use super::fields::{Dotted, merged_metadata};
-use super::versions::Contract;
+use crate::capi::contract::Contract;
 use crate::manifest::Fields;
 
 /// Stands for the one that the API server will give a new Cluster.
@@ -27,7 +27,7 @@ pub fn of_cluster(plan: &Blueprint) -> Value {
         facts.put(&format!("network.{range}"), network[range]["cidrBlocks"].clone());
         blocks.extend(network[range].list_at("cidrBlocks"));
     }
-    if plan.core == Contract::V1Beta1 && network.is_object() {
+    if plan.core == Contract::V1beta1 && network.is_object() {
         let family = match blocks.iter().filter(|block| block.text("").contains(':')).count() {
             0 => "IPv4",
             count if count == blocks.len() => "IPv6",

@@ -5,8 +5,11 @@ use serde_json::{Value, json};
 
 use super::blueprint::{Blueprint, Group, Role, Slot, Slots};
 use super::fields::*;
+use super::labels::{CLONED_FROM_KIND, CLONED_FROM_NAME, DEFER_UPGRADE, HOLD_UPGRADES, OWNED};
 use super::names;
-use super::versions::{self, Contract};
+use super::versions::{self};
+use crate::capi::api::CLUSTER_NAME_LABEL;
+use crate::capi::contract::Contract;
 use crate::manifest::{Fields, FieldsMut};
 
 /// What a topology or a class may say of each machine, by its v1beta2 name.
@@ -41,7 +44,7 @@ pub fn compute(plan: &Blueprint, group: &Group) -> Result<Slots> {
 
 /// The labels by which the controller finds a group's objects again.
 fn ownership(plan: &Blueprint, group: &Group) -> Value {
-    let mut metadata = json!({"labels": {CLUSTER_NAME: plan.cluster.name(), OWNED: ""}});
+    let mut metadata = json!({"labels": {CLUSTER_NAME_LABEL: plan.cluster.name(), OWNED: ""}});
     if group.role.is_workers() {
         metadata.map_at(&["labels"]).insert(group.role.name_label().into(), group.name.as_str().into());
     }
@@ -93,7 +96,7 @@ fn control_plane(plan: &Blueprint, group: &Group, mut object: Value) -> Value {
         let path = "spec.machineTemplate.metadata";
         object.put(path, merged_metadata([object.at(path), &shared_metadata(plan, group)]));
     }
-    let (root, is_old) = (group.contract.machine_settings(), group.contract == Contract::V1Beta1);
+    let (root, is_old) = (group.contract.machine_settings(), group.contract == Contract::V1beta1);
     for setting in MACHINE_SETTINGS {
         let mut single = Value::Null;
         single.put(setting, group.setting(setting));
@@ -133,7 +136,7 @@ fn workers(plan: &Blueprint, group: &Group) -> Result<Value> {
 fn core_object(plan: &Blueprint, kind: &str, name: &str, metadata: Value, spec: Value) -> Value {
     let mut object = skeleton(plan, &plan.core.api_version(), kind, name, metadata);
     object.put("spec", spec);
-    if plan.core == Contract::V1Beta1 {
+    if plan.core == Contract::V1beta1 {
         versions::to_v1beta1(&mut object);
     }
     object
@@ -162,6 +165,6 @@ fn health_check(plan: &Blueprint, group: &Group, name: &str) -> Result<Option<Va
     };
     spec.put("clusterName", plan.cluster.name());
     spec.put("selector.matchLabels", json!({OWNED: "", label: value}));
-    let metadata = json!({"labels": {CLUSTER_NAME: plan.cluster.name(), OWNED: ""}});
+    let metadata = json!({"labels": {CLUSTER_NAME_LABEL: plan.cluster.name(), OWNED: ""}});
     Ok(Some(core_object(plan, "MachineHealthCheck", name, metadata, spec)))
 }

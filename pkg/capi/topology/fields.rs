@@ -1,21 +1,9 @@
-//! Reading and writing by dotted path, and the names that Cluster API gives to its labels and annotations.
+//! Reading and writing by dotted path.
 
 use serde_json::Value;
 
+use super::labels::BOOKKEEPING;
 use crate::manifest::{FieldsMut, group_of};
-
-pub const GROUP: &str = "cluster.x-k8s.io";
-pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
-pub const OWNED: &str = "topology.cluster.x-k8s.io/owned";
-pub const DEPLOYMENT_NAME: &str = "topology.cluster.x-k8s.io/deployment-name";
-pub const POOL_NAME: &str = "topology.cluster.x-k8s.io/pool-name";
-pub const CLONED_FROM_NAME: &str = "cluster.x-k8s.io/cloned-from-name";
-pub const CLONED_FROM_KIND: &str = "cluster.x-k8s.io/cloned-from-groupkind";
-pub const DEFER_UPGRADE: &str = "topology.cluster.x-k8s.io/defer-upgrade";
-pub const HOLD_UPGRADES: &str = "topology.cluster.x-k8s.io/hold-upgrade-sequence";
-/// Annotations that tools keep for themselves, and that are neither copied nor compared.
-pub const BOOKKEEPING: [&str; 2] =
-    ["kubectl.kubernetes.io/last-applied-configuration", "cluster.x-k8s.io/conversion-data"];
 
 pub trait Dotted {
     /// Null where there is nothing.

@@ -6,8 +6,11 @@ use serde_json::Value;
 
 use super::blueprint::{Blueprint, Group, Role, Slot};
 use super::fields::*;
-use super::versions::{Contract, modernized};
+use super::labels::{DEFER_UPGRADE, HOLD_UPGRADES, OWNED};
+use super::versions::modernized;
 use super::view::{NotYet, View};
+use crate::capi::api::{CLUSTER_NAME_LABEL, GROUP};
+use crate::capi::contract::Contract;
 use crate::manifest::{Fields, FieldsMut, ObjectId, group_of};
 
 /// `cluster` is in the form of v1beta2.
@@ -68,7 +71,7 @@ pub async fn blueprint(view: &View<'_>, core: Contract, wanted: Option<&Value>, 
 /// Adds the labels that the controller puts on a Cluster itself.
 pub fn claim(cluster: &mut Value) {
     let name = cluster.name().to_owned();
-    cluster.set_label(CLUSTER_NAME, &name);
+    cluster.set_label(CLUSTER_NAME_LABEL, &name);
     cluster.set_label(OWNED, "");
 }
 
@@ -146,7 +149,7 @@ async fn read_current(view: &View<'_>, plan: &Blueprint, stored: &Value, group: 
     };
     if group.role == Role::ControlPlane && group.is_removed() {
         let is_new = main.at("spec.machineTemplate.spec").is_object();
-        group.contract = if is_new { Contract::V1Beta2 } else { Contract::V1Beta1 };
+        group.contract = if is_new { Contract::V1beta2 } else { Contract::V1beta1 };
     }
     for &(slot, _) in group.role.template_references().iter().filter(|(slot, _)| *slot != Slot::Main) {
         let object = follow(view, plan, group, slot, main.at(&group.reference_path(slot))).await?;

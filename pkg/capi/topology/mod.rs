@@ -12,6 +12,7 @@ mod fields;
 mod gather;
 mod gotemplate;
 mod inline;
+mod labels;
 mod names;
 mod patches;
 mod reconcile;
@@ -35,6 +36,7 @@ use self::reconcile::{Outcome, Reconciler};
 use self::runtime::{Event, Extensions, Hook};
 use self::variables::Definitions;
 use self::view::{Memo, NotYet, View};
+use super::contract::Contract;
 use crate::cluster::Cluster;
 use crate::console::{self, Activity, counted};
 use crate::manifest::{Fields, ObjectId};
@@ -212,7 +214,7 @@ fn link(cluster: &Value, plan: &Blueprint, outcomes: &[Vec<Outcome>]) -> Option<
     for (group, outcomes) in plan.groups.iter().zip(outcomes).filter(|(group, _)| !group.role.is_workers()) {
         let created = outcomes.iter().find(|outcome| outcome.slot == Slot::Main && outcome.before.is_none());
         if let Some(object) = created.and_then(|outcome| outcome.after.as_ref()) {
-            let reference = versions::Contract::of(cluster.api_version()).reference_to(object);
+            let reference = Contract::of(cluster.api_version()).reference_to(object);
             linked.put(&group.reference_path(Slot::Main), reference);
             gather::claim(&mut linked);
         }

@@ -6,9 +6,11 @@ use serde_json::{Value, json};
 
 use super::blueprint::{Blueprint, Group, Role, Slot, Slots};
 use super::fields::*;
+use super::labels::{CLONED_FROM_KIND, CLONED_FROM_NAME, DEPLOYMENT_NAME, OWNED, POOL_NAME};
 use super::runtime::{Extensions, Hook};
 use super::variables::{Definitions, INLINE, Values, Variables};
 use super::{builtin, inline, versions};
+use crate::capi::api::CLUSTER_NAME_LABEL;
 use crate::manifest::{Fields, FieldsMut};
 
 /// One use of a template.
@@ -193,7 +195,7 @@ fn copy_back(item: &Item, object: &mut Value) {
     for path in patchable.iter().chain(&["metadata.labels", "metadata.annotations"]) {
         overwrite(object, path, item.template.at(&format!("{}{path}", root(item.group, item.slot))));
     }
-    for label in [CLUSTER_NAME, OWNED, DEPLOYMENT_NAME, POOL_NAME] {
+    for label in [CLUSTER_NAME_LABEL, OWNED, DEPLOYMENT_NAME, POOL_NAME] {
         unpatched.label(label).inspect(|value| object.set_label(label, value));
     }
     for annotation in [CLONED_FROM_NAME, CLONED_FROM_KIND] {

@@ -4,9 +4,11 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::blueprint::{Blueprint, Group, Role, Slot, Slots};
-use super::fields::{BOOKKEEPING, Dotted, merged_metadata};
+use super::fields::{Dotted, merged_metadata};
+use super::labels::BOOKKEEPING;
 use super::names;
 use super::view::View;
+use crate::capi::api::GROUP;
 use crate::cluster::Request;
 use crate::manifest::{Fields, FieldsMut, ObjectId};
 use crate::openapi;
@@ -118,7 +120,7 @@ impl Reconciler<'_> {
                 Err(error) if crd.is_some() && !error.is_forbidden() => {}
                 Err(error) => return Err(error).with_context(refused),
             }
-        } else if crd.is_none() && self.view.served("", super::fields::GROUP, "Cluster").await?.is_some() {
+        } else if crd.is_none() && self.view.served("", GROUP, "Cluster").await?.is_some() {
             anyhow::bail!(
                 "`{}` of `{}` is neither served nor planned\nhint: install the provider that defines it",
                 desired.kind(),

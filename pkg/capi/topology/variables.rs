@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::blueprint::{Blueprint, Group};
 use super::fields::Dotted;
 use crate::openapi;
+use crate::settings;
 
 /// The origin of the variables that the class itself defines; the others have a patch's name.
 pub const INLINE: &str = "inline";
@@ -83,9 +84,8 @@ impl Definitions {
         for variable in given {
             let name = variable.text_at("name");
             let Some(Definition { schema, .. }) = self.0.get(name) else {
-                let known = self.0.keys().map(|known| (strsim::jaro(name, known), known));
-                let nearest = known.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
-                let advice = nearest.map(|(_, known)| format!("; did you mean `{known}`?")).unwrap_or_default();
+                let nearest = settings::nearest(name, self.0.keys().map(String::as_str));
+                let advice = nearest.map(|known| format!("; did you mean `{known}`?")).unwrap_or_default();
                 problems.push(format!("{path}: the class defines no variable `{name}`{advice}"));
                 continue;
             };

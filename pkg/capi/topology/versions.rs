@@ -2,46 +2,41 @@
 
 use serde_json::{Value, json};
 
-use super::fields::{Dotted, GROUP};
+use super::fields::Dotted;
+use crate::capi::api::GROUP;
+use crate::capi::contract::Contract;
 use crate::manifest::{Fields, FieldsMut};
-
-/// A version of Cluster API's own types, or of the contract that a provider's types follow.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Contract {
-    V1Beta1,
-    V1Beta2,
-}
 
 impl Contract {
     pub fn of(api_version: &str) -> Self {
-        if api_version.ends_with("/v1beta1") { Self::V1Beta1 } else { Self::V1Beta2 }
+        if api_version.ends_with("/v1beta1") { Self::V1beta1 } else { Self::V1beta2 }
     }
 
     /// The newest contract under which the labels of `crd` list the version in `api_version`.
     pub fn declared_by(crd: &Value, api_version: &str) -> Option<Self> {
         let version = api_version.rsplit('/').next()?;
-        [Self::V1Beta2, Self::V1Beta1].into_iter().find(|contract| {
+        [Self::V1beta2, Self::V1beta1].into_iter().find(|contract| {
             crd.label(&contract.api_version()).is_some_and(|listed| listed.split('_').any(|listed| listed == version))
         })
     }
 
     pub fn api_version(self) -> String {
-        format!("{GROUP}/{}", if self == Self::V1Beta1 { "v1beta1" } else { "v1beta2" })
+        format!("{GROUP}/{self}")
     }
 
     pub fn reference_to(self, object: &Value) -> Value {
         let (kind, name) = (object.kind(), object.name());
         match self {
-            Self::V1Beta1 => {
+            Self::V1beta1 => {
                 json!({"apiVersion": object.api_version(), "kind": kind, "name": name, "namespace": object.namespace()})
             }
-            Self::V1Beta2 => json!({"apiGroup": object.group(), "kind": kind, "name": name}),
+            Self::V1beta2 => json!({"apiGroup": object.group(), "kind": kind, "name": name}),
         }
     }
 
     /// Where a control plane keeps the settings of its machines.
     pub fn machine_settings(self) -> &'static str {
-        if self == Self::V1Beta1 { "spec.machineTemplate" } else { "spec.machineTemplate.spec" }
+        if self == Self::V1beta1 { "spec.machineTemplate" } else { "spec.machineTemplate.spec" }
     }
 }
 
@@ -106,7 +101,7 @@ pub fn modernized(object: &Value) -> Value {
     {
         version.insert(0, 'v');
     }
-    if Contract::of(object.api_version()) == Contract::V1Beta2 {
+    if Contract::of(object.api_version()) == Contract::V1beta2 {
         return object;
     }
     let is_class = object.kind() == "ClusterClass";

@@ -9,8 +9,10 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::fields::{CLUSTER_NAME, Dotted, GROUP, OWNED};
-use super::versions::Contract;
+use super::fields::Dotted;
+use super::labels::OWNED;
+use crate::capi::api::{CLUSTER_NAME_LABEL, GROUP};
+use crate::capi::contract::Contract;
 use crate::cluster::{Cluster, Resource};
 use crate::manifest::{Fields, ObjectId, group_of};
 
@@ -140,7 +142,10 @@ impl<'a> View<'a> {
             let mut by_cluster = ByCluster::new();
             if let Some((live, resource)) = self.served(&core.api_version(), GROUP, kind).await? {
                 for object in live.list(&resource, cluster.namespace(), OWNED).await? {
-                    by_cluster.entry(object.label(CLUSTER_NAME).unwrap_or_default().into()).or_default().push(object);
+                    by_cluster
+                        .entry(object.label(CLUSTER_NAME_LABEL).unwrap_or_default().into())
+                        .or_default()
+                        .push(object);
                 }
             }
             Ok(Rc::new(by_cluster))
@@ -159,13 +164,13 @@ impl<'a> View<'a> {
 
     /// The version that the controller works in: the newest that the management cluster has, or will have.
     pub async fn core_version(&self, cluster: &Value) -> Result<Contract> {
-        let newest = Contract::V1Beta2.api_version();
+        let newest = Contract::V1beta2.api_version();
         let has_newest = match (self.served("", GROUP, "Cluster").await?, self.planned_crd(GROUP, "Cluster")) {
             (Some(_), _) => self.served(&newest, GROUP, "Cluster").await?.is_some(),
             (None, Some(crd)) => Resource::served_by(crd).iter().any(|served| served.api_version == newest),
             (None, None) => cluster.api_version() == newest,
         };
-        Ok(if has_newest { Contract::V1Beta2 } else { Contract::V1Beta1 })
+        Ok(if has_newest { Contract::V1beta2 } else { Contract::V1beta1 })
     }
 
     /// The contract that a provider's kind follows, where its CRD can be read and says so.

@@ -7,13 +7,13 @@ use futures::future::try_join_all;
 use serde_json::Value;
 
 use super::footprint;
-use super::survey::{CLUSTERS_CRD, Survey};
+use super::survey::Survey;
+use crate::capi::api::{CLUSTER_NAME_LABEL, CLUSTERS_CRD};
 use crate::capi::provider::Label;
 use crate::capi::topology;
 use crate::cluster::Cluster;
 use crate::manifest::{Fields, ObjectId, group_of};
 
-const CLUSTER_NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 /// The kinds besides Cluster that refer to providers' kinds.
 const REFERRERS: [&str; 6] =
     ["clusterclasses", "machinedeployments", "machinesets", "machinepools", "machines", "ipaddressclaims.ipam"];

@@ -6,14 +6,13 @@ use serde_json::Value;
 use super::choice::implied;
 use super::footprint::selector_of;
 use super::operator::{self, OPERATOR, Operated};
+use crate::capi::api::CLUSTERS_CRD;
 use crate::capi::provider::inventory::{self, Installed};
 use crate::capi::provider::{CLUSTERCTL_LABEL, Contract, Label, PROVIDER_LABEL, Provider};
 use crate::cluster::{Cluster, Resource};
 use crate::console;
 use crate::engine::Engine;
 use crate::manifest::Fields;
-
-pub const CLUSTERS_CRD: &str = "clusters.cluster.x-k8s.io";
 
 /// With no cluster, it holds what the earlier steps of a dry run would install.
 pub struct Survey {

@@ -6,6 +6,7 @@ use super::github::Project;
 use super::gitlab::Package;
 use super::{Hosts, Place, Tree};
 use crate::capi::provider::Version;
+use crate::manifest::names::is_manifest_file;
 
 pub struct Address {
     pub(super) location: Location,
@@ -38,7 +39,7 @@ impl Address {
             return Self::on_github(project, &path.iter().map(String::as_str).collect::<Vec<_>>(), &place);
         }
         let (place, file) = match place.split() {
-            Some((parent, name)) if is_manifest(&name) => (parent, Some(name)),
+            Some((parent, name)) if is_manifest_file(&name) => (parent, Some(name)),
             _ => (place, None),
         };
         let versioned = place.split().filter(|(_, name)| is_version_folder(name));
@@ -56,7 +57,7 @@ impl Address {
 
     fn on_github(project: Project, path: &[&str], place: &Place) -> Result<Self> {
         let (path, file) = match path {
-            [path @ .., file] if is_manifest(file) => (path, Some(file.to_string())),
+            [path @ .., file] if is_manifest_file(file) => (path, Some(file.to_string())),
             _ => (path, None),
         };
         let (location, version) = match path {
@@ -92,10 +93,6 @@ impl Location {
             (false, false) => Self::Unknown(tree),
         }
     }
-}
-
-fn is_manifest(name: &str) -> bool {
-    [".yaml", ".yml", ".json"].iter().any(|extension| name.ends_with(extension))
 }
 
 fn is_version_folder(name: &str) -> bool {

@@ -1,7 +1,7 @@
 //! Where releases are kept, and how to read and list them.
 
 mod address;
-pub mod archive;
+
 mod github;
 mod gitlab;
 mod hosts;
@@ -22,7 +22,8 @@ pub use place::Place;
 pub use tree::Tree;
 
 use super::metadata::METADATA_FILE;
-use super::{Document, Version, names};
+use super::{Document, Version};
+use crate::manifest::names;
 use crate::source::kustomize;
 
 const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];

@@ -2,12 +2,12 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::archive::{self, Files};
 use super::*;
 use crate::capi::provider::document::sha256;
 use crate::capi::provider::testing::web::{Response, Server};
 use crate::capi::provider::testing::{self, catalog_of, failure, jumble, values, write};
 use crate::capi::provider::{Catalog, CatalogSettings, Contract, Provider, Release, Vendor, check_contracts};
+use crate::source::archive::{self, Files};
 
 const COMPONENTS: &str = "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: ${NAME:=demo}\n";
 /// Series 1.0 keeps the older contract, 1.1 the newer, and no other is listed.

@@ -10,14 +10,14 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 use url::Url;
 
-use super::archive::{self, Files};
 use super::github::Project;
-use super::index::{INDEX_FILE, Index};
+use super::index::{INDEX_FILE, Index, MANIFESTS_FOLDER};
 use super::place::{self, extended};
 use super::{Hosts, Place};
-use crate::capi::provider::Document;
+use crate::capi::provider::{CERT_MANAGER, Document, Label, Version};
 use crate::http::{self, Request};
 use crate::manifest::limits;
+use crate::source::archive::{self, Files};
 
 pub const FILE_LIMIT: u64 = limits::FILE_BYTES as u64;
 
@@ -75,7 +75,7 @@ impl Tree {
             Place::Url(url) => archive::unpack(&Request::new(url).get(archive::UNPACKED_LIMIT).await?[..]),
         };
         let files = files.with_context(|| format!("cannot read the archive `{source}`"))?;
-        let wrapper = archive::wrapping_folder(&files).map(String::from);
+        let wrapper = wrapping_folder(&files).map(String::from);
         Ok(Self { path: Vec::from_iter(wrapper), ..Self::new(Store::Archive { source, files }) })
     }
 
@@ -209,4 +209,13 @@ fn linked_children(folder: &Url, page: &str) -> Vec<String> {
         _ => None,
     });
     names.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// The folder that holds everything, as `tar czf x.tar.gz vendor/` makes, unless it is part of the layout.
+fn wrapping_folder(files: &Files) -> Option<&str> {
+    let (top, _) = files.keys().next()?.split_once('/')?;
+    let is_layout = [CERT_MANAGER, MANIFESTS_FOLDER].contains(&top)
+        || top.parse::<Label>().is_ok()
+        || top.parse::<Version>().is_ok();
+    (!is_layout && files.keys().all(|path| path.split_once('/').is_some_and(|(first, _)| first == top))).then_some(top)
 }

@@ -15,6 +15,7 @@ use crate::capi::topology::fields::Dotted;
 use crate::cluster::Cluster;
 use crate::http;
 use crate::manifest::Fields;
+use crate::manifest::names::is_label;
 
 const API_GROUP: &str = "hooks.runtime.cluster.x-k8s.io";
 const API_VERSION: &str = "v1alpha1";
@@ -198,12 +199,6 @@ impl Connection {
 fn https_url(text: &str) -> Result<Url> {
     let url = Url::parse(text).ok().filter(|url| url.scheme() == "https");
     url.with_context(|| format!("`{}` is not an https URL", http::printable(text)))
-}
-
-fn is_label(name: &str) -> bool {
-    (1..=63).contains(&name.len())
-        && name.trim_matches('-') == name
-        && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
 }
 
 fn is_internal(host: &str) -> bool {

@@ -8,9 +8,13 @@ fn is_word(text: &str) -> bool {
 }
 
 /// A DNS label, as a namespace's name is.
+pub fn is_label(text: &str) -> bool {
+    text.len() <= 63 && is_word(text)
+}
+
 pub fn check_label(what: &str, text: &str) -> Result<()> {
     ensure!(
-        text.len() <= 63 && is_word(text),
+        is_label(text),
         "`{text}` is not a valid {what}\nhint: use at most 63 lower-case letters and digits, with `-` between them"
     );
     Ok(())
@@ -29,4 +33,9 @@ pub fn check_subdomain(what: &str, text: &str) -> Result<()> {
 /// Whether `text` names one entry of a folder, and so cannot lead out of it.
 pub fn is_file_name(text: &str) -> bool {
     !matches!(text, "" | "." | "..") && !text.contains(['/', '\\', '\0'])
+}
+
+/// Whether kubectl reads a file of this name from a folder.
+pub fn is_manifest_file(name: &str) -> bool {
+    [".json", ".yaml", ".yml"].iter().any(|extension| name.ends_with(extension))
 }

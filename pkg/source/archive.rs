@@ -9,9 +9,6 @@ use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 
-use super::index::MANIFESTS_FOLDER;
-use crate::capi::provider::{CERT_MANAGER, Label, Version};
-
 pub const UNPACKED_LIMIT: u64 = 256 << 20;
 
 /// Contents by path, with `/` between its parts.
@@ -55,15 +52,6 @@ fn read_entries(stream: impl Read) -> Result<Files> {
         }
     }
     Ok(files)
-}
-
-/// The folder that holds everything, as `tar czf x.tar.gz vendor/` makes, unless it is part of the layout.
-pub fn wrapping_folder(files: &Files) -> Option<&str> {
-    let (top, _) = files.keys().next()?.split_once('/')?;
-    let is_layout = [CERT_MANAGER, MANIFESTS_FOLDER].contains(&top)
-        || top.parse::<Label>().is_ok()
-        || top.parse::<Version>().is_ok();
-    (!is_layout && files.keys().all(|path| path.split_once('/').is_some_and(|(first, _)| first == top))).then_some(top)
 }
 
 /// The same files always give the same bytes.
