@@ -96,3 +96,36 @@ fn a_porter_yaml_reads_the_same_however_it_was_saved() {
         assert_eq!(run(&mixin, &["render"]).success().stdout, expected);
     }
 }
+
+#[test]
+fn a_credential_that_is_given_sets_its_variable() {
+    let mixin = Mixin::offline();
+    mixin.write(
+        "cluster.yaml",
+        "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: a, labels: {key: '${KEY}'}}}",
+    );
+    mixin.write(
+        "porter.yaml",
+        "
+        mixins: [kubernetes]
+        credentials: [{name: key, env: KEY}]
+        install: [{kubernetes: {clusters: [{name: a, template: cluster.yaml}]}}]
+    ",
+    );
+    mixin.run(&["render", "-f", "porter.yaml"], "").failure().says("KEY");
+    mixin
+        .run(&["render", "-f", "porter.yaml", "--set", "bundle.credentials.key=given"], "")
+        .success()
+        .says("key: given");
+}
+
+#[test]
+fn lint_fails_on_errors_for_an_author_but_not_for_porter() {
+    let mixin = Mixin::offline();
+    for (field, code) in [("dryrun: true", 1), ("typo: true", 0)] {
+        let bundle = format!("{{mixins: [kubernetes], install: [{{kubernetes: {{manifests: [a], {field}}}}}]}}");
+        mixin.write("porter.yaml", &bundle);
+        mixin.run(&["lint", "-f", "porter.yaml"], "").exits_with(code).says("unknown key");
+        mixin.run(&["lint"], &bundle).success().says("unknown key");
+    }
+}

@@ -71,6 +71,12 @@ fn the_text_shows_fields_and_the_exit_code_shows_change() {
 }
 
 #[test]
+fn a_plan_that_reached_no_cluster_never_claims_that_nothing_would_change() {
+    let plan = Mixin::offline().run(&["plan", "--exit-code"], payload("uninstall", &["applySet: shop"]));
+    assert_eq!(plan.exits_with(2).stdout, "Plan: not known without the cluster\n");
+}
+
+#[test]
 fn a_dry_run_action_is_a_dry_run_unless_it_says_otherwise_and_waits_for_nothing() {
     let site = Site::new();
     let objects = [deployment("web", "a")];

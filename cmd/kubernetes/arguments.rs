@@ -49,7 +49,7 @@ pub enum Command {
         steps: Steps,
         #[command(flatten)]
         output: Output,
-        /// Exit with 2 when anything would change
+        /// Exit with 2 when anything would change, or no cluster could be asked
         #[arg(long)]
         exit_code: bool,
     },

@@ -64,7 +64,14 @@ fn run(command: Command) -> Result<ExitCode> {
         }
         Command::Kubectl { arguments } => supervised(action::kubectl(&arguments))?,
         Command::Build(input) => console::data(porter::build(&Input::read(input.file.as_deref())?)?)?,
-        Command::Lint(input) => console::data(format!("{:#}\n", porter::lint(&Input::read(input.file.as_deref())?)))?,
+        Command::Lint(input) => {
+            let findings = porter::lint(&Input::read(input.file.as_deref())?);
+            console::data(format!("{findings:#}\n"))?;
+            // Porter, which pipes its input in, would take a failure for a mixin that cannot lint.
+            if input.file.is_some() && porter::has_errors(&findings) {
+                return Ok(ExitCode::FAILURE);
+            }
+        }
         Command::Schema => console::data(format!("{:#}\n", porter::schema()))?,
         Command::Version(output) if output.format() == Format::Json => {
             console::data(format!("{:#}\n", porter::version_json()))?

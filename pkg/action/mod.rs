@@ -115,15 +115,15 @@ pub async fn run(script: &Script) -> Result<()> {
     run_steps(script, Mode::Act).await.map(drop)
 }
 
-/// Shows what the steps would change. True when anything would.
+/// Shows what the steps would change. True when anything would, or might for all that is known.
 pub async fn plan(script: &Script, format: Format) -> Result<bool> {
     let outcome = run_steps(script, Mode::Plan(format)).await?;
     if format == Format::Json {
         console::data(report::json(&outcome.changes, outcome.is_approximate)?)?;
     } else if script.len() > 1 {
-        console::data(format!("All steps: {}\n", report::summary(&outcome.changes, report::Tense::Future)))?;
+        console::data(format!("All steps: {}\n", report::plan_summary(&outcome.changes, outcome.is_approximate)))?;
     }
-    Ok(outcome.changes.iter().any(|change| change.action != Action::Unchanged))
+    Ok(outcome.is_approximate || outcome.changes.iter().any(|change| change.action != Action::Unchanged))
 }
 
 /// Prints the objects that the steps would send, or writes a file each into `folder`.

@@ -50,6 +50,15 @@ pub fn summary(changes: &[Change], tense: Tense) -> String {
     }
 }
 
+/// A plan that asked no cluster cannot tell that nothing would change.
+pub fn plan_summary(changes: &[Change], is_approximate: bool) -> String {
+    if is_approximate && changes.is_empty() {
+        "not known without the cluster".into()
+    } else {
+        summary(changes, Tense::Future)
+    }
+}
+
 pub fn plan_lines(changes: &[Change]) -> String {
     let mut text = String::new();
     for change in changes {

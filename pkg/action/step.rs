@@ -151,7 +151,7 @@ async fn show_plan(run: &Run<'_>, planning: Result<()>) -> Result<()> {
     } else if run.step.has_objects() {
         let changes = run.engine.journal.changes();
         let summary = if derived.is_ok() {
-            format!("Plan: {}\n", report::summary(&changes, Tense::Future))
+            format!("Plan: {}\n", report::plan_summary(&changes, run.is_approximate()))
         } else {
             String::new()
         };

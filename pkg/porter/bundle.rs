@@ -31,7 +31,7 @@ pub fn mixin_config(document: &Value) -> &Value {
 
 pub struct Bundle {
     pub folder: PathBuf,
-    /// The variables that Porter would set for parameters, each with whether the user gave its value.
+    /// The variables that Porter would set for parameters and credentials, each with whether the user gave its value.
     pub environment: Vec<(String, String, bool)>,
     /// By reference, such as `bundle.parameters.replicas`.
     values: BTreeMap<String, String>,
@@ -78,6 +78,11 @@ impl Bundle {
             values.insert(format!("bundle.parameters.{name}"), value);
         }
         values.extend(references.iter().cloned());
+        for credential in document.items("/credentials") {
+            let value = values.get(&format!("bundle.credentials.{}", credential.text("/name")));
+            environment
+                .extend(credential["env"].as_str().zip(value).map(|(name, value)| (name.into(), value.clone(), true)));
+        }
         let uses_braces = ["", "1.0.0-alpha.1"].contains(&document.text("/schemaVersion"));
         let template = if uses_braces { r"\{\{\{?\s*([\w.\-]+)\s*\}?\}\}" } else { r"\$\{\s*([\w.\-]+)\s*\}" };
         let folder = file.parent().context("the bundle has no folder")?.to_owned();

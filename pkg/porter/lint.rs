@@ -26,6 +26,11 @@ pub fn lint(input: &Input) -> Value {
     results.into()
 }
 
+/// Whether what [`lint`] gave holds more than warnings.
+pub fn has_errors(findings: &Value) -> bool {
+    findings.items("").iter().any(|finding| finding["Level"] == ERROR)
+}
+
 fn describe(findings: Findings, subject: &str, code: u16, location: &Value) -> Vec<Value> {
     let errors = findings.errors.into_iter().map(|message| (ERROR, code, "Invalid", message));
     let warnings = findings.warnings.into_iter().map(|message| (WARNING, code + 1, "Questionable", message));

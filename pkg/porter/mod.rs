@@ -12,7 +12,7 @@ mod step;
 mod version;
 
 pub use input::Input;
-pub use lint::lint;
+pub use lint::{has_errors, lint};
 pub use schema::schema;
 pub use script::{Script, Selection};
 pub use self_install::self_install;

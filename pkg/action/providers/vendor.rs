@@ -55,10 +55,8 @@ impl Gathering {
         if step.providers.is_empty() && step.clusters.is_empty() && source::urls(&step.manifests).is_empty() {
             return Ok(());
         }
-        let is_source = |location: &&str| {
-            location.contains("://")
-                || Path::new(location).canonicalize().is_ok_and(|it| to.canonicalize().ok() != Some(it))
-        };
+        let whole = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        let is_source = |location: &&str| location.contains("://") || whole(Path::new(location)) != whole(to);
         if given(&step.repository).filter(is_source).is_some() {
             match self.add_from(step, &settings_of(step)).await {
                 Ok(()) => return Ok(()),

@@ -47,7 +47,9 @@ impl Index {
         match (self.files.get(path), found.map(|document| sha256(&document.bytes))) {
             (Some(_), None) => bail!("it is listed in `{INDEX_FILE}` but missing\nhint: run `vendor` again"),
             (Some(expected), Some(actual)) if *expected != actual => {
-                bail!("its SHA-256 is {actual}, but `{INDEX_FILE}` says {expected}\nhint: run `vendor` again")
+                bail!(
+                    "its SHA-256 is {actual}, but `{INDEX_FILE}` says {expected}\nhint: run `vendor` again; if Git converts line ends, mark the folder `-text` in `.gitattributes`"
+                )
             }
             _ => Ok(()),
         }

@@ -54,9 +54,9 @@ fn replacements_cannot_grow_a_text_without_bound() {
 
 #[test]
 fn variables_are_listed_with_the_default_of_their_first_use() {
-    let listed = text("${B} ${B:=late} ${A:=x${C}} ${D:=} $${F}").variables();
+    let listed = text("${B} ${B:=late} ${A:=x${C}} ${D:=} ${E/#a/b} $${F}").variables();
     let listed: Vec<_> = listed.iter().map(|variable| (&*variable.name, variable.default.as_deref())).collect();
-    assert_eq!(listed, [("A", Some("x${C}")), ("B", None), ("C", Some("")), ("D", None)]);
+    assert_eq!(listed, [("A", Some("x${C}")), ("B", None), ("C", Some("")), ("D", None), ("E", Some(""))]);
 }
 
 #[test]

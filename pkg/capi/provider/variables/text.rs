@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Error, Result, anyhow};
 
-use super::grammar::{self, Part, Reference};
+use super::grammar::{self, Operator, Part, Reference};
 use super::operators::{self, LONGEST_RESULT, TOO_LONG};
 use super::{MissingVariables, Values, Variables};
 use crate::manifest::{self, Object};
@@ -16,8 +16,8 @@ const PLACEHOLDER: &str = "placeholder";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Variable {
     pub name: String,
-    /// What makes it optional. As in clusterctl, that is the argument of whatever operator its first use has.
-    /// It is empty for a variable that only appears inside another's reference.
+    /// As in clusterctl, a variable is optional when its first use has an operator with an argument. The default is
+    /// empty where that operator gives none, and for a variable that only appears inside another's reference.
     pub default: Option<String>,
 }
 
@@ -175,7 +175,8 @@ fn default_of(reference: &Reference) -> Option<String> {
         Part::Text(text) => text.clone(),
         Part::Reference(inner) => format!("${{{}}}", inner.name),
     });
-    (!reference.arguments.is_empty()).then(|| spelled.collect())
+    let is_default = reference.operator == Operator::Default;
+    (!reference.arguments.is_empty()).then(|| if is_default { spelled.collect() } else { String::new() })
 }
 
 fn names_in(reference: &Reference) -> Vec<&str> {
