@@ -35,13 +35,23 @@ pub struct Text {
 
 struct Expansion {
     text: String,
-    /// The line of the source that each line of `text` came from.
-    source_lines: Vec<usize>,
+    /// One for each part that has line breaks.
+    stretches: Vec<Stretch>,
+}
+
+/// The lines that start inside one part.
+struct Stretch {
+    /// Where the part starts in the expansion, and in the source.
+    line: usize,
+    source_line: usize,
+    /// All the lines of a value come from the one line of its reference.
+    is_value: bool,
 }
 
 impl Expansion {
     fn source_line(&self, line: usize) -> usize {
-        self.source_lines.get(line.saturating_sub(1)).or(self.source_lines.last()).copied().unwrap_or(line)
+        let earlier = &self.stretches[..self.stretches.partition_point(|stretch| stretch.line < line)];
+        earlier.last().map_or(1, |stretch| stretch.source_line + if stretch.is_value { 0 } else { line - stretch.line })
     }
 }
 
@@ -111,12 +121,17 @@ impl Text {
     }
 
     fn expand(&self, lookup: &Lookup) -> Result<Expansion> {
-        let mut expansion = Expansion { text: String::new(), source_lines: vec![1] };
+        let mut expansion = Expansion { text: String::new(), stretches: Vec::new() };
+        let mut reached = 1;
         for (line, part) in &self.parts {
             let text = evaluate(part, lookup, LONGEST_RESULT.saturating_sub(expansion.text.len()))
                 .map_err(|problem| anyhow!("{}:{line}: cannot substitute variables: {problem}", self.source))?;
-            let step = usize::from(matches!(part, Part::Text(_)));
-            expansion.source_lines.extend((1..=text.matches('\n').count()).map(|count| line + step * count));
+            let breaks = text.bytes().filter(|byte| *byte == b'\n').count();
+            if breaks > 0 {
+                let is_value = matches!(part, Part::Reference(_));
+                expansion.stretches.push(Stretch { line: reached, source_line: *line, is_value });
+                reached += breaks;
+            }
             expansion.text += &text;
         }
         Ok(expansion)
