@@ -31,6 +31,13 @@ fn plan_comes_true(site: &Site, before: &[Value], manifest: &str) -> (Outcome, V
             || (is_among(&earlier, object) && !is_among(before, object))
     };
     site.apply(manifest);
+    // The controller watches classes, but not their templates.
+    for class in site.cluster.list("clusterclasses", &site.namespace) {
+        let path = site
+            .cluster
+            .path(&format!("clusterclasses/{}", class["metadata"]["name"].as_str().unwrap()), &site.namespace);
+        site.cluster.patch(&path, &json!({"metadata": {"annotations": {"nudge": unique("nudge")}}})).success();
+    }
     let started = Instant::now();
     loop {
         std::thread::sleep(Duration::from_millis(500));

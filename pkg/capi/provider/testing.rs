@@ -30,7 +30,8 @@ pub fn shared_data() -> Option<PathBuf> {
 
 fn or_skipped<T>(found: Option<T>, what: &str) -> Option<T> {
     if found.is_none() {
-        crate::console::info(format_args!("skipped for want of {what}: {:?}", std::thread::current().name()));
+        let test = std::thread::current();
+        crate::console::info(format_args!("skipped {}: there is no {what}", test.name().unwrap_or("a test")));
     }
     found
 }
