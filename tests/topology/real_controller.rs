@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::toys::*;
 use crate::support::{
     Cluster, Controllers, Manager, Outcome, dedent, eventually, eventually_some, in_private_network, project_path,
-    shared_data, yaml,
+    shared_data, unique, yaml,
 };
 
 const PATIENCE: Duration = Duration::from_secs(300);
