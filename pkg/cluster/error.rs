@@ -165,7 +165,8 @@ impl ApiError {
     }
 }
 
-const NETWORK_TROUBLE: [&str; 14] = [
+/// How kubectl words a lost connection, and a 429 or 5xx that it meets while reading the schema or the kinds.
+const NETWORK_TROUBLE: [&str; 17] = [
     "Unable to connect to the server",
     "The connection to the server",
     "connection refused",
@@ -179,6 +180,9 @@ const NETWORK_TROUBLE: [&str; 14] = [
     "stream error",
     "etcdserver:",
     "the server is currently unable",
+    "the server was unable to return a response in the time allotted",
+    "the server has received too many requests",
+    "has prevented the request from succeeding",
     "failed to download openapi",
 ];
 
@@ -215,6 +219,16 @@ mod tests {
             r#"persistentvolumeclaims "immutable" is forbidden: only dynamic claims can be resized"#
         ));
         assert!(!is_immutable(422, r#"Pod "a" is invalid: Invalid value: "very immutable thing": too long"#));
+    }
+
+    #[test]
+    fn kubectls_own_words_for_a_server_error_are_transient() {
+        for stderr in [
+            "error: error validating data: the server was unable to return a response in the time allotted, but may",
+            "error: an error on the server (\"unknown\") has prevented the request from succeeding",
+        ] {
+            assert!(ApiError::from_kubectl(stderr).is_transient(), "{stderr}");
+        }
     }
 
     #[test]
