@@ -1,9 +1,11 @@
 //! Manifests read as kubectl reads them.
 
+mod kustomizations;
+mod urls;
+
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -356,127 +358,6 @@ fn the_problems_of_all_entries_are_reported_together() {
         .says("the kustomization `absent` does not exist")
         .says("`nameless.yaml` is a file")
         .never_says("hunter2");
-}
-
-#[test]
-fn a_kustomization_under_manifests_points_to_kustomize() {
-    let mixin = Mixin::offline();
-    mixin.write("app/a.yaml", config_map("a"));
-    for head in ["", "kind: Kustomization\n", "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n"] {
-        mixin.write("app/kustomization.yaml", format!("{head}resources: [a.yaml]"));
-        render(&mixin, json!({"manifests": ["app"]})).failure().says("list its folder under `kustomize`");
-    }
-    let flux = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: flux}";
-    mixin.write("app/kustomization.yaml", flux);
-    assert_both_read(&mixin, "app", &["a", "flux"]);
-}
-
-#[test]
-fn urls_are_fetched_at_once_and_kept_in_the_order_written() {
-    let arrived = AtomicUsize::new(0);
-    let server = Server::http(move |request| {
-        arrived.fetch_add(1, Ordering::SeqCst);
-        eventually("all three requests are under way", || arrived.load(Ordering::SeqCst) >= 3);
-        Response::ok(config_map(&request.path()[1..]))
-    });
-    let (mixin, url) = (Mixin::offline(), server.url());
-    mixin.write("file.yaml", config_map("file"));
-    let manifests = [format!("{url}/c?fields=x,y"), format!("{url}/b,file.yaml"), format!("{url}/a")];
-    assert_eq!(names(&items(render(&mixin, json!({"manifests": manifests})))), ["c", "b", "file", "a"]);
-    assert!(server.requests().iter().any(|request| request.target == "/c?fields=x,y"));
-}
-
-#[test]
-fn no_failure_shows_the_credentials_or_query_of_a_url() {
-    let server = Server::http(|request| match request.path() {
-        "/broken" => Response::ok("a: b: hunter2"),
-        "/page" => Response::ok("<!DOCTYPE html>\n<html>"),
-        "/huge" => Response::ok("").header("Content-Length", "9000000000"),
-        _ => Response::not_found(),
-    });
-    let address = server.address();
-    let manifests =
-        ["missing", "broken", "page", "huge"].map(|path| format!("http://me:hunter2@{address}/{path}?a=b,hunter2"));
-    render(&Mixin::offline(), json!({"manifests": manifests}))
-        .failure()
-        .says(&format!("`http://{address}/missing`"))
-        .says(&format!("http://{address}/broken:1: invalid YAML"))
-        .says(&format!("`http://{address}/page` is a web page"))
-        .says(&format!("`http://{address}/huge`"))
-        .never_says("hunter2");
-}
-
-#[test]
-fn variables_fill_manifests_and_kustomizations_alike() {
-    let deployment = r#"
-        apiVersion: apps/v1
-        kind: Deployment
-        metadata: {name: web, labels: {version: "${N}"}}
-        spec:
-          replicas: ${N}
-          template:
-            spec:
-              containers:
-              - name: web
-                args: ["${N}", "$(HOME) ${HOME} and enough words to make kustomize fold this line at ${ N } ${ N } ${ N }"]
-                env: [{name: PORT, value: "${N}"}, {name: NOTE, value: "${NOTE}"}]
-    "#;
-    let variables = json!({"N": "3", "NOTE": "a: \"b\" # c\n---\n"});
-    for version in ["1.20.3", SERVER_VERSION] {
-        let mixin = Mixin::offline().kubectl(version);
-        mixin.write("-app/web.yaml", deployment);
-        mixin.write("-app/kustomization.yaml", "resources: [web.yaml]");
-        let plain = items(render(&mixin, json!({"manifests": ["-app/web.yaml"], "variables": variables})));
-        assert_eq!(items(render(&mixin, json!({"kustomize": ["-app"], "variables": variables}))), plain);
-        assert_eq!(plain[0]["spec"]["replicas"], 3);
-        let container = &plain[0]["spec"]["template"]["spec"]["containers"][0];
-        assert_eq!(
-            container["env"],
-            json!([{"name": "PORT", "value": "3"}, {"name": "NOTE", "value": variables["NOTE"]}])
-        );
-        assert!(container["args"][1].as_str().unwrap().starts_with("$(HOME) ${HOME} and"));
-        assert_eq!(items(render(&mixin, json!({"kustomize": ["-app"]})))[0]["spec"]["replicas"], "${N}");
-    }
-}
-
-#[test]
-fn a_kustomization_comes_from_a_git_repository_at_the_given_tag() {
-    let (author, mixin) = (Mixin::offline(), Mixin::offline());
-    let git = which::which("git").unwrap();
-    author.write("app/kustomization.yaml", "resources: [a.yaml]");
-    for tag in ["v1", "v2"] {
-        author.write("app/a.yaml", config_map(tag));
-        let commit = "-c user.name=test -c user.email=test@example.com commit --message=release";
-        for arguments in ["init", "add .", commit, &format!("tag {tag}")] {
-            Running::start(author.command(&git).args(arguments.split(' ')), "").wait().success();
-        }
-    }
-    let step = |tag: &str| json!({"kustomize": [format!("file://{}//app?ref={tag}", author.folder("work").display())]});
-    render(&mixin, step("v1")).failure().says("no 'git' program on path");
-
-    let mixin = mixin.env("PATH", format!("{}:/usr/bin:/bin", author.folder("bin").display()));
-    assert_eq!(items(render(&mixin, step("v1")))[0]["metadata"]["name"], "v1");
-    render(&mixin, step("v3")).failure().says("failed to run");
-}
-
-#[test]
-fn a_failed_kustomization_gives_its_reason_and_no_value() {
-    let mixin = Mixin::offline();
-    mixin.write("app/nameless.yaml", "apiVersion: v1\nkind: Secret\nstringData: {a: hunter2}");
-    mixin.write("app/broken.yaml", "apiVersion: v1\nkind: Secret\na: hunter2: b");
-    mixin.write("app/a.yaml", config_map("a"));
-    for (kustomization, reason) in [
-        ("resources: [nameless.yaml]", "from 'nameless.yaml': missing metadata.name"),
-        ("resources: [broken.yaml]", "line 3: mapping values are not allowed"),
-        ("resources: [absent.yaml]", "absent.yaml: no such file or directory"),
-        ("resources: [a.yaml, ./a.yaml]", "already registered id"),
-        ("resorces: [hunter2]", "unknown field \"resorces\""),
-        ("secretGenerator: [{name: a, literals: [hunter2]}]", "invalid literal source"),
-        ("patches: [{patch: 'stringData: {a: hunter2}'}]", "unable to parse SM or JSON patch"),
-    ] {
-        mixin.write("app/kustomization.yaml", kustomization);
-        render(&mixin, json!({"kustomize": ["app"]})).failure().says("`app`").says(reason).never_says("hunter2");
-    }
 }
 
 #[test]

@@ -66,7 +66,7 @@ impl ApiError {
             "TooManyRequests" => 429,
             "InternalError" | "ServiceUnavailable" | "Timeout" | "ServerTimeout" => 500,
             _ if said(" is invalid") => 422,
-            _ if NETWORK_TROUBLE.iter().any(|phrase| said(phrase)) => 502,
+            _ if PASSING_TROUBLE.iter().any(|phrase| said(phrase)) => 502,
             _ => 0,
         };
         // An apply error leads with the whole patch; the cause comes after the file's name.
@@ -166,7 +166,7 @@ impl ApiError {
 }
 
 /// How kubectl words a lost connection, and a 429 or 5xx that it meets while reading the schema or the kinds.
-const NETWORK_TROUBLE: [&str; 17] = [
+const PASSING_TROUBLE: [&str; 17] = [
     "Unable to connect to the server",
     "The connection to the server",
     "connection refused",

@@ -15,7 +15,7 @@ impl Contract {
     /// The newest contract under which the labels of `crd` list the version in `api_version`.
     pub fn declared_by(crd: &Value, api_version: &str) -> Option<Self> {
         let version = api_version.rsplit('/').next()?;
-        [Self::V1beta2, Self::V1beta1].into_iter().find(|contract| {
+        Self::ALL.into_iter().rev().find(|contract| {
             crd.label(&contract.api_version()).is_some_and(|listed| listed.split('_').any(|listed| listed == version))
         })
     }
