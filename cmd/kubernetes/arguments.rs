@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use mixin::action::Format;
 use mixin::porter::{self, Selection};
@@ -147,6 +148,9 @@ pub struct Steps {
     /// The action whose steps to take
     #[arg(long, value_name = "NAME")]
     pub action: Option<String>,
+    /// The installation that owns the steps' sets [default: Porter's, else the bundle's name]
+    #[arg(long, value_name = "[NAMESPACE/]NAME", value_parser = NonEmptyStringValueParser::new())]
+    installation: Option<String>,
     /// A value for one of the bundle's parameters
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = assignment)]
     parameters: Vec<(String, String)>,
@@ -159,6 +163,7 @@ impl Steps {
     pub fn selection(&self) -> Selection {
         Selection {
             action: self.action.clone(),
+            installation: self.installation.clone(),
             parameters: self.parameters.clone(),
             references: self.references.clone(),
         }

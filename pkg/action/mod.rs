@@ -2,6 +2,7 @@
 
 mod clusters;
 mod json_path;
+mod load;
 mod manifests;
 mod outputs;
 mod passthrough;

@@ -9,7 +9,6 @@ use anyhow::{Context, Result, bail, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use futures::{StreamExt, stream};
-use serde_json::Value;
 
 use super::json_path::{self, Printed};
 use super::wait_for::find_applied;
@@ -20,13 +19,11 @@ use crate::engine::{Handle, READINESS_TIMEOUT};
 use crate::kubectl::Kubectl;
 use crate::manifest::Fields;
 use crate::os;
-use crate::porter::{Output, OutputSource, Report, Step};
+use crate::porter::{Output, OutputSource, Report, Step, bundle_json};
 use crate::settings::given;
 
 const FOLDER_VARIABLE: &str = "KUBERNETES_MIXIN_OUTPUTS";
 const DEFAULT_FOLDER: &str = "/cnab/app/porter/outputs";
-const BUNDLE_VARIABLE: &str = "KUBERNETES_MIXIN_BUNDLE_JSON";
-const DEFAULT_BUNDLE: &str = "/cnab/bundle.json";
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// `applied` is everything that the step applied. Outputs ahead of one that fails are still written.
@@ -127,9 +124,7 @@ fn allow_empty(run: &Run, output: &Output) -> Result<()> {
         console::warn(format_args!("the output `{name}` is empty{advice}"));
         return Ok(());
     }
-    let bundle = std::fs::read(path_in(BUNDLE_VARIABLE).unwrap_or(DEFAULT_BUNDLE.into())).unwrap_or_default();
-    let bundle: Value = serde_json::from_slice(&bundle).unwrap_or_default();
-    let is_stored = bundle["outputs"].get(name).is_some_and(|declared| {
+    let is_stored = bundle_json()["outputs"].get(name).is_some_and(|declared| {
         let actions = declared.items("/applyTo");
         actions.is_empty() || actions.iter().any(|listed| *listed == action.0)
     });

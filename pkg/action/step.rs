@@ -6,10 +6,10 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::clusters::{self, Clusters};
-use super::manifests::{self, Manifests};
+use super::manifests::Manifests;
 use super::providers::{Origins, Providers};
 use super::report::{self, Tense};
-use super::{Format, Mode, Run, Session, json_path, outputs, relocate, topology, wait_for};
+use super::{Format, Mode, Run, Session, json_path, load, outputs, relocate, topology, wait_for};
 use crate::capi::ClusterApiRules;
 use crate::cluster::{self, Cluster, ConnectError, Context};
 use crate::console;
@@ -42,7 +42,7 @@ pub async fn run(session: &Session<'_>, step: &Step, fields: &Value) -> Result<O
         })
     };
     let checking = async { if session.mode == Mode::Render { Ok(()) } else { json_path::check_syntax(step).await } };
-    let (connection, objects, ()) = futures::try_join!(connecting, manifests::load(step, action, &origins), checking)?;
+    let (connection, objects, ()) = futures::try_join!(connecting, load::load(step, action, &origins), checking)?;
     let cluster = match connection.transpose() {
         Err(error @ ConnectError::Unreachable { may_be_gone: true, .. })
             if step.if_unreachable == Some(IfUnreachable::Skip) =>

@@ -158,7 +158,7 @@ fn with_local_paths(value: Value) -> Value {
     }
 }
 
-fn text_of(value: &Value) -> Option<String> {
+pub fn text_of(value: &Value) -> Option<String> {
     match value {
         Value::Null => None,
         Value::String(text) => Some(text.clone()),

@@ -4,6 +4,7 @@ mod build;
 mod bundle;
 mod check;
 mod input;
+mod invocation;
 mod lint;
 mod schema;
 mod script;
@@ -12,6 +13,7 @@ mod step;
 mod version;
 
 pub use input::Input;
+pub(crate) use invocation::{Invocation, bundle_json};
 pub use lint::{has_errors, lint};
 pub use schema::schema;
 pub use script::{Script, Selection};

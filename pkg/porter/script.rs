@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::bundle::{self, Bundle};
-use super::{ActionName, Input, NAME, Step, check, usable_config};
+use super::{ActionName, Input, Invocation, NAME, Step, check, usable_config};
 use crate::kubectl::Config;
 use crate::manifest::Fields;
 use crate::settings::Templates;
@@ -17,6 +17,7 @@ use crate::{console, os};
 pub struct Selection {
     /// Default: the payload's only action, or a bundle's `install`.
     pub action: Option<String>,
+    pub installation: Option<String>,
     pub parameters: Vec<(String, String)>,
     /// Values for any other reference, by its path.
     pub references: Vec<(String, String)>,
@@ -25,6 +26,7 @@ pub struct Selection {
 pub struct Script {
     pub(crate) action: ActionName,
     pub(crate) config: Config,
+    pub(crate) invocation: Invocation,
     name: String,
     steps: Vec<Value>,
     bundle: Option<Bundle>,
@@ -90,7 +92,8 @@ impl Script {
             ensure!(!has_values, "`--param` and `--set` need a whole `porter.yaml`, and `{name}` has no `mixins`");
             (Config::from_environment()?, None)
         };
-        Ok(Self { action: ActionName(action.to_owned()), config, name: name.clone(), steps, bundle })
+        let invocation = Invocation::new(&input.value, selection);
+        Ok(Self { action: ActionName(action.to_owned()), config, invocation, name: name.clone(), steps, bundle })
     }
 
     fn check(&self) -> Result<()> {

@@ -36,6 +36,8 @@ pub struct Loaded {
     pub objects: Vec<Object>,
     /// The entries that gave no object, safe to print. kubectl fails an apply of one, but not a delete.
     pub empty: Vec<String>,
+    /// Subfolders with manifests that no entry reads, safe to print. Empty when the step has `recursive`.
+    pub unread: Vec<String>,
 }
 
 #[derive(Clone, Copy)]

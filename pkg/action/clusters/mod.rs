@@ -13,7 +13,7 @@ pub use kubeconfig::kubeconfig_of;
 pub use variables::list_variables;
 
 use super::providers::{Origins, Providers};
-use super::{Run, manifests};
+use super::{Run, load};
 use crate::capi::lifecycle::{self, Desired, Removal, Role, Rollout, Surroundings};
 use crate::capi::provider::{MissingVariables, Provider, ProviderEntry};
 use crate::capi::template::{self, ClusterEntry, Templates};
@@ -137,7 +137,8 @@ async fn work_out(
     let around = Surroundings { engine: run.engine, templates: &templates, variables: &catalog.variables };
     let manifests = OnceCell::new();
     let is_in_manifests = async |id: &ObjectId| {
-        let objects = manifests.get_or_try_init(|| manifests::load(run.step, run.action(), origins)).await?;
+        let objects = manifests.get_or_try_init(|| load::load(run.step, run.action(), origins)).await?;
+        let objects = &objects.objects;
         Ok(objects.iter().any(|object| {
             let namespace = Some(object.namespace()).filter(|own| !own.is_empty()).unwrap_or(run.namespace());
             object.is(&id.group, &id.kind) && object.name() == id.name && namespace == id.namespace

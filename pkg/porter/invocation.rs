@@ -1,0 +1,84 @@
+//! What a run is told about itself besides its steps: whose it is, and which of its values are sensitive.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::{Selection, bundle};
+use crate::manifest::Fields;
+
+/// A larger file is data rather than a credential.
+const LARGEST_FILE: u64 = 1 << 20;
+
+pub struct Invocation {
+    /// `NAME`, or `NAMESPACE/NAME` with Porter's namespace, as Porter or `--installation` gives it.
+    pub installation: Option<String>,
+    /// The name in a `porter.yaml`, which Porter too takes for an installation that is given none.
+    pub bundle: Option<String>,
+    /// The values of sensitive parameters and of credentials.
+    pub sensitive: Vec<String>,
+}
+
+impl Invocation {
+    /// `document` is a `porter.yaml` or Porter's payload.
+    pub fn new(document: &Value, selection: &Selection) -> Self {
+        let is_bundle = bundle::is_bundle(document);
+        let given = selection.installation.clone().or_else(porters_installation);
+        Self {
+            installation: given.map(|name| name.trim_start_matches('/').to_owned()),
+            bundle: document["name"].as_str().filter(|_| is_bundle).map(Into::into),
+            sensitive: if is_bundle { sensitive_in_manifest(document, selection) } else { sensitive_in_image() },
+        }
+    }
+}
+
+/// The CNAB description of the running bundle; null outside one.
+pub fn bundle_json() -> Value {
+    let path = variable("KUBERNETES_MIXIN_BUNDLE_JSON").unwrap_or("/cnab/bundle.json".into());
+    serde_json::from_slice(&std::fs::read(path).unwrap_or_default()).unwrap_or_default()
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn porters_installation() -> Option<String> {
+    let Some(name) = variable("PORTER_INSTALLATION_NAME") else { return variable("CNAB_INSTALLATION_NAME") };
+    Some(format!("{}/{name}", variable("PORTER_INSTALLATION_NAMESPACE").unwrap_or_default()))
+}
+
+fn sensitive_in_image() -> Vec<String> {
+    let bundle = bundle_json();
+    let declared = |section: &str| bundle[section].as_object().into_iter().flat_map(|entries| entries.values());
+    let parameters = declared("parameters")
+        .filter(|parameter| bundle["definitions"][parameter.text("/definition")]["writeOnly"] == true)
+        .map(|parameter| &parameter["destination"]);
+    let values = |place: &Value| [variable(place.text("/env")), content(place.text("/path"))];
+    parameters.chain(declared("credentials")).flat_map(values).flatten().collect()
+}
+
+fn sensitive_in_manifest(document: &Value, selection: &Selection) -> Vec<String> {
+    let parameters = document.items("/parameters").iter().filter(|parameter| parameter["sensitive"] == true);
+    let credentials = document.items("/credentials").iter();
+    let mut values = Vec::new();
+    for (section, declared) in
+        parameters.map(|one| ("parameters", one)).chain(credentials.map(|one| ("credentials", one)))
+    {
+        let name = declared.text("/name");
+        let reference = format!("bundle.{section}.{name}");
+        let passed = selection.parameters.iter().filter(|(given, _)| section == "parameters" && given == name);
+        let set = selection.references.iter().filter(|(given, _)| *given == reference);
+        let given = passed.chain(set).map(|(_, value)| value.clone());
+        if declared["env"].is_null() && !declared["path"].is_null() {
+            values.extend(given.chain([declared.text("/path").to_owned()]).filter_map(|path| content(&path)));
+        } else {
+            values.extend(given.chain(bundle::text_of(&declared["default"])).chain(variable(declared.text("/env"))));
+        }
+    }
+    values
+}
+
+fn content(path: &str) -> Option<String> {
+    let file = Path::new(path).metadata().ok()?;
+    (file.is_file() && file.len() <= LARGEST_FILE).then(|| std::fs::read_to_string(path).ok())?
+}

@@ -1,0 +1,1 @@
+//! What goes along with a deletion, and what is kept for it.

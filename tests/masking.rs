@@ -1,0 +1,1 @@
+//! Secret values stay out of everything that is printed or kept.

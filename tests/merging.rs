@@ -1,0 +1,1 @@
+//! An object ends as its manifest says, and others' fields stay.

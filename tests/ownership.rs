@@ -1,0 +1,1 @@
+//! A set belongs to its installation.
