@@ -23,6 +23,7 @@ pub async fn load(step: &Step, action: &ActionName, origins: &Origins) -> Result
     let sources = Sources {
         manifests: &step.manifests,
         kustomize: &step.kustomize,
+        recursive: step.recursive,
         variables: step.variables.as_ref(),
         local_copy: &local_copy,
     };

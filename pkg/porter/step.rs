@@ -49,6 +49,9 @@ pub struct Step {
     /// Files, folders, globs and URLs, as `kubectl -f` takes them.
     #[serde(default)]
     pub manifests: Vec<String>,
+    /// Whether the folders in `manifests` are read with their subfolders. Default: they are not, and a step that
+    /// prunes fails if a subfolder holds manifests.
+    pub recursive: Option<bool>,
     /// Folders or URLs of kustomizations.
     #[serde(default)]
     pub kustomize: Vec<String>,

@@ -1,5 +1,6 @@
 //! Paths, folders and globs to files.
 
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -8,8 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use super::entry::printable;
 use crate::manifest::names::is_manifest_file;
 
-/// The files that `kubectl -f` would read for `path`, in its order.
-pub fn expand(path: &str) -> Result<Vec<PathBuf>> {
+/// The files that `kubectl -f` would read for `path`, in its order. `recursive` is its `-R`.
+pub fn expand(path: &str, recursive: bool) -> Result<Vec<PathBuf>> {
     ensure!(
         !path.is_empty(),
         "an entry of `manifests` is empty\nhint: name a file, folder or URL; is a parameter unset?"
@@ -22,17 +23,37 @@ pub fn expand(path: &str) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for found in matches {
         if found.is_dir() {
-            files.extend(list(&found).with_context(|| format!("cannot read the folder `{}`", found.display()))?);
+            files.extend(list(&found, recursive, &mut BTreeSet::new())?);
         } else {
             files.push(found);
         }
     }
     if files.is_empty() {
-        bail!(
-            "`{path}` holds no `.yaml`, `.yml` or `.json` file\nhint: subfolders are not read; list each, or use `FOLDER/*/`"
-        );
+        let hint = if recursive { "check the path" } else { "`recursive: true` reads its subfolders too" };
+        bail!("`{path}` holds no `.yaml`, `.yml` or `.json` file\nhint: {hint}");
     }
     Ok(files)
+}
+
+/// The subfolders of the folders in `paths` that hold a manifest which neither `paths` nor `kustomizations` cover.
+pub fn unread_subfolders(paths: &[String], kustomizations: &[String]) -> Vec<String> {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let files = paths.iter().flat_map(|path| expand(path, false).unwrap_or_default());
+    let read: BTreeSet<PathBuf> = files.map(|file| real(&file)).collect();
+    let built: Vec<PathBuf> = kustomizations.iter().map(|folder| real(folder.as_ref())).collect();
+    let is_covered = |file: &Path| read.contains(file) || built.iter().any(|folder| file.starts_with(folder));
+
+    let mut unread = BTreeSet::new();
+    for folder in paths.iter().flat_map(|path| matching(path)) {
+        for subfolder in entries(&folder).unwrap_or_default().into_iter().filter(|entry| entry.is_dir()) {
+            let files = list(&subfolder, true, &mut BTreeSet::from([real(&folder)]));
+            // What cannot be listed may hold manifests.
+            if !files.is_ok_and(|files| files.iter().all(|file| is_covered(&real(file)))) {
+                unread.insert(subfolder.display().to_string());
+            }
+        }
+    }
+    unread.into_iter().collect()
 }
 
 /// `path` itself if there is such a file, else what it matches as a glob.
@@ -68,18 +89,29 @@ fn not_found(path: &str) -> anyhow::Error {
     anyhow::anyhow!("`{shown}` {verdict}\nhint: {hint}")
 }
 
-fn list(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+/// `seen` holds the real paths of the folders listed so far, since a link may lead back to one.
+fn list(folder: &Path, recursive: bool, seen: &mut BTreeSet<PathBuf>) -> Result<Vec<PathBuf>> {
+    let failed = || format!("cannot read the folder `{}`", folder.display());
     let mut files = Vec::new();
-    for entry in folder.read_dir()? {
-        let entry = entry?;
-        let name = entry.file_name();
-        let counts = is_manifest_file(&name.to_string_lossy());
-        if counts && !entry.file_type()?.is_dir() {
-            files.push(entry.path());
+    if !seen.insert(folder.canonicalize().with_context(failed)?) {
+        return Ok(files);
+    }
+    for entry in entries(folder).with_context(failed)? {
+        if !entry.is_dir() {
+            if is_manifest_file(&entry.to_string_lossy()) {
+                files.push(entry);
+            }
+        } else if recursive {
+            files.extend(list(&entry, true, seen)?);
         }
     }
-    files.sort();
     Ok(files)
+}
+
+fn entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
 }
 
 /// In Go's patterns `**` is `*`, a class is negated by `^`, and a backslash escapes.
@@ -102,4 +134,25 @@ fn from_go_pattern(pattern: &str) -> String {
         }
     }
     out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_subfolder_is_unread_until_an_entry_covers_all_its_manifests() {
+        let root = tempfile::tempdir().unwrap();
+        let at = |path: &str| root.path().join(path).display().to_string();
+        for file in ["a.yaml", "db/b.yaml", "db/c.yaml", "deep/er/d.json", "docs/notes.md", "k/kustomization.yaml"] {
+            crate::os::write_file(at(file).as_ref(), b"", 0o600).unwrap();
+        }
+        assert_eq!(unread_subfolders(&[at("")], &[]), ["db", "deep", "k"].map(at));
+        assert_eq!(
+            unread_subfolders(&["", "db/b.yaml", "deep"].map(at), &[at("k")]),
+            ["db", "deep", "deep/er"].map(at)
+        );
+        assert_eq!(unread_subfolders(&["", "db/*.yaml", "deep/er"].map(at), &[at("k")]), [""; 0]);
+        assert_eq!(unread_subfolders(&[at("a.yaml")], &[]), [""; 0]);
+    }
 }

@@ -26,6 +26,8 @@ pub type LocalCopy<'a> = &'a dyn Fn(&str) -> Result<Option<Vec<u8>>>;
 pub struct Sources<'a> {
     pub manifests: &'a [String],
     pub kustomize: &'a [String],
+    /// Whether folders are read with their subfolders, if the step says.
+    pub recursive: Option<bool>,
     pub variables: Option<&'a BTreeMap<String, String>>,
     pub local_copy: LocalCopy<'a>,
 }
@@ -81,6 +83,10 @@ pub async fn load(sources: &Sources<'_>) -> Result<Loaded> {
             loaded.empty.push(entry.printable());
         }
     }
+    if sources.recursive.is_none() {
+        let paths: Vec<String> = sources.manifests.iter().flat_map(|entry| entry::parts(entry)).collect();
+        loaded.unread = files::unread_subfolders(&paths, sources.kustomize);
+    }
     match problems.as_slice() {
         [] => Ok(loaded),
         [problem] => bail!("{problem}"),
@@ -108,7 +114,7 @@ impl Entry<'_> {
                 inputs.push(download(&part, sources.local_copy).await);
                 continue;
             }
-            match files::expand(&part) {
+            match files::expand(&part, sources.recursive == Some(true)) {
                 Ok(paths) => inputs.extend(paths.into_iter().map(|path| Ok(Input::File(path)))),
                 Err(problem) => inputs.push(Err(problem)),
             }

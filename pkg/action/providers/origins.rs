@@ -61,7 +61,7 @@ pub fn readable_steps(script: &Script, sources: &[&str]) -> Result<Vec<Step>> {
     let read = |index: usize| {
         let Value::Object(mut fields) = script.fields(index, &BTreeMap::new()) else { return Ok(Step::default()) };
         reduce(&mut fields, sources);
-        let may_stay_open = |key: &str| ["kubeConfig", "context", "kustomize"].contains(&key);
+        let may_stay_open = |key: &str| ["kubeConfig", "context", "kustomize", "recursive"].contains(&key);
         for (key, value) in fields.iter().filter(|(key, _)| !may_stay_open(key)) {
             // A path is in the bundle whatever its name, but an entry that starts with a template may be a URL.
             let matters = |text: &str| key != "manifests" || source::is_url(text) || text.starts_with(['$', '{']);
@@ -86,7 +86,9 @@ fn reduce(fields: &mut Map<String, Value>, sources: &[&str]) {
         Some(Value::Object(variables)) => variables.retain(|_, value| !is_open(value)),
         _ => _ = fields.remove("variables"),
     };
-    let is_source = |key: &str| sources.contains(&key) || (key == "kustomize" && sources.contains(&"manifests"));
+    let is_source = |key: &str| {
+        sources.contains(&key) || (["kustomize", "recursive"].contains(&key) && sources.contains(&"manifests"))
+    };
     fields.retain(|key, value| {
         is_source(key) || (CONTEXT.contains(&key.as_str()) && !(key == "repository" && is_open(value)))
     });

@@ -177,7 +177,13 @@ impl Gathering {
             console::warn("a kustomization that is not a local folder is not copied, nor are its images listed");
         }
         let variables = step.variables.as_ref();
-        let sources = Sources { manifests: &manifests, kustomize: &kustomize, variables, local_copy: &|_| Ok(None) };
+        let sources = Sources {
+            manifests: &manifests,
+            kustomize: &kustomize,
+            recursive: step.recursive,
+            variables,
+            local_copy: &|_| Ok(None),
+        };
         match source::load(&sources).await {
             Ok(loaded) => self.vendor.add_images(&loaded.objects),
             Err(error) => console::warn(format_args!("the list of images may be incomplete: {error:#}")),
