@@ -129,3 +129,20 @@ fn lint_fails_on_errors_for_an_author_but_not_for_porter() {
         mixin.run(&["lint"], &bundle).success().says("unknown key");
     }
 }
+
+#[test]
+fn a_field_of_an_object_parameter_is_filled_in() {
+    let mixin = Mixin::offline();
+    mixin.write("a.yaml", config_map("a", "").to_string());
+    mixin.write(
+        "porter.yaml",
+        "
+        schemaVersion: 1.0.1
+        mixins: [kubernetes]
+        parameters: [{name: app, type: object, default: {namespace: shop}}]
+        install: [{kubernetes: {manifests: [a.yaml], namespace: '${ bundle.parameters.app.namespace }'}}]
+    ",
+    );
+    mixin.run(&["render", "-f", "porter.yaml"], "").success().says("namespace: shop");
+    mixin.run(&["render", "-f", "porter.yaml", "--param", r#"app={"namespace": "b"}"#], "").says("namespace: b");
+}

@@ -2,6 +2,7 @@
 
 mod kustomizations;
 mod urls;
+mod variables;
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -11,7 +12,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::support::{
-    Cluster, Mixin, Outcome, Response, Running, SERVER_VERSION, Server, eventually, kubectl_path, payload,
+    Cluster, Mixin, Outcome, Response, Running, SERVER_VERSION, Server, Site, eventually, kubectl_path, payload,
     project_path, shared_data,
 };
 
@@ -324,19 +325,44 @@ fn files_are_read_however_they_were_saved() {
     mixin.write_bytes("f.yaml", utf16(&text, u16::to_le_bytes));
     assert_both_refuse(&mixin, "f.yaml", "UTF-16 without a byte order mark");
 
-    mixin.write_bytes("f.yaml", [config_map("a").as_bytes(), b"data: {a: caf\xE9 \xE2\x82 x}\n"].concat());
+    mixin.write_bytes("f.yaml", [config_map("a").as_bytes(), b"# caf\xE9\n"].concat());
     assert_both_read(&mixin, "f.yaml", &["a"]);
-    render(&mixin, json!({"manifests": ["f.yaml"]})).says("warning: f.yaml:4: not valid UTF-8");
+    mixin.write_bytes("f.yaml", [config_map("a").as_bytes(), b"data: {a: caf\xE9}\n"].concat());
+    render(&mixin, json!({"manifests": ["f.yaml"]})).failure().says("f.yaml:4: a byte here is not UTF-8");
 }
 
 #[test]
-fn a_document_that_kubectl_drops_is_dropped_with_a_warning() {
+fn no_way_of_saving_a_file_gets_its_objects_pruned() {
+    let site = Site::new();
+    let (a, b) = (config_map("a"), config_map("b"));
+    site.mixin.write("app/kustomization.yaml", "resources: [f.yaml]");
+    let upgrade = |text: &str, source: &str| {
+        site.mixin.write_bytes("app/f.yaml", text);
+        site.mixin.step("upgrade", format!("{{applySet: s, {source}}}"))
+    };
+    let good = format!("{a}---\n{b}");
+    upgrade(&good, "manifests: [app/f.yaml]").success();
+    for source in ["manifests: [app/f.yaml]", "kustomize: [app]"] {
+        upgrade(&format!("{a}...\n{b}"), source).success().says("2 unchanged");
+        upgrade(&good.replace('\n', "\r"), source).success().says("2 unchanged");
+        upgrade(&format!("{b}{a}"), source).failure().says("f.yaml:5");
+        let flow = |name| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}\n");
+        upgrade(&(flow("a") + &flow("b")), source).failure().says("f.yaml:2");
+    }
+    assert!(site.get("configmap/b").is_some());
+}
+
+#[test]
+fn a_recursive_step_reads_subfolders_at_any_depth() {
     let mixin = Mixin::offline();
-    mixin.write("f.yaml", format!("{}...\n{}---\n{}", config_map("a"), config_map("lost"), config_map("b")));
-    assert_both_read(&mixin, "f.yaml", &["a", "b"]);
-    render(&mixin, json!({"manifests": ["f.yaml"]})).says("warning: f.yaml:5: the document has ended");
-    mixin.write("f.yaml", config_map("a") + "...\n# the end\n");
-    render(&mixin, json!({"manifests": ["f.yaml"]})).success().never_says("warning");
+    for (file, name) in [("a.yaml", "a"), ("b/c.yaml", "c"), ("b/d/e.json", "e"), ("f.yaml", "f"), ("b/notes", "no")] {
+        mixin.write(&format!("app/{file}"), config_map(name));
+    }
+    symlink("..", mixin.path("app/b/loop")).unwrap();
+    let read = |recursive: Value| items(render(&mixin, json!({"manifests": ["app"], "recursive": recursive})));
+    assert_eq!(names(&read(true.into())), ["a", "c", "e", "f"]);
+    assert_eq!(names(&read(false.into())), ["a", "f"]);
+    assert_eq!(names(&read(Value::Null)), ["a", "f"]);
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn outputs_are_byte_for_byte_what_kubectl_prints() {
 }
 
 #[test]
-fn an_applied_object_is_read_where_it_went_and_any_other_in_the_kubeconfigs_namespace() {
+fn an_applied_object_is_read_where_it_went_and_any_other_in_the_steps_namespace_first() {
     let (site, other) = (Site::new(), Site::new());
     site.run("install", &[config_map("mine", "from: home"), config_map("theirs", "from: home")], "").success();
     let outputs = [
@@ -47,6 +47,16 @@ fn an_applied_object_is_read_where_it_went_and_any_other_in_the_kubeconfigs_name
     let fields = format!("namespace: {}, outputs: [{}]", other.namespace, outputs.join(", "));
     site.run("install", &[config_map("mine", "from: step")], &fields).success();
     assert_eq!(["a", "b", "c"].map(|name| site.mixin.output(name)), ["step", "home", "home"]);
+
+    let read = |object: &str, json_path: &str, more: &str| {
+        let outputs = output("d", object, json_path, more);
+        site.mixin.step("status", format!("{{namespace: {}, timeout: 1, outputs: [{outputs}]}}", other.namespace))
+    };
+    read("cm/mine", "{.data.from}", "").success().never_says("warning");
+    assert_eq!(site.mixin.output("d"), "step");
+    read("cm/theirs", "{.data.from}", "").success().says("read in the kubeconfig's namespace");
+    read("cm/theirs", "{.data.from}", "wait: true").failure().says("timed out");
+    read("cm/neither", "{.data.from}", "").failure().says(&other.namespace);
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn lint_is_silent_on_a_sound_bundle_and_on_templates() {
 
 #[test]
 fn lint_locates_its_findings() {
-    let payload = "actions: {status: [{kubernetes: {}}, {kubernetes: {description: Look, manifets: [a]}}]}";
+    let payload = "actions: {status: [{kubernetes: {}}, {kubernetes: {description: Look, valdate: true}}]}";
     let results = Mixin::offline().run(&["lint"], payload).success().json();
     assert_eq!(
         results[0]["Location"],
@@ -60,7 +60,7 @@ fn lint_locates_its_findings() {
     );
     assert_eq!(
         (&results[0]["Level"], &results[0]["Message"]),
-        (&json!(2), &json!("unknown key `manifets`; did you mean `manifests`?"))
+        (&json!(2), &json!("unknown key `valdate`; did you mean `validate`?"))
     );
 }
 
@@ -73,6 +73,17 @@ fn an_unknown_key_is_an_error_only_where_no_old_bundle_can_have_it() {
         ("waitFor: [{resource: a/b, conditon: Ready}]", 0),
         ("manifests: [a], dry-run: true", 0),
         ("manifests: [a], dryrun: true", 0),
+        ("manifests: [a], timeot: 3", 2),
+        ("manifets: [a]", 0),
+        ("manifests: [a], namspace: a", 0),
+        ("manifests: [a], ns: a", 0),
+        ("manifests: [a], kubeconfig: a", 0),
+        ("manifests: [a], contxt: a", 0),
+        ("manifests: [a], kube-context: a", 0),
+        ("manifests: [a], selecter: a", 0),
+        ("manifests: [a], labelSelector: a", 0),
+        ("manifests: [a], waitfor: ready", 0),
+        ("outputs: [{name: a, resourceType: b, resourceName: c, jsonPath: '{.d}', namepsace: e}]", 0),
     ] {
         let findings = lint_step("install", fields);
         assert!(
@@ -120,6 +131,63 @@ fn lint_finds_contradictions_and_bad_values() {
     assert_eq!(lint("config: {dynamicDownloads: {disabled: true}}")[0].0, 0);
     assert!(lint("config: {clientVersion: v1.15.5}")[0].1.contains("older than v1.20.0"));
     assert_eq!(lint("config: {colour: blue}")[0].0, 2);
+}
+
+#[test]
+fn a_field_with_nothing_to_act_on_is_an_error() {
+    for (action, fields, expected) in [
+        ("status", "waitFor: ready", "nothing to wait for"),
+        ("install", "import: {path: a}, waitFor: [ready]", "nothing to wait for"),
+        ("install", "manifests: [a], images: {all: {repository: a}}", "`images` does nothing"),
+        ("install", "clusters: [{name: a}], certManager: external", "`certManager` does nothing"),
+        ("install", "kustomize: [a], recursive: true", "`recursive` does nothing"),
+        ("install", "waitFor: [{resource: a/b}], variables: {A: b}", "`variables` does nothing"),
+        ("upgrade", "providers: [cluster-api], prune: true", "`prune` does nothing"),
+        ("uninstall", "clusters: [{name: a}], selector: a=b", "`selector` does nothing"),
+        ("uninstall", "manifests: [a], deleteCRDs: true", "`deleteCRDs` does nothing"),
+        ("install", "outputs: [{name: a, kubeConfigOf: b, base64Decode: true}]", "base64Decode` does nothing"),
+        ("install", "waitFor: [{resource: a/b, condition: A=False, value: 'True'}]", "keep one of them"),
+        ("install", "manifests: [a], dryRun: ", "`dryRun` is empty"),
+        ("uninstall", "manifests: [a], dryRun: ''", "`dryRun` is empty"),
+    ] {
+        let findings = lint_step(action, fields);
+        assert!(findings.iter().any(|(level, text)| *level == 0 && text.contains(expected)), "{fields}: {findings:?}");
+    }
+    for (action, fields) in [
+        ("install", "selector: a=b, outputs: [{name: a, resourceType: b, resourceName: c, jsonPath: '{.d}'}]"),
+        ("install", "manifests: null, variables: {A: b}"),
+        ("uninstall", "applySet: a, variables: {A: b}"),
+    ] {
+        assert!(lint_step(action, fields).iter().all(|(level, _)| *level != 0), "{fields}");
+    }
+}
+
+#[test]
+fn a_template_that_porter_left_stops_the_step() {
+    let site = Site::new();
+    for fields in [
+        "variables: {A: 'hunter2 ${ bundle.parameters.a }'}",
+        "variables: {A: '{{ bundle.credentials.a }}'}",
+        "variables: {A: '${ env.A }'}",
+        "context: '${installation.name}'",
+    ] {
+        site.run("upgrade", &[config_map("a", "")], fields).failure().says("is a YAML alias").never_says("hunter2");
+    }
+    assert!(site.get("configmap/a").is_none());
+    site.run("upgrade", &[config_map("a", "")], "variables: {A: 'cd ${env.HOME} {{ .Values.a }}'}").success();
+}
+
+#[test]
+fn a_step_says_where_it_acts_without_the_servers_credentials() {
+    let site = Site::new();
+    let kubeconfig = std::fs::read_to_string(site.cluster.kubeconfig()).unwrap();
+    let server = regex::Regex::new(r"https://([\w.:]+)").unwrap().captures(&kubeconfig).unwrap()[1].to_owned();
+    site.mixin.write("other.conf", kubeconfig.replace("https://", "https://me:hunter2@"));
+    let fields = format!("kubeConfig: other.conf, namespace: {}", site.namespace);
+    let line = format!("Target: context `test`, server https://{server}, namespace `{}`\n", site.namespace);
+    let plan = site.plan("install", &[config_map("a", "")], &fields).success().never_says("hunter2");
+    assert!(plan.stderr.contains(&line) && plan.json().is_object(), "{plan}");
+    site.run("uninstall", &[config_map("a", "")], "").success().says(&line);
 }
 
 #[test]

@@ -17,7 +17,9 @@ pub const AT_ONCE: usize = 4;
 
 pub enum Printed {
     Bytes(Vec<u8>),
-    /// The object, its kind or an item of a list is not there, and may yet come.
+    /// The object or its kind is not there, and may yet come.
+    NotFound(String),
+    /// The same for an item of a list.
     Absent(String),
 }
 
@@ -62,7 +64,7 @@ pub async fn get(
             },
         };
         if error.is_not_found() || error.says("doesn't have a resource type") {
-            return Ok(Printed::Absent(error.message));
+            return Ok(Printed::NotFound(error.message));
         }
         if !error.is_transient() {
             bail!(error);

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 
+use super::placeholders;
 use super::providers::Origins;
 use crate::console;
 use crate::manifest::{Fields, FieldsMut, Object, Selector};
@@ -27,7 +28,7 @@ pub async fn load(step: &Step, action: &ActionName, origins: &Origins) -> Result
         variables: step.variables.as_ref(),
         local_copy: &local_copy,
     };
-    let source::Loaded { mut objects, empty, unread } = source::load(&sources).await?;
+    let source::Loaded { mut objects, empty, unread, usage } = source::load(&sources).await?;
     // An input that came out empty by mistake must not be taken as a wish to prune.
     let may_be_empty = action.is_uninstall() || !step.has_manifests();
     ensure!(
@@ -43,6 +44,15 @@ pub async fn load(step: &Step, action: &ActionName, origins: &Origins) -> Result
             !objects.is_empty() || may_be_empty,
             "no objects match the selector `{text}`\nhint: it is matched against the labels in the manifests"
         );
+    }
+    if !action.is_uninstall() {
+        placeholders::check(step, &objects, &usage)?;
+    }
+    if !step.has_templates() {
+        usage.check_spelling(step.variables.iter().flat_map(|variables| variables.keys()))?;
+    } else if !action.is_uninstall() {
+        // Whether a variable is used shows only once the templates are rendered too.
+        origins.catalog().await?.variables.usage().add(usage);
     }
     for object in objects.iter().filter(|object| object.group().is_empty() && !action.is_uninstall()) {
         let entries = ["data", "stringData"].into_iter().filter_map(|field| object[field].as_object()).flatten();

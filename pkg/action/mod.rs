@@ -6,6 +6,7 @@ mod load;
 mod manifests;
 mod outputs;
 mod passthrough;
+mod placeholders;
 mod providers;
 mod relocate;
 mod render;

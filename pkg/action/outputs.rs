@@ -61,11 +61,14 @@ async fn read(run: &Run<'_>, output: &Output, applied: &[Handle]) -> Result<Vec<
             return report::json(&run.engine.journal.changes(), run.is_approximate());
         }
     };
-    let own = find_applied(applied, resource_type, name, given(&output.namespace));
+    let own = find_applied(run, applied, resource_type, name, given(&output.namespace));
     let mut value = Vec::new();
     if let Some(cluster) = run.cluster() {
-        let where_applied = own.map(|handle| handle.id.namespace.as_str()).filter(|namespace| !namespace.is_empty());
-        let namespace = given(&output.namespace).or(where_applied).unwrap_or(&cluster.context.namespace);
+        let namespace = match (given(&output.namespace), own) {
+            (Some(namespace), _) => namespace,
+            (None, Some(handle)) if handle.resource.namespaced => &handle.id.namespace,
+            (None, _) => default_namespace(run, cluster, output, resource_type, name).await?,
+        };
         value = read_live(run, cluster, output, [resource_type, name, namespace, template]).await?;
     }
     if let Some(handle) = own.filter(|_| value.is_empty() && run.is_dry_run()) {
@@ -77,6 +80,36 @@ async fn read(run: &Run<'_>, output: &Output, applied: &[Handle]) -> Result<Vec<
             .context("its value is not base64\nhint: remove `base64Decode`, or make `jsonPath` print one Secret key")?;
     }
     Ok(value)
+}
+
+/// The step's namespace. Bundles for the Go mixin count on the kubeconfig's, so that serves an object which is only
+/// there, unless one is still to come in the step's.
+async fn default_namespace<'a>(
+    run: &Run<'a>,
+    cluster: &'a Cluster,
+    output: &Output,
+    resource_type: &str,
+    name: &str,
+) -> Result<&'a str> {
+    let (own, other) = (run.namespace(), cluster.context.namespace.as_str());
+    let is_planned = run.engine.planned.any_created(|id| id.namespace == own && id.name == name);
+    if own == other || output.wait == Some(true) || is_planned {
+        return Ok(own);
+    }
+    let exists = async |namespace: &str| {
+        let printed = json_path::get(cluster, resource_type, name, namespace, "{.kind}").await?;
+        anyhow::Ok(!matches!(printed, Printed::NotFound(_)))
+    };
+    // An account that may not read the other namespace should hear that the object is not in the step's.
+    if exists(own).await? || !exists(other).await.unwrap_or(false) {
+        return Ok(own);
+    }
+    console::warn(format_args!(
+        "{resource_type}/{name} is not in `{own}`, so the output `{}` is read in the kubeconfig's namespace `{other}`\n\
+         hint: give the output a `namespace`",
+        output.name
+    ));
+    Ok(other)
 }
 
 async fn read_live(
@@ -92,15 +125,18 @@ async fn read_live(
         let reason = match json_path::get(cluster, resource_type, name, namespace, template).await? {
             Printed::Bytes(value) if !value.is_empty() || !waits => return Ok(value),
             Printed::Bytes(_) => format!("`{template}` of {resource_type}/{name} is empty"),
-            Printed::Absent(_) if run.is_dry_run() => return Ok(Vec::new()),
-            Printed::Absent(reason) => reason,
+            Printed::Absent(_) | Printed::NotFound(_) if run.is_dry_run() => return Ok(Vec::new()),
+            Printed::Absent(reason) | Printed::NotFound(reason) => reason,
         };
         ensure!(
             waits,
             "{reason} (namespace `{namespace}`)\nhint: check the output's `namespace`, or give it `wait: true`"
         );
         if !deadline.pause(POLL_INTERVAL).await {
-            bail!("timed out after {}: {reason}\nhint: `timeout` sets how long to wait", deadline.timeout);
+            bail!(
+                "timed out after {}: {reason} (namespace `{namespace}`)\nhint: check the output's `namespace`; `timeout` sets how long to wait",
+                deadline.timeout
+            );
         }
     }
 }
@@ -112,7 +148,7 @@ async fn read_planned(run: &Run<'_>, handle: &Handle, template: &str) -> Result<
     let Some((object, kubectl)) = planned.zip(kubectl) else { return Ok(Vec::new()) };
     Ok(match json_path::evaluate(&kubectl, &object, template).await? {
         Printed::Bytes(value) => value,
-        Printed::Absent(_) => Vec::new(),
+        Printed::Absent(_) | Printed::NotFound(_) => Vec::new(),
     })
 }
 

@@ -47,6 +47,9 @@ async fn move_clusters<'a>(run: &Run<'a>, settings: &'a Move) -> Result<()> {
         }
         connection => Some(connection.context("`move.to`")?),
     };
+    if let Some(target) = &target {
+        console::info(format_args!("Moving to: {}", target.context.describe()));
+    }
     match target {
         Some(target) if !run.is_dry_run() => relocate::move_clusters(scope, &target, run.engine.journal).await,
         _ => {

@@ -9,7 +9,7 @@ use super::clusters::{self, Clusters};
 use super::manifests::Manifests;
 use super::providers::{Origins, Providers};
 use super::report::{self, Tense};
-use super::{Format, Mode, Run, Session, json_path, load, outputs, relocate, topology, wait_for};
+use super::{Format, Mode, Run, Session, json_path, load, outputs, placeholders, relocate, topology, wait_for};
 use crate::capi::ClusterApiRules;
 use crate::cluster::{self, Cluster, ConnectError, Context};
 use crate::console;
@@ -78,10 +78,14 @@ pub async fn run(session: &Session<'_>, step: &Step, fields: &Value) -> Result<O
         journal: &journal,
     };
     let run = Run { session, step, engine };
+    if let Some(cluster) = &cluster {
+        console::info(format_args!("Target: {}, namespace `{}`", cluster.context.describe(), run.namespace()));
+    }
 
     let providers = Providers::prepare(&run, &origins).await?;
     let mut manifests = Manifests::prepare(&run, objects).await?;
     let clusters = Clusters::prepare(&run, &origins, &providers).await?;
+    placeholders::check_spelling(&run, &origins, fields).await?;
     if let Some(set) = manifests.set_id() {
         session.state.claim_set(&format!("{cluster_key} {set} {is_dry_run}"), fields)?;
     }

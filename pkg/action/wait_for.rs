@@ -39,18 +39,21 @@ pub async fn wait(run: &Run<'_>, manifests: &Manifests, clusters: &Clusters, app
     Ok(())
 }
 
-/// The object that the step applied under this type and name, in `namespace` if one is given.
+/// The object that the step applied under this type and name, in `namespace` if one is given. Among namesakes, the
+/// one in the step's namespace.
 pub fn find_applied<'a>(
+    run: &Run,
     applied: &'a [Handle],
     resource_type: &str,
     name: &str,
     namespace: Option<&str>,
 ) -> Option<&'a Handle> {
-    applied.iter().find(|handle| {
+    let namesakes = applied.iter().filter(|handle| {
         let is_there =
             namespace.is_none_or(|namespace| !handle.resource.namespaced || handle.id.namespace == namespace);
         handle.id.name == name && handle.resource.answers_to(resource_type) && is_there
-    })
+    });
+    namesakes.min_by_key(|handle| handle.id.namespace != run.namespace())
 }
 
 async fn wait_for_one(
@@ -74,7 +77,7 @@ async fn wait_for_one(
         let Some(live) = live else { return Ok(absent()) };
         // The value itself is never shown: it may be a Secret's.
         Ok(match (json_path::evaluate(&cluster.kubectl, live, template).await?, &target.value) {
-            (Printed::Absent(reason), _) => Verdict::Waiting(reason),
+            (Printed::Absent(reason) | Printed::NotFound(reason), _) => Verdict::Waiting(reason),
             (Printed::Bytes(found), Some(wanted)) if found == wanted.as_bytes() => Verdict::Ready,
             (Printed::Bytes(found), _) if found.is_empty() => Verdict::Waiting(format!("`{template}` is empty")),
             (Printed::Bytes(_), Some(_)) => Verdict::Waiting(format!("`{template}` has another value")),
@@ -93,7 +96,7 @@ async fn locate(
     timeout: Timeout,
 ) -> Result<Handle> {
     let (resource_type, name) = target.resource.split_once('/').unwrap_or_default();
-    if let Some(handle) = find_applied(applied, resource_type, name, given(&target.namespace)) {
+    if let Some(handle) = find_applied(run, applied, resource_type, name, given(&target.namespace)) {
         return Ok(handle.clone());
     }
     let deadline = timeout.start();

@@ -3,6 +3,7 @@
 use serde_json::Value;
 use url::Url;
 
+use crate::http;
 use crate::kubectl::{Kubectl, Target};
 use crate::manifest::Fields;
 
@@ -11,6 +12,8 @@ const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 /// The chosen context of a kubeconfig.
 #[derive(Clone, Debug)]
 pub struct Context {
+    /// Empty when no kubeconfig has one.
+    pub name: String,
     /// Absent when no kubeconfig names one, as with in-cluster credentials.
     pub server: Option<Url>,
     /// Where objects go that name no namespace.
@@ -19,7 +22,7 @@ pub struct Context {
 
 impl Default for Context {
     fn default() -> Self {
-        Self { server: None, namespace: "default".into() }
+        Self { name: String::new(), server: None, namespace: "default".into() }
     }
 }
 
@@ -32,9 +35,26 @@ impl Context {
         let server = view.text("/clusters/0/cluster/server");
         let namespace = Some(view.text("/contexts/0/context/namespace").to_owned()).filter(|name| !name.is_empty());
         Self {
+            name: view.text("/contexts/0/name").to_owned(),
             server: Url::parse(&if server.contains("://") { server.to_owned() } else { format!("https://{server}") })
                 .ok(),
             namespace: namespace.or_else(pod_namespace).unwrap_or_else(|| Self::default().namespace),
+        }
+    }
+
+    /// The context and its server, without the credentials that a server's URL may hold.
+    pub fn describe(&self) -> String {
+        let variable = |name: &str| std::env::var(name).unwrap_or_default();
+        let server = match &self.server {
+            Some(server) => http::printable(server).trim_end_matches('/').to_owned(),
+            None if is_in_pod() => {
+                format!("https://{}:{}", variable("KUBERNETES_SERVICE_HOST"), variable("KUBERNETES_SERVICE_PORT"))
+            }
+            None => "at kubectl's default address".to_owned(),
+        };
+        match self.name.as_str() {
+            "" => format!("no context, server {server}"),
+            name => format!("context `{name}`, server {server}"),
         }
     }
 }

@@ -1,12 +1,12 @@
-//! A file's text to its documents, cut where kubectl cuts it.
+//! A file's text to its documents.
 
 use anyhow::{Result, anyhow, bail};
 use serde_json::Value;
 
+use super::encoding::{BAD_BYTE, bad_byte};
 use super::limits::{Budget, VALUE_COST};
 use super::variables::Placeholders;
 use super::{Object, Origin, json, yaml};
-use crate::console;
 
 #[derive(Default)]
 pub(super) struct Document {
@@ -23,6 +23,11 @@ pub(super) struct Problem {
 }
 
 impl Problem {
+    /// At the line of `offset` in `text`, which starts at `first_line`.
+    pub fn at(text: &str, first_line: usize, offset: usize, cause: anyhow::Error) -> Self {
+        Self { line: first_line + text.bytes().take(offset).filter(|byte| *byte == b'\n').count(), cause }
+    }
+
     pub fn in_file(self, name: &str) -> anyhow::Error {
         anyhow!("{name}:{}: {:#}", self.line, self.cause)
     }
@@ -45,33 +50,25 @@ pub fn parse_value(text: &str, name: &str) -> Result<Value> {
 }
 
 pub(super) fn read(text: &str, name: &str, placeholders: &Placeholders, budget: &mut Budget) -> Result<Vec<Document>> {
-    let (documents, ignored_from) =
-        read_quietly(text, placeholders, budget).map_err(|problem| problem.in_file(name))?;
-    if let [line, others @ ..] = ignored_from.as_slice() {
-        let more = if others.is_empty() { String::new() } else { format!(" ({} more below)", others.len()) };
-        let hint = match text.contains("\r---") {
-            true => "end lines with LF or CRLF, not with CR alone",
-            false => "start each document with a `---` line",
-        };
-        console::warn(format_args!(
-            "{name}:{line}: the document has ended, so what follows is ignored up to the next `---`, as in kubectl{more}\n\
-             hint: {hint}"
-        ));
-    }
-    Ok(documents)
+    let rest = text.strip_prefix('\u{FEFF}').unwrap_or(text);
+    let mut stream = Stream { rest, line: 1, placeholders, budget, documents: Vec::new() };
+    stream.read().map_err(|problem| problem.in_file(name))?;
+    Ok(stream.documents)
 }
 
-/// The documents, and each line where text starts that kubectl ignores.
-pub(super) fn read_quietly(
-    text: &str,
-    placeholders: &Placeholders,
-    budget: &mut Budget,
-) -> Result<(Vec<Document>, Vec<usize>), Problem> {
-    let rest = text.strip_prefix('\u{FEFF}').unwrap_or(text);
-    let mut stream = Stream { rest, line: 1, placeholders, budget, documents: Vec::new(), ignored_from: Vec::new() };
-    stream.read_json()?;
-    stream.read_yaml()?;
-    Ok((stream.documents, stream.ignored_from))
+/// The `---` or `...` that `line` starts with. To kubectl, any line that starts with `---` is meant as a separator.
+fn marker(line: &str) -> Option<&'static str> {
+    if line.starts_with("---") {
+        return Some("---");
+    }
+    let after = line.strip_prefix("...")?;
+    after.chars().next().is_none_or(char::is_whitespace).then_some("...")
+}
+
+/// Whether `text` only introduces the next document, as `%YAML 1.1` does.
+fn is_directives(text: &str) -> bool {
+    let is_blank = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
+    text.lines().all(|line| line.starts_with("%YAML ") || is_blank(line))
 }
 
 struct Stream<'a> {
@@ -81,10 +78,21 @@ struct Stream<'a> {
     placeholders: &'a Placeholders<'a>,
     budget: &'a mut Budget,
     documents: Vec<Document>,
-    ignored_from: Vec<usize>,
 }
 
 impl<'a> Stream<'a> {
+    fn read(&mut self) -> Result<(), Problem> {
+        // The parser would take it for the end of the text.
+        if let Some(offset) = self.rest.find('\0') {
+            let cause = anyhow!(
+                "a NUL byte, which is not text\nhint: unpack an archive, and save UTF-32, or UTF-16 without a byte order mark, as UTF-8"
+            );
+            return Err(Problem::at(self.rest, self.line, offset, cause));
+        }
+        self.read_json()?;
+        self.read_yaml()
+    }
+
     fn advance(&mut self, bytes: usize) -> &'a str {
         let (passed, rest) = self.rest.split_at_checked(bytes).unwrap_or((self.rest, ""));
         self.line += passed.matches('\n').count();
@@ -116,7 +124,11 @@ impl<'a> Stream<'a> {
             let blanks = self.rest.len() - self.rest.trim_ascii_start().len();
             self.advance(blanks);
             let line = self.line;
-            let mut document = json::parse(self.advance(length.saturating_sub(blanks)), line, self.budget)?;
+            let text = self.advance(length.saturating_sub(blanks));
+            if let Some(offset) = text.find(BAD_BYTE) {
+                return Err(Problem::at(text, line, offset, bad_byte()));
+            }
+            let mut document = json::parse(text, line, self.budget)?;
             self.placeholders.fill_json(&mut document.value, self.budget).map_err(|cause| Problem { line, cause })?;
             self.keep(document)?;
         }
@@ -128,14 +140,12 @@ impl<'a> Stream<'a> {
         while !self.rest.is_empty() {
             self.skip_separator()?;
             let first_line = self.line;
-            let length = match self.rest.starts_with("---") {
-                true => 0,
-                false => self.rest.find("\n---").map_or(self.rest.len(), |offset| offset + 1),
+            let lines = self.rest.split_inclusive('\n').take_while(|line| marker(line).is_none());
+            let text = self.advance(lines.map(str::len).sum());
+            let document = match is_directives(text) {
+                true => Document::default(),
+                false => yaml::parse(text, first_line, self.placeholders, self.budget)?,
             };
-            let text = self.advance(length);
-            let yaml::Parsed { document, ignored_from } =
-                yaml::parse(text, first_line, self.placeholders, self.budget)?;
-            self.ignored_from.extend(ignored_from);
             self.keep(Document { line: document.line.max(first_line), ..document })?;
         }
         Ok(())
@@ -143,10 +153,11 @@ impl<'a> Stream<'a> {
 
     fn skip_separator(&mut self) -> Result<(), Problem> {
         let line = self.rest.split_inclusive('\n').next().unwrap_or_default();
-        let Some(after) = line.strip_prefix("---").map(str::trim) else { return Ok(()) };
+        let Some(marker) = marker(line) else { return Ok(()) };
+        let after = line[marker.len()..].trim();
         if !after.is_empty() && !after.starts_with('#') {
             let cause = anyhow!(
-                "only a comment may follow `---` on its line\nhint: move the rest to the next line, or indent the line if it is part of a value"
+                "only a comment may follow `{marker}` on its line\nhint: move the rest to the next line, or indent the line if it is part of a value"
             );
             return Err(Problem { line: self.line, cause });
         }

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Number, Value};
 
+use super::encoding::BAD_BYTE;
 use super::scalar::Scalar;
 
 /// YAML readers look no further than 1024 characters for a key's colon.
@@ -139,7 +140,8 @@ fn write_inline(text: &str, out: &mut String) {
 
 /// What YAML forbids, or takes for a line break.
 fn is_unprintable(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}' | '\u{2029}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}')
+    character.is_control()
+        || matches!(character, '\u{2028}' | '\u{2029}' | '\u{FEFF}' | BAD_BYTE | '\u{FFFE}' | '\u{FFFF}')
 }
 
 fn suits_block(text: &str) -> bool {

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::documents::{self, Document};
+use super::kustomized::Filler;
 use super::limits::Budget;
-use super::variables::Placeholders;
+use super::variables::{Placeholders, Usage};
 use super::{Fields, FieldsMut, Object, Origin};
 
 /// The objects of a YAML or JSON text, as `kubectl -f` reads them. An object may have no name.
@@ -19,22 +20,38 @@ pub fn parse_objects(text: &str, name: &str) -> Result<Vec<Object>> {
 pub struct Reader<'a> {
     variables: Option<&'a BTreeMap<String, String>>,
     budget: Budget,
+    /// Empty when there are no variables.
+    pub usage: Usage,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(variables: Option<&'a BTreeMap<String, String>>) -> Self {
-        Self { variables, budget: Budget::default() }
+        Self { variables, budget: Budget::default(), usage: Usage::default() }
     }
 
     pub fn read(&mut self, text: &str, name: &str) -> Result<Vec<Object>> {
-        self.objects(text, name, Placeholders::new(false))
+        let Some(variables) = self.variables else {
+            let objects = self.parse(text, name, &Placeholders::default())?;
+            return checked(objects);
+        };
+        let mut placeholders = Placeholders::new();
+        let text = placeholders.insert(text, variables);
+        let objects = self.parse(&text, name, &placeholders)?;
+        placeholders.report(name, &mut self.usage);
+        checked(objects)
     }
 
     /// Reads what kustomize printed. Its lines are in no file, so the objects have none.
     pub fn read_kustomized(&mut self, text: &str, name: &str) -> Result<Vec<Object>> {
-        let mut objects = self.objects(text, name, Placeholders::new(true))?;
+        let mut objects = self.parse(text, name, &Placeholders::default())?;
         objects.iter_mut().for_each(|object| object.origin.line = 0);
-        Ok(objects)
+        if let Some(variables) = self.variables {
+            let mut placeholders = Placeholders::new();
+            let mut filler = Filler { variables, placeholders: &mut placeholders, budget: &mut self.budget };
+            filler.fill(&mut objects).with_context(|| name.to_owned())?;
+            placeholders.report(name, &mut self.usage);
+        }
+        checked(objects)
     }
 
     /// Whether a limit has been passed, so that every further text would be refused.
@@ -42,20 +59,25 @@ impl<'a> Reader<'a> {
         self.budget.is_spent()
     }
 
-    fn objects(&mut self, text: &str, name: &str, mut placeholders: Placeholders<'a>) -> Result<Vec<Object>> {
-        let text = self.variables.map_or(text.into(), |variables| placeholders.insert(text, variables));
+    fn parse(&mut self, text: &str, name: &str, placeholders: &Placeholders) -> Result<Vec<Object>> {
         let file = Origin::generated(name);
         let mut objects = Vec::new();
-        for document in documents::read(&text, name, &placeholders, &mut self.budget)? {
-            for mut object in flatten(document, &file)? {
-                let checked = self.budget.count_object().and_then(|()| check(&object));
-                checked.map_err(|cause| anyhow!("{}: {cause}", object.origin))?;
-                blank_null_annotations(&mut object.value);
+        for document in documents::read(text, name, placeholders, &mut self.budget)? {
+            for object in flatten(document, &file)? {
+                self.budget.count_object().map_err(|cause| anyhow!("{}: {cause}", object.origin))?;
                 objects.push(object);
             }
         }
         Ok(objects)
     }
+}
+
+fn checked(mut objects: Vec<Object>) -> Result<Vec<Object>> {
+    for object in &mut objects {
+        check(object).map_err(|cause| anyhow!("{}: {cause}", object.origin))?;
+        blank_null_annotations(&mut object.value);
+    }
+    Ok(objects)
 }
 
 /// To kubectl, whatever has `items` is a list.

@@ -74,12 +74,6 @@ fn mutated_input_is_read_or_refused_with_its_file() {
             let end = text.floor_char_boundary(start + random.usize(..4));
             text.replace_range(start..end, &random_text(&mut random));
         }
-        let mut placeholders = variables::Placeholders::new(false);
-        let read = documents::read_quietly(&placeholders.insert(&text, &variables), &placeholders, &mut <_>::default());
-        // Going on would only fill the test's output with warnings.
-        if read.is_ok_and(|(_, ignored_from)| !ignored_from.is_empty()) {
-            continue;
-        }
         if let Err(error) = Reader::new(Some(&variables)).read(&text, "f.yaml") {
             assert!(error.to_string().starts_with("f.yaml:"), "{error}");
             assert!(!error.to_string().contains("limit"), "{text:?}: {error}");
@@ -146,19 +140,93 @@ fn a_single_value_is_null_when_absent_and_refused_when_there_are_two() {
     assert!(parse_value("a: 1\n---\nb: 2\n", "f").unwrap_err().to_string().starts_with("f:3: a second document"));
 }
 
+fn read_bytes(bytes: &[u8]) -> anyhow::Result<Vec<Object>> {
+    parse_objects(&decode(bytes, "f.yaml")?, "f.yaml")
+}
+
 #[test]
 fn bytes_that_are_not_text_are_refused_with_the_cause() {
     for (bytes, cause) in [
         (&b"a\0:\0"[..], "UTF-16 without a byte order mark"),
         (b"\0a\0:", "UTF-16 without a byte order mark"),
-        (b"\xFF\xFEa\0b", "cut short"),
+        (b"\xFF\xFEa\0b", "not UTF-8"),
         (b"\xFF\xFE\0\0a\0\0\0", "UTF-32"),
-        (b"\x1F\x8B\x08\0", "compressed"),
+        (b"\x1F\x8B\x08\0", "unpack"),
         (b"abc\0", "NUL"),
     ] {
-        let message = decode(bytes, "f.yaml").unwrap_err().to_string();
-        assert!(message.contains(cause) && message.contains("f.yaml"), "{message}");
+        let message = read_bytes(bytes).unwrap_err().to_string();
+        assert!(message.contains(cause) && message.starts_with("f.yaml:1: "), "{message}");
     }
+}
+
+#[test]
+fn a_bad_byte_is_refused_at_its_line_unless_it_is_in_a_comment() {
+    let with = |body: &[u8]| read_bytes(&[b"# Gr\xFC\xDFe\n", HEAD.as_bytes(), body].concat());
+    for (body, line) in [
+        (&b"v: \xFC"[..], 5),
+        (b"\xFC: v", 5),
+        (b"v: [a, 'b # \xFC']", 5),
+        (b"v: |\n  a\n  # \xFC\n", 7),
+        (b"v: \"a\n  \xE2\x82\"", 6),
+        (b"v:\n\xA0\xA0- a: b: c", 6),
+    ] {
+        let message = with(body).unwrap_err().to_string();
+        assert!(message.starts_with(&format!("f.yaml:{line}: a byte here is not UTF-8")), "{message}");
+    }
+    assert_eq!(with(b"v: | # \xFC\n  a\n--- # \xFC\n").unwrap()[0]["v"], "a\n");
+    assert!(read_bytes(b"{\n\"a\": \"\xFC\"}").unwrap_err().to_string().starts_with("f.yaml:2: a byte here"));
+    assert_eq!(read_bytes(format!("{HEAD}v: \u{FFFD}").as_bytes()).unwrap()[0]["v"], "\u{FFFD}");
+}
+
+#[test]
+fn every_document_is_read_whatever_ends_its_lines_or_the_one_before() {
+    for between in ["---\n", "...\n", "... # end\n---\n", "...\n%YAML 1.1\n---\n"] {
+        for end in ["\n", "\r\n", "\r"] {
+            let text = format!("{HEAD}v: |\n  a\n  ...\n{between}{HEAD}...").replace('\n', end);
+            let objects = read_bytes(text.as_bytes()).unwrap();
+            assert_eq!(objects[0]["v"], "a\n...\n");
+            assert_eq!(objects[1].origin.line, 7 + between.lines().count());
+        }
+    }
+}
+
+#[test]
+fn objects_that_run_together_are_refused() {
+    let flow = "{apiVersion: v1, kind: A}\n";
+    let item = HEAD.replace('\n', "\n  ");
+    for (text, line) in [
+        (format!("{HEAD}\n{HEAD}"), 6),
+        (format!("{HEAD}# no line end{HEAD}"), 6),
+        (format!("{flow}{flow}"), 2),
+        (format!("  {item}\n{HEAD}"), 5),
+        (format!("kind: List\nitems:\n- {item}{item}"), 7),
+    ] {
+        let message = refusal(&text);
+        assert!(message.starts_with(&format!("f.yaml:{line}: ")) && message.contains("`---`"), "{text}: {message}");
+    }
+    assert_eq!(lines(&format!("{HEAD}kind: Thing\nv: {{<<: {{kind: A, metadata: 1}}, kind: B, metadata: 2}}")), [1]);
+}
+
+#[test]
+fn an_unquoted_variable_never_loses_its_spelling() {
+    for text in ["1.10", "1.0", "0123", "1e3", "0x1F", "1_000", "+1", "12345678901234567890123", ".inf"] {
+        assert_eq!(substituted("v: ${A}", &[("A", text)]), text);
+    }
+    assert_eq!(
+        substituted("v: {a: ${A}, mode: ${B}}", &[("A", "-1.5"), ("B", "0644")]),
+        json!({"a": -1.5, "mode": 420})
+    );
+}
+
+#[test]
+fn settings_keep_the_spelling_of_what_may_be_text() {
+    let text = "{a: 0x1F, b: 1.10, c: True, d: 7, variables: {<<: {e: +1}, f: True, g: 0123}}";
+    let variables = json!({"e": "+1", "f": "True", "g": "0123"});
+    assert_eq!(
+        parse_steps(text, "f").unwrap(),
+        json!({"a": "0x1F", "b": 1.1, "c": true, "d": 7, "variables": variables})
+    );
+    assert_eq!(parse_settings(text, "f").unwrap()["b"], "1.10");
 }
 
 #[test]

@@ -2,36 +2,33 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, StructureStyle, Tag};
 use serde_json::{Map, Value};
 
 use super::dialect::Respelling;
 use super::documents::{Document, Problem};
+use super::encoding::{BAD_BYTE, bad_byte};
 use super::limits::{ANCHOR_COST, Budget, LIST_COST, MAP_COST, VALUE_COST, check_nesting, too_deep};
 use super::scalar::Scalar;
-use super::variables::Placeholders;
+use super::variables::{self, Placeholders};
 
 const STANDARD_TAGS: &str = "tag:yaml.org,2002:";
-
-pub struct Parsed {
-    pub document: Document,
-    /// Where more follows the end of the document. kubectl ignores that.
-    pub ignored_from: Option<usize>,
-}
+/// A map that repeats two of these is two objects run together. One alone is a slip, and the last wins.
+const OBJECT_KEYS: [&str; 4] = ["apiVersion", "kind", "metadata", "items"];
 
 enum Attempt {
-    Parsed(Parsed),
+    Parsed(Document),
     Again(Respelling),
 }
 
-/// Reads the first document of `text`, which starts at `first_line` of its file.
+/// Reads the one document of `text`, which starts at `first_line` of its file.
 pub fn parse(
     text: &str,
     first_line: usize,
     placeholders: &Placeholders,
     budget: &mut Budget,
-) -> Result<Parsed, Problem> {
+) -> Result<Document, Problem> {
     // YAML 1.1 takes U+0085 for a line break, and kubectl ends the last line, which shows in a block scalar.
     let mut text = text.replace('\u{85}', "\n");
     if !text.ends_with('\n') {
@@ -43,10 +40,7 @@ pub fn parse(
             Attempt::Parsed(parsed) => return Ok(parsed),
             Attempt::Again(Respelling { range, text: respelled }) => {
                 *budget = before;
-                budget.reread(text.len()).map_err(|cause| {
-                    let lines = text.bytes().take(range.start).filter(|byte| *byte == b'\n').count();
-                    Problem { line: first_line + lines, cause }
-                })?;
+                budget.reread(text.len()).map_err(|cause| Problem::at(&text, first_line, range.start, cause))?;
                 text.replace_range(range, &respelled);
             }
         }
@@ -70,6 +64,13 @@ fn attempt(text: &str, first_line: usize, mut builder: Builder) -> Result<Attemp
                 return Respelling::for_error(text, &error).map(Attempt::Again).ok_or_else(problem);
             }
         };
+        if let Event::Scalar { value, .. } = &event
+            && value.contains(BAD_BYTE)
+            && let Some(range) = span.byte_range()
+            && let Some(offset) = text.get(range.clone()).and_then(|written| written.find(BAD_BYTE))
+        {
+            return Err(Problem::at(text, first_line, range.start + offset, bad_byte()));
+        }
         match event {
             Event::DocumentEnd { .. } => break,
             Event::SequenceStart { style, .. } | Event::MappingStart { style, .. } => {
@@ -86,12 +87,14 @@ fn attempt(text: &str, first_line: usize, mut builder: Builder) -> Result<Attemp
         let line = in_file(&span.start);
         builder.take(event, line).map_err(|cause| Problem { line, cause })?;
     }
-    let ignored_from = match events.next() {
-        None | Some(Ok((Event::StreamEnd { .. }, _))) => None,
-        Some(Ok((_, span))) => Some(in_file(&span.start)),
-        Some(Err(error)) => Some(in_file(error.marker())),
+    let line = match events.next() {
+        None | Some(Ok((Event::StreamEnd { .. }, _))) => return Ok(Attempt::Parsed(builder.document)),
+        Some(Ok((_, span))) => in_file(&span.start),
+        Some(Err(error)) => in_file(error.marker()),
     };
-    Ok(Attempt::Parsed(Parsed { document: builder.document, ignored_from }))
+    let cause =
+        anyhow!("more follows the end of the document\nhint: put a `---` line before it, or mend its indentation");
+    Err(Problem { line, cause })
 }
 
 /// The parser's reason, without any character of the text.
@@ -100,6 +103,7 @@ fn explain(error: &ScanError, text: &str) -> anyhow::Error {
     let line = so_far().last().unwrap_or_default();
     let reason = match error.kind() {
         ErrorKind::RecursionLimitExceeded => return too_deep(),
+        _ if line.split('#').next().is_some_and(|content| content.contains(BAD_BYTE)) => return bad_byte(),
         ErrorKind::UnexpectedCharacter { .. } => "a character that cannot stand here".into(),
         _ => error.info(),
     };
@@ -149,6 +153,8 @@ struct Open {
     anchor: usize,
     memory: usize,
     depth: usize,
+    /// How often each of [`OBJECT_KEYS`] was written, which merged keys were not.
+    object_keys: [usize; OBJECT_KEYS.len()],
 }
 
 struct Builder<'a> {
@@ -201,7 +207,8 @@ impl<'a> Builder<'a> {
         let plain = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
         let tag = tag.and_then(|tag| tag.suffix_in_namespace(STANDARD_TAGS));
         let mut is_key = false;
-        if let Some(Open { collection: Collection::Map(_, key @ None), .. }) = self.open.last_mut() {
+        if let Some(Open { collection: Collection::Map(_, key @ None), object_keys, .. }) = self.open.last_mut() {
+            count_key(object_keys, text)?;
             if text == "<<" && (plain || tag.as_deref() == Some("merge")) {
                 *key = Some(Key::Merge);
                 return Ok(());
@@ -209,10 +216,9 @@ impl<'a> Builder<'a> {
             is_key = true;
         }
         let scalar = match (filled, tag) {
+            _ if self.placeholders.keeps_spelling => Scalar::Text(text.into()),
             (filled, Some(tag)) => Scalar::tagged(&tag, filled.as_deref().unwrap_or(text))?,
-            (Some(filled), _) if plain && !is_key => {
-                self.placeholders.resolve(filled, &self.open.iter().map(Open::key).collect::<Vec<_>>())
-            }
+            (Some(filled), _) if plain && !is_key => variables::resolve(filled, self.open.last().map_or("", Open::key)),
             (Some(filled), _) => Scalar::Text(filled),
             (None, _) if plain => Scalar::plain(text),
             (None, _) => Scalar::Text(text.into()),
@@ -225,12 +231,12 @@ impl<'a> Builder<'a> {
             bail!("a key is a map or a list\nhint: put it in quotes; if it is a `{{{{ template }}}}`, render it first");
         }
         self.budget.allocate(memory)?;
-        self.open.push(Open { collection, anchor, memory, depth: 1 });
+        self.open.push(Open { collection, anchor, memory, depth: 1, object_keys: Default::default() });
         check_nesting(self.open.len())
     }
 
     fn end(&mut self) -> Result<()> {
-        let Some(Open { collection, anchor, memory, depth }) = self.open.pop() else { return Ok(()) };
+        let Some(Open { collection, anchor, memory, depth, .. }) = self.open.pop() else { return Ok(()) };
         let value = match collection {
             Collection::List(items) => Value::Array(items),
             Collection::Map(map, _) => Value::Object(map),
@@ -279,6 +285,16 @@ impl Content {
             Self::Collection(value) => Ok(value),
         }
     }
+}
+
+fn count_key(counts: &mut [usize], key: &str) -> Result<()> {
+    let Some(index) = OBJECT_KEYS.iter().position(|known| *known == key) else { return Ok(()) };
+    counts[index] += 1;
+    ensure!(
+        counts.iter().filter(|count| **count > 1).count() < 2,
+        "a second `{key}`: two objects run together here\nhint: put a `---` line between them, or in a list a `-` before each"
+    );
+    Ok(())
 }
 
 /// As in kubectl, and against the YAML specification, a merge overwrites the keys that came before it.

@@ -75,6 +75,13 @@ impl Bundle {
                     is_passed,
                 ));
             }
+            if parameter["type"] == "object" {
+                flatten(
+                    format!("bundle.parameters.{name}"),
+                    &serde_json::from_str(&value).unwrap_or_default(),
+                    &mut values,
+                );
+            }
             values.insert(format!("bundle.parameters.{name}"), value);
         }
         values.extend(references.iter().cloned());

@@ -1,13 +1,17 @@
 //! Reads a step and finds what is wrong with it. `lint` and a real run go by the same rules.
 
+use std::sync::LazyLock;
+
 use anyhow::{Result, ensure};
+use regex::Regex;
 use serde_json::Value;
 
+use super::idle;
 use super::step::{ActionName, OutputSource, Step, WaitTarget};
 use crate::capi::provider::ProviderEntry;
 use crate::capi::template::ClusterEntry;
 use crate::manifest::{Fields, Selector, names};
-use crate::settings::{self, Templates, given, has_template};
+use crate::settings::{self, Templates, UnknownKey, given, has_template};
 
 /// The Go mixin's fields. It ignored every other key, so existing bundles have such keys.
 const OLD_FIELDS: [&str; 15] = [
@@ -27,6 +31,8 @@ const OLD_FIELDS: [&str; 15] = [
     "timeout",
     "outputs",
 ];
+/// These choose the target or narrow the work, so a step that lacks one does harm elsewhere.
+const AIMING_FIELDS: [&str; 6] = ["namespace", "context", "kubeConfig", "selector", "manifests", "dryRun"];
 const NEW_OUTPUT_FIELDS: [&str; 5] = ["base64Decode", "kubeConfigOf", "path", "report", "wait"];
 const IGNORED_ON_INSTALL: [&str; 4] = ["force", "prune", "overwrite", "gracePeriod"];
 const IGNORED_ON_UNINSTALL: [&str; 5] = ["record", "validate", "overwrite", "prune", "waitFor"];
@@ -47,6 +53,12 @@ impl Findings {
 /// The step is absent when it has errors of type, or when too much of it is templates.
 pub fn read_step(value: &Value, action: &ActionName, templates: Templates) -> (Option<Step>, Findings) {
     let mut findings = Findings::default();
+    if templates == Templates::Rendered
+        && let Some(error) = unrendered(value)
+    {
+        findings.errors.push(error);
+        return (None, findings);
+    }
     let value = without_ignored(value, action, &mut findings);
     let reading = settings::read::<Step>(&value, templates);
     findings.errors.extend(reading.problems);
@@ -57,7 +69,13 @@ pub fn read_step(value: &Value, action: &ActionName, templates: Templates) -> (O
     let uses_new_field = value.as_object().into_iter().flatten().any(is_new)
         || value.items("/outputs").iter().any(|output| NEW_OUTPUT_FIELDS.iter().any(|key| !output[key].is_null()));
     for unknown in &reading.unknown {
-        findings.add(uses_new_field || unknown.suggestion.as_deref() == Some("dryRun"), unknown.to_string());
+        let suggestion = unknown.suggestion.clone().or_else(|| aiming_field_in(unknown));
+        let is_new = |meant: &str| unknown.parent.is_empty() && !OLD_FIELDS.contains(&meant);
+        let matters = suggestion.as_deref().is_some_and(|meant| AIMING_FIELDS.contains(&meant) || is_new(meant));
+        findings.add(uses_new_field || matters, UnknownKey { suggestion, ..unknown.clone() }.to_string());
+    }
+    if value.get("dryRun").is_some_and(|given| given.is_null() || given == "") {
+        findings.errors.push("`dryRun` is empty; give `true` or `false`, and check the parameter that fills it".into());
     }
     let prunes = reading.value.as_ref().is_some_and(|step| step.prune == Some(true) || step.apply_set().is_some());
     for key in ["manifests", "kustomize"].into_iter().filter(|_| prunes && !action.is_uninstall()) {
@@ -68,8 +86,37 @@ pub fn read_step(value: &Value, action: &ActionName, templates: Templates) -> (O
     if let Some(step) = &reading.value {
         let is_open = |key: &str| templates == Templates::Unrendered && has_template(&value[key].to_string());
         check(step, action, is_open, &mut findings);
+        idle::check(step, &value, action, &mut findings);
     }
     (reading.value, findings)
+}
+
+/// The field that a key such as `kubeContext` or `ns` is another word for.
+fn aiming_field_in(unknown: &UnknownKey) -> Option<String> {
+    let key = unknown.key.to_lowercase().replace(['-', '_'], "");
+    let key = if key == "ns" { "namespace" } else { &key };
+    let fields: &[&str] = if unknown.parent.is_empty() { &AIMING_FIELDS } else { &[] };
+    let field = fields.iter().find(|field| key.contains(field.to_lowercase().trim_end_matches('s')))?;
+    Some((*field).to_owned())
+}
+
+/// The error for a template that Porter should have filled in.
+fn unrendered(step: &Value) -> Option<String> {
+    static TEMPLATE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let anywhere = r"(?:\$\{|\{\{)\s*(?:bundle|installation)\.[\w.-]+\s*\}\}?";
+        // Other programs have `${env.NAME}` too, which a value may hold among other text.
+        let alone = r#""\$\{\s*env\.\w+\s*\}""#;
+        Regex::new(&format!("{anywhere}|{alone}")).ok()
+    });
+    step.as_object()?.iter().filter(|(key, _)| *key != "description").find_map(|(key, value)| {
+        let text = value.to_string();
+        let template = TEMPLATE.as_ref()?.find(&text)?.as_str().trim_matches('"');
+        Some(format!(
+            "`{key}` holds `{template}`, which Porter has not filled in\n\
+             hint: Porter leaves the templates of an action that is a YAML alias, as in `upgrade: *install`, so write \
+             its steps out; and it takes `${{ }}` from `schemaVersion: 1.0.0` on, `{{{{ }}}}` before"
+        ))
+    })
 }
 
 /// A list may come as one entry, or as JSON from a parameter.
@@ -184,6 +231,10 @@ fn check_wait(target: &WaitTarget) -> Result<()> {
     ensure!(
         target.value.is_none() || condition.or(json_path).is_some(),
         "`waitFor`: `{resource}` has a `value`, but no `jsonPath` or `condition` to compare it with"
+    );
+    ensure!(
+        given(&target.value).is_none() || !condition.is_some_and(|condition| condition.contains('=')),
+        "`waitFor`: `{resource}` has a status both after `=` and as `value`; keep one of them"
     );
     ensure!(
         json_path.is_none_or(|path| path.contains('{')),

@@ -37,7 +37,7 @@ impl Input {
                 manifest::decode(&bytes, &name)?
             }
         };
-        let value = manifest::parse_settings(&text, &name)?;
+        let value = manifest::parse_steps(&text, &name)?;
         ensure!(
             value.is_object() || value.is_null(),
             "`{name}` is not a YAML map\nhint: give a `porter.yaml`, or `install: [{{kubernetes: …}}]`"

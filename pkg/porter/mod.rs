@@ -3,6 +3,7 @@
 mod build;
 mod bundle;
 mod check;
+mod idle;
 mod input;
 mod invocation;
 mod lint;

@@ -182,7 +182,7 @@ pub struct Output {
     resource_type: Option<String>,
     /// The object's name.
     resource_name: Option<String>,
-    /// The object's namespace. Default: where the step applied it, else the kubeconfig's.
+    /// The object's namespace. Default: where the step applied it, else the step's, else the kubeconfig's.
     pub namespace: Option<String>,
     /// A kubectl JSONPath, such as `{.spec.clusterIP}`.
     json_path: Option<String>,
@@ -255,6 +255,11 @@ impl Step {
 
     pub fn has_manifests(&self) -> bool {
         !self.manifests.is_empty() || !self.kustomize.is_empty()
+    }
+
+    /// Whether the step has `providers` or `clusters`, which take variables as clusterctl does.
+    pub fn has_templates(&self) -> bool {
+        !self.providers.is_empty() || !self.clusters.is_empty()
     }
 
     /// Whether the step has `move`, `export` or `import`.

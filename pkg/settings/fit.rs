@@ -158,7 +158,9 @@ fn fit_form(kind: &str, form: &Value, value: &Value, path: &str, templates: Temp
             let number: i64 = scalar?.trim().parse().ok()?;
             form["minimum"].as_i64().is_none_or(|minimum| number >= minimum).then(|| Fitted::of(number))
         }
-        ("string", Value::Number(number)) if number.is_f64() && form.get("pattern").is_some() => {
+        ("string", Value::Number(number))
+            if number.is_f64() && choices(form).is_empty() && form.get("format").is_none() =>
+        {
             Some(Fitted::problem(path, "was read as a number, which turns 1.30 into 1.3; put it in quotes"))
         }
         ("string", _) => {
@@ -195,7 +197,12 @@ fn fit_map(form: &Value, map: &Map<String, Value>, path: &str, templates: Templa
     let any_key = Some(&form["additionalProperties"]).filter(|schema| schema.is_object() || **schema == true);
     for (key, item) in map {
         if let Some(schema) = form["properties"].get(key).or(any_key) {
-            let value = fitted.absorb(fit(schema, item, &join(path, key), templates));
+            // An empty parameter arrives as null unless it is in quotes.
+            let is_empty_variable = item.is_null() && path.rsplit('.').next() == Some("variables");
+            let value = match is_empty_variable {
+                true => "".into(),
+                false => fitted.absorb(fit(schema, item, &join(path, key), templates)),
+            };
             values.extend(Some((key.clone(), value)).filter(|(_, value)| !value.is_null()));
         } else {
             let known = form["properties"].as_object().into_iter().flat_map(Map::keys).map(String::as_str);

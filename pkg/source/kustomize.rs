@@ -1,5 +1,6 @@
 //! Kustomizations, built by the kubectl on `PATH` so that `render` and a real run agree.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -7,6 +8,7 @@ use regex::Regex;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::entry::printable;
+use super::staging::{self, Staged};
 use crate::console::Activity;
 use crate::kubectl::{Kubectl, Target};
 use crate::manifest::{self, limits};
@@ -48,24 +50,39 @@ const SAFE_TO_SHOW: [&str; 30] = [
 
 /// What `kubectl kustomize` prints for a folder or a repository's URL.
 pub async fn build(entry: &str) -> Result<String> {
+    build_for(entry, None).await
+}
+
+/// The same, for `Reader::read_kustomized` to fill `variables` into.
+pub(super) async fn build_for(entry: &str, variables: Option<&BTreeMap<String, String>>) -> Result<String> {
     let name = printable(entry);
     check_local(entry, &name)?;
     let kubectl = Kubectl::on_path()?;
     let _activity = Activity::start(format_args!("building the kustomization `{name}`"));
-    let argument = if entry.starts_with('-') { format!("./{entry}") } else { entry.into() };
+    let Staged { copy, problem } = staging::stage(Path::new(entry), variables)?;
+    let argument = match &copy {
+        Some(copy) => copy.folder.display().to_string(),
+        None if entry.starts_with('-') => format!("./{entry}"),
+        None => entry.into(),
+    };
     let failed = || format!("cannot run `{} kustomize`", kubectl.path.display());
     let mut child = kubectl.command(&Target::default(), &["kustomize", &argument]).spawn().with_context(failed)?;
     let (output, errors) =
         tokio::try_join!(read_bounded(child.stdout.take()), read_bounded(child.stderr.take())).with_context(failed)?;
     let text = manifest::decode(&output, &format!("kustomize {name}"))?;
     if !child.wait().await.with_context(failed)?.success() {
+        let mut errors = String::from_utf8_lossy(&errors).into_owned();
+        if let Some(copy) = &copy {
+            errors = errors.replace(&copy.root.path().display().to_string(), "");
+        }
+        let problem = problem.map(|problem| format!("{problem:#}\n")).unwrap_or_default();
         bail!(
-            "cannot build the kustomization `{name}`{}\n\
+            "{problem}cannot build the kustomization `{name}`{}\n\
              hint: `kubectl kustomize {name}` gives the whole message, which may hold Secret values",
-            safe_reason(&String::from_utf8_lossy(&errors))?
+            safe_reason(&errors)?
         );
     }
-    Ok(text)
+    problem.map_or(Ok(text), Err)
 }
 
 fn check_local(entry: &str, name: &str) -> Result<()> {

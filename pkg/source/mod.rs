@@ -4,6 +4,7 @@ pub mod archive;
 mod entry;
 mod files;
 pub mod kustomize;
+mod staging;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use url::Url;
 pub use entry::{is_url, urls};
 
 use crate::http;
-use crate::manifest::{self, Fields, Object, Reader, limits};
+use crate::manifest::{self, Fields, Object, Reader, Usage, limits};
 
 /// Each download or kustomization under way may hold `limits::FILE_BYTES`.
 const AT_ONCE: usize = 6;
@@ -40,6 +41,7 @@ pub struct Loaded {
     pub empty: Vec<String>,
     /// Subfolders with manifests that no entry reads, safe to print. Empty when the step has `recursive`.
     pub unread: Vec<String>,
+    pub usage: Usage,
 }
 
 #[derive(Clone, Copy)]
@@ -88,7 +90,7 @@ pub async fn load(sources: &Sources<'_>) -> Result<Loaded> {
         loaded.unread = files::unread_subfolders(&paths, sources.kustomize);
     }
     match problems.as_slice() {
-        [] => Ok(loaded),
+        [] => Ok(Loaded { usage: reader.usage, ..loaded }),
         [problem] => bail!("{problem}"),
         _ => bail!("{} manifests cannot be read:\n{}", problems.len(), problems.join("\n")),
     }
@@ -105,7 +107,8 @@ impl Entry<'_> {
             Self::Manifests(text) => entry::parts(text),
             Self::Kustomization(path) => {
                 let name = format!("kustomize {}", self.printable());
-                return vec![kustomize::build(path).await.map(|text| Input::Kustomized { name, text })];
+                let built = kustomize::build_for(path, sources.variables).await;
+                return vec![built.map(|text| Input::Kustomized { name, text })];
             }
         };
         let mut inputs = Vec::new();

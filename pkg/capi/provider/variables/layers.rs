@@ -1,6 +1,9 @@
 //! Where a variable's value comes from.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::manifest::Usage;
 
 /// Values by variable name.
 pub type Values = BTreeMap<String, String>;
@@ -23,6 +26,7 @@ pub struct Variables {
     /// Keyed by `config_key`.
     config: Values,
     stored: Values,
+    usage: Arc<Mutex<Usage>>,
 }
 
 impl Variables {
@@ -31,7 +35,7 @@ impl Variables {
         let mut environment = environment.clone();
         environment.retain(|name, value| !value.is_empty() && !NEVER_FROM_ENVIRONMENT.contains(&name.as_str()));
         let config = config.iter().map(|(name, value)| (config_key(name), value.clone())).collect();
-        Self { given: step.clone(), environment, config, stored: Values::new() }
+        Self { given: step.clone(), environment, config, ..Self::default() }
     }
 
     /// With `values` above all others, as an entry's `variables` and then its fields are.
@@ -46,6 +50,19 @@ impl Variables {
         let mut variables = self.clone();
         variables.stored = values.clone().into_iter().chain(variables.stored).collect();
         variables
+    }
+
+    /// What has been rendered with these variables, or with any that were derived from them.
+    pub fn usage(&self) -> MutexGuard<'_, Usage> {
+        self.usage.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn note_use(&self, name: String, source: &str) {
+        if self.given.contains_key(&name) {
+            self.usage().filled.insert(name);
+        } else {
+            self.usage().open.insert(name, source.to_owned());
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {

@@ -86,6 +86,7 @@ impl Text {
 
     /// As `substitute`, read as objects that know their lines in the source. No error holds a value.
     pub fn render(&self, variables: &Variables) -> Result<Rendered> {
+        self.variables().into_iter().for_each(|variable| variables.note_use(variable.name, &self.source));
         self.require(variables)?;
         let expansion = self.expand(&|name| variables.get(name))?;
         let mut objects = manifest::parse_objects(&expansion.text, &self.source)
