@@ -45,12 +45,13 @@ pub async fn load(step: &Step, action: &ActionName, origins: &Origins) -> Result
             "no objects match the selector `{text}`\nhint: it is matched against the labels in the manifests"
         );
     }
+    if !step.has_templates() {
+        usage.check_spelling(step.variables.iter().flat_map(|variables| variables.keys()))?;
+    }
     if !action.is_uninstall() {
         placeholders::check(step, &objects, &usage)?;
     }
-    if !step.has_templates() {
-        usage.check_spelling(step.variables.iter().flat_map(|variables| variables.keys()))?;
-    } else if !action.is_uninstall() {
+    if step.has_templates() && !action.is_uninstall() {
         // Whether a variable is used shows only once the templates are rendered too.
         origins.catalog().await?.variables.usage().add(usage);
     }

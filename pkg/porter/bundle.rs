@@ -13,7 +13,8 @@ use crate::settings::nearest;
 
 /// Where the bundle's folder is in its image.
 const BUNDLE_DIR: &str = "/cnab/app";
-const NOT_ACTIONS: [&str; 7] = ["required", "mixins", "parameters", "credentials", "outputs", "state", "maintainers"];
+const NOT_ACTIONS: [&str; 8] =
+    ["required", "files", "mixins", "parameters", "credentials", "outputs", "state", "maintainers"];
 
 pub fn is_bundle(document: &Value) -> bool {
     document.get("mixins").is_some()

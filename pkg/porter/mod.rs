@@ -10,6 +10,7 @@ mod lint;
 mod schema;
 mod script;
 mod self_install;
+mod spelling;
 mod step;
 mod version;
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::bundle::{self, Bundle};
-use super::{ActionName, Input, Invocation, NAME, Step, check, usable_config};
+use super::{ActionName, Input, Invocation, NAME, Step, check, spelling, usable_config};
 use crate::kubectl::Config;
 use crate::manifest::Fields;
 use crate::settings::Templates;
@@ -90,6 +90,7 @@ impl Script {
         } else {
             let has_values = !selection.parameters.is_empty() || !selection.references.is_empty();
             ensure!(!has_values, "`--param` and `--set` need a whole `porter.yaml`, and `{name}` has no `mixins`");
+            steps.iter_mut().for_each(spelling::restore);
             (Config::from_environment()?, None)
         };
         let invocation = Invocation::new(&input.value, selection);

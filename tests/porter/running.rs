@@ -67,6 +67,42 @@ fn porter_run_hands_an_output_to_a_later_step() {
 }
 
 #[test]
+fn a_parameter_reaches_a_variable_as_it_was_typed_and_never_as_its_template() {
+    with_porter(|porter| {
+        let (porter, cluster, mirror) = (porter.with_mixin(), Cluster::shared(), mirror());
+        let namespace = cluster.namespace();
+        porter.sandbox.write("a.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {v: '${V}'}}");
+        let bundle = "
+            schemaVersion: 1.0.1
+            name: typed
+            version: 0.1.0
+            registry: localhost:5000
+            mixins: [kubernetes]
+            parameters: [{name: text, type: string}]
+            install: &install
+              - kubernetes:
+                  description: Store it
+                  namespace: NAMESPACE
+                  manifests: [a.yaml]
+                  variables:
+                    V: ${ bundle.parameters.text }
+            upgrade: *install
+            uninstall: [{kubernetes: {description: Nothing}}]
+        ";
+        porter.sandbox.write("porter.yaml", bundle.replace("NAMESPACE", &namespace));
+        let image = Image::build(&porter, &mirror);
+        let files = texts(&[("/home/nonroot/.kube/config", &fs::read_to_string(cluster.kubeconfig()).unwrap())]);
+        let run = |action: &str, text: &str| image.run(&texts(&[("CNAB_ACTION", action), ("TEXT", text)]), &files);
+
+        for text in ["0123", "2.0", "1.10", "", "null", "True", "a #b", "[1]"] {
+            run("install", text).outcome.success();
+            assert_eq!(field(cluster, "configmap/a", &namespace, "/data/v"), text);
+        }
+        run("upgrade", "new").outcome.failure().says("is a YAML alias");
+    });
+}
+
+#[test]
 fn the_shop_is_planned_installed_upgraded_and_uninstalled() {
     with_storage(|porter| {
         let (cluster, mirror) = (Cluster::shared(), mirror());
