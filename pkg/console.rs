@@ -1,5 +1,5 @@
 //! Everything that people see. Data goes to standard output, the rest to standard error, always in whole
-//! lines, because Porter masks sensitive values only within one write.
+//! lines, because Porter masks sensitive values only within one write. What goes to standard error is masked here.
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
@@ -8,6 +8,8 @@ use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
+
+use crate::secrets;
 
 /// Leaves a margin under the promised 10 s between signs of life.
 const LONGEST_SILENCE: Duration = Duration::from_secs(8);
@@ -76,7 +78,7 @@ fn label(text: &str, colour: u8) -> String {
 }
 
 fn line(text: &str) {
-    let text = format!("{text}\n");
+    let text = secrets::known().mask(text) + "\n";
     // A closed standard error must not stop a step halfway.
     let _ = write(&mut state(), io::stderr(), text.as_bytes());
 }
@@ -100,13 +102,13 @@ impl Activity {
         static HEARTBEAT: Once = Once::new();
         HEARTBEAT.call_once(|| drop(std::thread::Builder::new().spawn(heartbeat)));
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        let description = description.to_string();
+        let description = secrets::known().mask(&description.to_string());
         state().activities.push((id, Instant::now(), description));
         Self(id)
     }
 
     pub fn update(&self, description: impl Display) {
-        let description = description.to_string();
+        let description = secrets::known().mask(&description.to_string());
         if let Some(activity) = state().activities.iter_mut().find(|activity| activity.0 == self.0) {
             activity.2 = description;
         }

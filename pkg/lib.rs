@@ -12,5 +12,6 @@ mod manifest;
 mod openapi;
 pub mod os;
 pub mod porter;
+mod secrets;
 mod settings;
 mod source;

@@ -28,9 +28,10 @@ pub use providers::{list_providers, vendor};
 
 use crate::cluster::Cluster;
 use crate::console;
-use crate::engine::{Action, Change, Engine};
+use crate::engine::{Action, Change, Engine, Installation};
 use crate::kubectl::{Config, Target};
 use crate::porter::{ActionName, Script, Step};
+use crate::secrets;
 use crate::settings::Templates;
 use run_state::RunState;
 use step::Outcome;
@@ -73,6 +74,15 @@ struct Run<'a> {
 impl Session<'_> {
     fn config(&self) -> &Config {
         &self.script.config
+    }
+
+    fn installation(&self) -> Installation {
+        let invocation = &self.script.invocation;
+        Installation {
+            name: invocation.installation.clone().or(invocation.bundle.clone()),
+            is_named: invocation.installation.is_some(),
+            id: invocation.installation_id.clone(),
+        }
     }
 
     /// `target`, with a kubeconfig that an earlier step of a plan gave found where it really is.
@@ -121,7 +131,7 @@ pub async fn run(script: &Script) -> Result<()> {
 pub async fn plan(script: &Script, format: Format) -> Result<bool> {
     let outcome = run_steps(script, Mode::Plan(format)).await?;
     if format == Format::Json {
-        console::data(report::json(&outcome.changes, outcome.is_approximate)?)?;
+        console::data(report::json(&outcome.changes, &outcome.kept, outcome.is_approximate)?)?;
     } else if script.len() > 1 {
         console::data(format!("All steps: {}\n", report::plan_summary(&outcome.changes, outcome.is_approximate)))?;
     }
@@ -134,6 +144,7 @@ pub async fn render(script: &Script, format: Format, folder: Option<&Path>) -> R
 }
 
 async fn run_steps(script: &Script, mode: Mode) -> Result<Outcome> {
+    script.invocation.sensitive.iter().for_each(|value| secrets::known().learn(value));
     let session = Session {
         script,
         mode,
@@ -159,6 +170,7 @@ async fn run_steps(script: &Script, mode: Mode) -> Result<Outcome> {
         all.is_approximate |= outcome.is_approximate;
         if mode != Mode::Act {
             all.changes.extend(outcome.changes);
+            all.kept.extend(outcome.kept);
             all.rendered.extend(outcome.rendered);
         }
     }

@@ -58,7 +58,7 @@ async fn read(run: &Run<'_>, output: &Output, applied: &[Handle]) -> Result<Vec<
         }
         OutputSource::Report(Report::Providers) => return providers::report(run).await,
         OutputSource::Report(Report::Changes) => {
-            return report::json(&run.engine.journal.changes(), run.is_approximate());
+            return report::json(&run.engine.journal.changes(), &run.engine.journal.kept(), run.is_approximate());
         }
     };
     let own = find_applied(run, applied, resource_type, name, given(&output.namespace));

@@ -7,8 +7,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::console::{self, counted};
-use crate::engine::{Action, Change};
-use crate::manifest::{Fields, mask};
+use crate::engine::{Action, Change, Kept};
+use crate::manifest::{Fields, ObjectId, mask};
+use crate::secrets;
 
 #[derive(Clone, Copy)]
 pub enum Tense {
@@ -33,7 +34,20 @@ fn word(action: Action, tense: Tense) -> &'static str {
 pub fn print_done(change: &Change, deleted: &str) {
     let word = if change.action == Action::Delete { deleted } else { word(change.action, Tense::Past) };
     // Output that cannot be written must not stop a step halfway; the summary reports it.
-    let _ = console::data(format!("{} {word}\n", change.id));
+    let along = along(change).map_or(String::new(), |names| format!("  with {names}\n"));
+    let _ = console::data(format!("{} {word}\n{along}", change.id));
+}
+
+/// What the server deletes along with an object. The first are the irreplaceable ones, and claims are never cut.
+fn along(change: &Change) -> Option<String> {
+    const MOST: usize = 20;
+    let home = if change.object.is("", "Namespace") { &change.id.name } else { &change.id.namespace };
+    let name = |id: &ObjectId| if id.namespace == *home { id.to_string() } else { id.qualified() };
+    let volumes =
+        change.along.iter().rposition(|id| id.kind.starts_with("PersistentVolume")).map_or(0, |last| last + 1);
+    let (named, rest) = change.along.split_at(change.along.len().min(volumes.max(MOST)));
+    let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+    (!named.is_empty()).then(|| named.iter().map(name).collect::<Vec<_>>().join(", ") + &more)
 }
 
 pub fn summary(changes: &[Change], tense: Tense) -> String {
@@ -66,6 +80,7 @@ pub fn plan_lines(changes: &[Change]) -> String {
         let source = change.derived_from.as_ref().map_or(String::new(), |cluster| format!(", for {cluster}"));
         let caveat = if change.verified { "" } else { " (not verified by the server)" };
         let _ = writeln!(text, "{verb:<9} {}{source}{caveat}", change.id.qualified());
+        along(change).into_iter().for_each(|names| _ = writeln!(text, "            with {names}"));
         change.diff.lines().for_each(|line| _ = writeln!(text, "            {line}"));
     }
     text
@@ -81,25 +96,43 @@ struct Entry<'a> {
     name: &'a str,
     verified: bool,
     derived_from: Option<&'a str>,
-    diff: &'a str,
+    diff: String,
+    along: Vec<Reference<'a>>,
     #[serde(serialize_with = "masked")]
     object: &'a Value,
 }
 
+#[derive(Serialize)]
+struct Reference<'a> {
+    group: &'a str,
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct KeptEntry<'a> {
+    api_version: &'a str,
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+    reason: String,
+}
+
 fn masked<S: serde::Serializer>(object: &&Value, serializer: S) -> Result<S::Ok, S::Error> {
-    let mut object = (*object).clone();
-    mask::mask(&mut object);
-    object.serialize(serializer)
+    mask::masked(object).serialize(serializer)
 }
 
 /// The change report.
-pub fn json(changes: &[Change], approximate: bool) -> Result<Vec<u8>> {
+pub fn json(changes: &[Change], kept: &[Kept], approximate: bool) -> Result<Vec<u8>> {
     #[derive(Serialize)]
     struct Report<'a> {
         approximate: bool,
         changes: Vec<Entry<'a>>,
+        kept: Vec<KeptEntry<'a>>,
     }
-    let entries = changes.iter().map(|change| Entry {
+    let changes = changes.iter().map(|change| Entry {
         action: change.action,
         api_version: change.object.api_version(),
         kind: &change.id.kind,
@@ -107,10 +140,21 @@ pub fn json(changes: &[Change], approximate: bool) -> Result<Vec<u8>> {
         name: &change.id.name,
         verified: change.verified,
         derived_from: change.derived_from.as_deref(),
-        diff: &change.diff,
+        diff: change.diff.lines().collect::<Vec<_>>().join("\n"),
+        along: (change.along.iter())
+            .map(|ObjectId { group, kind, namespace, name }| Reference { group, kind, namespace, name })
+            .collect(),
         object: &change.object,
     });
-    let mut text = serde_json::to_vec_pretty(&Report { approximate, changes: entries.collect() })?;
+    let kept = kept.iter().map(|Kept { api_version, id, reason }| KeptEntry {
+        api_version,
+        kind: &id.kind,
+        namespace: &id.namespace,
+        name: &id.name,
+        reason: secrets::known().mask(reason),
+    });
+    let mut text =
+        serde_json::to_vec_pretty(&Report { approximate, changes: changes.collect(), kept: kept.collect() })?;
     text.push(b'\n');
     Ok(text)
 }

@@ -23,12 +23,15 @@ const KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 pub struct RunState {
     run: Option<String>,
     planned: RefCell<HashMap<String, Rc<Planned>>>,
+    /// The step that uses each set.
+    claims: RefCell<HashMap<String, String>>,
 }
 
 impl RunState {
     pub fn new(action: &ActionName) -> Self {
         let revision = std::env::var("CNAB_REVISION").ok().filter(|revision| !revision.is_empty());
-        Self { run: revision.map(|revision| format!("{revision} {action}")), planned: RefCell::default() }
+        let run = revision.map(|revision| format!("{revision} {action}"));
+        Self { run, planned: RefCell::default(), claims: RefCell::default() }
     }
 
     /// What earlier dry-run steps planned for this cluster.
@@ -45,8 +48,9 @@ impl RunState {
     /// Fails when another step of this run has used the set.
     pub fn claim_set(&self, set: &str, step: &Value) -> Result<()> {
         let claimant = digest(&step.to_string());
+        let earlier = self.claims.borrow_mut().insert(set.into(), claimant.clone()).map(String::into_bytes);
         ensure!(
-            self.read("set", set).is_none_or(|earlier| earlier == claimant.as_bytes()),
+            earlier.or_else(|| self.read("set", set)).is_none_or(|earlier| earlier == claimant.as_bytes()),
             "an earlier step of this action has the same `applySet`, so each would remove the other's objects\n\
              hint: give each step its own set, or join them"
         );

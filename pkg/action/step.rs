@@ -13,13 +13,15 @@ use super::{Format, Mode, Run, Session, json_path, load, outputs, placeholders, 
 use crate::capi::ClusterApiRules;
 use crate::cluster::{self, Cluster, ConnectError, Context};
 use crate::console;
-use crate::engine::{Change, Engine, Journal, Planned};
+use crate::engine::{Change, Engine, Journal, Kept, Planned};
 use crate::kubectl::{Kubectl, Target};
 use crate::porter::{IfUnreachable, Step};
+use crate::secrets;
 
 #[derive(Default)]
 pub struct Outcome {
     pub changes: Vec<Change>,
+    pub kept: Vec<Kept>,
     /// No cluster could be asked.
     pub is_approximate: bool,
     /// What `render` prints.
@@ -87,7 +89,8 @@ pub async fn run(session: &Session<'_>, step: &Step, fields: &Value) -> Result<O
     let clusters = Clusters::prepare(&run, &origins, &providers).await?;
     placeholders::check_spelling(&run, &origins, fields).await?;
     if let Some(set) = manifests.set_id() {
-        session.state.claim_set(&format!("{cluster_key} {set} {is_dry_run}"), fields)?;
+        let is_rehearsal = step.dry_run.unwrap_or(action.is_dry_run());
+        session.state.claim_set(&format!("{cluster_key} {set} {is_rehearsal}"), fields)?;
     }
     let handles = [manifests.handles(), providers.handles(), clusters.handles()].concat();
     clusters::check_manifests(&run, &manifests.handles()).await?;
@@ -129,7 +132,12 @@ pub async fn run(session: &Session<'_>, step: &Step, fields: &Value) -> Result<O
         }
     }
     outputs::collect(&run, &handles).await?;
-    Ok(Outcome { is_approximate: run.is_approximate(), changes: journal.into_changes(), rendered })
+    Ok(Outcome {
+        is_approximate: run.is_approximate(),
+        kept: journal.kept(),
+        changes: journal.into_changes(),
+        rendered,
+    })
 }
 
 async fn default_namespace(session: &Session<'_>, cluster: Option<&Cluster>, target: &Target) -> Option<String> {
@@ -159,7 +167,7 @@ async fn show_plan(run: &Run<'_>, planning: Result<()>) -> Result<()> {
         } else {
             String::new()
         };
-        console::data(lead + &report::plan_lines(&changes) + &summary)?;
+        console::data(secrets::known().mask(&lead) + &report::plan_lines(&changes) + &summary)?;
     }
     derived.map(drop)
 }

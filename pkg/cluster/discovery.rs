@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::resource::{api_path, segment};
-use super::{ApiError, Cluster, Request, Resource};
+use super::{ApiError, Cluster, Request, Resource, builtin};
 use crate::manifest::Fields;
 
 /// Discovery documents by path. Each is fetched once, however many ask at the same time.
@@ -41,6 +41,16 @@ impl Cluster {
             }
         }
         Ok(None)
+    }
+
+    /// Like [`preferred_resource`](Self::preferred_resource), but asks once, for a group that may be broken.
+    pub async fn preferred_resource_if_answering(&self, group: &str, kind: &str) -> Option<Resource> {
+        if builtin::is_group(group) {
+            return self.preferred_resource(group, kind).await.ok()?;
+        }
+        let document = self.send_once(&Request::get(format!("/apis/{}", segment(group)))).await.ok()?;
+        let found = join_all(versions(&document).map(|version| self.resource_if_answering(version, kind))).await;
+        found.into_iter().flatten().next()
     }
 
     /// The kind that kubectl would take `name` for. Groups that fail to answer are passed over.
@@ -81,11 +91,11 @@ impl Cluster {
     }
 }
 
-fn versions(group: &Value) -> impl Iterator<Item = &str> {
+pub(super) fn versions(group: &Value) -> impl Iterator<Item = &str> {
     group.items("/versions").iter().map(|version| version.text("/groupVersion"))
 }
 
-fn resources(list: &Value) -> impl Iterator<Item = Resource> {
+pub(super) fn resources(list: &Value) -> impl Iterator<Item = Resource> {
     let entries = list.items("/resources");
     entries.iter().filter(|entry| !entry.text("/name").contains('/')).map(move |entry| {
         let status = format!("{}/status", entry.text("/name"));

@@ -9,6 +9,7 @@ mod proxy;
 mod read;
 mod request;
 mod resource;
+mod scan;
 mod send;
 mod watch;
 
@@ -22,6 +23,7 @@ pub use error::ApiError;
 pub use kubeconfig::Context;
 pub use request::Request;
 pub use resource::Resource;
+pub use scan::Detail;
 pub use send::REPLY_DEADLINE;
 
 use crate::kubectl::{Kubectl, Target, Version};

@@ -82,14 +82,9 @@ impl Cluster {
         while seen < most {
             let limit = PAGE.min(most - seen);
             let mut page = self.send(&request.clone().param("limit", limit).param("continue", &token)).await?;
-            if let Some(Value::Array(items)) = page.remove_at(&["items"]) {
-                for mut item in items {
-                    // Items of built-in kinds come without these.
-                    item.map_at(&[]).insert("apiVersion".into(), resource.api_version.as_str().into());
-                    item.map_at(&[]).insert("kind".into(), resource.kind.as_str().into());
-                    seen += 1;
-                    each(item);
-                }
+            for item in take_items(resource, &mut page) {
+                seen += 1;
+                each(item);
             }
             token = page.text("/metadata/continue").to_owned();
             if token.is_empty() {
@@ -98,4 +93,17 @@ impl Cluster {
         }
         Ok(None)
     }
+}
+
+pub(super) fn take_items(resource: &Resource, page: &mut Value) -> impl Iterator<Item = Value> {
+    let items = match page.remove_at(&["items"]) {
+        Some(Value::Array(items)) => items,
+        _ => Vec::new(),
+    };
+    // Items of built-in kinds come without these.
+    items.into_iter().map(|mut item| {
+        item.map_at(&[]).insert("apiVersion".into(), resource.api_version.as_str().into());
+        item.map_at(&[]).insert("kind".into(), resource.kind.as_str().into());
+        item
+    })
 }

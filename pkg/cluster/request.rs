@@ -11,13 +11,14 @@ pub struct Request {
     pub(super) method: Method,
     pub(super) path: String,
     pub(super) query: Vec<(&'static str, String)>,
+    pub(super) accept: &'static str,
     /// With its content type.
     pub(super) body: Option<(&'static str, Value)>,
 }
 
 impl Request {
     pub fn get(path: impl Into<String>) -> Self {
-        Self { method: Method::GET, path: path.into(), query: Vec::new(), body: None }
+        Self { method: Method::GET, path: path.into(), query: Vec::new(), accept: "application/json", body: None }
     }
 
     fn with_body(method: Method, path: impl Into<String>, content_type: &'static str, body: Value) -> Self {
@@ -50,6 +51,22 @@ impl Request {
     pub fn delete(path: impl Into<String>, uid: Option<&str>) -> Self {
         let options = json!({"propagationPolicy": "Background", "preconditions": uid.map(|uid| json!({"uid": uid}))});
         Self::with_body(Method::DELETE, path, "application/json", options)
+    }
+
+    /// Makes a deletion conflict unless the object is still at this resource version.
+    pub fn at_version(self, version: Option<&str>) -> Self {
+        self.delete_option("preconditions", json!({"resourceVersion": version}))
+    }
+
+    /// Makes a deletion leave the object's dependents behind.
+    pub fn orphaning(self, enabled: bool) -> Self {
+        if enabled { self.delete_option("propagationPolicy", "Orphan".into()) } else { self }
+    }
+
+    /// Asks a list for its items' metadata alone. A server that cannot do that gives them whole.
+    pub fn metadata_only(self, enabled: bool) -> Self {
+        const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+        if enabled { Self { accept: METADATA, ..self } } else { self }
     }
 
     pub fn grace_period(self, seconds: Option<u64>) -> Self {

@@ -82,6 +82,11 @@ impl Resource {
         self.api_version.rsplit('/').next().unwrap_or_default()
     }
 
+    /// As in `deployments.apps`, which for a custom kind is its CRD's name.
+    pub fn qualified_plural(&self) -> String {
+        format!("{}.{}", self.plural, self.group()).trim_end_matches('.').into()
+    }
+
     /// Whether kubectl would take `name`, such as `deploy`, `Deployment` or `deployments.v1.apps`, for this.
     pub fn answers_to(&self, name: &str) -> bool {
         let name = name.to_lowercase();

@@ -78,7 +78,7 @@ impl Cluster {
         let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(&request.query).finish();
         let mark = if query.is_empty() { "" } else { "?" };
         let url = format!("http://localhost{}{}{mark}{query}", self.proxy.path_prefix, request.path);
-        let mut builder = self.proxy.client.request(request.method.clone(), url).header(ACCEPT, "application/json");
+        let mut builder = self.proxy.client.request(request.method.clone(), url).header(ACCEPT, request.accept);
         builder = builder.header(USER_AGENT, concat!("porter-kubernetes/", env!("CARGO_PKG_VERSION")));
         if let Some((content_type, body)) = &request.body {
             builder = builder.header(CONTENT_TYPE, *content_type).body(body_text(body));

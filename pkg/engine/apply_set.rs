@@ -3,143 +3,212 @@
 //! The record is widened before anything is applied and narrowed after everything is pruned, so at any moment
 //! it covers every member.
 
-use std::collections::BTreeSet;
-
-use anyhow::{Context, Result, bail, ensure};
-use base64::Engine as _;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+use anyhow::{Result, bail, ensure};
+use serde_json::Value;
 
 use super::change::Failures;
-use super::delete::holds_data;
-use super::states::read_states;
-use super::{Batch, Engine, Handle, KUBECTL_MANAGER, compare};
-use crate::cluster::{Request, Resource};
+use super::delete::Spared;
+use super::guard::{Intent, Interests};
+use super::membership::{self, PART_OF};
+use super::prune::{Found, Search, Unselected};
+use super::set_record::{MANAGER, Place, Record, Span};
+use super::{Batch, Engine, Installation};
+use crate::cluster::Request;
 use crate::manifest::{Fields, FieldsMut, ObjectId, Selector};
 
-const ID: &str = "applyset.kubernetes.io/id";
-const PART_OF: &str = "applyset.kubernetes.io/part-of";
-const TOOLING: &str = "applyset.kubernetes.io/tooling";
-const KINDS: &str = "applyset.kubernetes.io/contains-group-kinds";
-const NAMESPACES: &str = "applyset.kubernetes.io/additional-namespaces";
-/// With the version of the record's format.
-const TOOL: &str = "porter-kubernetes/v1";
-const MANAGER: &str = "porter-kubernetes-applyset";
-const PRUNABLE: &str = "kubernetes.porter.sh/prunable";
+/// How often a write to the record may lose to another run's.
+const RECORD_TRIES: usize = 10;
 
 pub struct ApplySet {
-    record: Handle,
-    id: String,
-}
-
-/// The kinds (`Kind.group`) and namespaces that a set spans.
-#[derive(Clone, Default, PartialEq)]
-struct Span {
-    kinds: BTreeSet<String>,
-    namespaces: BTreeSet<String>,
+    place: Place,
+    installation: Installation,
+    /// Whether the step or its objects take the record's namespace.
+    is_anchored: bool,
+    /// Namespaces and CRDs that another set had first, and that do not yet say that this one has them too.
+    joining: Vec<String>,
 }
 
 impl ApplySet {
-    pub fn new(name: &str, namespace: &str) -> Self {
-        let digest = Sha256::digest(format!("{name}.{namespace}.Secret."));
-        let id = format!("applyset-{}-v1", BASE64_URL_SAFE_NO_PAD.encode(digest));
-        Self { record: Handle::new(Resource::secrets(), namespace, name), id }
+    pub fn new(name: &str, namespace: &str, installation: Installation, is_anchored: bool) -> Self {
+        Self { place: Place::new(name, namespace), installation, is_anchored, joining: Vec::new() }
     }
 
     pub fn id(&self) -> &str {
-        &self.id
+        &self.place.id
     }
 
-    /// Makes the batch's objects members.
-    pub fn label(&self, batch: &mut Batch) -> Result<()> {
+    fn label(&self, batch: &mut Batch) -> Result<()> {
         let mut failures = Failures::default();
         for item in &mut batch.items {
-            if item.handle.id == self.record.id {
-                failures.add(&item.object.origin, &item.handle.id, "the set's record has this name; rename the set");
-            } else if item.object.label(PART_OF).is_some_and(|id| id != self.id) {
-                failures.add(
-                    &item.object.origin,
-                    &item.handle.id,
-                    format!("it is labelled for another set; remove `{PART_OF}`"),
-                );
+            let (origin, id) = (&item.object.origin, &item.handle.id);
+            if *id == self.place.handle.id {
+                failures.add(origin, id, "the set's record has this name; rename the set");
+            } else if item.object.label(PART_OF).is_some_and(|id| id != self.id()) {
+                failures.add(origin, id, format!("it is labelled for another set; remove `{PART_OF}`"));
             }
-            item.object.value.set_label(PART_OF, &self.id);
+            item.object.value.set_label(PART_OF, self.id());
         }
-        batch.superseded.iter_mut().for_each(|copy| copy.item.object.value.set_label(PART_OF, &self.id));
+        batch.superseded.iter_mut().for_each(|copy| copy.item.object.value.set_label(PART_OF, self.id()));
         failures.into_result("cannot join the set, so nothing was changed")
     }
 
-    fn span_of(&self, batch: &Batch) -> Span {
-        let kind = |id: &ObjectId| format!("{}.{}", id.kind, id.group).trim_end_matches('.').to_owned();
-        let ids = || batch.items.iter().map(|item| &item.handle.id);
-        let namespaces =
-            ids().map(|id| id.namespace.clone()).filter(|name| !name.is_empty() && *name != self.record.id.namespace);
-        Span { kinds: ids().map(kind).collect(), namespaces: namespaces.collect() }
+    fn span_of<'a>(&self, ids: impl IntoIterator<Item = &'a ObjectId>) -> Span {
+        Span::of(ids, self.place.namespace())
+    }
+
+    fn sign(&self, record: &mut Record) {
+        if record.installation.is_none() || self.installation.id.is_some() {
+            record.installation.clone_from(&self.installation.name);
+            record.installation_id.clone_from(&self.installation.id);
+        }
+        // A run with no name has nothing to add to a record that it need not write.
+        if !record.is_stored() || record.is_anchored.is_some() || self.installation.name.is_some() {
+            record.is_anchored = Some(self.is_anchored);
+        }
+    }
+
+    fn overlap(&self) -> String {
+        format!("another run changed the set `{}` meanwhile\nhint: let it end, then run this again", self.place.name())
     }
 }
 
 impl Engine<'_> {
-    /// Refuses a record that is not this set's, and objects that belong to another set. Writes nothing.
-    pub async fn check_set(&self, set: &ApplySet, batch: &Batch) -> Result<()> {
-        let Some(cluster) = self.cluster else { return Ok(()) };
-        self.read_span(set).await?;
-        let mut states = read_states(cluster, batch.items.iter().map(|item| &item.handle)).await;
-        let mut failures = Failures::default();
-        for item in &batch.items {
-            let live = match states.remove(&item.handle.id) {
-                Some(live) => live,
-                None => item.handle.read(cluster).await?,
-            };
-            if let Some(other) = live.as_ref().and_then(|live| live.label(PART_OF)).filter(|id| *id != set.id) {
-                let hint = format!("drop it from that set first, or remove its `{PART_OF}` label");
-                failures.add(
-                    &item.object.origin,
-                    &item.handle.id,
-                    format!("it belongs to the set `{other}`\nhint: {hint}"),
-                );
-            }
-        }
-        failures.into_result("are not this set's, so nothing was changed")
-    }
-
-    /// Applies a labelled batch, then prunes the members that it no longer has.
-    pub async fn apply_set(&self, set: &ApplySet, mut batch: Batch) -> Result<()> {
+    /// Labels the batch's objects as members. Refuses a record or objects that are another's. Writes nothing.
+    pub async fn join_set(&self, set: &mut ApplySet, batch: &mut Batch) -> Result<()> {
+        set.label(batch)?;
         if self.cluster.is_none() {
-            return self.apply(&batch).await;
+            return Ok(());
         }
-        let (recorded, wanted) = (self.read_span(set).await?, set.span_of(&batch));
-        let mut widened = recorded.clone().unwrap_or_default();
-        widened.kinds.extend(wanted.kinds.iter().cloned());
-        widened.namespaces.extend(wanted.namespaces.iter().cloned());
-
-        // The record cannot be written before its namespace exists.
-        let home = ObjectId::new("", "Namespace", "", &set.record.id.namespace);
-        let first = batch.items.iter().filter(|item| recorded.is_none() && item.handle.id == home);
-        let first = Batch { items: first.cloned().collect(), ..Batch::default() };
-        self.apply(&first).await?;
-        batch.applied.extend(first.items.into_iter().map(|item| item.handle.id));
-        if recorded.as_ref() != Some(&widened) {
-            self.write_span(set, &widened).await?;
-        }
-        self.apply(&batch).await?;
-        let staying = batch.items.iter().map(|item| item.handle.id.clone()).chain([set.record.id.clone()]).collect();
-        let dropped = self.without_kept(self.members_outside(set, &widened, &batch).await?, staying).await?;
-        self.delete(&Batch::of_live(dropped)).await?;
-        if wanted != widened {
-            self.write_span(set, &wanted).await?;
+        self.read_record(set).await?;
+        let states = self.check_members(batch, Some(set.id()), &set.installation).await?;
+        for (item, live) in batch.items.iter_mut().zip(states) {
+            let Some(live) = live.filter(membership::is_shareable) else { continue };
+            let sets = self.sets_having(&live);
+            if let Some(first) = live.label(PART_OF).filter(|id| *id != set.id() && sets.iter().any(|it| it == id)) {
+                item.object.value.set_label(PART_OF, first);
+                if !sets.iter().any(|id| id == set.id()) {
+                    set.joining.push(item.handle.path());
+                }
+            }
         }
         Ok(())
     }
 
+    /// Applies a batch that has joined the set, then prunes the members that it no longer has.
+    pub async fn apply_set(&self, set: &ApplySet, mut batch: Batch, unselected: &Unselected) -> Result<()> {
+        if self.cluster.is_none() {
+            return self.apply(&batch).await;
+        }
+        let recorded = self.read_record(set).await?;
+        let mut wanted: Vec<ObjectId> = batch.items.iter().map(|item| item.handle.id.clone()).collect();
+        let span = set.span_of(&wanted);
+
+        // The record cannot be written before its namespace exists.
+        let home = ObjectId::new("", "Namespace", "", set.place.namespace());
+        let first = batch.items.iter().filter(|item| !recorded.is_stored() && item.handle.id == home);
+        let first = Batch { items: first.cloned().collect(), ..Batch::default() };
+        self.apply(&first).await?;
+        batch.applied.extend(first.items.into_iter().map(|item| item.handle.id));
+        let widen = |record: &mut Record| {
+            record.span = record.span.with(&span);
+            set.sign(record);
+        };
+        let widened = self.update_record(set, recorded, widen).await?;
+        for path in set.joining.iter().filter(|_| !self.options.dry_run) {
+            let patch = serde_json::json!({"metadata": {"labels": {membership::sharing_label(set.id()): ""}}});
+            self.connected()?.send(&Request::merge_patch(path, patch).manager(MANAGER)).await?;
+        }
+
+        let search = self.search_for_members(set, &widened).await?;
+        wanted.push(set.place.handle.id.clone());
+        wanted.extend(unselected.ids());
+        let heirs = self.postpone_node_ports(&mut batch, &search, unselected).await?;
+        let applied = self.apply_before_pruning(&batch, &search).await;
+        let mut current = widened.clone();
+        if !self.options.dry_run {
+            current = self.read_record(set).await?;
+            let is_undisturbed = current.span.covers(&span) && widened.span.covers(&current.span);
+            if !is_undisturbed || !current.is_stored() {
+                self.update_record(set, current, widen).await?;
+                return applied.and(Err(anyhow::anyhow!(set.overlap())));
+            }
+        }
+        applied?;
+
+        let (passed_over, strays): (Vec<Found>, Vec<Found>) =
+            self.strays(&batch, &search).await?.into_iter().partition(|(_, live)| unselected.holds(live));
+        let interests = Interests { set: Some(set.id()), wanted: &wanted };
+        let (cleared, spared) = self.clear(Batch::of_live(strays), |_| Intent::Prune, interests).await?;
+        let (undecided, leaving): (Vec<Spared>, Vec<Spared>) = spared.into_iter().partition(|it| it.is_undecided);
+        self.release(set, &leaving).await?;
+        self.delete_cleared(&cleared).await?;
+        self.hand_down_node_ports(heirs).await?;
+
+        let staying: Vec<ObjectId> = passed_over
+            .iter()
+            .map(|(_, live)| live)
+            .chain(undecided.iter().map(|it| &it.live))
+            .map(Fields::id)
+            .collect();
+        let (searched, needed) = (current.span.clone(), span.with(&set.span_of(&staying)));
+        // What another run has added since is for that run to narrow.
+        let narrow = |record: &mut Record| {
+            if record.is_stored() && searched.covers(&record.span) {
+                record.narrow(needed.clone());
+            }
+        };
+        self.update_record(set, current, narrow).await.map(drop)
+    }
+
+    /// The members that applying `batch` would prune. Writes nothing.
+    pub async fn dropped_members(&self, set: &ApplySet, batch: &Batch) -> Result<Vec<Found>> {
+        self.strays(batch, &self.search_for_members(set, &self.read_record(set).await?).await?).await
+    }
+
     /// Deletes the batch, every other member, and last the record.
     pub async fn delete_set(&self, set: &ApplySet, mut batch: Batch, selector: Option<&str>) -> Result<()> {
-        let span = if self.cluster.is_some() { self.read_span(set).await? } else { None };
-        let Some(span) = span else { return self.delete(&batch).await };
-        let members = self.members_outside(set, &span, &batch).await?;
+        let Some(cluster) = self.cluster else { return self.delete(&batch).await };
+        let record = self.read_record(set).await?;
+        let members = self.strays(&batch, &self.search_for_members(set, &record).await?).await?;
+        self.check_unnamed(&members, selector)?;
+        let named = batch.items.len();
+        batch.items.extend(Batch::of_live(members).items);
+        let intent = |position: usize| if position < named { Intent::Uninstall } else { Intent::Sweep };
+        let interests = Interests { set: Some(set.id()), wanted: &[] };
+        let (cleared, spared) = self.clear(batch, intent, interests).await?;
+        self.release(set, &spared).await?;
+        self.delete_cleared(&cleared).await?;
+        if !record.is_stored() {
+            return Ok(());
+        }
+        ensure!(set.place.delete(cluster, &record, self.options.dry_run).await?, set.overlap());
+        if self.options.dry_run {
+            self.planned.note_deletion(set.place.handle.id.clone());
+            return Ok(());
+        }
+        // A run that needed no wider record has left no trace in it.
+        let late = match self.strays(&Batch::default(), &self.search_for_members(set, &record).await?).await {
+            // The account's rights may have gone with the set.
+            Err(error)
+                if error.downcast_ref().is_some_and(|it: &crate::cluster::ApiError| matches!(it.code, 401 | 403)) =>
+            {
+                return Ok(());
+            }
+            late => late?,
+        };
+        if late.iter().any(|(_, live)| !live.is_terminating()) {
+            self.update_record(set, Record::default(), |anew| *anew = record.clone().unstored()).await?;
+            bail!(set.overlap());
+        }
+        Ok(())
+    }
+
+    /// Refuses an uninstall that cannot have meant the members that it does not name.
+    fn check_unnamed(&self, members: &[Found], selector: Option<&str>) -> Result<()> {
         if let Some((_, unlisted)) = members.iter().find(|(_, live)| self.rules.is_deleted_first(live)) {
             bail!(
-                "the set holds {}, which needs the other members and is deleted only by name\nhint: list it in this step's `manifests`",
+                "the set holds {}, which needs the other members and is deleted only by name\n\
+                 hint: list it in this step's `manifests`",
                 unlisted.id().qualified()
             );
         }
@@ -147,127 +216,90 @@ impl Engine<'_> {
             && let Some((_, spared)) = members.iter().find(|(_, live)| !selector.matches(live))
         {
             bail!(
-                "the set holds {}, which `selector` does not match\nhint: remove `selector` to delete the whole set, or `applySet` to delete only what matches",
+                "the set holds {}, which `selector` does not match\n\
+                 hint: remove `selector` to delete the whole set, or `applySet` to delete only what matches",
                 spared.id().qualified()
             );
         }
-        // Nothing can be kept in a Namespace that the step deletes by name.
-        let named: BTreeSet<&str> =
-            batch.objects().filter(|object| object.is("", "Namespace")).map(|object| object.name()).collect();
-        let (mut others, elsewhere): (Vec<_>, _) =
-            members.into_iter().partition(|(_, live)| named.contains(live.namespace()));
-        others.extend(self.without_kept(elsewhere, Vec::new()).await?);
-        batch.items.extend(Batch::of_live(others).items);
-        self.delete(&batch).await?;
-        match self.connected()?.send(&Request::delete(set.record.path(), None).dry_run(self.options.dry_run)).await {
-            Err(error) if !error.is_not_found() => Err(error).context("cannot delete the set's record"),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
-    async fn members_outside(&self, set: &ApplySet, span: &Span, batch: &Batch) -> Result<Vec<(Resource, Value)>> {
-        let cluster = self.connected()?;
-        let mut places = Vec::new();
-        for name in &span.kinds {
+    async fn search_for_members(&self, set: &ApplySet, record: &Record) -> Result<Search> {
+        let (cluster, reach) = (self.connected()?, record.reach());
+        let mut search = Search::new(is_member);
+        for name in &reach.kinds {
             let (kind, group) = name.split_once('.').unwrap_or((name, ""));
+            let is_former = !record.span.kinds.contains(name);
+            let resource = if is_former {
+                cluster.preferred_resource_if_answering(group, kind).await
+            } else {
+                cluster.preferred_resource(group, kind).await?
+            };
             // A kind whose CRD is gone has no members left.
-            match cluster.preferred_resource(group, kind).await? {
-                Some(resource) if resource.namespaced => {
-                    let namespaces = span.namespaces.iter().chain([&set.record.id.namespace]);
-                    places.extend(namespaces.map(|namespace| (resource.clone(), namespace.clone())));
+            let Some(resource) = resource else { continue };
+            let selector = format!("{PART_OF}={}", set.id());
+            if resource.namespaced {
+                search.add(&resource, set.place.namespace(), &selector, is_former);
+                for namespace in &reach.namespaces {
+                    search.add(
+                        &resource,
+                        namespace,
+                        &selector,
+                        is_former || !record.span.namespaces.contains(namespace),
+                    );
                 }
-                resource => places.extend(resource.map(|resource| (resource, String::new()))),
+            } else {
+                search.add(&resource, "", &selector, is_former);
+            }
+            if membership::is_shareable(&serde_json::json!({"apiVersion": resource.api_version, "kind": kind})) {
+                search.add(&resource, "", &membership::sharing_label(set.id()), is_former);
             }
         }
-        let mut members = self.strays(batch, places, &format!("{PART_OF}={}", set.id)).await?;
-        members.retain(|(_, live)| was_labelled_by_apply(live));
-        Ok(members)
+        Ok(search)
     }
 
-    /// Those of `members` that may be deleted while the objects `staying` do. The others leave the set.
-    async fn without_kept(
-        &self,
-        mut members: Vec<(Resource, Value)>,
-        mut staying: Vec<ObjectId>,
-    ) -> Result<Vec<(Resource, Value)>> {
-        // What holds other objects comes last, when it is known which of those stay.
-        members.sort_by_key(|(_, live)| (live.is("", "Namespace"), live.is_crd()));
-        let (mut dropped, mut releases) = (Vec::new(), Vec::new());
-        for (resource, live) in members {
-            let holds = |id: &ObjectId| match live.kind() {
-                "Namespace" => id.namespace == live.name(),
-                _ => live.is_crd() && id.group == live.text("/spec/group") && id.kind == live.text("/spec/names/kind"),
-            };
-            let reason = match holds_data(&live) {
-                true if live.annotation(PRUNABLE) != Some("true") => {
-                    Some(format!("it may hold data; the annotation `{PRUNABLE}: \"true\"` lets such an object go"))
+    /// What is kept leaves the set.
+    async fn release(&self, set: &ApplySet, spared: &[Spared]) -> Result<()> {
+        // What holds others leaves first, or a rerun would prune it once they are no longer members.
+        let (holders, others): (Vec<&Spared>, Vec<&Spared>) =
+            spared.iter().partition(|it| membership::is_shareable(&it.live));
+        for Spared { handle, live, .. } in holders.into_iter().chain(others) {
+            if self.options.dry_run {
+                self.planned.note_release(handle.id.clone(), set.id());
+            } else if membership::sets_of(live).iter().any(|id| id == set.id()) {
+                let request = Request::merge_patch(handle.path(), membership::release(live, set.id())).manager(MANAGER);
+                match self.connected()?.send(&request).await {
+                    Err(error) if !error.is_not_found() => return Err(error.into()),
+                    _ => {}
                 }
-                true => staying.iter().find(|id| holds(id)).map(|id| format!("{id} would go with it")),
-                false => None,
-            };
-            if !self.is_kept(&live, reason) {
-                dropped.push((resource, live));
-                continue;
             }
-            staying.push(live.id());
-            let release = json!({"metadata": {"labels": {PART_OF: null}}});
-            let request = Request::merge_patch(resource.path(live.namespace(), live.name()), release).manager(MANAGER);
-            // A kept Namespace or CRD must have left the set before what it guards does, or a rerun would prune it.
-            releases.push(request);
         }
-        for request in releases.iter().rev().filter(|_| !self.options.dry_run) {
-            self.connected()?.send(request).await?;
-        }
-        Ok(dropped)
+        Ok(())
     }
 
-    async fn read_span(&self, set: &ApplySet) -> Result<Option<Span>> {
-        let record = set.record.read(self.connected()?).await.context("cannot read the set's record")?;
-        let Some(record) = record else { return Ok(None) };
-        let name = set.record.id.qualified();
-        ensure!(
-            record.label(ID) == Some(&set.id),
-            "{name} exists and is not the record of an ApplySet\nhint: give `applySet` another name"
-        );
-        if record.annotation(TOOLING) != Some(TOOL) {
-            let tool = record.annotation(TOOLING).unwrap_or("another tool");
-            bail!("{name} records a set that is managed by {tool}\nhint: give `applySet` another name");
-        }
-        let list = |key: &str| {
-            record
-                .annotation(key)
-                .unwrap_or_default()
-                .split(',')
-                .filter(|word| !word.is_empty())
-                .map(Into::into)
-                .collect()
-        };
-        Ok(Some(Span { kinds: list(KINDS), namespaces: list(NAMESPACES) }))
+    async fn read_record(&self, set: &ApplySet) -> Result<Record> {
+        let record = set.place.read(self.connected()?).await?;
+        self.check_owner(&set.place, &record, &set.installation)?;
+        Ok(record)
     }
 
-    async fn write_span(&self, set: &ApplySet, span: &Span) -> Result<()> {
-        if self.options.dry_run {
-            return Ok(());
+    /// Stores what `edit` makes of the latest record, unless that changes nothing.
+    async fn update_record(&self, set: &ApplySet, mut known: Record, edit: impl Fn(&mut Record)) -> Result<Record> {
+        for _ in 0..RECORD_TRIES {
+            let mut edited = known.clone();
+            edit(&mut edited);
+            if edited == known || self.options.dry_run {
+                return Ok(edited);
+            }
+            match set.place.write(self.connected()?, &edited).await? {
+                Some(stored) => return Ok(stored),
+                None => known = self.read_record(set).await?,
+            }
         }
-        let list = |words: &BTreeSet<String>| words.iter().map(String::as_str).collect::<Vec<_>>().join(",");
-        let record = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {
-            "name": set.record.id.name,
-            "namespace": set.record.id.namespace,
-            "labels": {ID: set.id},
-            "annotations": {TOOLING: TOOL, KINDS: list(&span.kinds), NAMESPACES: list(&span.namespaces)},
-        }});
-        let request = Request::apply(&set.record.resource, record, MANAGER).forced(true);
-        self.connected()?.send(&request).await.context("cannot write the set's record").map(drop)
+        bail!(set.overlap())
     }
 }
 
-/// False for a copy that some controller made of a member, labels and all.
-fn was_labelled_by_apply(live: &Value) -> bool {
-    let label = format!("f:{PART_OF}");
-    let mut owners = live
-        .items("/metadata/managedFields")
-        .iter()
-        .filter(|entry| entry["fieldsV1"]["f:metadata"]["f:labels"].get(&label).is_some())
-        .peekable();
-    owners.peek().is_none() || owners.any(|entry| [compare::MANAGER, KUBECTL_MANAGER].contains(&entry.text("/manager")))
+fn is_member(live: &Value) -> bool {
+    membership::is_shareable(live) || membership::was_labelled_by_apply(live)
 }

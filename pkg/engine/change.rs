@@ -7,8 +7,8 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::diff;
-use crate::console::counted;
+use super::diff::{self, Diff};
+use crate::console::{self, counted};
 use crate::manifest::{Fields, FieldsMut, ObjectId, Origin, mask};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -27,8 +27,10 @@ pub struct Change {
     pub id: ObjectId,
     /// The object afterwards; for a deletion, as it last was. **Not masked.**
     pub object: Value,
-    /// A line per field, masked. Empty but for an update or replacement.
-    pub diff: String,
+    /// Empty but for an update or replacement.
+    pub diff: Diff,
+    /// What the server deletes along with a deleted or replaced object, the irreplaceable first.
+    pub along: Vec<ObjectId>,
     /// Whether the API server had its say.
     pub verified: bool,
     /// `Cluster/NAMESPACE/NAME` for what a managed topology would produce.
@@ -42,7 +44,7 @@ impl Change {
             None => Self::new(Action::Create, after),
             Some(before) if diff::is_same(before, &after) => Self::new(Action::Unchanged, after),
             Some(before) => {
-                let mut change = Self { diff: diff::describe(before, &after), ..Self::new(Action::Update, after) };
+                let mut change = Self { diff: Diff::between(before, &after), ..Self::new(Action::Update, after) };
                 mask::mask_former_values(&mut change.object, before);
                 change
             }
@@ -51,7 +53,9 @@ impl Change {
 
     pub fn new(action: Action, mut object: Value) -> Self {
         object.remove_at(&["metadata", "managedFields"]);
-        Self { action, id: object.id(), object, diff: String::new(), verified: true, derived_from: None }
+        mask::learn(&object);
+        let (id, diff) = (object.id(), Diff::default());
+        Self { action, id, object, diff, along: Vec::new(), verified: true, derived_from: None }
     }
 
     pub fn unverified(self) -> Self {
@@ -59,20 +63,46 @@ impl Change {
     }
 }
 
+/// An object that was to be deleted, and stays.
+#[derive(Clone, Debug)]
+pub struct Kept {
+    pub api_version: String,
+    pub id: ObjectId,
+    /// A clause, as in "it owns machines".
+    pub reason: String,
+}
+
 /// The changes of one step, in order. They stay known when the step fails halfway.
 pub struct Journal {
     changes: RefCell<Vec<Change>>,
+    kept: RefCell<Vec<Kept>>,
     on_change: fn(&Change),
 }
 
 impl Journal {
     pub fn new(on_change: fn(&Change)) -> Self {
-        Self { changes: RefCell::default(), on_change }
+        Self { changes: RefCell::default(), kept: RefCell::default(), on_change }
     }
 
     pub fn record(&self, change: Change) {
         (self.on_change)(&change);
         self.changes.borrow_mut().push(change);
+    }
+
+    /// Corrects the latest change to an object.
+    pub fn amend(&self, id: &ObjectId, edit: impl FnOnce(&mut Change)) {
+        if let Some(change) = self.changes.borrow_mut().iter_mut().rfind(|change| change.id == *id) {
+            edit(change);
+        }
+    }
+
+    pub fn keep(&self, live: &Value, reason: String) {
+        console::warn(format_args!("{} is kept, since {reason}", live.id().qualified()));
+        self.kept.borrow_mut().push(Kept { api_version: live.api_version().into(), id: live.id(), reason });
+    }
+
+    pub fn kept(&self) -> Vec<Kept> {
+        self.kept.borrow().clone()
     }
 
     /// Must not be held while anything is recorded.

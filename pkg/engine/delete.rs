@@ -1,19 +1,21 @@
 //! Deleting a batch, in the reverse of its stages.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use futures::future::join_all;
 use serde_json::Value;
 
 use super::change::Failures;
+use super::guard::{Fallout, Intent, Interests, Verdict};
+use super::membership::{self, Retention};
 use super::order::{self, Rank};
 use super::resolve::{Item, Known};
-use super::states::read_states;
+use super::states::{read_all, read_states};
 use super::{Action, Batch, Change, Engine, Handle};
 use crate::cluster::{ApiError, Cluster, Request, Resource};
-use crate::console::{Activity, counted};
-use crate::manifest::{Fields, Object, Origin};
+use crate::console::{self, Activity, counted};
+use crate::manifest::{Fields, FieldsMut, Object, ObjectId, Origin};
 use crate::settings::Timeout;
 
 const HEAD_START: Timeout = Timeout::minutes(2);
@@ -36,9 +38,18 @@ fn is_volume(object: &Value) -> bool {
     object.is("", "PersistentVolume") || object.is("", "PersistentVolumeClaim")
 }
 
-/// Whether deleting the object takes more with it than a manifest can bring back.
-pub fn holds_data(object: &Value) -> bool {
-    object.is_crd() || object.is("", "Namespace") || is_volume(object)
+/// Objects that the guard has let go. Nothing else can be deleted.
+pub struct Cleared {
+    batch: Batch,
+    fallout: HashMap<ObjectId, Fallout>,
+}
+
+/// An object that the guard has kept.
+pub struct Spared {
+    pub handle: Handle,
+    pub live: Value,
+    /// A later run that sees more may let it go.
+    pub is_undecided: bool,
 }
 
 impl Batch {
@@ -55,9 +66,58 @@ impl Batch {
 }
 
 impl Engine<'_> {
+    /// Deletes what an uninstall names, as far as the guard lets it.
+    pub async fn delete(&self, batch: &Batch) -> Result<()> {
+        let batch = Batch { items: batch.items.clone(), ..Batch::default() };
+        self.delete_cleared(&self.clear(batch, |_| Intent::Uninstall, Interests::default()).await?.0).await
+    }
+
+    /// Puts a batch before the guard, with an intent for each position, and says what is kept. Writes nothing.
+    pub(super) async fn clear(
+        &self,
+        batch: Batch,
+        intent: impl Fn(usize) -> Intent,
+        interests: Interests<'_>,
+    ) -> Result<(Cleared, Vec<Spared>)> {
+        let Some(cluster) = self.cluster else { return Ok((Cleared { batch, fallout: HashMap::new() }, Vec::new())) };
+        let states = read_all(cluster, &batch.handles()).await?;
+        let (mut doomed, mut uids) = (Vec::new(), HashSet::new());
+        for (position, (item, live)) in batch.items.into_iter().zip(states).enumerate() {
+            let Some(mut live) = live.filter(|live| uids.insert(live.uid().to_owned())) else { continue };
+            // The manifest of an uninstall may be newer than the object.
+            if Retention::of(&item.object) == Retention::Kept {
+                live.set_annotation(membership::KEEP, "true");
+            }
+            doomed.push((item, live, intent(position)));
+        }
+        let verdicts = self.judge(&Vec::from_iter(doomed.iter().map(|(_, live, why)| (live, *why))), interests).await?;
+        let (mut cleared, mut spared) = (Cleared { batch: Batch::default(), fallout: HashMap::new() }, Vec::new());
+        for ((item, live, intent), verdict) in doomed.into_iter().zip(verdicts) {
+            let is_undecided = matches!(verdict, Verdict::Undecided(_));
+            match verdict {
+                Verdict::Goes(fallout) => {
+                    warn_of_unseen(&item.handle.id, &fallout.unseen);
+                    cleared.fallout.insert(item.handle.id.clone(), fallout);
+                    cleared.batch.items.push(item);
+                }
+                Verdict::Kept(reason) if intent == Intent::Uninstall && self.rules.is_deleted_first(&live) => bail!(
+                    "{} cannot be deleted, since {reason}, and it needs the step's other objects\n\
+                     hint: remove that cause, or take the cluster out of this step",
+                    item.handle.id.qualified()
+                ),
+                Verdict::Kept(reason) | Verdict::Undecided(reason) => {
+                    self.journal.keep(&live, reason);
+                    spared.push(Spared { handle: item.handle, live, is_undecided });
+                }
+            }
+        }
+        Ok((cleared, spared))
+    }
+
     /// Each stage is gone, finalizers and all, before the next begins. A failure stops the stages after it, which
     /// hold what the failed object may still need. What is already gone is passed over.
-    pub async fn delete(&self, batch: &Batch) -> Result<()> {
+    pub(super) async fn delete_cleared(&self, cleared: &Cleared) -> Result<()> {
+        let batch = &cleared.batch;
         let mut stages = order::for_delete(&batch.items, self.rules)?;
         let Some(cluster) = self.cluster else {
             for position in stages.into_iter().flatten() {
@@ -72,16 +132,16 @@ impl Engine<'_> {
             stages.split_off(stages.iter().rposition(|stage| stage.iter().any(is_custom)).map_or(0, |last| last + 1));
         let mut progress = Progress::default();
         for stage in stages {
-            self.delete_stage(cluster, batch, &stage, Patience::Full, &mut progress).await?;
+            self.delete_stage(cluster, cleared, &stage, Patience::Full, &mut progress).await?;
         }
         let (in_use, finalized) =
             futures::join!(crds_in_use(cluster, batch, &rest), finalized_by_controllers(cluster, batch, &rest));
-        self.delete_stage(cluster, batch, &in_use, Patience::Full, &mut progress).await?;
-        self.delete_stage(cluster, batch, &finalized, Patience::HeadStart, &mut progress).await?;
+        self.delete_stage(cluster, cleared, &in_use, Patience::Full, &mut progress).await?;
+        self.delete_stage(cluster, cleared, &finalized, Patience::HeadStart, &mut progress).await?;
         let early: HashSet<usize> = in_use.into_iter().chain(finalized).collect();
         for mut stage in rest {
             stage.retain(|position| !early.contains(position));
-            self.delete_stage(cluster, batch, &stage, Patience::Full, &mut progress).await?;
+            self.delete_stage(cluster, cleared, &stage, Patience::Full, &mut progress).await?;
         }
         progress.failures.into_result("could not be deleted")?;
         if self.options.wait_for_deletion { self.wait_gone(progress.awaited_last).await } else { Ok(()) }
@@ -90,7 +150,7 @@ impl Engine<'_> {
     async fn delete_stage(
         &self,
         cluster: &Cluster,
-        batch: &Batch,
+        Cleared { batch, fallout }: &Cleared,
         stage: &[usize],
         patience: Patience,
         progress: &mut Progress,
@@ -100,8 +160,8 @@ impl Engine<'_> {
         }
         let items: Vec<&Item> = stage.iter().map(|position| &batch.items[*position]).collect();
         let mut lingering = Vec::new();
-        for (item, outcome) in items.iter().zip(join_all(items.iter().map(|item| self.delete_one(cluster, item))).await)
-        {
+        let deletions = items.iter().map(|item| self.delete_one(cluster, item, fallout[&item.handle.id].orphans));
+        for (item, outcome) in items.iter().zip(join_all(deletions).await) {
             match outcome {
                 Ok(Some(last_state)) => {
                     if last_state.is_terminating() {
@@ -109,7 +169,8 @@ impl Engine<'_> {
                         let awaited = if is_volume(&last_state) { &mut progress.awaited_last } else { &mut lingering };
                         awaited.push((item.handle.clone(), last_state.uid().to_owned()));
                     }
-                    self.conclude(item, Change::new(Action::Delete, last_state));
+                    let along = fallout[&item.handle.id].along.clone();
+                    self.conclude(item, Change { along, ..Change::new(Action::Delete, last_state) });
                 }
                 Ok(None) => {}
                 Err(error) => progress.failures.add(&item.object.origin, &item.handle.id, error),
@@ -128,7 +189,7 @@ impl Engine<'_> {
     }
 
     /// Gives the object's last known state, or `None` when it was not there.
-    async fn delete_one(&self, cluster: &Cluster, item: &Item) -> Result<Option<Value>, ApiError> {
+    async fn delete_one(&self, cluster: &Cluster, item: &Item, orphans: bool) -> Result<Option<Value>, ApiError> {
         let mut last_state = None;
         if self.options.dry_run {
             let Some(live) = item.handle.read(cluster).await? else { return Ok(None) };
@@ -137,7 +198,7 @@ impl Engine<'_> {
         // A manifest that was exported from a cluster has some other object's uid.
         let uid = Some(item.object.uid()).filter(|uid| !uid.is_empty() && item.object.origin == Origin::default());
         let request = Request::delete(item.handle.path(), uid).grace_period(self.options.grace_period);
-        let (request, mut retries) = (request.dry_run(self.options.dry_run), cluster.retries());
+        let (request, mut retries) = (request.orphaning(orphans).dry_run(self.options.dry_run), cluster.retries());
         loop {
             match cluster.send(&request).await {
                 Ok(reply) if reply.kind() == item.handle.id.kind => return Ok(last_state.or(Some(reply))),
@@ -153,6 +214,13 @@ impl Engine<'_> {
                 Err(error) => return Err(error),
             }
         }
+    }
+}
+
+fn warn_of_unseen(holder: &ObjectId, kinds: &[String]) {
+    if let [first, rest @ ..] = kinds {
+        let more = if rest.is_empty() { String::new() } else { format!(" and {}", counted(rest.len(), "other kind")) };
+        console::warn(format_args!("{holder} may take more along than is named: {first}{more} cannot be listed"));
     }
 }
 
@@ -174,6 +242,7 @@ async fn finalized_by_controllers(cluster: &Cluster, batch: &Batch, stages: &[Ve
     let item = |position: &usize| &batch.items[*position];
     let (workloads, mut others): (Vec<usize>, Vec<usize>) =
         stages.iter().flatten().partition(|position| order::pod_template(&item(position).object).is_some());
+    let holds_data = |object: &Value| membership::is_shareable(object) || is_volume(object);
     others.retain(|position| !workloads.is_empty() && !holds_data(&item(position).object));
     let states = read_states(cluster, others.iter().map(|position| &item(position).handle)).await;
     let is_finalized = |live: &Value| !live.items("/metadata/finalizers").is_empty();

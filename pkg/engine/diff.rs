@@ -31,55 +31,106 @@ fn has_written_status(before: &Value, after: &Value) -> bool {
         && !builtin::is_group(after.group())
 }
 
-pub fn describe(before: &Value, after: &Value) -> String {
-    let (mut before, mut after) = (before.clone(), after.clone());
-    mask::mask_both(&mut before, &mut after);
-    let shows_status = has_written_status(&before, &after);
-    for state in [&mut before, &mut after] {
-        state.map_at(&[]).retain(|key, _| key != "status" || shows_status);
-        state.remove_at(&["metadata", "annotations", LAST_APPLIED]);
-        state.map_at(&["metadata", "annotations"]);
-        state.map_at(&["metadata"]).retain(|key, _| !NOISE.contains(&key.as_str()));
+/// The fields that differ. They become text as late as possible, when the most secret values are known.
+#[derive(Clone, Debug, Default)]
+pub struct Diff(Vec<Entry>);
+
+#[derive(Clone, Debug)]
+enum Entry {
+    /// Null stands for absent.
+    Field {
+        path: String,
+        before: Value,
+        after: Value,
+    },
+    Reordered {
+        path: String,
+    },
+    OnlyRecords,
+}
+
+impl Diff {
+    pub fn between(before: &Value, after: &Value) -> Self {
+        let (mut before, mut after) = (before.clone(), after.clone());
+        mask::mask_both(&mut before, &mut after);
+        let shows_status = has_written_status(&before, &after);
+        for state in [&mut before, &mut after] {
+            state.map_at(&[]).retain(|key, _| key != "status" || shows_status);
+            state.remove_at(&["metadata", "annotations", LAST_APPLIED]);
+            state.map_at(&["metadata", "annotations"]);
+            state.map_at(&["metadata"]).retain(|key, _| !NOISE.contains(&key.as_str()));
+        }
+        let mut entries = Vec::new();
+        walk("", &before, &after, &mut entries);
+        if entries.is_empty() {
+            entries.push(Entry::OnlyRecords);
+        }
+        Self(entries)
     }
-    let mut lines = Vec::new();
-    walk("", &before, &after, &mut lines);
-    if lines.is_empty() {
-        return "~ only annotations that record the configuration".into();
+
+    pub fn reaches_beyond_metadata(&self) -> bool {
+        self.0.iter().any(|entry| match entry {
+            Entry::Field { path, .. } | Entry::Reordered { path } => !path.starts_with("metadata."),
+            Entry::OnlyRecords => false,
+        })
     }
-    if lines.len() > MOST_LINES {
-        let more = lines.drain(MOST_LINES..).count();
-        lines.push(format!("... and {more} more"));
+
+    /// The paths of the values that are given anew.
+    pub fn written_paths(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|entry| match entry {
+            Entry::Field { path, after, .. } if !after.is_null() => Some(path.as_str()),
+            _ => None,
+        })
     }
-    lines.join("\n")
+
+    /// A line per field, masked.
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        let more = self.0.len().saturating_sub(MOST_LINES);
+        self.0.iter().take(MOST_LINES).map(Entry::line).chain((more > 0).then(|| format!("... and {more} more")))
+    }
+}
+
+impl Entry {
+    fn line(&self) -> String {
+        let (path, mut before, mut after) = match self {
+            Self::Field { path, before, after } => (mask::key(path), before.clone(), after.clone()),
+            Self::Reordered { path } => return format!("~ {}: reordered", mask::key(path)),
+            Self::OnlyRecords => return "~ only annotations that record the configuration".into(),
+        };
+        mask::mask_change(&mut before, &mut after);
+        let (old, new) = (before.to_string(), after.to_string());
+        match (before, after) {
+            (Value::Null, _) => format!("+ {path}: {}", excerpt(&new, 0)),
+            (_, Value::Null) => format!("- {path}: {}", excerpt(&old, 0)),
+            _ => {
+                let shared = old.chars().zip(new.chars()).take_while(|(a, b)| a == b).count();
+                let skip = if old.len().max(new.len()) > WIDEST_VALUE { shared.saturating_sub(CONTEXT) } else { 0 };
+                format!("~ {path}: {} -> {}", excerpt(&old, skip), excerpt(&new, skip))
+            }
+        }
+    }
 }
 
 fn keys<'a>(before: &'a Value, after: &'a Value) -> BTreeSet<&'a str> {
     [before, after].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).map(String::as_str).collect()
 }
 
-fn walk(path: &str, before: &Value, after: &Value, lines: &mut Vec<String>) {
+fn walk(path: &str, before: &Value, after: &Value, entries: &mut Vec<Entry>) {
     match (before, after) {
         _ if before == after => {}
         (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) if !keys(before, after).is_empty() => {
             for key in keys(before, after) {
                 let is_plain = key.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_');
                 let step = if is_plain { format!("{path}.{key}") } else { format!("{path}[{key:?}]") };
-                walk(step.trim_start_matches('.'), &before[key], &after[key], lines);
+                walk(step.trim_start_matches('.'), &before[key], &after[key], entries);
             }
         }
-        (Value::Array(old), Value::Array(new)) => walk_lists(path, old, new, lines),
-        (Value::Null, _) => lines.push(format!("+ {path}: {}", excerpt(&after.to_string(), 0))),
-        (_, Value::Null) => lines.push(format!("- {path}: {}", excerpt(&before.to_string(), 0))),
-        _ => {
-            let (old, new) = (before.to_string(), after.to_string());
-            let shared = old.chars().zip(new.chars()).take_while(|(a, b)| a == b).count();
-            let skip = if old.len().max(new.len()) > WIDEST_VALUE { shared.saturating_sub(CONTEXT) } else { 0 };
-            lines.push(format!("~ {path}: {} -> {}", excerpt(&old, skip), excerpt(&new, skip)));
-        }
+        (Value::Array(old), Value::Array(new)) => walk_lists(path, old, new, entries),
+        _ => entries.push(Entry::Field { path: path.into(), before: before.clone(), after: after.clone() }),
     }
 }
 
-fn walk_lists(path: &str, old: &[Value], new: &[Value], lines: &mut Vec<String>) {
+fn walk_lists(path: &str, old: &[Value], new: &[Value], entries: &mut Vec<Entry>) {
     fn by_name(items: &[Value]) -> Option<BTreeMap<&str, &Value>> {
         let named: BTreeMap<&str, &Value> = items.iter().map(|item| (item.text("/name"), item)).collect();
         (named.len() == items.len() && !named.contains_key("")).then_some(named)
@@ -87,17 +138,17 @@ fn walk_lists(path: &str, old: &[Value], new: &[Value], lines: &mut Vec<String>)
     let Some((old_named, new_named)) = by_name(old).zip(by_name(new)) else {
         for index in 0..old.len().max(new.len()) {
             let [old, new] = [old, new].map(|items| items.get(index).unwrap_or(&Value::Null));
-            walk(&format!("{path}[{index}]"), old, new, lines);
+            walk(&format!("{path}[{index}]"), old, new, entries);
         }
         return;
     };
-    let lines_before = lines.len();
+    let entries_before = entries.len();
     for name in old_named.keys().chain(new_named.keys()).collect::<BTreeSet<_>>() {
         let [old, new] = [&old_named, &new_named].map(|named| named.get(name).copied().unwrap_or(&Value::Null));
-        walk(&format!("{path}[{name}]"), old, new, lines);
+        walk(&format!("{path}[{name}]"), old, new, entries);
     }
-    if lines.len() == lines_before {
-        lines.push(format!("~ {path}: reordered"));
+    if entries.len() == entries_before {
+        entries.push(Entry::Reordered { path: path.into() });
     }
 }
 
@@ -113,6 +164,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    fn describe(before: &Value, after: &Value) -> String {
+        Diff::between(before, after).lines().collect::<Vec<_>>().join("\n")
+    }
 
     #[test]
     fn fields_are_named_and_server_noise_is_left_out() {

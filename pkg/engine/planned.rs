@@ -16,6 +16,8 @@ pub struct Planned {
     created: RefCell<BTreeSet<ObjectId>>,
     updated: RefCell<BTreeSet<ObjectId>>,
     deleted: RefCell<BTreeSet<ObjectId>>,
+    /// Objects that leave a set, with its id.
+    released: RefCell<BTreeSet<(ObjectId, String)>>,
     /// New or changed CRDs, by group and kind.
     crds: RefCell<BTreeMap<(String, String), Rc<Value>>>,
     remembered: RefCell<BTreeMap<ObjectId, Value>>,
@@ -32,11 +34,10 @@ impl Planned {
         match change.action {
             Action::Create => self.note_creation(change.id.clone()),
             Action::Update | Action::Replace => _ = self.updated.borrow_mut().insert(change.id.clone()),
-            Action::Delete => _ = self.deleted.borrow_mut().insert(change.id.clone()),
+            Action::Delete => self.deleted.borrow_mut().extend([&change.id].into_iter().chain(&change.along).cloned()),
             Action::Unchanged => {}
         }
-        let changes_spec =
-            change.action == Action::Create || change.diff.lines().any(|line| !line.contains(" metadata."));
+        let changes_spec = change.action == Action::Create || change.diff.reaches_beyond_metadata();
         if desired.is_crd() && changes_spec {
             self.add_crd(desired.clone());
         }
@@ -49,6 +50,18 @@ impl Planned {
 
     pub fn note_creation(&self, id: ObjectId) {
         self.created.borrow_mut().insert(id);
+    }
+
+    pub(super) fn note_deletion(&self, id: ObjectId) {
+        self.deleted.borrow_mut().insert(id);
+    }
+
+    pub(super) fn note_release(&self, id: ObjectId, set: &str) {
+        self.released.borrow_mut().insert((id, set.into()));
+    }
+
+    pub(super) fn releases(&self, id: &ObjectId, set: &str) -> bool {
+        self.released.borrow().contains(&(id.clone(), set.into()))
     }
 
     pub fn creates(&self, id: &ObjectId) -> bool {
@@ -96,16 +109,18 @@ impl Planned {
         self.remembered.borrow().values().cloned().collect()
     }
 
+    /// With secret values masked, since it is kept on disk.
     pub fn to_json(&self) -> Value {
-        let list = |ids: &BTreeSet<ObjectId>| -> Value {
-            ids.iter().map(|id| json!([id.group, id.kind, id.namespace, id.name])).collect()
-        };
+        let parts = |id: &ObjectId| json!([id.group, id.kind, id.namespace, id.name]);
+        let list = |ids: &BTreeSet<ObjectId>| -> Value { ids.iter().map(parts).collect() };
+        let released: Value = self.released.borrow().iter().map(|(id, set)| json!([parts(id), set])).collect();
         json!({
             "created": list(&self.created.borrow()),
             "updated": list(&self.updated.borrow()),
             "deleted": list(&self.deleted.borrow()),
-        "crds": self.crds().iter().map(Rc::as_ref).collect::<Vec<_>>(),
-            "objects": self.remembered(),
+            "released": released,
+            "crds": self.crds().iter().map(|crd| mask::masked(crd)).collect::<Value>(),
+            "objects": self.remembered().iter().map(mask::masked).collect::<Value>(),
         })
     }
 
@@ -114,6 +129,7 @@ impl Planned {
         let ids = |pointer: &str| RefCell::new(stored.items(pointer).iter().map(id).collect());
         let planned =
             Self { created: ids("/created"), updated: ids("/updated"), deleted: ids("/deleted"), ..Self::default() };
+        stored.items("/released").iter().for_each(|entry| planned.note_release(id(&entry[0]), entry.text("/1")));
         stored.items("/crds").iter().for_each(|crd| planned.add_crd(crd.clone()));
         stored.items("/objects").iter().for_each(|object| planned.remember(object));
         planned

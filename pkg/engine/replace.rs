@@ -3,9 +3,11 @@
 use serde_json::Value;
 
 use super::attempt::Attempt;
-use super::delete::holds_data;
+use super::diff::Diff;
+use super::guard::{Fallout, Intent, Interests, Verdict};
+use super::membership::PART_OF;
 use super::resolve::Item;
-use super::{Action, Change, Engine, client_side, diff};
+use super::{Action, Change, Engine, claim_templates, client_side};
 use crate::cluster::{ApiError, Cluster, Request};
 use crate::manifest::{Fields, FieldsMut};
 
@@ -18,17 +20,12 @@ impl Engine<'_> {
         live: &Value,
         refusal: ApiError,
     ) -> Result<Change, ApiError> {
-        let holds_others = holds_data(live);
-        let protection = self.rules.protection(live).or(holds_others.then(|| "everything in it would go too".into()));
-        if let Some(reason) = protection {
-            return Err(ApiError::refusal(format!(
-                "{refusal}\nhint: it is never replaced, since {reason}; give the new one another name"
-            )));
-        }
-        if !self.options.force {
-            let hint = "give it another name, or set `force: true` on an upgrade step to delete and recreate it";
-            return Err(ApiError::refusal(format!("{refusal}\nhint: {hint}")));
-        }
+        let fallout = match self.way_out(cluster, item, live).await? {
+            Ok(fallout) => fallout,
+            Err(hint) => {
+                return Err(ApiError::refusal(format!("{refusal}{}\nhint: {hint}", changed_fields(item, live))));
+            }
+        };
         // Validation and admission come before the name is found to be taken.
         let trial = client_side::creation(item, without_held(live, item.object.value.clone()))
             .strict(self.options.validate)
@@ -42,7 +39,7 @@ impl Engine<'_> {
             _ => {}
         }
         let deletion = Request::delete(item.handle.path(), Some(live.uid())).grace_period(self.options.grace_period);
-        match cluster.send(&deletion.dry_run(self.options.dry_run)).await {
+        match cluster.send(&deletion.orphaning(fallout.orphans).dry_run(self.options.dry_run)).await {
             Err(error) if !error.is_not_found() => return Err(error),
             _ => {}
         }
@@ -55,7 +52,40 @@ impl Engine<'_> {
                 |error| ApiError::refusal(format!("it was deleted, but its replacement could not be created: {error}"));
             self.recreate(cluster, item).await.map_err(lost)?
         };
-        Ok(Change { diff: diff::describe(live, &after), ..Change::new(Action::Replace, after) })
+        Ok(Change { diff: Diff::between(live, &after), along: fallout.along, ..Change::new(Action::Replace, after) })
+    }
+
+    /// What replacing the object takes along, or else a hint at what to do instead.
+    async fn way_out(&self, cluster: &Cluster, item: &Item, live: &Value) -> Result<Result<Fallout, String>, ApiError> {
+        let interests = Interests { set: item.object.label(PART_OF), wanted: &[] };
+        let verdicts = self.judge(&[(live, Intent::Replace)], interests).await;
+        let verdict = verdicts.map_err(|error| ApiError::refusal(format!("{error:#}")))?.remove(0);
+        let templates = claim_templates::changed(live, &item.object);
+        const GROW: &str = "a claim that exists never follows `volumeClaimTemplates`; change the claims themselves, and \
+                            leave the template as it was";
+        Ok(match verdict {
+            Verdict::Kept(reason) | Verdict::Undecided(reason) if !templates.is_empty() => {
+                Err(format!("it is never replaced, since {reason}; {GROW}"))
+            }
+            Verdict::Kept(reason) => {
+                Err(format!("it is never replaced, since {reason}; give the new one another name"))
+            }
+            Verdict::Undecided(reason) => {
+                Err(format!("it is not replaced, since {reason}; give the new one another name"))
+            }
+            _ if !self.options.force && !templates.is_empty() => Err(GROW.into()),
+            _ if !self.options.force => {
+                Err("give it another name, or set `force: true` on an upgrade step to delete and recreate it".into())
+            }
+            Verdict::Goes(fallout) if templates.is_empty() => Ok(fallout),
+            Verdict::Goes(fallout) => match claim_templates::stale_claim(cluster, live, &templates).await? {
+                Some(claim) => Err(format!(
+                    "it is not replaced, since {} would stay as it is; change the claims themselves first",
+                    claim.id()
+                )),
+                None => Ok(fallout),
+            },
+        })
     }
 
     /// What the server would make of the replacement. Its name is still taken, so it is tried under another.
@@ -84,6 +114,18 @@ impl Engine<'_> {
                 result => return result.map(Option::unwrap_or_default),
             }
         }
+    }
+}
+
+/// The server often names no more than `spec` or `spec.template`.
+fn changed_fields(item: &Item, live: &Value) -> String {
+    const MOST: usize = 5;
+    let diff = Diff::between(live, &item.object);
+    let paths: Vec<&str> = diff.written_paths().filter(|path| path.starts_with("spec.")).collect();
+    match paths.len() {
+        0 => String::new(),
+        1..=MOST => format!("\nthe manifest changes {}", paths.join(", ")),
+        all => format!("\nthe manifest changes {} and {} more", paths[..MOST].join(", "), all - MOST),
     }
 }
 

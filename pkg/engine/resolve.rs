@@ -12,7 +12,7 @@ use super::change::Failures;
 use super::{Engine, order};
 use crate::cluster::{ApiError, Cluster, Resource, builtin};
 use crate::console;
-use crate::manifest::{Fields, FieldsMut, Object, ObjectId, group_of};
+use crate::manifest::{Fields, FieldsMut, Object, ObjectId, group_of, mask};
 
 /// Discovery lags a moment behind a CRD that the step before has just created.
 const DISCOVERY_PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_millis(1200)];
@@ -121,6 +121,7 @@ impl Engine<'_> {
     }
 
     async fn resolve_for(&self, purpose: Purpose, objects: Vec<Object>, namespace: Option<&str>) -> Result<Batch> {
+        objects.iter().for_each(|object| mask::learn(object));
         let kinds = self.look_up_kinds(purpose, &objects).await?;
         let mut failures = Failures::default();
         let mut items: Vec<Item> = Vec::new();

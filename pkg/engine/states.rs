@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use futures::future::join_all;
+use futures::future::{join_all, try_join_all};
 use serde_json::Value;
 
 use super::Handle;
-use crate::cluster::{Cluster, Resource};
+use crate::cluster::{ApiError, Cluster, Resource};
 use crate::manifest::ObjectId;
 
 /// Objects as they were read; `None` is absent. One that could not be read is left out.
@@ -24,4 +24,15 @@ pub async fn read_states<'a>(cluster: &Cluster, handles: impl Iterator<Item = &'
             .collect::<Vec<_>>()
     };
     join_all(groups.into_iter().map(read)).await.into_iter().flatten().collect()
+}
+
+/// The objects in order. Fails on one that cannot be read.
+pub async fn read_all(cluster: &Cluster, handles: &[Handle]) -> Result<Vec<Option<Value>>, ApiError> {
+    let mut states = read_states(cluster, handles.iter()).await;
+    let known: Vec<_> = handles.iter().map(|handle| states.remove(&handle.id)).collect();
+    let read = async |(handle, known): (&Handle, Option<Option<Value>>)| match known {
+        Some(live) => Ok(live),
+        None => handle.read(cluster).await,
+    };
+    try_join_all(handles.iter().zip(known).map(read)).await
 }

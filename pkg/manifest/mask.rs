@@ -1,23 +1,107 @@
 //! Keeps Secret values out of messages and diffs.
 
-use std::sync::LazyLock;
-
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::{Fields, FieldsMut, to_go_json};
+use super::{Fields, FieldsMut, echo, to_go_json};
+pub use crate::secrets::MASK;
+use crate::secrets::{self, DISTINCTIVE_LENGTH, Secrets, stands_alone};
 
-pub const MASK: &str = "***";
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const VALUE_FIELDS: [&str; 2] = ["data", "stringData"];
 const OPEN_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "type", "immutable"];
-/// A shorter value is masked only where it stands alone, or `a` would shred every message.
-const DISTINCTIVE_LENGTH: usize = 6;
+/// A shorter value in a key is more likely a field's name, such as `password`.
+const KEY_LENGTH: usize = 12;
 
 pub fn is_secret(object: &Value) -> bool {
     object.is("", "Secret")
+}
+
+/// Notes an object's name and a Secret's values, so that those are masked wherever they turn up.
+pub fn learn(object: &Value) {
+    let mut known = secrets::known();
+    known.learn_name(object.name());
+    known.learn_name(object.namespace());
+    if !is_secret(object) {
+        return;
+    }
+    let applied = object.annotation(LAST_APPLIED).and_then(|text| serde_json::from_str::<Value>(text).ok());
+    for (source, field) in applied.iter().chain([object]).flat_map(|source| VALUE_FIELDS.map(|field| (source, field))) {
+        for value in source[field].as_object().into_iter().flat_map(|map| map.values()) {
+            let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
+            let decoded =
+                if field == "data" { BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok() } else { None };
+            known.learn(&decoded.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or(text));
+        }
+    }
+}
+
+/// An object as it may be shown or kept on disk.
+pub fn masked(object: &Value) -> Value {
+    let mut shown = object.clone();
+    mask(&mut shown);
+    mask_values(&mut shown, &mut secrets::known());
+    for field in ["apiVersion", "kind"] {
+        shown.map_at(&[]).extend(object.get(field).map(|value| (field.to_owned(), value.clone())));
+    }
+    shown
+}
+
+/// A map's key, or a path of keys, as it may be shown.
+pub fn key(text: &str) -> String {
+    secrets::known().mask_from(text, KEY_LENGTH)
+}
+
+fn mask_values(value: &mut Value, known: &mut Secrets) {
+    match value {
+        Value::String(text) => *text = known.mask(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_values(item, known)),
+        Value::Object(map) => {
+            map.values_mut().for_each(|field| mask_values(field, known));
+            let entries = std::mem::take(map).into_iter();
+            *map = entries.map(|(key, field)| (known.mask_from(&key, KEY_LENGTH), field)).collect();
+        }
+        Value::Number(number) if known.mask_from(&number.to_string(), DISTINCTIVE_LENGTH) == MASK => {
+            *value = MASK.into()
+        }
+        _ => {}
+    }
+}
+
+/// Masks the two values of a changed field so that they still differ. What a secret takes the place of was
+/// one too, though nothing else may tell so any more.
+pub fn mask_change(before: &mut Value, after: &mut Value) {
+    let mut known = secrets::known();
+    let unmasked = after.clone();
+    mask_values(before, &mut known);
+    mask_values(after, &mut known);
+    let has_secret = *after != unmasked;
+    if has_secret && before.is_number() {
+        *before = MASK.into();
+    }
+    let (Value::String(old), Value::String(new)) = (before, after) else { return };
+    if has_secret {
+        *old = without_replaced(old, new);
+    }
+    if old == new {
+        old.push_str(" (before)");
+        new.push_str(" (after)");
+    }
+}
+
+/// `old` with a mask for all that differs from `new`, if `new` has more masks there.
+fn without_replaced(old: &str, new: &str) -> String {
+    let shared = |pairs: &mut dyn Iterator<Item = (char, char)>| -> usize {
+        pairs.take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum()
+    };
+    let start = shared(&mut old.chars().zip(new.chars()));
+    let end = shared(&mut old[start..].chars().rev().zip(new[start..].chars().rev()));
+    let masks = |text: &str| text[start..text.len() - end].matches('*').count();
+    if masks(new) <= masks(old) || old.len() == start + end {
+        return old.into();
+    }
+    format!("{}{MASK}{}", &old[..start], &old[old.len() - end..])
 }
 
 /// Removes the values of some Secrets, in each spelling that a server or kubectl may echo, from text.
@@ -29,7 +113,7 @@ pub struct Redactor {
 impl Redactor {
     /// Learns from those of `objects` that are Secrets.
     pub fn of<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Self {
-        Self::of_secret_parts(objects.into_iter().filter(|object| is_secret(object)))
+        Self::of_secret_parts(objects.into_iter().filter(|object| is_secret(object)).inspect(|secret| learn(secret)))
     }
 
     /// Learns from Secrets, or from patches to them, which have no `kind`.
@@ -73,20 +157,7 @@ impl Redactor {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        // A rejected patch is echoed as the whole merged object, in Go's quoting; a mistyped value in Go's spelling.
-        static ECHOED_OBJECT: LazyLock<Option<Regex>> = LazyLock::new(|| {
-            Regex::new(r#"(Invalid value): "(?:\{|map\[)(?:[^"\\]|\\.)*"|(got) &value\.valueUnstructured\{[^}]*\}"#)
-                .ok()
-        });
-        let mut text = match ECHOED_OBJECT.as_ref() {
-            Some(echo) => echo
-                .replace_all(
-                    text,
-                    |found: &Captures| if found.get(1).is_some() { "Invalid value" } else { "got another type" },
-                )
-                .into_owned(),
-            None => text.to_owned(),
-        };
+        let mut text = echo::cut(text);
         for value in &self.values {
             text = replace_value(&text, value);
         }
@@ -99,8 +170,7 @@ fn replace_value(text: &str, value: &str) -> String {
     let mut copied = 0;
     for (start, _) in text.match_indices(value) {
         let end = start + value.len();
-        let mut neighbours = text[..start].chars().next_back().into_iter().chain(text[end..].chars().next());
-        if value.len() >= DISTINCTIVE_LENGTH || !neighbours.any(char::is_alphanumeric) {
+        if value.len() >= DISTINCTIVE_LENGTH || stands_alone(text, start, value) {
             result.push_str(&text[copied..start]);
             result.push_str(MASK);
             copied = end;
@@ -121,7 +191,7 @@ pub fn fold_string_data(secret: &mut Value) {
 }
 
 /// Masks a Secret's values, also where an annotation holds a copy. Other kinds are left alone.
-pub fn mask(object: &mut Value) {
+fn mask(object: &mut Value) {
     if !is_secret(object) {
         return;
     }
@@ -169,6 +239,8 @@ pub fn mask_both(before: &mut Value, after: &mut Value) {
         .filter(|(field, (key, value))| before[field].get(key).is_some_and(|old| old != *value))
         .map(|(field, (key, _))| (field, key.clone()))
         .collect();
+    learn(before);
+    learn(after);
     mask_former_values(after, before);
     mask_former_values(before, after);
     mask(before);
@@ -206,6 +278,14 @@ mod tests {
     fn an_echoed_object_is_dropped_even_with_values_that_were_never_seen() {
         let text = r#"patch: Invalid value: "{\"data\":{\"old\":\"c2VjcmV0\"}}": strict decoding error"#;
         assert_eq!(Redactor::default().redact(text), "patch: Invalid value: strict decoding error");
+    }
+
+    #[test]
+    fn what_a_secret_replaces_is_masked_though_it_was_never_learnt() {
+        assert_eq!(without_replaced("pg://app:former@db", "pg://app:***@db"), "pg://app:***@db");
+        assert_eq!(without_replaced("pg://app:f*rmer@db1/x", "pg://app:***@db2/x"), "pg://app:***/x");
+        assert_eq!(without_replaced("pg://app:***@db1", "pg://app:***@db2"), "pg://app:***@db1");
+        assert_eq!(without_replaced("a=1", "a=1 b=***"), "a=1");
     }
 
     #[test]

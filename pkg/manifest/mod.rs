@@ -2,6 +2,7 @@
 
 mod dialect;
 mod documents;
+mod echo;
 mod emit;
 mod encoding;
 mod json;

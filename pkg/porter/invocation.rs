@@ -13,6 +13,8 @@ const LARGEST_FILE: u64 = 1 << 20;
 pub struct Invocation {
     /// `NAME`, or `NAMESPACE/NAME` with Porter's namespace, as Porter or `--installation` gives it.
     pub installation: Option<String>,
+    /// Porter's id for it.
+    pub installation_id: Option<String>,
     /// The name in a `porter.yaml`, which Porter too takes for an installation that is given none.
     pub bundle: Option<String>,
     /// The values of sensitive parameters and of credentials.
@@ -26,7 +28,8 @@ impl Invocation {
         let given = selection.installation.clone().or_else(porters_installation);
         Self {
             installation: given.map(|name| name.trim_start_matches('/').to_owned()),
-            bundle: document["name"].as_str().filter(|_| is_bundle).map(Into::into),
+            installation_id: variable("PORTER_INSTALLATION_ID"),
+            bundle: if is_bundle { document["name"].as_str().map(Into::into) } else { variable("CNAB_BUNDLE_NAME") },
             sensitive: if is_bundle { sensitive_in_manifest(document, selection) } else { sensitive_in_image() },
         }
     }

@@ -49,7 +49,7 @@ pub async fn of(cluster: &Cluster, survey: &Survey, label: &Label, clusters: &[&
 
 async fn list_all<'a>(cluster: &Cluster, crds: impl Iterator<Item = &'a Value>, selector: &str) -> Result<Vec<Value>> {
     let list = async |crd: &Value| {
-        footprint::instances(cluster, crd, selector, 0).await.map_err(|error| {
+        footprint::instances(cluster, crd, selector).await.map_err(|error| {
             anyhow!(
                 "cannot tell whether Clusters depend on the providers, since `{}` cannot be listed: {error}\n\
                  hint: if its webhook is down, run the `install` or `upgrade` step again to bring its controller back",

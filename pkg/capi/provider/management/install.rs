@@ -127,7 +127,7 @@ impl Installation {
         let engine = applier(engine);
         if self.cert_manager.batch.objects().next().is_some() {
             engine.apply(&self.cert_manager.batch).await?;
-            engine.delete(&self.cert_manager.dropped).await?;
+            engine.prune(&self.cert_manager.dropped).await?;
             self.wait_for_controllers(&engine, &self.cert_manager.batch, self.cert_manager_timeout).await?;
             cert_manager::wait_until_answering(&engine, self.cert_manager_timeout).await?;
         }
@@ -135,7 +135,7 @@ impl Installation {
         let engine = engine.with(Options { wait_for_crds: self.waits_for_controllers, ..engine.options });
         engine.apply(&self.groundwork).await?;
         engine.apply(&self.components).await?;
-        engine.delete(&self.dropped).await?;
+        engine.prune(&self.dropped).await?;
         for records in &self.records {
             engine.apply(records).await?;
         }

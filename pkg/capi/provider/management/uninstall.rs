@@ -257,8 +257,7 @@ async fn without_instances<'a>(
     doomed: &[ObjectId],
 ) -> Vec<Found> {
     let check = async |crd: &Value| {
-        let shipped = doomed.iter().filter(|id| id.kind == crd.text("/spec/names/kind")).count();
-        let reason = match footprint::instances(cluster, crd, "", shipped + 1).await {
+        let reason = match footprint::instances(cluster, crd, "").await {
             Ok(found) if found.iter().all(|one| doomed.contains(&one.id())) => {
                 return Ok((Resource::crds(), crd.clone()));
             }

@@ -1,0 +1,59 @@
+//! The one check that every deletion passes: what the server would take along, and whether that may go.
+
+mod cascade;
+mod node;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod verdict;
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+pub use node::{claim_prefix, without_ordinal};
+pub use verdict::{Fallout, Intent, Verdict};
+
+use super::Engine;
+use crate::console::Activity;
+use crate::manifest::ObjectId;
+use verdict::Case;
+
+/// On whose behalf objects are deleted.
+#[derive(Clone, Copy, Default)]
+pub struct Interests<'a> {
+    /// The id of the step's set.
+    pub set: Option<&'a str>,
+    /// What the step still wants, whether or not it exists yet.
+    pub wanted: &'a [ObjectId],
+}
+
+impl Engine<'_> {
+    /// A verdict for each live object. Writes nothing.
+    pub(super) async fn judge(&self, doomed: &[(&Value, Intent)], interests: Interests<'_>) -> Result<Vec<Verdict>> {
+        if doomed.is_empty() {
+            return Ok(Vec::new());
+        }
+        let _activity = Activity::start("finding what a deletion would take along");
+        let mut case = Case {
+            nodes: doomed.iter().map(|(live, _)| self.node_of(live)).collect(),
+            intents: doomed.iter().map(|(_, intent)| *intent).collect(),
+            set: interests.set,
+            wanted: interests.wanted.iter().collect(),
+            ..Case::default()
+        };
+        self.survey(self.connected()?, &mut case).await?;
+        // A Namespace or CRD holds these too, though a dry run has not made them or the account cannot list them.
+        let seen: HashSet<&ObjectId> = case.nodes.iter().map(|node| &node.id).collect();
+        let unseen = interests.wanted.iter().filter(|id| !seen.contains(id));
+        let unseen: Vec<_> = unseen.map(|id| self.node_of(&outline(id))).collect();
+        case.nodes.extend(unseen);
+        Ok(case.decide())
+    }
+}
+
+fn outline(id: &ObjectId) -> Value {
+    let metadata = json!({"namespace": id.namespace, "name": id.name});
+    json!({"apiVersion": format!("{}/", id.group), "kind": id.kind, "metadata": metadata})
+}

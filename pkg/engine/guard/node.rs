@@ -1,0 +1,105 @@
+//! As much of a live object as the guard needs. A whole cluster's worth must fit in memory.
+
+use serde_json::Value;
+
+use crate::engine::Rules;
+use crate::engine::membership::{self, Retention};
+use crate::manifest::{Fields, ObjectId};
+
+#[derive(Clone)]
+pub struct Owner {
+    pub uid: String,
+    pub kind: String,
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub id: ObjectId,
+    /// Empty for an object that is only planned.
+    pub uid: String,
+    pub owners: Vec<Owner>,
+    pub is_terminating: bool,
+    pub retention: Retention,
+    /// From [`Rules::protection`].
+    pub protection: Option<String>,
+    /// From [`Rules::is_deleted_first`].
+    pub is_cluster: bool,
+    /// The ids of the sets that have it, or whose record it is.
+    pub sets: Vec<String>,
+    /// False for what only inherited a set's label.
+    pub was_applied: bool,
+    /// The group and kind that a CRD defines.
+    pub defines: Option<(String, String)>,
+    /// How the claims that a StatefulSet deletes with itself are named, up to their ordinal.
+    pub claim_prefixes: Vec<String>,
+    /// The uid of the claim with which a volume is deleted.
+    pub reclaimed_with: Option<String>,
+    /// The claim of a pod's ephemeral volume, which any restart empties.
+    pub is_ephemeral: bool,
+}
+
+impl Node {
+    pub fn of(live: &Value, rules: &dyn Rules) -> Self {
+        let owners = live.items("/metadata/ownerReferences");
+        let is_its_pod = |owner: &Value| {
+            owner.is("", "Pod")
+                && owner["controller"] == true
+                && live.name().starts_with(&format!("{}-", owner.text("/name")))
+        };
+        let deletes_claims = live.is("apps", "StatefulSet")
+            && live.text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete";
+        let templates = if deletes_claims { live.items("/spec/volumeClaimTemplates") } else { &[] };
+        let is_reclaimed =
+            live.is("", "PersistentVolume") && live.text("/spec/persistentVolumeReclaimPolicy") == "Delete";
+        let mut sets = membership::sets_of(live);
+        sets.extend(live.label(membership::ID).map(Into::into));
+        Self {
+            id: live.id(),
+            uid: live.uid().into(),
+            owners: owners.iter().map(|it| Owner { uid: it.text("/uid").into(), kind: it.kind().into() }).collect(),
+            is_terminating: live.is_terminating(),
+            retention: Retention::of(live),
+            protection: rules.protection(live),
+            is_cluster: rules.is_deleted_first(live),
+            was_applied: live.label(membership::PART_OF).is_some() && membership::was_labelled_by_apply(live),
+            sets,
+            defines: live.is_crd().then(|| (live.text("/spec/group").into(), live.text("/spec/names/kind").into())),
+            claim_prefixes: templates.iter().map(|template| claim_prefix(live, template)).collect(),
+            reclaimed_with: is_reclaimed.then(|| live.text("/spec/claimRef/uid").into()),
+            is_ephemeral: live.is("", "PersistentVolumeClaim") && owners.iter().any(is_its_pod),
+        }
+    }
+
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.id.group == group && self.id.kind == kind
+    }
+
+    pub fn is_namespace(&self) -> bool {
+        self.is("", "Namespace")
+    }
+
+    pub fn is_claim(&self) -> bool {
+        self.is("", "PersistentVolumeClaim")
+    }
+
+    /// A Namespace or a CRD.
+    pub fn is_holder(&self) -> bool {
+        self.is_namespace() || self.defines.is_some()
+    }
+
+    /// Whether it is more than a manifest can bring back.
+    pub fn holds_data(&self) -> bool {
+        self.is_holder() || self.is("", "PersistentVolume") || (self.is_claim() && !self.is_ephemeral)
+    }
+}
+
+/// A StatefulSet's claims are named `TEMPLATE-SET-ORDINAL`.
+pub fn claim_prefix(stateful_set: &Value, template: &Value) -> String {
+    format!("{}-{}", template.name(), stateful_set.name())
+}
+
+/// The name without its ordinal, if it has one.
+pub fn without_ordinal(claim: &str) -> Option<&str> {
+    let (prefix, ordinal) = claim.rsplit_once('-')?;
+    ordinal.parse::<u32>().is_ok().then_some(prefix)
+}

@@ -1,0 +1,83 @@
+//! The labels that tie an object to ApplySets, and the annotations that say whether it may be deleted.
+
+use serde_json::{Value, json};
+
+use super::{KUBECTL_MANAGER, compare};
+use crate::manifest::Fields;
+
+/// On a set's record.
+pub const ID: &str = "applyset.kubernetes.io/id";
+pub const PART_OF: &str = "applyset.kubernetes.io/part-of";
+/// `PART_OF` has room for one set, so each further set of a Namespace or CRD has a label with this prefix.
+const SHARED_WITH: &str = "shared.kubernetes.porter.sh/";
+pub const KEEP: &str = "kubernetes.porter.sh/keep";
+pub const PRUNABLE: &str = "kubernetes.porter.sh/prunable";
+const HELM_POLICY: &str = "helm.sh/resource-policy";
+
+/// Whether several sets may have the object at once.
+pub fn is_shareable(object: &Value) -> bool {
+    object.is_crd() || object.is("", "Namespace")
+}
+
+pub fn sharing_label(set: &str) -> String {
+    format!("{SHARED_WITH}{set}")
+}
+
+/// The ids of the sets that have the object.
+pub fn sets_of(live: &Value) -> Vec<String> {
+    let labels = live["metadata"]["labels"].as_object().into_iter().flat_map(|labels| labels.keys());
+    let sharing = labels.filter_map(|key| key.strip_prefix(SHARED_WITH));
+    let mut sets: Vec<String> = live.label(PART_OF).into_iter().chain(sharing).map(Into::into).collect();
+    sets.sort();
+    sets.dedup();
+    sets
+}
+
+/// The merge patch that takes `live` out of a set, and out of no other.
+pub fn release(live: &Value, set: &str) -> Value {
+    let mut labels = json!({sharing_label(set): null});
+    if live.label(PART_OF) == Some(set) {
+        labels[PART_OF] = Value::Null;
+    }
+    json!({"metadata": {"labels": labels}})
+}
+
+/// False for a copy that some controller made of a member, labels and all.
+pub fn was_labelled_by_apply(live: &Value) -> bool {
+    let label = format!("f:{PART_OF}");
+    let mut owners = live
+        .items("/metadata/managedFields")
+        .iter()
+        .filter(|entry| entry["fieldsV1"]["f:metadata"]["f:labels"].get(&label).is_some())
+        .peekable();
+    owners.peek().is_none() || owners.any(|entry| [compare::MANAGER, KUBECTL_MANAGER].contains(&entry.text("/manager")))
+}
+
+/// What an object's annotations say about deleting it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Retention {
+    #[default]
+    Unsaid,
+    Prunable,
+    /// With the annotation that says so. It counts when pruning, and in a set.
+    KeptInSet(&'static str),
+    Kept,
+}
+
+impl Retention {
+    pub fn of(object: &Value) -> Self {
+        let says =
+            |key: &str, word: &str| object.annotation(key).is_some_and(|it| it.trim().eq_ignore_ascii_case(word));
+        if says(KEEP, "true") {
+            Self::Kept
+        } else if says(PRUNABLE, "false") {
+            Self::KeptInSet(PRUNABLE)
+        } else if says(HELM_POLICY, "keep") {
+            Self::KeptInSet(HELM_POLICY)
+        } else if object.annotation(PRUNABLE) == Some("true") {
+            Self::Prunable
+        } else {
+            Self::Unsaid
+        }
+    }
+}

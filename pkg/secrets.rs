@@ -1,0 +1,202 @@
+//! The values that must not be shown, and how they are found in text.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use aho_corasick::AhoCorasick;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+pub const MASK: &str = "***";
+/// A shorter value is masked only where it stands alone.
+pub const DISTINCTIVE_LENGTH: usize = 6;
+/// A shorter value is masked only where it is the whole text, or `1` would shred every version.
+const WORD_LENGTH: usize = 4;
+/// Of a line that is masked apart from the value that it is in.
+const LINE_LENGTH: usize = 8;
+/// Values are searched for by their start, since one may be as large as a megabyte.
+const START_LENGTH: usize = 32;
+const SWITCHES: [&str; 8] = ["true", "false", "yes", "no", "on", "off", "null", "none"];
+const SECRET_KEYS: [&str; 6] = ["pass", "secret", "token", "key", "credential", "auth"];
+const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// What this process has come across.
+pub fn known() -> MutexGuard<'static, Secrets> {
+    static KNOWN: LazyLock<Mutex<Secrets>> = LazyLock::new(Mutex::default);
+    KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Default)]
+pub struct Secrets {
+    /// Every spelling of every value, by its first bytes.
+    spellings: BTreeMap<Vec<u8>, BTreeSet<String>>,
+    /// Of objects and namespaces. A value such as a user name `shop` is no secret beside a Deployment `shop-web`.
+    names: BTreeSet<String>,
+    /// Made when first needed, with the starts in its patterns' order.
+    searcher: Option<(AhoCorasick, Vec<Vec<u8>>)>,
+}
+
+impl Secrets {
+    pub fn learn(&mut self, value: &str) {
+        self.add(BASE64_STANDARD.encode(value), value);
+        let mut parts = vec![value.trim()];
+        if value.trim().contains('\n') {
+            parts.extend(value.lines().filter_map(secret_part));
+        }
+        for part in parts {
+            let escaped = [escape(part), go_escape(part)];
+            // The last-applied annotation is JSON within JSON.
+            let twice = escaped.iter().flat_map(|once| [escape(once), go_escape(once)]).collect::<Vec<_>>();
+            let others = [part.to_owned(), BASE64_STANDARD.encode(part), utf8_percent_encode(part, IN_URL).to_string()];
+            escaped.into_iter().chain(twice).chain(others).for_each(|spelling| self.add(spelling, part));
+        }
+    }
+
+    pub fn learn_name(&mut self, name: &str) {
+        if !self.names.contains(name) {
+            self.names.insert(name.into());
+        }
+    }
+
+    fn add(&mut self, spelling: String, value: &str) {
+        let value = value.trim();
+        if value.is_empty() || SWITCHES.iter().any(|word| value.eq_ignore_ascii_case(word)) {
+            return;
+        }
+        let start = spelling.as_bytes()[..spelling.len().min(START_LENGTH)].to_vec();
+        if self.spellings.entry(start).or_default().insert(spelling) {
+            self.searcher = None;
+        }
+    }
+
+    pub fn mask(&mut self, text: &str) -> String {
+        self.mask_from(text, 1)
+    }
+
+    /// Masks only the values of at least `shortest` bytes.
+    pub fn mask_from(&mut self, text: &str, shortest: usize) -> String {
+        if self.searcher.is_none() && !self.spellings.is_empty() {
+            let starts: Vec<Vec<u8>> = self.spellings.keys().cloned().collect();
+            match AhoCorasick::new(&starts) {
+                Ok(searcher) => self.searcher = Some((searcher, starts)),
+                Err(_) => return MASK.into(),
+            }
+        }
+        let Some((searcher, starts)) = &self.searcher else { return text.into() };
+        let mut spans = Vec::new();
+        for found in searcher.find_overlapping_iter(text) {
+            for value in &self.spellings[&starts[found.pattern()]] {
+                let start = found.start();
+                let is_there = value.len() >= shortest && text[start..].starts_with(value);
+                if is_there && is_telling(text, start, value) && !self.is_in_a_name(value) {
+                    spans.push((start, start + value.len()));
+                }
+            }
+        }
+        spans.sort_unstable();
+        let (mut masked, mut copied) = (String::new(), 0);
+        for (start, end) in spans {
+            if start >= copied {
+                masked.push_str(&text[copied..start]);
+                masked.push_str(MASK);
+            }
+            copied = copied.max(end);
+        }
+        masked + &text[copied..]
+    }
+
+    fn is_in_a_name(&self, value: &str) -> bool {
+        self.names.iter().any(|name| name.match_indices(value).any(|(start, _)| stands_alone(name, start, value)))
+    }
+}
+
+fn is_telling(text: &str, start: usize, value: &str) -> bool {
+    match value.len() {
+        DISTINCTIVE_LENGTH.. => true,
+        WORD_LENGTH.. => stands_alone(text, start, value),
+        _ => text.trim() == value,
+    }
+}
+
+pub fn stands_alone(text: &str, start: usize, value: &str) -> bool {
+    let mut neighbours =
+        text[..start].chars().next_back().into_iter().chain(text[start + value.len()..].chars().next());
+    !neighbours.any(char::is_alphanumeric)
+}
+
+/// What is secret about one line of a file. A kubeconfig's `apiVersion: v1` is not, and its `token` is.
+fn secret_part(line: &str) -> Option<&str> {
+    let line = line.trim();
+    let entry = line.split_once(": ").or_else(|| line.split_once('=').filter(|(_, rest)| rest.contains(|c| c != '=')));
+    match entry {
+        Some((key, value)) => {
+            let (key, value) = (key.to_lowercase(), value.trim().trim_end_matches(',').trim_matches(['"', '\'']));
+            let has_password = value.contains("://") && value.contains('@');
+            let is_secret = has_password || SECRET_KEYS.iter().any(|word| key.contains(word));
+            (is_secret && value.len() >= DISTINCTIVE_LENGTH).then_some(value)
+        }
+        None => (line.len() >= LINE_LENGTH && !line.ends_with(':')).then_some(line),
+    }
+}
+
+fn escape(text: &str) -> String {
+    let quoted = serde_json::Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+/// Go's JSON escapes more than ours does.
+fn go_escape(text: &str) -> String {
+    ['<', '>', '&', '\u{2028}', '\u{2029}'].iter().fold(escape(text), |text, unsafe_in_html| {
+        text.replace(*unsafe_in_html, &format!("\\u{:04x}", u32::from(*unsafe_in_html)))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn knowing(values: &[&str]) -> Secrets {
+        let mut secrets = Secrets::default();
+        values.iter().for_each(|value| secrets.learn(value));
+        secrets
+    }
+
+    #[test]
+    fn a_value_is_masked_in_each_spelling() {
+        let text = r#"a"<b> c a\"<b> c a\"\u003cb\u003e c a\\\"\\u003cb\\u003e c YSI8Yj4gYw== a%22%3Cb%3E%20c"#;
+        assert_eq!(knowing(&["a\"<b> c"]).mask(text), "*** *** *** *** *** ***");
+    }
+
+    #[test]
+    fn short_values_switches_and_names_shred_nothing() {
+        let mut secrets = knowing(&["1", "true", "4711", "shop", "x9z"]);
+        secrets.learn_name("shop-web");
+        assert_eq!(
+            secrets.mask("shop: nginx:1.25 is true, 47110, pin 4711"),
+            "shop: nginx:1.25 is true, 47110, pin ***"
+        );
+        assert_eq!(secrets.mask("x9z"), "***");
+    }
+
+    #[test]
+    fn the_secret_lines_of_a_file_are_masked_on_their_own() {
+        let mut secrets =
+            knowing(&["apiVersion: v1\nusers:\n  token: \"abc.def\"\nPASSWORD=s3cret\nQUJDREVGR0hJSg==\n"]);
+        assert_eq!(secrets.mask("apiVersion: v1 abc.def s3cret QUJDREVGR0hJSg=="), "apiVersion: v1 *** *** ***");
+    }
+
+    #[test]
+    fn no_value_survives_in_any_text() {
+        let mut random = fastrand::Rng::with_seed(11);
+        let mut word = |length: std::ops::Range<usize>| -> String {
+            (0..random.usize(length)).map(|_| ['a', 'b', 'é', '"', '\\', '-'][random.usize(..6)]).collect()
+        };
+        for _ in 0..300 {
+            let values = [word(6..50), word(6..9)];
+            let text = [word(0..9), values[0].clone(), word(0..3), values[1].clone(), values[0].clone()].concat();
+            let masked = knowing(&[&values[0], &values[1]]).mask(&text);
+            assert!(values.iter().all(|value| !masked.contains(value)), "{values:?} in {masked}");
+        }
+    }
+}
