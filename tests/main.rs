@@ -23,5 +23,6 @@ mod readiness;
 mod release;
 mod relocation;
 mod steps;
+mod stored;
 mod support;
 mod topology;

@@ -5,4 +5,5 @@ mod checks;
 mod failures;
 mod moving;
 mod peers;
+mod settling;
 pub mod stage;

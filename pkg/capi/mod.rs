@@ -2,8 +2,10 @@
 
 mod api;
 mod contract;
+mod inference;
 pub mod lifecycle;
 pub mod provider;
+mod references;
 pub mod relocate;
 mod rules;
 pub mod template;

@@ -148,3 +148,37 @@ fn a_cluster_among_manifests_is_deleted_first() {
     site.run("uninstall", "manifests: [all.yaml]").success();
     assert!(site.get("secret/prod-credentials").is_none());
 }
+
+#[test]
+fn what_another_cluster_refers_to_stays_by_any_shape_and_whoever_owns_it() {
+    let (site, elsewhere) = (Site::new(), Site::new());
+    let used = ["by-ref", "by-name", "by-text", "by-add-on", "from-afar"];
+    let maps = used.iter().chain(&["unused"]);
+    let maps = maps.map(|name| format!("\n---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}"));
+    site.mixin.write("own.yaml", Contract::V1Beta2.template() + &maps.collect::<String>());
+    site.run("install", &format!("clusters: [{{name: a, template: own.yaml, {NEW}}}, {{name: b, {NEW}}}]")).success();
+    elsewhere.create("c");
+    let references = json!({"configMapRef": {"name": "by-ref"}, "proxyRef": {"name": "by-name"}, "trust": "by-text"});
+    site.patch("standincluster/b", json!({"spec": references}));
+    let far = json!({"configMap": {"name": "from-afar", "namespace": site.namespace}});
+    elsewhere.patch("standincluster/c", json!({"spec": far}));
+    site.management.create(&json!({
+        "apiVersion": "addons.cluster.x-k8s.io/v1beta2", "kind": "ClusterResourceSet",
+        "metadata": {"name": "theirs", "namespace": site.namespace},
+        "spec": {"resources": [{"kind": "ConfigMap", "name": "by-add-on"}]},
+    }));
+    for (owned, owner) in [("by-ref", "cluster/a"), ("by-name", "standincluster/a")] {
+        let owners = [crate::relocation::stage::reference_to(&site.get(owner).unwrap())];
+        site.patch(&format!("configmap/{owned}"), json!({"metadata": {"ownerReferences": owners}}));
+    }
+
+    let held = site.stand_in.hold();
+    site.patch("cluster/a", json!({"metadata": {"finalizers": null}}));
+    uninstall(&site, "a", "").success().says("configmap/by-ref in").says("cluster.cluster.x-k8s.io/c in");
+    drop(held);
+    for name in used {
+        let kept = site.get(&format!("configmap/{name}")).unwrap_or_else(|| panic!("{name} is gone"));
+        assert!(name == "by-add-on" || kept["metadata"]["ownerReferences"].is_null(), "{name}");
+    }
+    assert!(site.get("configmap/unused").is_none() && site.get("secret/a-credentials").is_none());
+}

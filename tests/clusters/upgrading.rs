@@ -126,3 +126,26 @@ fn what_a_newer_mixin_stored_is_not_guessed_at() {
     site.patch("secret/prod-porter-cluster", json!({"stringData": {"cluster": r#"{"format": 2}"#}}));
     site.run_idle("upgrade", "clusters: [{name: prod}]").failure().says("use a newer mixin");
 }
+
+#[test]
+fn a_takeover_recovers_a_variable_inside_a_longer_text_or_asks_for_it() {
+    let site = Site::new();
+    let write = |text: &str| {
+        let region = "  region: ${REGION}";
+        let template = Contract::V1Beta2.template().replace(region, &format!("{region}\n  script: {text}"));
+        site.mixin.write("repository/infrastructure-stand-in/v1.0.0/cluster-template.yaml", template);
+    };
+    write("disk=${DISK:=20} zone=${ZONE}");
+    let variables = "variables: {REGION: north, DISK: 100, ZONE: b, SUFFIX: -z, SIZE: big}";
+    site.management.apply(&site.render(&format!("kubernetesVersion: v1.33.1, workerMachineCount: 1, {variables}")));
+
+    write("size ${DISK:=20}");
+    site.run_idle("upgrade", "clusters: [{name: prod}]").failure().says("`DISK`, in standincluster");
+    write("disk=${DISK:=20} zone=${ZONE}");
+    site.run("upgrade", "clusters: [{name: prod}]").success().says("8 unchanged");
+    assert_eq!(site.spec("standinmachinetemplate/prod-z")["size"], "big");
+
+    write("size ${DISK:=20} in ${ZONE}");
+    site.run("upgrade", "clusters: [{name: prod}]").success();
+    assert_eq!(site.spec("standincluster/prod")["script"], "size 100 in b");
+}

@@ -139,3 +139,35 @@ fn providers_of_the_operator_are_left_alone() {
         it.mixin.run(&["providers", "-o", "json", "-f", "-"], payload("install", &[&it.repository.step(FOO)]));
     assert_eq!(text(&listing.success().json(), "/providers/1/managedBy"), "cluster-api-operator");
 }
+
+#[test]
+fn a_failed_install_records_the_providers_that_went_in_and_a_rerun_adds_the_rest() {
+    let it = Management::start();
+    for label in ["cluster-api", "infrastructure-foo"] {
+        it.repository.release(label, "v0.9.0", "");
+    }
+    it.repository
+        .release_of("v1beta2", "bootstrap-kubeadm", "v1.0.0", |text| text.replace("replicas: 1", "replicas: -1"));
+    it.run("install", &format!("{FOO}, variables: {{EXP_FOO: true}}")).failure().says("bootstrap-manager");
+    let arrived = [
+        "cluster-api v1.0.0 core-system",
+        "control-plane-kubeadm v1.0.0 plane-system",
+        "infrastructure-foo v1.0.0 foo-system",
+    ];
+    assert_eq!(it.inventory(), arrived);
+
+    it.repository.release("bootstrap-kubeadm", "v1.0.0", "");
+    for label in ["cluster-api", "infrastructure-foo"] {
+        it.refuses("upgrade", &format!("providers: ['{label}:v0.9.0']")).says("cannot be downgraded");
+    }
+    for label in ["cluster-api", "bootstrap-kubeadm"] {
+        it.repository.release(label, "v1.1.0", "");
+    }
+    it.run("install", FOO).success().says("adding bootstrap-kubeadm v1.0.0");
+    assert_eq!(it.inventory()[1..], arrived);
+    for name in ["core", "bootstrap", "foo"] {
+        assert!(it.arguments(&format!("{name}-manager"), &format!("{name}-system")).contains("Foo=true"), "{name}");
+    }
+    it.uninstall("providers: [bootstrap-kubeadm]").success();
+    it.without_writes(|| it.run("install", FOO)).success();
+}

@@ -122,3 +122,45 @@ fn vendor_reads_a_steps_own_repository_and_takes_the_classes_of_a_template() {
         assert!(mixin.path("copy/infrastructure-demo/v1.0.0").join(file).is_file(), "{file}");
     }
 }
+
+#[test]
+fn vendor_takes_from_a_url_only_what_the_repository_lacks() {
+    let (public, private) = (Repository::new(), Repository::empty());
+    let add_on = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{image: example.com/cni}]}}";
+    let template = format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: cni}}, data: {{cni: '{add_on}'}}}}");
+    public.write("infrastructure-foo/v1.0.0/cluster-template.yaml", template);
+    private
+        .release_of("v1beta2", "infrastructure-foo", "v1.0.0", |text| text.replace("example.com/foo", "patched/foo"));
+    let root = public.path("");
+    let server = Server::http(move |request| {
+        std::fs::read(root.join(&request.path()[1..])).map_or_else(|_| Response::not_found(), Response::ok)
+    });
+    let entry = |label: &str| format!("{{name: {label}, version: v1.0.0, url: '{}/{label}'}}", server.url());
+    let providers =
+        format!("[{}, {}, bootstrap-none, control-plane-none]", entry("cluster-api"), entry("infrastructure-foo"));
+    let mixin = private.confine(Mixin::offline());
+    let vendor = |repository: &str, to: &str| {
+        let step = format!(
+            "{{repository: {repository}, certManager: external, providers: {providers}, clusters: [{{name: a}}]}}"
+        );
+        mixin.run(&["vendor", "-f", "-", "--to", to], payload("install", &[&step]))
+    };
+    let images = "example.com/cni\nexample.com/core:v1.0.0\npatched/foo:v1.0.0\n";
+    let outcome = vendor(private.path("").to_str().unwrap(), "copy").success();
+    assert_eq!(outcome.says("has no `cluster-template.yaml` for v1.0.0").stdout, images);
+
+    // The repository that is written keeps its files too, and gets back one that it has lost.
+    std::fs::remove_file(mixin.path("copy/cluster-api/v1.0.0/core-components.yaml")).unwrap();
+    assert_eq!(vendor("copy", "copy").success().stdout, images);
+    let components = "copy/infrastructure-foo/v1.0.0/infrastructure-components.yaml";
+    mixin.write(components, "edited");
+    for to in ["copy", "second"] {
+        vendor("copy", to).failure().says("its SHA-256 is");
+    }
+    assert!(std::fs::read_to_string(mixin.path(components)).unwrap().starts_with("edited"));
+
+    let broken = Server::http(|_| Response::not_found().with_status(401));
+    vendor(&format!("'{}'", broken.url()), "second").failure().says("401");
+    assert!(!mixin.path("second").exists());
+    vendor("absent", "second").success().says("`absent` does not exist");
+}

@@ -164,3 +164,19 @@ fn the_listing_gives_the_newest_version_per_contract_past_broken_releases() {
         .says("v0.2.0 (v1beta1), v1.0.0 (v1beta2)")
         .says("up to date");
 }
+
+#[test]
+fn with_nothing_stored_a_controllers_arguments_tell_its_variables() {
+    let it = Management::start();
+    let release = |version: &str, flags: &str| {
+        let with_flags = |text: String| text.replace("- --feature-gates", &format!("{flags}- --feature-gates"));
+        it.repository.release_of("v1beta2", "infrastructure-foo", version, with_flags);
+    };
+    release("v1.0.0", "- --v=${LEVEL:=0}\n            ");
+    it.run("install", "providers: [infrastructure-foo], variables: {LEVEL: 4}").success();
+    it.cluster.kubectl(&["delete", STORE, "-n", "foo-system"]);
+
+    release("v1.1.0", "- --ttl=${TTL:=15m}\n            - --v=${LEVEL:=0}\n            ");
+    it.run("upgrade", "providers: [infrastructure-foo]").success().says("keeping the value of `LEVEL`");
+    assert!(it.arguments("foo-manager", "foo-system").contains(r#""--ttl=15m","--v=4""#));
+}

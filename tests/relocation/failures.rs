@@ -198,16 +198,21 @@ fn every_reply_may_be_lost_once() {
 
 #[test]
 fn what_a_controller_writes_during_the_copy_is_not_lost() {
-    let (stage, _) = populated();
-    let (source, path, has_written) = (stage.source, stage.path("Machine/a"), AtomicBool::new(false));
-    let (running, _kept) = spawn_through(&stage, "", move |request| {
-        if is_write(request) && request.path().ends_with("/boxes") && !has_written.swap(true, SeqCst) {
-            source.patch(&path, &json!({"spec": {"providerID": "late"}})).success();
-        }
-        Fault::Pass
-    });
-    running.wait().success().says("copying it again");
-    assert_eq!(stage.objects(stage.target)["Machine/a"]["spec"]["providerID"], "late");
+    for (patch, pointer) in [
+        (json!({"spec": {"providerID": "late"}}), "/spec/providerID"),
+        (json!({"metadata": {"labels": {"state": "late"}}}), "/metadata/labels/state"),
+    ] {
+        let (stage, _) = populated();
+        let (source, path, has_written) = (stage.source, stage.path("Machine/a"), AtomicBool::new(false));
+        let (running, _kept) = spawn_through(&stage, "", move |request| {
+            if is_write(request) && request.path().ends_with("/boxes") && !has_written.swap(true, SeqCst) {
+                source.patch(&path, &patch).success();
+            }
+            Fault::Pass
+        });
+        running.wait().success().says("copying it again");
+        assert_eq!(stage.objects(stage.target)["Machine/a"].pointer(pointer), Some(&json!("late")));
+    }
 }
 
 #[test]

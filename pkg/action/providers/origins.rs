@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
-use crate::capi::provider::{Catalog, CatalogSettings, variables};
+use crate::capi::provider::{Catalog, CatalogSettings, Gaps, variables};
 use crate::porter::{Script, Step};
 use crate::settings::{Templates, given, has_template};
 use crate::source;
@@ -49,6 +49,7 @@ pub fn settings_of(step: &Step) -> CatalogSettings {
     CatalogSettings {
         clusterctl_config: step.clusterctl_config.clone(),
         repository: step.repository.clone(),
+        gaps: Gaps::Refused,
         cert_manager: step.cert_manager.clone(),
         images: step.images.clone(),
         variables: step.variables.clone().unwrap_or_default(),

@@ -8,7 +8,7 @@ use futures::future::try_join_all;
 
 use super::origins::{readable_steps, settings_of};
 use crate::capi::provider::{
-    Catalog, CatalogSettings, Label, Provider, ProviderEntry, ProviderType, Release, Vendor, choose_with_implied,
+    Catalog, CatalogSettings, Gaps, Label, Provider, ProviderEntry, ProviderType, Release, Vendor, choose_with_implied,
     implied, variables,
 };
 use crate::capi::template::{self, Template, TemplateSource};
@@ -49,24 +49,22 @@ pub async fn vendor(scripts: &[Script], to: &Path) -> Result<()> {
 }
 
 impl Gathering {
-    /// A step's `repository` is most often the very one to be written. Another is read, as far as it serves the step.
+    /// What a step's `repository` has is taken from there, also where it is the very one to be written.
     async fn add_step(&mut self, step: &Step, to: &Path) -> Result<()> {
         self.add_local_images(step).await;
         if step.providers.is_empty() && step.clusters.is_empty() && source::urls(&step.manifests).is_empty() {
             return Ok(());
         }
         let whole = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-        let is_source = |location: &&str| location.contains("://") || whole(Path::new(location)) != whole(to);
-        if given(&step.repository).filter(is_source).is_some() {
-            match self.add_from(step, &settings_of(step)).await {
-                Ok(()) => return Ok(()),
-                Err(error) => console::warn(format_args!(
-                    "turning to the step's own URLs: {}",
-                    format!("{error:#}").lines().next().unwrap_or_default()
-                )),
-            }
-        }
-        self.add_from(step, &CatalogSettings { repository: None, ..settings_of(step) }).await
+        let is_target = |location: &str| !location.contains("://") && whole(Path::new(location)) == whole(to);
+        let gaps = match given(&step.repository) {
+            None => Gaps::Refused,
+            Some(location) if is_target(location) => Gaps::Extended,
+            // One that serves the step needs no other host, not even to rule out a file that is optional.
+            Some(_) if self.add_from(step, &settings_of(step)).await.is_ok() => return Ok(()),
+            Some(_) => Gaps::Filled,
+        };
+        self.add_from(step, &CatalogSettings { gaps, ..settings_of(step) }).await
     }
 
     async fn add_from(&mut self, step: &Step, settings: &CatalogSettings) -> Result<()> {

@@ -3,9 +3,8 @@
 use anyhow::{Result, bail, ensure};
 use futures::future::try_join_all;
 
-use super::kept::Kept;
+use super::kept::{Kept, Recovered};
 use super::ledger::Ledger;
-use super::references::Reference;
 use super::{GROUP, Role};
 use crate::capi::provider::{Release, Values, Variables};
 use crate::capi::template::{self, BUILT_IN, ClassRef, IDENTITY, Template, Templates, WORKER_MACHINE_COUNT};
@@ -54,12 +53,15 @@ impl Desired {
         let earlier = stored.as_ref().filter(|_| live.is_some()).map(|it| it.variables.clone()).unwrap_or_default();
         let mut variables = entry.variables(&around.variables.falling_back_to(&earlier), namespace)?;
 
-        let (mut recovered, mut kept) = (Values::new(), Vec::new());
-        if let Some(management) = engine.cluster.filter(|_| live.is_some()) {
-            let (unknown, left_to_live) = omitted(&template, &entry.given(around.variables), &earlier);
-            recovered = Kept::values(&Kept::find(management, &template.text, &variables, namespace, &unknown).await?);
-            variables = variables.overridden_by(&recovered);
-            kept = Kept::find(management, &template.text, &variables, namespace, &left_to_live).await?;
+        let (mut recovered, mut kept) = (Recovered::default(), Vec::new());
+        if let (Some(management), Some(live)) = (engine.cluster, &live) {
+            let (text, (unknown, left_to_live)) =
+                (&template.text, omitted(&template, &entry.given(around.variables), &earlier));
+            // A template with no Cluster only adds to one.
+            let is_takeover = !super::is_ours(live) && text.sketch(&variables).iter().any(|it| it.is(GROUP, "Cluster"));
+            recovered = Recovered::find(management, text, &variables, namespace, unknown, is_takeover).await?;
+            variables = variables.overridden_by(&recovered.values);
+            kept = Kept::find(management, text, &variables, namespace, &left_to_live).await?;
         }
 
         let has = async |class: &ClassRef| {
@@ -85,7 +87,8 @@ impl Desired {
                 id.name
             ));
         }
-        rendered.used.retain(|name, _| !recovered.contains_key(name) && !IDENTITY.contains(&name.as_str()));
+        let is_left_to_live = |name: &String| recovered.values.contains_key(name) && !recovered.lasting.contains(name);
+        rendered.used.retain(|name, _| !is_left_to_live(name) && !IDENTITY.contains(&name.as_str()));
         let variables = earlier.into_iter().chain(rendered.used).collect();
         Ok(Self { id, objects: rendered.objects, variables, stored, exists: live.is_some() })
     }
@@ -101,7 +104,7 @@ fn omitted(template: &Template, given: &Variables, stored: &Values) -> (Vec<Stri
             continue;
         }
         let (is_built_in, is_stored) = (BUILT_IN.contains(&name), stored.contains_key(name));
-        if !is_stored && (is_built_in || variable.default.is_none()) {
+        if !is_stored {
             unknown.push(variable.name.clone());
         }
         if !is_stored || is_built_in {
@@ -115,7 +118,7 @@ fn omitted(template: &Template, given: &Variables, stored: &Values) -> (Vec<Stri
 async fn has_whole_class(engine: Engine<'_>, id: &ObjectId) -> Result<bool> {
     let Some(management) = engine.cluster else { return Ok(false) };
     let Some(class) = super::read(management, id).await? else { return Ok(false) };
-    let templates: Vec<ObjectId> = Reference::all_of(&class).iter().filter_map(Reference::id).collect();
+    let templates: Vec<ObjectId> = super::templates_of(&class);
     let reads = templates.iter().filter(|_| super::is_ours(&class)).map(|id| super::read(management, id));
     Ok(try_join_all(reads).await?.iter().all(Option::is_some))
 }

@@ -2,12 +2,12 @@
 
 mod desired;
 mod immutable;
+mod in_use;
 mod kept;
 pub mod kubeconfig;
 mod ledger;
 mod progress;
 pub mod readiness;
-mod references;
 mod removal;
 mod role;
 mod rollout;
@@ -22,6 +22,7 @@ pub use role::Role;
 pub use rollout::Rollout;
 
 use crate::capi::api::{CLUSTER_NAME_LABEL, GROUP};
+use crate::capi::references::Reference;
 use crate::cluster::{Cluster, Resource};
 use crate::engine::{Engine, Method, Options};
 use crate::manifest::{Fields, ObjectId};
@@ -66,6 +67,13 @@ async fn workers(management: &Cluster, namespace: &str) -> Result<Vec<Value>> {
         list(management, "MachinePool", namespace, "")
     )?;
     Ok([deployments, pools].concat())
+}
+
+fn templates_of(class: &Value) -> Vec<ObjectId> {
+    let mut ids: Vec<ObjectId> = Reference::all_of(class).iter().filter_map(Reference::id).collect();
+    // A patch may name a Secret that only some clusters have.
+    ids.retain(|id| !id.group.is_empty());
+    ids
 }
 
 /// Whether a template's objects, as applied here, include this one.

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::readiness::{self, is_same_version};
-use super::references::Reference;
+use crate::capi::references::Reference;
 use crate::cluster::Cluster;
 use crate::console::{self, Activity};
 use crate::engine::Verdict;
@@ -77,7 +77,7 @@ struct Parts {
 impl Parts {
     async fn read(management: &Cluster, cluster: Value) -> Result<Self> {
         let control_plane = async {
-            match Reference::at(&cluster["spec"]["controlPlaneRef"], cluster.namespace()).and_then(|it| it.id()) {
+            match Reference::at(&cluster, "/spec/controlPlaneRef").and_then(|it| it.id()) {
                 Some(id) => super::read(management, &id).await,
                 None => Ok(None),
             }

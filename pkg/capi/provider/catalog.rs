@@ -11,19 +11,21 @@ use super::cert_manager::{DEFAULT_URL, DEFAULT_VERSION, USUAL_FILE};
 use super::config::Config;
 use super::release::absent;
 use super::repository::index::{MANIFESTS_FOLDER, copy_name};
-use super::repository::{self, Address, Hosts, Place, Repository, Tree};
+use super::repository::{self, Address, Fallback, Gaps, Hosts, Place, Repository, Tree};
 use super::settings::CertManagerMode;
 use super::{
     CERT_MANAGER, CertManager, CertManagerFile, Contract, Document, Images, Provider, Release, Releases, Values,
     Variables, Version, known,
 };
 use crate::settings::given;
+use crate::{console, http};
 
 /// The fields of a step that say where things come from.
 #[derive(Clone, Default)]
 pub struct CatalogSettings {
     pub clusterctl_config: Option<String>,
     pub repository: Option<String>,
+    pub gaps: Gaps,
     pub cert_manager: Option<CertManager>,
     pub images: Images,
     pub variables: Values,
@@ -35,14 +37,15 @@ pub struct Catalog {
     /// The step's over the configuration's.
     pub images: Images,
     config: Config,
-    hosts: Hosts,
+    hosts: Rc<Hosts>,
     /// The step's `repository`.
     only_source: Option<Tree>,
+    gaps: Gaps,
 }
 
 impl Catalog {
     pub async fn open(settings: &CatalogSettings, environment: &Values) -> Result<Self> {
-        let repository = given(&settings.repository);
+        let (repository, gaps) = (given(&settings.repository), settings.gaps);
         let mut only_source = None;
         let mut config = match given(&settings.clusterctl_config) {
             Some(location) => {
@@ -50,9 +53,10 @@ impl Catalog {
                 let place = Place::parse(location).context("`clusterctlConfig`")?;
                 let mut copy = None;
                 if let (Place::Url(url), Some(repository)) = (&place, &repository) {
-                    let tree = open_tree(repository, &hosts).await.context("`repository`")?;
-                    copy = tree.join(MANIFESTS_FOLDER).read(&copy_name(url)).await?;
-                    only_source = Some(tree);
+                    only_source = open_tree(repository, &hosts, gaps).await.context("`repository`")?;
+                    if let Some(tree) = &only_source {
+                        copy = tree.join(MANIFESTS_FOLDER).read(&copy_name(url)).await?;
+                    }
                 }
                 Config::load(&place, copy, &hosts, environment).await.context("`clusterctlConfig`")?
             }
@@ -66,11 +70,11 @@ impl Catalog {
             }
         }
         let variables = Variables::new(&settings.variables, environment, &config.variables);
-        let hosts = Hosts::new(&variables)?;
+        let hosts = Rc::new(Hosts::new(&variables)?);
         if let (None, Some(location)) = (&only_source, &repository) {
-            only_source = Some(open_tree(location, &hosts).await.context("`repository`")?);
+            only_source = open_tree(location, &hosts, gaps).await.context("`repository`")?;
         }
-        Ok(Self { variables, images: settings.images.or(&config.images), config, hosts, only_source })
+        Ok(Self { variables, images: settings.images.or(&config.images), config, hosts, only_source, gaps })
     }
 
     pub async fn releases(&self, provider: &Provider) -> Result<Releases> {
@@ -136,7 +140,10 @@ impl Catalog {
             let name = repository.main_file.clone();
             let pinned = Version::pinned(named.as_deref())?.or(in_url);
             let mut version = pinned.clone().map_or_else(|| DEFAULT_VERSION.parse(), Ok)?;
-            let mut document = repository.read(&version, &name).await?;
+            let mut document = None;
+            if pinned.is_some() || !repository.passes_over(&version).await? {
+                document = repository.read(&version, &name).await?;
+            }
             if pinned.is_none()
                 && (document.is_none() || named.is_some())
                 && let Some(newest) = repository.versions().await?.into_iter().flatten().next()
@@ -158,12 +165,19 @@ impl Catalog {
         }
     }
 
-    /// What `vendor` copied from a URL. It is nothing for a path or with no `repository`; a miss is an error.
+    /// What `vendor` copied from a URL. It is nothing for a path or with no `repository`; a miss is an error, unless gaps
+    /// are filled.
     async fn local_copy(&self, location: &str) -> Result<Option<Document>> {
         let Some(tree) = &self.only_source else { return Ok(None) };
         let Place::Url(url) = Place::parse(location)? else { return Ok(None) };
-        let source = crate::http::printable(&url);
+        let source = http::printable(&url);
         let copy = tree.join(MANIFESTS_FOLDER).read(&copy_name(&url)).await?;
+        if copy.is_none() && self.gaps != Gaps::Refused {
+            if self.gaps == Gaps::Filled {
+                console::warn(format_args!("`{tree}` has no copy of `{source}`, so that is downloaded"));
+            }
+            return Ok(None);
+        }
         let copy = copy.ok_or_else(|| anyhow!("`{tree}` has no copy of `{source}`\nhint: run `vendor` again"))?;
         Ok(Some(Document { source, ..copy }))
     }
@@ -179,23 +193,43 @@ impl Catalog {
         let address = url.map(|url| Address::parse(url, &self.hosts)).transpose()?;
         let version = address.as_ref().and_then(|address| address.version.clone());
         let file = address.as_ref().and_then(|address| address.file.clone()).unwrap_or(file);
-        let repository = match &self.only_source {
-            Some(tree) => Repository::in_tree(tree.join(name), file),
-            None => {
-                let overrides = self.config.overrides_folder.as_ref().map(|folder| Tree::folder(folder).join(name));
-                Repository::open(name, address.context("it has no `url`")?, file, overrides).await?
+        let overrides = self.config.overrides_folder.as_ref().map(|folder| Tree::folder(folder).join(name));
+        let repository = match (&self.only_source, url) {
+            (Some(tree), Some(url)) if self.gaps != Gaps::Refused => {
+                let (hosts, opened) = (self.hosts.clone(), Default::default());
+                let fallback =
+                    Fallback { name: name.into(), url: url.into(), hosts, overrides, gaps: self.gaps, opened };
+                Repository::in_tree(tree.join(name), file, Some(fallback))
             }
+            (Some(tree), _) => Repository::in_tree(tree.join(name), file, None),
+            (None, _) => Repository::open(name, address.context("it has no `url`")?, file, overrides).await?,
         };
         Ok((repository, version))
     }
 }
 
-async fn open_tree(location: &str, hosts: &Hosts) -> Result<Tree> {
+/// `None` for one that does not exist yet, where gaps are filled. One that cannot be read may have any file.
+async fn open_tree(location: &str, hosts: &Hosts, gaps: Gaps) -> Result<Option<Tree>> {
     let place = Place::parse(location)?;
-    let tree = if place.is_archive() { Tree::unpack(&place).await? } else { Tree::at(&place, hosts) };
-    ensure!(
-        tree.local_path().is_none_or(|folder| folder.is_dir()),
-        "`{place}` is not a folder or a `.tar.gz`\nhint: `kubernetes vendor` writes one"
-    );
-    tree.verified().await
+    let open = async {
+        let tree = if place.is_archive() { Tree::unpack(&place).await? } else { Tree::at(&place, hosts) };
+        ensure!(
+            tree.local_path().is_none_or(|folder| folder.is_dir()),
+            "`{place}` is not a folder or a `.tar.gz`\nhint: `kubernetes vendor` writes one"
+        );
+        tree.verified().await
+    };
+    let is_absent = |error: &anyhow::Error| match &place {
+        Place::Path(path) => matches!(path.try_exists(), Ok(false)),
+        Place::Url(_) => error.downcast_ref().is_some_and(http::Error::is_not_found),
+    };
+    match (open.await, gaps) {
+        (Err(error), Gaps::Extended) if is_absent(&error) => Ok(None),
+        (Err(error), Gaps::Filled) if is_absent(&error) => {
+            console::warn(format_args!("`{place}` does not exist, so the step's files come from their own URLs"));
+            Ok(None)
+        }
+        (tree, Gaps::Extended) => Ok(Some(tree?.with_gaps())),
+        (tree, _) => tree.map(Some),
+    }
 }

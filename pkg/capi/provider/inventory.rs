@@ -31,6 +31,8 @@ pub struct Installed {
     pub(super) outline: Option<String>,
     /// Whether the names of its cluster roles start with its namespace, as those of a further instance do.
     pub(super) has_prefixed_roles: bool,
+    /// For a core provider: whether its step failed before the providers that it adds were in.
+    pub(super) lacks_companions: bool,
 }
 
 /// What clusterctl's record has no field for.
@@ -43,6 +45,8 @@ struct Note {
     contract: Option<String>,
     outline: Option<String>,
     prefixed_roles: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    lacks_companions: bool,
 }
 
 pub fn resource() -> Resource {
@@ -91,6 +95,7 @@ impl Installed {
             contract: note.contract.as_deref().and_then(Contract::named).filter(|_| is_current),
             outline: note.outline.filter(|_| is_current),
             has_prefixed_roles: note.prefixed_roles,
+            lacks_companions: note.lacks_companions && is_current,
         })
     }
 
@@ -109,6 +114,7 @@ impl Installed {
             contract: self.contract.map(|contract| contract.to_string()),
             outline: self.outline.clone(),
             prefixed_roles: self.has_prefixed_roles,
+            lacks_companions: self.lacks_companions,
         };
         let label = self.label.to_string();
         let mut record = json!({

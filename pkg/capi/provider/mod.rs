@@ -33,7 +33,7 @@ pub use management::{
     InstallSettings, Installation, Removal, RemovalSettings, Status, choose_with_implied, implied, operator, statuses,
 };
 pub use release::{Release, Releases, check_contracts};
-
+pub use repository::Gaps;
 pub use retarget::retarget;
 pub use settings::{Allow, CertManager, Provider, ProviderEntry};
 pub use variables::{MissingVariables, Rendered, Text, Values, Variables};

@@ -5,13 +5,14 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use serde_json::Map;
 
 use super::document::sha256;
 use super::metadata::METADATA_FILE;
 use super::repository::Place;
 use super::repository::index::{INDEX_FILE, Index, MANIFESTS_FOLDER, copy_name};
 use super::{CERT_MANAGER, CertManagerFile, Components, Document, Release, Variables, images};
-use crate::manifest::{self, Object, names};
+use crate::manifest::{self, Fields, Object, names};
 use crate::os;
 use crate::source::archive::{self, Files};
 
@@ -57,6 +58,14 @@ impl Vendor {
 
     pub fn add_images(&mut self, objects: &[Object]) {
         self.images.extend(images::used_by(objects));
+        // Templates carry a cluster's add-ons as manifests in these, for a ClusterResourceSet to apply.
+        for holder in objects.iter().filter(|object| object.is("", "ConfigMap") || object.is("", "Secret")) {
+            for text in
+                ["data", "stringData"].iter().filter_map(|field| holder[field].as_object()).flat_map(Map::values)
+            {
+                self.images.extend(images::used_by(&manifest::parse_documents(text.text(""), "").unwrap_or_default()));
+            }
+        }
     }
 
     /// The container images to mirror, under their original names.

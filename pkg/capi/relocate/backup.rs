@@ -11,7 +11,7 @@ use super::graph::{Graph, Node, Place};
 use super::ledger::Fence;
 use super::report::{name_left_behind, record_arrivals};
 use super::survey::Survey;
-use super::{Scope, files, listed, movable, pause, target};
+use super::{Scope, files, listed, movable, pause, quiet, target};
 use crate::cluster::{Cluster, Resource};
 use crate::console::{self, counted};
 use crate::engine::{Action, Change, Journal};
@@ -41,7 +41,7 @@ pub async fn export(scope: Scope<'_>, path: &Path, is_dry_run: bool, journal: &J
         let planned = movable::wait_until_provisioned(&survey, cargo).await?;
         let reading = async {
             pause::hold(source, planned.graph.each(&planned.leaving), fence).await?;
-            movable::wait_until_still(&survey).await
+            quiet::wait(&survey).await
         };
         let read = reading.await;
         let held: Vec<Node> = (planned.graph.each(&planned.leaving).filter(|node| pause::can_pause(node)))

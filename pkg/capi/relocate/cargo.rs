@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde_json::Value;
 
 use super::graph::{Graph, Members, Node, Place};
-use super::references::{self, Reference};
 use super::survey::{Neighbours, Survey};
 use crate::capi::api::CLUSTER_NAME_LABEL;
+use crate::capi::references::Reference;
 use crate::manifest::{Fields, ObjectId, Selector, group_of};
 
 const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
@@ -56,16 +56,25 @@ impl Cargo {
         &self.leaving - &(&self.graph.hierarchy(kept.iter().copied()) - &of_clusters)
     }
 
-    /// Whether a copy of one would do for the other.
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        let is_same = |(one, other): (&Node, &Node)| {
-            one.uid() == other.uid()
-                && one.owner_references() == other.owner_references()
-                && one.is_terminating() == other.is_terminating()
-                && content(one).eq(content(other))
-        };
-        self.members.len() == other.members.len() && self.nodes().zip(other.nodes()).all(is_same)
+    /// The objects of which a copy from `earlier` would be out of date, with those that have come or gone.
+    pub fn changed_since(&self, earlier: &Self) -> Vec<ObjectId> {
+        let mut before: BTreeMap<ObjectId, &Node> = earlier.nodes().map(|node| (node.id(), node)).collect();
+        let mut changed = Vec::new();
+        for node in self.nodes() {
+            if !before.remove(&node.id()).is_some_and(|old| is_same(old, node)) {
+                changed.push(node.id());
+            }
+        }
+        changed.extend(before.into_keys());
+        changed
     }
+}
+
+/// In all that travels, which is everything but status and the server's bookkeeping.
+fn is_same(one: &Node, other: &Node) -> bool {
+    let metadata = ["uid", "labels", "annotations", "finalizers", "ownerReferences", "deletionTimestamp"];
+    metadata.iter().all(|field| one.object["metadata"][field] == other.object["metadata"][field])
+        && content(one).eq(content(other))
 }
 
 /// The top-level fields that say what an object is.
@@ -203,17 +212,19 @@ impl<'a> Choice<'a> {
     }
 
     fn named_by(&self, node: &'a Node) -> impl Iterator<Item = usize> {
-        let class = node.class().and_then(|class| self.graph.position(&class));
-        references::of(&node.object).into_iter().filter_map(|reference| self.find(&reference)).chain(class)
+        Reference::all_of(&node.object).into_iter().flat_map(|reference| self.find(&reference))
     }
 
-    fn find(&self, reference: &Reference) -> Option<usize> {
-        let groups = self.crds.keys().filter(|(_, kind)| *kind == reference.kind).map(|(group, _)| *group);
-        let mut groups = groups.chain([""]).filter(|group| reference.group.is_none_or(|wanted| wanted == *group));
-        groups.find_map(|group| {
-            let at = |namespace| self.graph.position(&ObjectId::new(group, reference.kind, namespace, reference.name));
-            at(reference.namespace).or_else(|| at(""))
-        })
+    /// A reference that tells no kind is taken for one to a Secret or a ConfigMap.
+    fn find(&self, reference: &Reference) -> Vec<usize> {
+        let provided = self.crds.keys().copied().filter(|(_, kind)| reference.kind_name() == Some(kind));
+        let mut found = Vec::new();
+        for (group, kind) in provided.chain([("", "Secret"), ("", "ConfigMap")]) {
+            let ids =
+                [reference.namespace.as_str(), ""].map(|space| ObjectId::new(group, kind, space, &reference.name));
+            found.extend(ids.iter().filter(|id| reference.may_mean(id)).find_map(|id| self.graph.position(id)));
+        }
+        found
     }
 
     fn travels_by_kind(&self, kind: &str) -> bool {
@@ -240,13 +251,14 @@ impl<'a> Choice<'a> {
             }
         }
         for node in self.graph.each(members) {
-            for reference in references::of(&node.object) {
-                let id = match self.find(&reference) {
-                    Some(index) if members.contains(&index) => continue,
-                    Some(index) => self.graph.nodes[index].id(),
+            for reference in Reference::all_of(&node.object) {
+                let id = match (self.find(&reference).first(), reference.likely_id()) {
+                    (Some(index), _) if members.contains(index) => continue,
+                    (Some(&index), _) => self.graph.nodes[index].id(),
                     // It was looked for, and does not exist.
-                    None if self.travels_by_kind(reference.kind) && reference.namespace == node.namespace() => continue,
-                    None => reference.id(),
+                    (None, Some(id)) if self.travels_by_kind(&id.kind) && id.namespace == node.namespace() => continue,
+                    (None, Some(id)) => id,
+                    (None, None) => continue,
                 };
                 left.insert(id, format!("{} refers to it", node.id()));
             }

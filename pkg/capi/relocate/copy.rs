@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::cargo::Cargo;
@@ -16,6 +16,8 @@ use crate::manifest::{Fields, FieldsMut};
 
 /// Holds the id of the move that made a copy.
 pub const MARK: &str = "porter.sh/arriving";
+/// Where Cluster API's conversion keeps the fields that the version being read lacks.
+const CONVERSION_DATA: &str = "cluster.x-k8s.io/conversion-data";
 
 /// The target's uids by the source's.
 type Uids = HashMap<String, String>;
@@ -61,6 +63,7 @@ impl Copier<'_> {
                 }
                 result => result?,
             };
+            check_metadata(node, &object)?;
             anyhow::Ok(Node { place: node.place.clone(), object })
         };
         creating.await.with_context(|| format!("cannot create {} on the target", node.id().qualified()))
@@ -138,6 +141,28 @@ impl Copier<'_> {
         nodes.filter_map(fault).collect()
     }
 
+    /// Gives the copy the labels and annotations that its original got after it was `read`, up to its `last` state.
+    pub async fn catch_up(&self, read: &Node, last: &Value, present: &Graph) -> Result<()> {
+        let Some(twin) = present.get(&read.id()).filter(|twin| self.made(twin)) else { return Ok(()) };
+        let mut patch = json!({});
+        for (field, key, value) in labels_and_annotations(last) {
+            // A run that resumes has read the original later than it was copied.
+            if read.object["metadata"][field][key] != *value || twin.object["metadata"][field][key].is_null() {
+                patch.map_at(&["metadata", field]).insert(key.into(), value.clone());
+            }
+        }
+        for (field, key, _) in labels_and_annotations(&read.object) {
+            if last["metadata"][field][key].is_null() {
+                patch.map_at(&["metadata", field]).insert(key.into(), Value::Null);
+            }
+        }
+        if patch != json!({}) {
+            let patched = write::patch(self.target, twin, patch).await;
+            patched.with_context(|| format!("cannot bring {} up to date on the target", twin.id().qualified()))?;
+        }
+        Ok(())
+    }
+
     /// Takes the marks off and restores the paused state, Clusters last.
     pub async fn activate(&self, present: &Graph) -> Result<()> {
         let _activity = Activity::start("activating the target");
@@ -163,6 +188,30 @@ impl Copier<'_> {
         settle(others.into_iter().map(&activate)).await?;
         settle(clusters.into_iter().map(&activate)).await.map(drop)
     }
+}
+
+/// Field, key and value of each that is neither a move's own nor tied to one API version.
+fn labels_and_annotations(object: &Value) -> Vec<(&'static str, &str, &Value)> {
+    let mut found = Vec::new();
+    for field in ["labels", "annotations"] {
+        for (key, value) in object["metadata"][field].as_object().into_iter().flatten() {
+            if ![MARK, remove::DELETE_FOR_MOVE, pause::NOTE, CONVERSION_DATA].contains(&key.as_str()) {
+                found.push((field, key.as_str(), value));
+            }
+        }
+    }
+    found
+}
+
+/// Controllers keep state there, which the target's admission may strip.
+fn check_metadata(original: &Node, copy: &Value) -> Result<()> {
+    for (field, key, _) in labels_and_annotations(&original.object) {
+        ensure!(
+            !copy["metadata"][field][key].is_null(),
+            "it loses `{key}` from its {field} there\nhint: exempt it from the webhook or policy that removes that"
+        );
+    }
+    Ok(())
 }
 
 /// The object without what its server, or a move, wrote into its metadata.

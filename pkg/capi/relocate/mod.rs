@@ -5,6 +5,7 @@
 //! are the steps that they share.
 
 mod backup;
+mod bystanders;
 mod cargo;
 mod copy;
 mod files;
@@ -13,9 +14,9 @@ mod ledger;
 mod movable;
 mod pause;
 mod plan;
+mod quiet;
 pub mod record;
 mod recovery;
-mod references;
 mod remove;
 mod report;
 mod settings;

@@ -68,7 +68,7 @@ pub async fn wait_until_provisioned(survey: &Survey<'_>, cargo: Cargo) -> Result
 }
 
 /// Reads the paused source, once its providers have let go of it.
-pub async fn wait_until_still(survey: &Survey<'_>) -> Result<Cargo> {
+pub async fn wait_until_released(survey: &Survey<'_>) -> Result<Cargo> {
     wait(survey, read(survey).await?, "providers to allow the move", |cargo| {
         let late = cargo.nodes().filter(|node| node.is_terminating() || (node.is_cluster() && !pause::is_paused(node)));
         let late: Vec<String> = late.map(|node| node.id().to_string()).collect();

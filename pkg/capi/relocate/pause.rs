@@ -12,7 +12,7 @@ use crate::cluster::Cluster;
 use crate::manifest::{Fields, FieldsMut};
 
 /// The earlier value of `spec.paused`, or of a class's annotation, as JSON.
-const NOTE: &str = "porter.sh/paused-before";
+pub const NOTE: &str = "porter.sh/paused-before";
 
 pub fn can_pause(node: &Node) -> bool {
     node.is_cluster() || node.is_class()

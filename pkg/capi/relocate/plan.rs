@@ -1,5 +1,7 @@
 //! A move as a dry run.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::copy::{self, Copier};
@@ -7,11 +9,11 @@ use super::graph::Graph;
 use super::report::{account_for_absent, name_left_behind, record_arrivals};
 use super::survey::Survey;
 use super::target::{self, Target};
-use super::{GROUP, Scope, ledger, listed, movable, strays};
+use super::{GROUP, Scope, bystanders, ledger, listed, movable, strays};
 use crate::cluster::Cluster;
 use crate::console;
 use crate::engine::{Action, Change, Journal, Planned};
-use crate::manifest::ObjectId;
+use crate::manifest::{Fields, ObjectId};
 
 /// Records what a move would do. With no `target`, that is an approximation. `planned` is for the source.
 pub async fn plan_move(scope: Scope<'_>, target: Option<&Cluster>, planned: &Planned, journal: &Journal) -> Result<()> {
@@ -56,7 +58,12 @@ pub async fn plan_move(scope: Scope<'_>, target: Option<&Cluster>, planned: &Pla
     target::warn_of_differences(&cargo, &differing);
     name_left_behind(&cargo, target).await;
     record_arrivals(&cargo, &present, |index| judged.contains(&index), journal);
-    for index in cargo.graph.waves(&cargo.leaving_without(&differing)).iter().rev().flatten() {
+    let leaving = cargo.leaving_without(&differing);
+    if !leaving.is_empty() {
+        let uids: HashSet<&str> = cargo.graph.each(&leaving).map(Fields::uid).collect();
+        bystanders::find_and_name(&survey, |uid| uids.contains(uid)).await;
+    }
+    for index in cargo.graph.waves(&leaving).iter().rev().flatten() {
         journal.record(Change::new(Action::Delete, cargo.graph.nodes[*index].object.clone()).unverified());
     }
     Ok(())

@@ -95,7 +95,7 @@ impl Transfer<'_> {
         let copies = present.select(|node| copier.made(node));
         // Deleting an active Cluster's objects would destroy its machines.
         pause::hold(copier.target, present.each(&copies).filter(|node| node.is_cluster()), Fence::Open).await?;
-        Remover::new(copier.target).remove(&present, &copies, |_| ()).await
+        Remover::new(copier.target).remove(&present, &copies).await
     }
 
     async fn read_target(&self, ledger: &Ledger<'_>) -> Result<Graph> {

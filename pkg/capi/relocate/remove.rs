@@ -31,9 +31,21 @@ impl<'a> Remover<'a> {
         self.has_begun.get()
     }
 
+    pub async fn remove(&self, graph: &Graph, doomed: &Members) -> Result<()> {
+        self.remove_after(graph, doomed, async |_, _| Ok(()), |_| ()).await
+    }
+
+    /// `last_look` gets each object as it was read, and as it is just before its deletion.
+    ///
     /// Dependents go first, so whatever is left still hangs from its paused Cluster. What stays is cut loose from
     /// its owners before they go.
-    pub async fn remove(&self, graph: &Graph, doomed: &Members, on_gone: impl Fn(&Node)) -> Result<()> {
+    pub async fn remove_after(
+        &self,
+        graph: &Graph,
+        doomed: &Members,
+        last_look: impl AsyncFn(&Node, &Value) -> Result<()>,
+        on_gone: impl Fn(&Node),
+    ) -> Result<()> {
         let _activity = Activity::start(format_args!("deleting {}", counted(doomed.len(), "object")));
         let staying = &graph.select(|node| !node.owner_references().is_empty()) - doomed;
         for wave in graph.waves(doomed).iter().rev() {
@@ -47,7 +59,12 @@ impl<'a> Remover<'a> {
             settle(graph.each(&staying).filter(|node| node.owner_references().iter().any(is_going)).map(detach))
                 .await?;
             let delete = async |node: &Node| {
-                self.delete(node).await.with_context(|| format!("cannot delete {}", node.id().qualified()))?;
+                let failure = || format!("cannot delete {}", node.id().qualified());
+                let announce = json!({"metadata": {"annotations": {DELETE_FOR_MOVE: ""}}});
+                if let Some(last) = write::patch(self.cluster, node, announce).await.with_context(failure)? {
+                    last_look(node, &last).await?;
+                    self.delete(node).await.with_context(failure)?;
+                }
                 on_gone(node);
                 Ok(())
             };
@@ -58,10 +75,6 @@ impl<'a> Remover<'a> {
     }
 
     async fn delete(&self, node: &Node) -> Result<(), ApiError> {
-        let announce = json!({"metadata": {"annotations": {DELETE_FOR_MOVE: ""}}});
-        if write::patch(self.cluster, node, announce).await?.is_none() {
-            return Ok(());
-        }
         let mut retries = self.cluster.retries();
         let reply = loop {
             let result = self.cluster.send_once(&Request::delete(node.path(), Some(node.uid()))).await;

@@ -39,7 +39,7 @@ pub async fn sweep(target: &Cluster, survey: &Survey<'_>, cargo: &Cargo, ledger:
     ledger.confirm().await?;
     let Some((graph, strays)) = found else { return Ok(present) };
     console::info(format_args!("removing {} that an earlier run left on the target", counted(strays.len(), "object")));
-    remove::Remover::new(target).remove(&graph, &strays, |_| ()).await?;
+    remove::Remover::new(target).remove(&graph, &strays).await?;
     Graph::read(target, &ledger.entry.places).await
 }
 

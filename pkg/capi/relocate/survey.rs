@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Context, Result};
-use futures::future::join_all;
 use serde_json::Value;
 
 use super::graph::{self, Graph, Node, Place};
@@ -12,7 +11,7 @@ use crate::capi::api::CLUSTERS_CRD;
 use crate::capi::provider::inventory::{self, Installed};
 use crate::capi::provider::{CLUSTERCTL_LABEL, PROVIDER_LABEL, ProviderType};
 use crate::capi::topology;
-use crate::cluster::{Cluster, Request, Resource};
+use crate::cluster::Resource;
 use crate::manifest::{Fields, ObjectId};
 
 /// A provider's kind, in its storage version.
@@ -103,66 +102,4 @@ impl<'a> Survey<'a> {
         let resources = self.kinds.iter().map(|kind| &kind.resource).chain(&core);
         resources.map(|resource| Place::new(resource, namespace)).collect()
     }
-
-    /// The namespace's objects that have an owner and are of a kind that never travels, as far as they may be listed.
-    pub async fn bystanders(&self) -> Vec<Node> {
-        let Scope { source, namespace, .. } = self.scope;
-        let travelling: HashSet<(String, String)> = (self.places(namespace).iter())
-            .map(|place| (place.resource().group().to_owned(), place.kind.clone()))
-            .collect();
-        let mut resources = listable(source).await;
-        resources.retain(|it| it.kind != "Event" && !travelling.contains(&(it.group().to_owned(), it.kind.clone())));
-        let list = async |resource: &Resource| {
-            let probe = Request::get(resource.collection_path(namespace)).param("limit", 1);
-            if ask_briefly(source, &probe).await?.items("/items").is_empty() {
-                return None;
-            }
-            Place::new(resource, namespace).list(source).await.ok()
-        };
-        let nodes = join_all(resources.iter().map(list)).await.into_iter().flatten().flatten();
-        nodes.filter(|node| !node.owner_references().is_empty()).collect()
-    }
-}
-
-/// A passing fault must not hide a dependent, and a broken extension server, which gives 503, must not hold up a move.
-async fn ask_briefly(cluster: &Cluster, request: &Request) -> Option<Value> {
-    const MOST_UNAVAILABLE: usize = 4;
-    let (mut retries, mut unavailable) = (cluster.retries(), 0);
-    loop {
-        match cluster.send_once(request).await {
-            Err(error) if error.is_transient() && unavailable < MOST_UNAVAILABLE => {
-                unavailable += usize::from(error.code == 503);
-                retries.after(error).await.ok()?;
-            }
-            result => return result.ok(),
-        }
-    }
-}
-
-/// Each namespaced kind that the garbage collector could delete.
-async fn listable(cluster: &Cluster) -> Vec<Resource> {
-    let ask = async |path: String| ask_briefly(cluster, &Request::get(path)).await.unwrap_or_default();
-    let groups = ask("/apis".into()).await;
-    let versions = groups.items("/groups").iter().flat_map(|group| group.items("/versions"));
-    let paths = versions.map(|version| format!("/apis/{}", version.text("/groupVersion")));
-    let documents = join_all(paths.chain(["/api/v1".into()]).map(&ask)).await;
-    let mut seen = HashSet::new();
-    let mut resources = Vec::new();
-    for document in &documents {
-        for entry in document.items("/resources") {
-            let allows = |verb: &str| entry.items("/verbs").iter().any(|it| it == verb);
-            let resource =
-                Resource::new(document.text("/groupVersion"), entry.text("/kind"), entry.text("/name"), true);
-            // Listing Endpoints draws a deprecation warning, and they follow their Service.
-            let is_wanted = entry["namespaced"] == true && resource.kind != "Endpoints";
-            if is_wanted
-                && allows("list")
-                && allows("delete")
-                && seen.insert((resource.group().to_owned(), resource.kind.clone()))
-            {
-                resources.push(resource);
-            }
-        }
-    }
-    resources
 }

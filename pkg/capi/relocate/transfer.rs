@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::Value;
 
 use super::cargo::Cargo;
 use super::copy::{self, Copier};
@@ -16,7 +17,7 @@ use super::report::{account_for_absent, name_left_behind, record_arrivals};
 use super::survey::Survey;
 use super::target::{self, Target};
 use super::write::settle;
-use super::{Scope, listed, movable, pause, record, strays};
+use super::{Scope, bystanders, listed, movable, pause, quiet, record, strays};
 use crate::cluster::Cluster;
 use crate::console::{self, counted};
 use crate::engine::{Action, Change, Journal};
@@ -129,7 +130,7 @@ impl Transfer<'_> {
         let id = ledger.entry.id.clone();
         let copier = Copier { target, id: &id };
         for _ in 0..COPY_ATTEMPTS {
-            let cargo = movable::wait_until_still(self.survey).await?;
+            let cargo = quiet::wait(self.survey).await?;
             ensure!(
                 cargo.clusters().map(Node::uid).eq(planned.clusters().map(Node::uid)),
                 "a Cluster came or went during the move\n{RUN_AGAIN}"
@@ -149,7 +150,7 @@ impl Transfer<'_> {
                 "on the target:{}\nhint: stop whatever changes the copies there",
                 listed(&faults)
             );
-            if now.is_same_as(&cargo) {
+            if now.changed_since(&cargo).is_empty() {
                 return Ok(Copied { cargo: now, earlier, present, differing });
             }
             console::info("the source changed while it was copied; copying it again");
@@ -171,13 +172,7 @@ impl Transfer<'_> {
     ) -> Result<()> {
         let entry = &ledger.entry;
         let is_leaving = |uid: &str| entry.leaving.as_ref().is_some_and(|uids| uids.contains(uid));
-        let mut bystanders = self.survey.bystanders().await;
-        bystanders.retain(|node| node.owner_references().iter().any(|owner| is_leaving(owner.text("/uid"))));
-        for node in &bystanders {
-            let id = node.id().qualified();
-            console::warn(format_args!("{id} is left behind, and loses its owner: objects of its kind do not move"));
-        }
-        nodes.extend(bystanders);
+        nodes.extend(bystanders::find_and_name(self.survey, is_leaving).await);
         let graph = Graph::new(nodes);
         let announce = std::cell::Cell::new(Some(announce));
         let announce_once = || announce.take().map(|announce| announce());
@@ -185,12 +180,14 @@ impl Transfer<'_> {
             announce_once();
             self.journal.record(Change::new(Action::Delete, pause::restored(node)));
         };
-        remover.remove(&graph, &graph.select(|node| is_leaving(node.uid())), on_gone).await?;
+        let copier = Copier { target: self.target.cluster, id: &entry.id };
+        let pass_on = async |read: &Node, last: &Value| copier.catch_up(read, last, present).await;
+        remover.remove_after(&graph, &graph.select(|node| is_leaving(node.uid())), pass_on, on_gone).await?;
         announce_once();
         let kept = graph.nodes.iter().filter(|node| node.is_class() && !is_leaving(node.uid()));
         let kept = kept.filter(|class| class.namespace() == self.scope.namespace);
         pause::release(self.scope.source, kept, Fence::Holding(ledger)).await?;
-        Copier { target: self.target.cluster, id: &entry.id }.activate(present).await?;
+        copier.activate(present).await?;
         ledger.close().await?;
         console::info(format_args!("moved {} to {}", counted(entry.clusters.len(), "cluster"), entry.target));
         Ok(())

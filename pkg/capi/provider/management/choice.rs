@@ -23,10 +23,13 @@ pub async fn for_step(
     survey: &Survey,
     named: Vec<Provider>,
 ) -> Result<Vec<Release>> {
-    let mut added = if survey.has_core { Vec::new() } else { implied(&named) };
+    let mut added = if survey.is_initialized() { Vec::new() } else { implied(&named) };
     let mut named = survey.leave_operated(named);
     named.retain(|provider| !provider.label.is_none());
     // A step that was cut short may have recorded some of them already.
+    if let Some(core) = survey.installed.iter().find(|one| one.lacks_companions && added.contains(&one.label)) {
+        named.insert(0, Provider::new(core.label.clone(), Some(core.version.clone())));
+    }
     added.retain(|label| survey.instances_of(label).next().is_none());
     added.retain(|label| !survey.operated.iter().any(|one| one.label == *label));
     match choose_with_implied(catalog, &named, &added, survey.core_contract).await {
@@ -74,6 +77,7 @@ pub async fn choose_with_implied(
     let companion = async |label: &Label| {
         let all = catalog.releases(&Provider::new(label.clone(), None)).await?;
         if let Some(core) = core.filter(|_| all.pinned().is_none())
+            && !all.repository.passes_over(&core.version).await?
             && let Ok(release) = all.at(&core.version).await
         {
             return Ok(release);

@@ -1,5 +1,7 @@
 //! Installs and upgrades providers. The inventory is written last, so a run that was cut short is taken up again.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use futures::future::join_all;
 
@@ -7,10 +9,11 @@ use super::cert_manager::{self, Presence, Work};
 use super::member::{self, Member};
 use super::survey::Survey;
 use super::{applier, checks, choice, dropped, stored};
+use crate::capi::provider::inventory::Installed;
 use crate::capi::provider::{Allow, Catalog, Provider, Release, inventory};
 use crate::console;
 use crate::engine::{Batch, DEPENDS_ON, Engine, Handle, Options};
-use crate::manifest::{Fields, Object};
+use crate::manifest::{Fields, Object, ObjectId};
 use crate::settings::Timeout;
 
 const TIMEOUT: Timeout = Timeout::minutes(10);
@@ -41,9 +44,17 @@ pub struct Installation {
     dropped: Batch,
     /// Where the step adds providers, the core provider's come second: until it is recorded, a rerun still adds them.
     records: [Batch; 2],
+    arrivals: Vec<Arrival>,
     waits_for_controllers: bool,
     timeout: Timeout,
     cert_manager_timeout: Timeout,
+}
+
+/// What it takes to record one provider when the step as a whole fails.
+struct Arrival {
+    instance: Installed,
+    objects: Vec<ObjectId>,
+    is_named: bool,
 }
 
 impl Installation {
@@ -74,6 +85,12 @@ impl Installation {
 
         let is_named = |member: &Member| settings.providers.iter().any(|entry| entry.label == member.instance.label);
         let adds_providers = !members.iter().all(is_named);
+        let arrival = |member: &Member| Arrival {
+            instance: member.instance.clone(),
+            objects: member.objects.iter().map(|object| object.id()).collect(),
+            is_named: is_named(member),
+        };
+        let arrivals = members.iter().map(arrival).collect();
         let mut groundwork = Vec::from_iter((!has_inventory && !members.is_empty()).then(inventory::definition));
         let (mut components, mut records) = (Vec::new(), [Vec::new(), Vec::new()]);
         // Declared dependencies hold within one batch only.
@@ -103,6 +120,7 @@ impl Installation {
             components: engine.resolve(components, None).await?,
             dropped,
             records: [engine.resolve(first, None).await?, engine.resolve(second, None).await?],
+            arrivals,
             waits_for_controllers: settings.waits_for_controllers,
             timeout,
             cert_manager_timeout,
@@ -134,12 +152,43 @@ impl Installation {
         // The server takes longer to establish CRDs than to accept them, so that belongs with the readiness waits.
         let engine = engine.with(Options { wait_for_crds: self.waits_for_controllers, ..engine.options });
         engine.apply(&self.groundwork).await?;
-        engine.apply(&self.components).await?;
-        engine.prune(&self.dropped).await?;
+        let applying = async {
+            engine.apply(&self.components).await?;
+            engine.prune(&self.dropped).await
+        };
+        if let Err(error) = applying.await {
+            if let Err(second) = self.record_arrivals(&engine).await {
+                console::warn(format_args!("the providers that went in are not recorded: {second:#}"));
+            }
+            return Err(error);
+        }
         for records in &self.records {
             engine.apply(records).await?;
         }
         self.wait_for_controllers(&engine, &self.components, self.timeout).await
+    }
+
+    /// Records each provider of which every object went in, so that its version counts for the next run.
+    async fn record_arrivals(&self, engine: &Engine<'_>) -> Result<()> {
+        if engine.options.dry_run {
+            return Ok(());
+        }
+        let applied: BTreeSet<ObjectId> = engine.journal.changes().iter().map(|change| change.id.clone()).collect();
+        // Only the server knows the scope of some kinds.
+        let is_in = |id: &ObjectId| {
+            applied.contains(id) || applied.contains(&ObjectId { namespace: String::new(), ..id.clone() })
+        };
+        let mut records = Vec::new();
+        let is_awaited = |arrival: &Arrival| !arrival.is_named && !arrival.objects.iter().all(is_in);
+        let lacks_some = self.arrivals.iter().any(is_awaited);
+        for Arrival { instance, objects, .. } in &self.arrivals {
+            if objects.iter().all(is_in) {
+                let lacks_companions = lacks_some && instance.label.is_core();
+                // With no outline, the next run looks for what this version has dropped.
+                records.push(Installed { outline: None, lacks_companions, ..instance.clone() }.record()?);
+            }
+        }
+        engine.apply(&engine.resolve(records, None).await?).await
     }
 
     async fn wait_for_controllers(&self, engine: &Engine<'_>, batch: &Batch, timeout: Timeout) -> Result<()> {

@@ -35,15 +35,18 @@ pub async fn render(
     let fetch = async |release: &Release| {
         let mut components = release.components().await?;
         let before = find_instance(survey, &entries, &components, catalog, allow).cloned();
-        let mut remembered = Values::new();
         if let Some(before) = &before {
             let entry = &mut components.provider;
             entry.namespace = Some(before.namespace.clone());
             entry.watch_namespace = entry.watch_namespace.take().or(before.watch_namespace.clone());
-            if let Some(cluster) = engine.cluster {
-                let given = catalog.variables.overridden_by(&release.provider.variables);
-                remembered = stored::recall(cluster, before, &components, &given).await?;
-            }
+        }
+        let mut remembered = Values::new();
+        // A run that was killed has left no record, but the inventory's CRD and the variables, which go in first.
+        if let Some(cluster) = engine.cluster.filter(|_| survey.has_inventory)
+            && let Some(namespace) = components.namespace(&catalog.variables)
+        {
+            let given = catalog.variables.overridden_by(&release.provider.variables);
+            remembered = stored::recall(cluster, &namespace, &components, &given).await?;
         }
         anyhow::Ok((components, before, remembered))
     };
@@ -61,6 +64,7 @@ pub async fn render(
             contract: Some(release.contract),
             outline: None,
             has_prefixed_roles: before.as_ref().is_some_and(|before| before.has_prefixed_roles),
+            lacks_companions: false,
         };
         members.push(Member { instance, before, objects: rendered.objects, variables });
     }

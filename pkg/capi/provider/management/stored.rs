@@ -4,7 +4,9 @@ use anyhow::{Context, Result, ensure};
 use base64::prelude::*;
 use serde_json::{Value, json};
 
+use crate::capi::inference::Usage;
 use crate::capi::provider::inventory::Installed;
+use crate::capi::provider::variables::Variable;
 use crate::capi::provider::{CLUSTERCTL_LABEL, Components, Label, PROVIDER_LABEL, Values, Variables};
 use crate::cluster::{Cluster, Resource};
 use crate::console;
@@ -40,20 +42,47 @@ pub fn secret(instance: &Installed, values: &Values) -> Result<Object> {
     Ok(Object::new(secret, Origin::generated("the stored variables")))
 }
 
-/// What an earlier run stored for `instance`, or else what its controller shows of the variables that it was given.
-pub async fn recall(
+/// What an earlier run stored in `namespace`, or else what the provider's objects show of the variables that it was
+/// given, since clusterctl stores none.
+pub async fn recall(cluster: &Cluster, namespace: &str, components: &Components, given: &Variables) -> Result<Values> {
+    let label = &components.provider.label;
+    let name = secret_name(label);
+    let place = format!("secret/{name} in {namespace}");
+    let secret = cluster.get(&Resource::secrets(), namespace, &name).await;
+    if let Some(secret) = secret.with_context(|| format!("cannot read {place}"))? {
+        return decode(&secret, &place);
+    }
+    let resource = Resource::new("apps/v1", "Deployment", "deployments", true);
+    let deployments = cluster.list(&resource, namespace, &format!("{PROVIDER_LABEL}={label}")).await?;
+    if deployments.is_empty() {
+        return Ok(Values::new());
+    }
+    let mut kept = gates_in_force(&deployments, components, given);
+    kept.extend(settings_in_force(cluster, namespace, components, given).await?);
+    Ok(kept)
+}
+
+/// The optional variables, other than gates, whose live values are not their defaults.
+async fn settings_in_force(
     cluster: &Cluster,
-    instance: &Installed,
+    namespace: &str,
     components: &Components,
     given: &Variables,
 ) -> Result<Values> {
-    let name = secret_name(&instance.label);
-    let place = format!("secret/{name} in {}", instance.namespace);
-    let secret = cluster.get(&Resource::secrets(), &instance.namespace, &name).await;
-    match secret.with_context(|| format!("cannot read {place}"))? {
-        Some(secret) => decode(&secret, &place),
-        None => gates_in_force(cluster, instance, components, given).await,
+    let (label, mut defaults) = (&components.provider.label, Values::new());
+    for Variable { name, default } in components.text.variables() {
+        if given.get(&name).is_none() && components.gates.iter().all(|gate| gate.variable != name) {
+            defaults.extend(default.map(|default| (name, default)));
+        }
     }
+    let names: Vec<String> = defaults.keys().cloned().collect();
+    // The release may be another than the installed one, so a text that is not found is taken to be new.
+    let mut kept = Usage::read(cluster, &components.text, given, namespace, &names).await?.infer(&names, false).values;
+    kept.retain(|name, value| !value.is_empty() && value != defaults[name].trim_matches(['"', '\'']));
+    for name in kept.keys() {
+        console::info(format_args!("{label}: keeping the value of `{name}` that it runs with"));
+    }
+    Ok(kept)
 }
 
 fn decode(secret: &Value, place: &str) -> Result<Values> {
@@ -67,21 +96,13 @@ fn decode(secret: &Value, place: &str) -> Result<Values> {
     serde_json::from_slice(&field("variables")).ok().with_context(|| format!("{place} is damaged\nhint: {way_out}"))
 }
 
-/// clusterctl stores no variables. A gate that is on stays on. One that is off follows the new default, since it may
-/// only be an old default, and other gates may need it.
-async fn gates_in_force(
-    cluster: &Cluster,
-    instance: &Installed,
-    components: &Components,
-    given: &Variables,
-) -> Result<Values> {
-    let resource = Resource::new("apps/v1", "Deployment", "deployments", true);
-    let selector = format!("{PROVIDER_LABEL}={}", instance.label);
-    let deployments = cluster.list(&resource, &instance.namespace, &selector).await?;
+/// A gate that is on stays on. One that is off follows the new default, since it may only be an old default, and other
+/// gates may need it.
+fn gates_in_force(deployments: &[Value], components: &Components, given: &Variables) -> Values {
     let containers = deployments.iter().flat_map(|deployment| deployment.items("/spec/template/spec/containers"));
     let arguments = containers.flat_map(|container| container.items("/args"));
     let lists = arguments.filter_map(|argument| argument.text("").strip_prefix("--feature-gates="));
-    let (mut kept, label) = (Values::new(), &instance.label);
+    let (mut kept, label) = (Values::new(), &components.provider.label);
     for (name, state) in lists.flat_map(|list| list.split(',')).filter_map(|gate| gate.split_once('=')) {
         let gate = components.gates.iter().find(|gate| gate.name == name && given.get(&gate.variable).is_none());
         match (gate, state) {
@@ -96,5 +117,5 @@ async fn gates_in_force(
             _ => {}
         }
     }
-    Ok(kept)
+    kept
 }

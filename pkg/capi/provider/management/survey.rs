@@ -37,7 +37,7 @@ impl Survey {
     pub async fn for_install(engine: &Engine<'_>, named: &[Provider]) -> Result<Self> {
         let labels: Vec<Label> = named.iter().map(|provider| provider.label.clone()).collect();
         let mut survey = Self::take(engine, &selector_of(&labels)).await?;
-        let mut more = if survey.has_core { Vec::new() } else { implied(named) };
+        let mut more = if survey.is_initialized() { Vec::new() } else { implied(named) };
         more.extend((survey.has_core && survey.core_contract.is_none()).then(Label::core));
         if !survey.has_core || labels.iter().any(Label::is_core) {
             more.extend(survey.installed.iter().filter(|one| one.contract.is_none()).map(|one| one.label.clone()));
@@ -70,6 +70,11 @@ impl Survey {
         let clusters = crds.iter().find(|crd| self.has_core && crd.name() == CLUSTERS_CRD);
         self.core_contract = self.core_contract.or(clusters.and_then(stored_contract));
         self.crds.extend(crds);
+    }
+
+    /// Whether it has a core provider, and those that were to come with that.
+    pub fn is_initialized(&self) -> bool {
+        self.has_core && !self.installed.iter().any(|one| one.lacks_companions)
     }
 
     pub fn instances_of<'a>(&'a self, label: &'a Label) -> impl Iterator<Item = &'a Installed> {

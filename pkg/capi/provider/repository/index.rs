@@ -48,7 +48,8 @@ impl Index {
             (Some(_), None) => bail!("it is listed in `{INDEX_FILE}` but missing\nhint: run `vendor` again"),
             (Some(expected), Some(actual)) if *expected != actual => {
                 bail!(
-                    "its SHA-256 is {actual}, but `{INDEX_FILE}` says {expected}\nhint: run `vendor` again; if Git converts line ends, mark the folder `-text` in `.gitattributes`"
+                    "its SHA-256 is {actual}, but `{INDEX_FILE}` says {expected}\nhint: delete the file and run `vendor` again, or keep it by removing its line from the index\n\
+                     hint: if Git converts line ends, mark the folder `-text` in `.gitattributes`"
                 )
             }
             _ => Ok(()),

@@ -1,7 +1,7 @@
 //! Where releases are kept, and how to read and list them.
 
 mod address;
-
+mod fallback;
 mod github;
 mod gitlab;
 mod hosts;
@@ -11,18 +11,21 @@ mod place;
 mod tests;
 mod tree;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 pub use address::Address;
 use address::Location;
+pub use fallback::{Fallback, Gaps};
 pub use hosts::Hosts;
 pub use place::Place;
 pub use tree::Tree;
 
 use super::metadata::METADATA_FILE;
 use super::{Document, Version};
+use crate::console;
 use crate::manifest::names;
 use crate::source::kustomize;
 
@@ -35,6 +38,7 @@ pub struct Repository {
     layout: Layout,
     /// Holds `VERSION/FILE`, and wins over the repository without adding versions to it.
     overrides: Option<Tree>,
+    fallback: Option<Box<Fallback>>,
     /// The name of each release's components file.
     pub main_file: String,
 }
@@ -63,15 +67,46 @@ impl Repository {
             Location::Unknown(tree) => detect_layout(name, tree, &main_file).await?,
             Location::Archive(place) => detect_layout(name, Tree::unpack(&place).await?, &main_file).await?,
         };
-        Ok(Self { layout, overrides, main_file })
+        Ok(Self { layout, overrides, fallback: None, main_file })
     }
 
-    pub fn in_tree(tree: Tree, main_file: String) -> Self {
-        Self { layout: Layout::Versioned(tree), overrides: None, main_file }
+    pub fn in_tree(tree: Tree, main_file: String, fallback: Option<Fallback>) -> Self {
+        Self { layout: Layout::Versioned(tree), overrides: None, fallback: fallback.map(Box::new), main_file }
     }
 
     /// In order of preference, or nothing where the repository cannot be listed.
     pub async fn versions(&self) -> Result<Option<Vec<Version>>> {
+        let own = self.own_versions().await?;
+        let has_some = own.as_ref().is_some_and(|own| !own.is_empty());
+        let Some(fallback) = &self.fallback else { return Ok(own) };
+        if has_some && fallback.gaps == Gaps::Filled {
+            return Ok(own);
+        }
+        match async { fallback.open(&self.main_file).await?.own_versions().await }.await {
+            Err(error) if has_some => {
+                let reason = format!("{error:#}");
+                let reason = reason.lines().next().unwrap_or_default();
+                console::warn(format_args!("cannot tell whether there are newer releases than in `{self}`: {reason}"));
+                Ok(own)
+            }
+            Ok(Some(more)) => {
+                let all: BTreeSet<String> = own.iter().flatten().chain(&more).map(Version::to_string).collect();
+                Ok(Some(Version::by_preference(Vec::from_iter(all))))
+            }
+            Ok(None) if has_some => Ok(own),
+            nothing => nothing,
+        }
+    }
+
+    /// Whether a version that is only preferred would have to come from the fallback, while the repository has others.
+    pub async fn passes_over(&self, version: &Version) -> Result<bool> {
+        if self.fallback.as_ref().is_none_or(|fallback| fallback.gaps != Gaps::Filled) {
+            return Ok(false);
+        }
+        Ok(self.own_versions().await?.is_some_and(|own| !own.is_empty() && !own.contains(version)))
+    }
+
+    async fn own_versions(&self) -> Result<Option<Vec<Version>>> {
         let names = match &self.layout {
             Layout::Releases(project) | Layout::Tags(project, _) => Some(project.tags().await?),
             Layout::Packages(package) => package.versions().await?,
@@ -83,11 +118,21 @@ impl Repository {
 
     /// Reads that release only. A file that is not there is no error.
     pub async fn read(&self, version: &Version, file: &str) -> Result<Option<Document>> {
+        let own = self.read_own(version, file).await?;
+        let (None, Some(fallback)) = (&own, &self.fallback) else { return Ok(own) };
+        let document = fallback.open(&self.main_file).await?.read_own(version, file).await?;
+        if let (Some(Document { source, .. }), Gaps::Filled) = (&document, fallback.gaps) {
+            console::warn(format_args!("`{self}` has no `{file}` for {version}, so it is taken from {source}"));
+        }
+        Ok(document)
+    }
+
+    async fn read_own(&self, version: &Version, file: &str) -> Result<Option<Document>> {
         ensure!(names::is_file_name(file), "`{file}` is not the name of a release's file");
         if let Some(overrides) = &self.overrides
             && let Some(document) = overrides.join(&version.to_string()).read(file).await?
         {
-            crate::console::info(format_args!("using the override {}", document.source));
+            console::info(format_args!("using the override {}", document.source));
             return Ok(Some(document));
         }
         if let Layout::Kustomize(folder) = &self.layout {
@@ -108,6 +153,18 @@ impl Repository {
 
     /// The names of a release's files, or nothing where it cannot be listed.
     pub async fn files(&self, version: &Version) -> Result<Option<Vec<String>>> {
+        let own = self.own_files(version).await?;
+        let Some(fallback) = &self.fallback else { return Ok(own) };
+        if own.is_some() && fallback.gaps == Gaps::Filled {
+            return Ok(own);
+        }
+        match (own, async { fallback.open(&self.main_file).await?.own_files(version).await }.await) {
+            (Some(own), more) => Ok(Some(own.into_iter().chain(more.ok().flatten().unwrap_or_default()).collect())),
+            (None, more) => more,
+        }
+    }
+
+    async fn own_files(&self, version: &Version) -> Result<Option<Vec<String>>> {
         for tag in version.spellings() {
             let names = match (&self.layout, self.folder(&tag)) {
                 (Layout::Releases(project), _) => project.asset_names(&tag).await?,

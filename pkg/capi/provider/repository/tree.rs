@@ -27,6 +27,8 @@ pub struct Tree {
     path: Vec<String>,
     /// The checksums that `vendor` left, and how much of `path` leads to them.
     index: Option<(Rc<Index>, usize)>,
+    /// Whether a file that the index lists may be missing.
+    may_have_gaps: bool,
 }
 
 enum Store {
@@ -38,7 +40,7 @@ enum Store {
 
 impl Tree {
     fn new(store: Store) -> Self {
-        Self { store: Rc::new(store), path: Vec::new(), index: None }
+        Self { store: Rc::new(store), path: Vec::new(), index: None, may_have_gaps: false }
     }
 
     pub fn folder(path: &Path) -> Self {
@@ -87,6 +89,11 @@ impl Tree {
         Ok(self)
     }
 
+    /// For the repository that `vendor` writes, which an interrupted run leaves with its index alone.
+    pub fn with_gaps(self) -> Self {
+        Self { may_have_gaps: true, ..self }
+    }
+
     pub fn join(&self, name: &str) -> Self {
         let mut tree = self.clone();
         tree.path.push(name.into());
@@ -119,7 +126,9 @@ impl Tree {
             Store::Web { url, token } => download(&extended(url, &file.path), token.as_deref()).await?,
             Store::GitHub { project, reference } => project.file(reference, &file.path).await?,
         };
-        if let Some((index, path)) = file.indexed() {
+        if let Some((index, path)) = file.indexed()
+            && (document.is_some() || !self.may_have_gaps)
+        {
             index.verify(&path, document.as_ref()).with_context(|| format!("`{file}`"))?;
         }
         Ok(document)
