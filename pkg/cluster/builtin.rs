@@ -46,6 +46,28 @@ pub fn is_cluster_scoped(group: &str, kind: &str) -> bool {
     GROUPS.iter().any(|(name, kinds, _)| *name == group && kinds.contains(&kind))
 }
 
+/// The field by which strategic merge matches the items of `list`, in a map or list called `parent`. Other lists
+/// are replaced whole.
+pub fn merge_key(parent: &str, list: &str) -> Option<&'static str> {
+    let is_container = ["containers", "initContainers", "ephemeralContainers"].contains(&parent);
+    match (parent, list) {
+        ("", "secrets" | "webhooks") | ("spec" | "webhooks", "matchConditions") => Some("name"),
+        ("spec", "containers" | "initContainers" | "ephemeralContainers" | "volumes" | "imagePullSecrets") => {
+            Some("name")
+        }
+        ("spec", "resourceClaims" | "schedulingGates" | "variables") => Some("name"),
+        ("spec", "hostAliases") => Some("ip"),
+        ("spec", "topologySpreadConstraints") => Some("topologyKey"),
+        ("spec", "ports") => Some("port"),
+        ("metadata", "ownerReferences") => Some("uid"),
+        (_, "env") if is_container => Some("name"),
+        (_, "ports") if is_container => Some("containerPort"),
+        (_, "volumeMounts") if is_container => Some("mountPath"),
+        (_, "volumeDevices") if is_container => Some("devicePath"),
+        _ => None,
+    }
+}
+
 /// kubectl's abbreviation of a kind.
 pub fn short_name(kind: &str) -> Option<&'static str> {
     #[rustfmt::skip]

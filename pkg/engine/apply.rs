@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures::future::join_all;
+use serde_json::Value;
 
 use super::attempt::Outcome;
 use super::change::Failures;
 use super::order::{self, Order, Rank};
 use super::resolve::Item;
 use super::states::{States, read_states};
-use super::{Action, Batch, Change, Engine, Handle, READINESS_TIMEOUT};
+use super::{Action, Batch, Change, Engine, Handle, READINESS_TIMEOUT, Verdict, readiness};
 use crate::cluster::{ApiError, Cluster};
 use crate::console::{self, Activity, counted};
 use crate::manifest::{Fields, ObjectId};
@@ -150,8 +151,7 @@ impl Engine<'_> {
                 cluster.forget_discovery();
             }
             new_crds.retain(|_| self.options.wait_for_crds);
-            let established =
-                new_crds.iter().map(|position| self.await_ready(vec![batch.items[*position].handle.clone()]));
+            let established = new_crds.iter().map(|position| self.await_established(batch, &batch.items[*position]));
             for (position, result) in new_crds.iter().zip(join_all(established).await) {
                 result.unwrap_or_else(|error| progress[*position] = Progress::Failed(error));
             }
@@ -186,6 +186,24 @@ impl Engine<'_> {
             handles.extend(self.handle_of(id).await?);
         }
         Ok(self.await_ready(handles).await?)
+    }
+
+    /// The server does not establish a CRD whose CA bundle is invalid. A later step may bring a valid one, so that
+    /// is awaited only for the sake of objects in this batch.
+    async fn await_established(&self, batch: &Batch, crd: &Item) -> Result<(), ApiError> {
+        let (group, kind) = (crd.object.text("/spec/group"), crd.object.text("/spec/names/kind"));
+        let is_needed = batch.objects().any(|object| object.is(group, kind));
+        let judge = async |handle: &Handle, live: Option<&Value>| {
+            let Some(live) = live else { return Ok(Verdict::Waiting("it does not exist".into())) };
+            if !is_needed && live.condition("Established").is_some_and(|found| found["reason"] == "InvalidCABundle") {
+                console::warn(format_args!("{} is not established until it has a valid `caBundle`", handle.id));
+                return Ok(Verdict::Ready);
+            }
+            Ok(readiness::verdict(live))
+        };
+        let timeout = self.options.timeout.unwrap_or(READINESS_TIMEOUT);
+        let waited = self.wait_until(vec![crd.handle.clone()], "ready", timeout, judge).await;
+        waited.map_err(|error| ApiError::refusal(format!("{error:#}")))
     }
 
     async fn await_ready(&self, handles: Vec<Handle>) -> Result<(), ApiError> {

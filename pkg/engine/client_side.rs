@@ -1,10 +1,11 @@
 //! Applying as `kubectl apply` does, over the socket wherever no merge is needed.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::attempt::Attempt;
 use super::compare::{self, Difference, MANAGER};
 use super::resolve::Item;
+use super::three_way::{self, Merged};
 use super::{Engine, diff};
 use crate::cluster::{ApiError, Cluster, Request, builtin};
 use crate::kubectl::Version;
@@ -14,7 +15,7 @@ use crate::manifest::{self, Fields, FieldsMut};
 /// The server's limit on an object's annotations, keys included.
 const ANNOTATION_BYTES: usize = 256 * 1024;
 /// Older servers do not refuse unknown fields; kubectl does that for them.
-const VALIDATING_SERVER: Version = Version::new(1, 25, 0);
+pub const VALIDATING_SERVER: Version = Version::new(1, 25, 0);
 
 /// The object with its last-applied annotation, or `None` when that would not fit.
 pub fn annotated(object: &Value) -> Option<Value> {
@@ -30,19 +31,7 @@ pub fn annotated(object: &Value) -> Option<Value> {
 /// As kubectl sends an object that does not exist yet.
 pub fn creation(item: &Item, mut desired: Value) -> Request {
     desired.remove_at(&["metadata", "resourceVersion"]);
-    drop_nulls(&mut desired);
-    Request::create(&item.handle.resource, desired).manager(MANAGER)
-}
-
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(map) => {
-            map.retain(|_, value| !value.is_null());
-            map.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
+    Request::create(&item.handle.resource, three_way::without_nulls(&desired)).manager(MANAGER)
 }
 
 impl Engine<'_> {
@@ -54,6 +43,12 @@ impl Engine<'_> {
         live: Option<&Value>,
     ) -> Result<Attempt, ApiError> {
         let server_checks_enough = !self.options.validate || cluster.server_version >= VALIDATING_SERVER;
+        if let Some(live) = live {
+            let merged = three_way::merge(&desired, live, item.handle.resource.has_status, &[]);
+            if merged.departs {
+                return self.write_merged(cluster, item, &desired, live, merged).await;
+            }
+        }
         let request = match live {
             None if server_checks_enough => creation(item, desired),
             None => return Ok(Attempt::NeedsKubectl),
@@ -71,6 +66,68 @@ impl Engine<'_> {
             .await
             .map(Attempt::Written)
     }
+
+    /// Writes the mixin's own merge, in one request that holds only if the object is still `live`.
+    pub(super) async fn write_merged(
+        &self,
+        cluster: &Cluster,
+        item: &Item,
+        desired: &Value,
+        live: &Value,
+        merged: Merged,
+    ) -> Result<Attempt, ApiError> {
+        if three_way::patch_between(live, &merged.object) == json!({}) {
+            return Ok(Attempt::Unchanged);
+        }
+        let send = async |object: &Value, is_trial: bool| {
+            let mut patch = three_way::patch_between(live, object);
+            patch.set_metadata("resourceVersion", live.resource_version());
+            // A manifest that names a version or a uid is meant for that one alone.
+            for field in ["resourceVersion", "uid"] {
+                if let Some(pinned) = desired["metadata"][field].as_str().filter(|text| !text.is_empty()) {
+                    patch.set_metadata(field, pinned);
+                }
+            }
+            let request =
+                Request::merge_patch(item.handle.path(), patch).manager(MANAGER).strict(self.options.validate);
+            cluster.send_once(&request.dry_run(is_trial || self.options.dry_run)).await
+        };
+        if desired.annotation(LAST_APPLIED) == live.annotation(LAST_APPLIED)
+            && send(&merged.object, true).await.is_ok_and(|after| diff::is_same(live, &after))
+        {
+            return Ok(Attempt::Unchanged);
+        }
+        if !self.options.overwrite {
+            return Err(ApiError::refusal("it differs from the live object, and `overwrite` is false"));
+        }
+        let refusal = match send(&merged.object, false).await {
+            Err(error) if is_invalid(&error) && !merged.kept.is_empty() => error,
+            result => return result.map(Attempt::Written),
+        };
+
+        // What others have set may not go with the manifest, as a `value` does not with a `valueFrom`.
+        let without =
+            |released: &[String]| three_way::merge(desired, live, item.handle.resource.has_status, released).object;
+        let is_valid = async |released: &[String]| match send(&without(released), true).await {
+            Err(error) if error.code == 422 => Ok(false),
+            result => result.map(|_| true),
+        };
+        let mut released = merged.kept.clone();
+        if !is_valid(&released).await? {
+            return Err(refusal);
+        }
+        for field in &merged.kept {
+            let fewer: Vec<String> = released.iter().filter(|other| *other != field).cloned().collect();
+            if is_valid(&fewer).await? {
+                released = fewer;
+            }
+        }
+        send(&without(&released), false).await.map(Attempt::Written)
+    }
+}
+
+fn is_invalid(error: &ApiError) -> bool {
+    error.code == 422 && !error.is_denial()
 }
 
 /// Lets the server tell drift from its own spelling (`0.5` as `500m`, an omitted `false`). When the manifest is

@@ -1,11 +1,13 @@
 //! Real merges, which are left to `kubectl apply`.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use super::Engine;
+use super::attempt::Attempt;
+use super::client_side::{self, VALIDATING_SERVER};
 use super::resolve::Item;
-use crate::cluster::{ApiError, Cluster, REPLY_DEADLINE, builtin};
+use super::{Engine, three_way};
+use crate::cluster::{ApiError, Cluster, REPLY_DEADLINE, Request, builtin};
 use crate::kubectl::Version;
 use crate::manifest::mask::Redactor;
 use crate::manifest::{Fields, FieldsMut};
@@ -23,21 +25,63 @@ impl Engine<'_> {
         cluster: &Cluster,
         items: &[(&Item, Option<&Value>)],
     ) -> Result<Vec<Value>, ApiError> {
+        let merged = self.run_kubectl_apply(cluster, items).await?;
+        let mut checked = Vec::new();
+        for ((item, before), after) in items.iter().zip(merged) {
+            checked.push(self.with_lost_items(cluster, item, *before, after).await?);
+        }
+        Ok(checked)
+    }
+
+    /// Puts back the list items that a merge has lost. Those that admission takes out stay out.
+    async fn with_lost_items(
+        &self,
+        cluster: &Cluster,
+        item: &Item,
+        before: Option<&Value>,
+        after: Value,
+    ) -> Result<Value, ApiError> {
+        let live = if self.options.dry_run { before } else { Some(&after) };
+        if three_way::lacks_items(&item.object, &after)
+            && let Some((live, desired)) = live.zip(client_side::annotated(&item.object))
+        {
+            let merged = three_way::merge(&desired, live, item.handle.resource.has_status, &[]);
+            return Ok(match self.write_merged(cluster, item, &desired, live, merged).await? {
+                Attempt::Written(repaired) => repaired,
+                _ => live.clone(),
+            });
+        }
+        Ok(after)
+    }
+
+    async fn run_kubectl_apply(
+        &self,
+        cluster: &Cluster,
+        items: &[(&Item, Option<&Value>)],
+    ) -> Result<Vec<Value>, ApiError> {
         let _permit = RUNNING.acquire().await;
         let (client, server) = (cluster.kubectl_version, cluster.server_version);
         // kubectl's compiled types merge just as well, without parsing megabytes of OpenAPI, if they are not older.
         let knows_types =
             client >= HAS_OPENAPI_PATCH_FLAG && (client.major, client.minor) >= (server.major, server.minor);
+        // An older kubectl validates by itself, and refuses some of what the server took at creation.
+        let validates_apart = self.options.validate && client < VALIDATING_SERVER && server >= VALIDATING_SERVER;
+        if validates_apart {
+            for (item, _) in items {
+                refuse_unknown_fields(cluster, item).await?;
+            }
+        }
         let flags = [
             (knows_types && items.iter().all(|(item, _)| is_compiled_in(item)), "--openapi-patch=false"),
-            (!self.options.validate, "--validate=false"),
+            (!self.options.validate || validates_apart, "--validate=false"),
             (!self.options.overwrite, "--overwrite=false"),
             (self.options.dry_run, "--dry-run=server"),
         ];
         let mut arguments = vec!["apply", "--filename=-", "--output=json"];
         arguments.extend(flags.iter().filter(|(is_wanted, _)| *is_wanted).map(|(_, flag)| *flag));
         let objects: Vec<&Value> = items.iter().map(|(item, _)| &item.object.value).collect();
-        let input = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
+        // In a `List`, kubectl would validate them itself, and list CRDs to do so.
+        let input: String = objects.iter().map(|object| format!("{object}\n")).collect();
         let limit = Timeout::seconds(REPLY_DEADLINE.as_seconds() + items.len() as u64);
         let output = limit.start().within(cluster.kubectl.run(&cluster.target, &arguments, input.as_bytes())).await;
         let output =
@@ -76,6 +120,15 @@ impl Engine<'_> {
             return Err(ApiError::refusal("`kubectl apply` did not print what it applied"));
         }
         Ok(applied)
+    }
+}
+
+/// Any other objection may be to the plain patch that carries the question.
+async fn refuse_unknown_fields(cluster: &Cluster, item: &Item) -> Result<(), ApiError> {
+    let request = Request::merge_patch(item.handle.path(), item.object.value.clone()).strict(true).dry_run(true);
+    match cluster.send_once(&request).await {
+        Err(error) if error.is_transient() || error.says("strict decoding error") => Err(error),
+        _ => Ok(()),
     }
 }
 

@@ -3,6 +3,7 @@
 //! [`Engine::resolve`] reads and checks; the batch that it gives is then applied or deleted. A plan is the same
 //! code with [`Options::dry_run`].
 
+mod alternatives;
 mod apply;
 mod apply_set;
 mod attempt;
@@ -19,6 +20,8 @@ mod merge;
 mod node_ports;
 mod order;
 mod ownership;
+mod owners;
+mod placeholders;
 mod planned;
 mod preview;
 mod prune;
@@ -28,6 +31,7 @@ mod resolve;
 mod server_side;
 mod set_record;
 mod states;
+mod three_way;
 mod wait;
 
 use anyhow::{Context, Result};

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::change::Failures;
 use super::resolve::{Item, Known};
-use super::{Action, Change, Engine, Method, client_side};
+use super::{Action, Change, Engine, KUBECTL_MANAGER, Method, client_side, server_side, three_way};
 use crate::cluster::{ApiError, Cluster, Request};
 use crate::manifest::mask::{self, LAST_APPLIED};
 use crate::manifest::{Fields, FieldsMut, ObjectId};
@@ -92,8 +92,14 @@ impl Engine<'_> {
 
     fn merged(&self, item: &Item, live: Option<&Value>) -> Value {
         let annotated = client_side::annotated(&item.object).filter(|_| self.options.method == Method::ClientSide);
-        let mut desired = annotated.unwrap_or_else(|| item.object.value.clone());
-        mask::fold_string_data(&mut desired);
+        if let Some((desired, live)) = annotated.as_ref().zip(live) {
+            return three_way::merge(desired, live, item.handle.resource.has_status, &[]).object;
+        }
+        let manager = match self.options.method {
+            Method::ServerSide { manager, .. } => manager,
+            Method::ClientSide => KUBECTL_MANAGER,
+        };
+        let mut desired = server_side::configuration(annotated.as_ref().unwrap_or(&item.object), live, manager);
         desired.remove_at(&["metadata", "creationTimestamp"]);
         if item.handle.resource.has_status {
             desired.remove_at(&["status"]);

@@ -9,7 +9,7 @@ use futures::future::try_join_all;
 use serde_json::Value;
 
 use super::change::Failures;
-use super::{Engine, order};
+use super::{Engine, order, placeholders};
 use crate::cluster::{ApiError, Cluster, Resource, builtin};
 use crate::console;
 use crate::manifest::{Fields, FieldsMut, Object, ObjectId, group_of, mask};
@@ -128,6 +128,7 @@ impl Engine<'_> {
         let mut positions: HashMap<ObjectId, usize> = HashMap::new();
         let (mut unserved, mut superseded) = (BTreeSet::new(), Vec::new());
         for mut object in objects {
+            placeholders::drop_from(&mut object.value);
             let key = (object.api_version().to_owned(), object.kind().to_owned());
             let placed = match kinds.get(&key) {
                 _ if object.name().is_empty() => Err(no_name(&object)),

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::attempt::Attempt;
-use super::field_set::{self, Standing};
+use super::owners::{self, Owners};
 use super::resolve::Item;
-use super::{Engine, diff};
-use crate::cluster::{ApiError, Cluster, Request};
+use super::{Engine, alternatives, compare, diff, field_set, placeholders, three_way};
+use crate::cluster::{ApiError, Cluster, Request, builtin};
 use crate::manifest::mask::{self, LAST_APPLIED};
 use crate::manifest::{Fields, FieldsMut};
 
@@ -19,42 +19,86 @@ impl Engine<'_> {
         manager: &str,
         takes_over: &[&str],
     ) -> Result<Attempt, ApiError> {
-        let mut desired = item.object.value.clone();
-        desired.remove_at(&["metadata", "managedFields"]);
-        // As `data`, a key that a later version drops is removed; as `stringData` it would stay.
-        mask::fold_string_data(&mut desired);
-        let handover = live.and_then(|live| handed_over(live, manager, takes_over));
-        let standing = match live {
-            Some(live) if handover.is_none() => standing(item, &desired, live, manager),
-            _ => Standing::Differs,
+        let desired = configuration(&item.object, live, manager);
+        let request = |object: &Value| {
+            Request::apply(&item.handle.resource, object.clone(), manager).strict(self.options.validate)
         };
-        // Without `overwrite`, taking over is still no conflict; a plan cannot hand the fields over first.
-        let is_forced = self.options.overwrite || (self.options.dry_run && handover.is_some());
-        let request =
-            Request::apply(&item.handle.resource, desired, manager).forced(is_forced).strict(self.options.validate);
-        let is_unchanged = match (standing, live) {
-            (Standing::Unsure, Some(live)) if !self.options.dry_run => {
-                diff::is_same(live, &cluster.send_once(&request.clone().dry_run(true)).await?)
+        let apply = async |dry_run: bool| {
+            cluster.send_once(&request(&desired).forced(self.options.overwrite).dry_run(dry_run)).await
+        };
+        let Some(live) = live else { return apply(self.options.dry_run).await.map(Attempt::Written) };
+
+        let abandoned = alternatives::abandoned(&desired, live);
+        let handover = |live: &Value, abandoned: &[Vec<&str>]| {
+            // Kubernetes' own kinds are invalid with such a block, whoever owns it.
+            let is_forced = self.options.overwrite && builtin::is_group(live.group());
+            let patch = handed_over(live, manager, &predecessors(live, takes_over), abandoned, is_forced)?;
+            Some(Request::merge_patch(item.handle.path(), patch).manager(manager))
+        };
+        match handover(live, &abandoned) {
+            None if is_settled(item, &desired, live, manager) => return Ok(Attempt::Unchanged),
+            None if self.options.dry_run => return apply(true).await.map(Attempt::Written),
+            None => {
+                // Only the server knows its defaults, its spelling, and what admission makes of the object.
+                if let Some(owned) = own_fields(live, manager) {
+                    let after = apply(true).await?;
+                    if diff::is_same(live, &after) && own_fields(&after, manager) == Some(owned) {
+                        return Ok(Attempt::Unchanged);
+                    }
+                }
             }
-            _ => standing == Standing::Same,
-        };
-        if is_unchanged {
-            return Ok(Attempt::Unchanged);
+            Some(_) if self.options.dry_run => {
+                // A plan cannot hand fields over. It applies the old choices, and then patches in what would follow.
+                let choices = || abandoned.iter().map(|block| &block[..block.len() - 1]);
+                let mut possible = desired.clone();
+                choices().for_each(|choice| copy_map(choice, live, &mut possible));
+                let applied = cluster.send_once(&request(&possible).forced(true).dry_run(true)).await?;
+                let mut after = without_fields_of(&predecessors(live, takes_over), applied, live);
+                choices().for_each(|choice| copy_map(choice, &desired, &mut after));
+                let patch = Request::json_patch(item.handle.path(), json!(json_patch::diff(live, &after)));
+                return cluster.send_once(&patch.manager(manager).dry_run(true)).await.map(Attempt::Written);
+            }
+            Some(handover) => _ = cluster.send_once(&handover).await?,
         }
-        if let Some(patch) = handover.as_ref().filter(|_| !self.options.dry_run) {
-            cluster.send_once(&Request::merge_patch(item.handle.path(), patch.clone()).manager(manager)).await?;
-        }
-        let applied = cluster.send_once(&request.dry_run(self.options.dry_run)).await?;
-        let Some(live) = live.filter(|_| self.options.dry_run && handover.is_some()) else {
-            return Ok(Attempt::Written(applied));
-        };
-        // After a real handover, the apply would also remove what only the predecessors set, and defaults would return.
-        let changes = json_patch::diff(live, &without_fields_of(takes_over, applied, live));
-        cluster
-            .send_once(&Request::json_patch(item.handle.path(), json!(changes)).manager(manager).dry_run(true))
-            .await
-            .map(Attempt::Written)
+        let applied = apply(false).await?;
+        // An object with no `managedFields` gets its earlier manager only through an apply.
+        let Some(handover) = handover(&applied, &[]) else { return Ok(Attempt::Written(applied)) };
+        cluster.send_once(&handover).await?;
+        apply(false).await.map(Attempt::Written)
     }
+}
+
+/// What is sent of a manifest.
+pub fn configuration(object: &Value, live: Option<&Value>, manager: &str) -> Value {
+    // The server would refuse a null, or take it as a claim to the field.
+    let mut desired = three_way::without_nulls(object);
+    desired.remove_at(&["metadata", "managedFields"]);
+    // As `data`, a key that a later version drops is removed; as `stringData` it would stay.
+    mask::fold_string_data(&mut desired);
+    let Some(live) = live else { return desired };
+    for (pointer, _) in placeholders::filled_in(&desired, live, &Owners::of(live, Some(manager))) {
+        if let Some((holder, key)) = pointer.rsplit_once('/')
+            && let Some(holder) = desired.pointer_mut(holder)
+        {
+            holder.remove_at(&[key]);
+        }
+    }
+    desired
+}
+
+fn copy_map(path: &[&str], from: &Value, to: &mut Value) {
+    let map = path.iter().fold(from, |value, key| &value[key]);
+    *to.map_at(path) = map.as_object().cloned().unwrap_or_default();
+}
+
+/// To take over from client-side apply is to take over from whoever wrote its annotation.
+fn predecessors<'a>(live: &'a Value, takes_over: &[&'a str]) -> Vec<&'a str> {
+    let mut managers = takes_over.to_vec();
+    if takes_over.contains(&compare::MANAGER) {
+        let appliers = live.items("/metadata/managedFields").iter().filter(|entry| owners::wrote_record(entry));
+        managers.extend(appliers.map(|entry| entry.text("/manager")));
+    }
+    managers
 }
 
 /// `applied` without the fields that `predecessors` alone own, and with the bookkeeping of `live`.
@@ -76,8 +120,16 @@ fn is_entry_of(entry: &Value, managers: &[&str], operation: &str) -> bool {
     managers.contains(&entry.text("/manager")) && entry["operation"] == operation && entry["subresource"].is_null()
 }
 
-fn standing(item: &Item, desired: &Value, live: &Value, manager: &str) -> Standing {
-    let own = live.items("/metadata/managedFields").iter().find(|entry| is_entry_of(entry, &[manager], "Apply"));
+fn own_entry<'a>(live: &'a Value, manager: &str) -> Option<&'a Value> {
+    live.items("/metadata/managedFields").iter().find(|entry| is_entry_of(entry, &[manager], "Apply"))
+}
+
+fn own_fields<'a>(live: &'a Value, manager: &str) -> Option<(&'a Value, &'a Value)> {
+    own_entry(live, manager).map(|entry| (&entry["apiVersion"], &entry["fieldsV1"]))
+}
+
+/// Whether it is plain, without asking, that an apply would change nothing.
+fn is_settled(item: &Item, desired: &Value, live: &Value, manager: &str) -> bool {
     let mut desired = desired.clone();
     // Nobody owns these.
     for field in ["name", "namespace", "creationTimestamp"] {
@@ -89,24 +141,30 @@ fn standing(item: &Item, desired: &Value, live: &Value, manager: &str) -> Standi
         _ => key == "apiVersion" || key == "kind",
     };
     desired.map_at(&[]).retain(|key, value| !is_unowned(key, value));
-    match own {
+    match own_fields(live, manager) {
         // An apply of nothing but a name leaves no entry.
-        None if desired == json!({}) => Standing::Same,
-        Some(own) if own["apiVersion"] == item.object.api_version() => {
-            field_set::standing(&own["fieldsV1"], &desired, live, false)
-        }
-        _ => Standing::Differs,
+        None => desired == json!({}),
+        Some((version, owned)) => version == item.object.api_version() && field_set::is_settled(owned, &desired, live),
     }
 }
 
-/// A patch that gives the fields of `predecessors` to `manager`, if they have any. Otherwise whatever they set
-/// would stay for ever, even once the manifest drops it.
-fn handed_over(live: &Value, manager: &str, predecessors: &[&str]) -> Option<Value> {
+/// A patch that gives `manager` the fields of `predecessors` and the `abandoned` blocks, if there are any. Otherwise
+/// they would stay for ever, even once the manifest drops them. `is_forced` takes the blocks from everyone else.
+fn handed_over(
+    live: &Value,
+    manager: &str,
+    predecessors: &[&str],
+    abandoned: &[Vec<&str>],
+    is_forced: bool,
+) -> Option<Value> {
     let is_old = |entry: &Value| is_entry_of(entry, predecessors, "Update");
     let entries = live.items("/metadata/managedFields");
-    let first_old = entries.iter().find(|entry| is_old(entry))?;
-    let is_own = |entry: &Value| is_entry_of(entry, &[manager], "Apply");
-    let mut own = entries.iter().find(|entry| is_own(entry)).unwrap_or(first_old).clone();
+    let first_old = entries.iter().find(|entry| is_old(entry));
+    if first_old.is_none() && abandoned.is_empty() {
+        return None;
+    }
+    let fresh = json!({"apiVersion": live.api_version(), "fieldsType": "FieldsV1"});
+    let mut own = own_entry(live, manager).or(first_old).cloned().unwrap_or(fresh);
     own.map_at(&[]).extend([("manager".into(), manager.into()), ("operation".into(), "Apply".into())]);
     let version = own["apiVersion"].clone();
     for old in entries.iter().filter(|entry| is_old(entry) && entry["apiVersion"] == version) {
@@ -118,7 +176,16 @@ fn handed_over(live: &Value, manager: &str, predecessors: &[&str]) -> Option<Val
     if own["fieldsV1"]["f:metadata"]["f:annotations"] == json!({}) {
         own.remove_at(&["fieldsV1", "f:metadata", "f:annotations"]);
     }
-    let others = entries.iter().filter(|entry| !is_old(entry) && !is_own(entry));
-    let entries: Vec<&Value> = others.chain([&own]).collect();
+    let mut entries = entries.to_vec();
+    entries.retain(|entry| !is_old(entry) && !is_entry_of(entry, &[manager], "Apply"));
+    for block in abandoned {
+        let names: Vec<String> = block.iter().map(|key| format!("f:{key}")).collect();
+        let path: Vec<&str> = std::iter::once("fieldsV1").chain(names.iter().map(String::as_str)).collect();
+        own.map_at(&path);
+        if is_forced {
+            entries.iter_mut().for_each(|entry| _ = entry.remove_at(&path));
+        }
+    }
+    entries.push(own);
     Some(json!({"metadata": {"managedFields": entries, "resourceVersion": live.resource_version()}}))
 }

@@ -63,6 +63,8 @@ impl Kubectl {
         let mut command = Command::new(&self.path);
         os::tie_to_this_process(command.as_std_mut());
         command.args(arguments).args(target.arguments()).kill_on_drop(true);
+        // A user's kuberc gives commands other defaults, such as `--server-side`.
+        command.env("KUBERC", "off").env("KUBECTL_KUBERC", "false");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use super::footprint::{self, Found};
-use super::{INJECT_CA, MANAGER, cede_to_controllers, checks};
+use super::{MANAGER, checks};
+use crate::capi::provider::retarget::INJECT_CA;
 use crate::capi::provider::{CERT_MANAGER, CERT_MANAGER_VERSION_ANNOTATION, CORE_LABEL, Catalog, Version};
 use crate::cluster::{ApiError, Cluster, Request, Resource};
 use crate::console::{self, Activity};
@@ -115,9 +116,7 @@ impl Presence {
             Self::Absent => console::info(format_args!("adding cert-manager {}, as there is none", file.version)),
             _ => {}
         }
-        let mut objects = file.render(&catalog.images)?;
-        objects.iter_mut().for_each(|object| cede_to_controllers(&mut object.value));
-        Ok(objects)
+        file.render(&catalog.images)
     }
 
     pub async fn prepare(&self, engine: &Engine<'_>, objects: Vec<Object>) -> Result<Work> {

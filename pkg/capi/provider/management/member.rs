@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 
 use super::layout::Layout;
+use super::stored;
 use super::survey::Survey;
-use super::{cede_to_controllers, stored};
 use crate::capi::provider::document::sha256;
 use crate::capi::provider::inventory::Installed;
 use crate::capi::provider::settings::ALL_NAMESPACES;
@@ -105,7 +105,6 @@ pub fn lay_out(survey: &Survey, members: &mut [Member]) -> Layout {
 impl Member {
     pub fn finish(&mut self, layout: &Layout) -> Result<()> {
         layout.apportion(&self.instance, &mut self.objects);
-        self.objects.iter_mut().for_each(|object| cede_to_controllers(&mut object.value));
         self.objects.push(stored::secret(&self.instance, &self.variables)?);
         let names: BTreeSet<String> = self.objects.iter().map(|object| object.id().qualified()).collect();
         self.instance.outline = Some(sha256(Vec::from_iter(names).join("\n").as_bytes()));

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::footprint::{self, Found};
 use super::layout::{self, Layout};
 use super::survey::Survey;
-use super::{applier, cede_to_controllers, dependents, stored};
+use super::{applier, dependents, stored};
 use crate::capi::provider::inventory::Installed;
 use crate::capi::provider::{CLUSTERCTL_LABEL, Label, PROVIDER_LABEL, Provider, retarget};
 use crate::cluster::{Cluster, Resource};
@@ -246,7 +246,6 @@ fn as_applied(live: &Value) -> Object {
     let mut value = live.clone();
     value.remove_at(&["status"]);
     value.map_at(&["metadata"]).retain(|key, _| ["name", "labels", "annotations"].contains(&key.as_str()));
-    cede_to_controllers(&mut value);
     Object::new(value, Origin::default())
 }
 
