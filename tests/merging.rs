@@ -35,7 +35,7 @@ fn upgrade(site: &Site, name: &str, objects: &[Value], fields: &str) {
     site.run("upgrade", objects, fields).success();
     let after = site.live(name);
     for part in ["spec", "webhooks"] {
-        assert_eq!(plan["changes"][0]["object"][part], after[part]);
+        assert_eq!(plan["changes"][0]["object"][part], after[part], "the plan was wrong");
     }
     assert!(generation(&after) <= generation(&before) + 1, "it went through another state");
     let mark = site.cluster.mark();

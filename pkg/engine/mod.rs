@@ -3,6 +3,7 @@
 //! [`Engine::resolve`] reads and checks; the batch that it gives is then applied or deleted. A plan is the same
 //! code with [`Options::dry_run`].
 
+mod aliases;
 mod alternatives;
 mod apply;
 mod apply_set;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::attempt::Attempt;
 use super::owners::{self, Owners};
 use super::resolve::Item;
-use super::{Engine, alternatives, compare, diff, field_set, placeholders, three_way};
+use super::{Engine, KUBECTL_MANAGER, aliases, alternatives, diff, field_set, placeholders, three_way};
 use crate::cluster::{ApiError, Cluster, Request, builtin};
 use crate::manifest::mask::{self, LAST_APPLIED};
 use crate::manifest::{Fields, FieldsMut};
@@ -32,7 +32,7 @@ impl Engine<'_> {
         let handover = |live: &Value, abandoned: &[Vec<&str>]| {
             // Kubernetes' own kinds are invalid with such a block, whoever owns it.
             let is_forced = self.options.overwrite && builtin::is_group(live.group());
-            let patch = handed_over(live, manager, &predecessors(live, takes_over), abandoned, is_forced)?;
+            let patch = handed_over(live, manager, &predecessors(live, manager, takes_over), abandoned, is_forced)?;
             Some(Request::merge_patch(item.handle.path(), patch).manager(manager))
         };
         match handover(live, &abandoned) {
@@ -53,7 +53,7 @@ impl Engine<'_> {
                 let mut possible = desired.clone();
                 choices().for_each(|choice| copy_map(choice, live, &mut possible));
                 let applied = cluster.send_once(&request(&possible).forced(true).dry_run(true)).await?;
-                let mut after = without_fields_of(&predecessors(live, takes_over), applied, live);
+                let mut after = without_fields_of(&predecessors(live, manager, takes_over), applied, live);
                 choices().for_each(|choice| copy_map(choice, &desired, &mut after));
                 let patch = Request::json_patch(item.handle.path(), json!(json_patch::diff(live, &after)));
                 return cluster.send_once(&patch.manager(manager).dry_run(true)).await.map(Attempt::Written);
@@ -75,6 +75,8 @@ pub fn configuration(object: &Value, live: Option<&Value>, manager: &str) -> Val
     desired.remove_at(&["metadata", "managedFields"]);
     // As `data`, a key that a later version drops is removed; as `stringData` it would stay.
     mask::fold_string_data(&mut desired);
+    let own = live.and_then(|live| own_entry(live, manager));
+    aliases::spell_out(&mut desired, own.map_or(&Value::Null, |entry| &entry["fieldsV1"]));
     let Some(live) = live else { return desired };
     for (pointer, _) in placeholders::filled_in(&desired, live, &Owners::of(live, Some(manager))) {
         if let Some((holder, key)) = pointer.rsplit_once('/')
@@ -91,10 +93,11 @@ fn copy_map(path: &[&str], from: &Value, to: &mut Value) {
     *to.map_at(path) = map.as_object().cloned().unwrap_or_default();
 }
 
-/// To take over from client-side apply is to take over from whoever wrote its annotation.
-fn predecessors<'a>(live: &'a Value, takes_over: &[&'a str]) -> Vec<&'a str> {
+/// As kubectl, take over from whoever wrote the last-applied annotation. Other managers do not: that may be a
+/// restore from a backup, which also owns all that controllers had written.
+fn predecessors<'a>(live: &'a Value, manager: &str, takes_over: &[&'a str]) -> Vec<&'a str> {
     let mut managers = takes_over.to_vec();
-    if takes_over.contains(&compare::MANAGER) {
+    if manager == KUBECTL_MANAGER {
         let appliers = live.items("/metadata/managedFields").iter().filter(|entry| owners::wrote_record(entry));
         managers.extend(appliers.map(|entry| entry.text("/manager")));
     }

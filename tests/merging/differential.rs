@@ -106,7 +106,7 @@ impl<'a> Twins<'a> {
         {
             return Some("a key of `stringData` went");
         }
-        if path[..] == ["metadata", "finalizers"] && self.drifted.contains(path) {
+        if path[..] == ["metadata", "finalizers"] {
             let finalizers = |object: &Value| object["metadata"]["finalizers"].as_array().cloned().unwrap_or_default();
             let theirs = finalizers(before).into_iter().filter(|name| !finalizers(&self.applied).contains(name));
             let expected: BTreeSet<String> = theirs.chain(finalizers(manifest)).map(|name| name.to_string()).collect();

@@ -43,7 +43,7 @@ fn an_item_that_kubectl_loses_is_put_back() {
     site.mixin.script("kubectl", &lossy);
     site.run("install", &web("", "env: [{name: A, value: a}]"), "").success();
     let (env, mark) = ("[{name: A, value: a}, {name: B, value: b}]", site.cluster.mark());
-    site.run("upgrade", &web("", &format!("env: {env}")), "").success().says("configured");
+    site.run("upgrade", &web("", &format!("args: [a], env: {env}")), "").success().says("configured");
     assert_eq!(container(&site)["env"], yaml(env));
     assert_eq!(mark.writes_in(&site.namespace).len(), 2);
 }

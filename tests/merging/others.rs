@@ -93,6 +93,23 @@ fn a_key_dropped_from_string_data_goes() {
 }
 
 #[test]
+fn a_pods_account_changes_and_goes_under_either_name() {
+    for mode in ["", "serverSide: true"] {
+        let site = Site::new();
+        let with =
+            |field: &str| [changed(deployment("web", "a"), &format!("spec: {{template: {{spec: {{{field}}}}}}}"))];
+        site.run("install", &with("serviceAccountName: a"), mode).success();
+        for (field, expected) in
+            [("", Value::Null), ("serviceAccount: b", json!("b")), ("serviceAccount: c", json!("c"))]
+        {
+            upgrade(&site, "deployment/web", &with(field), mode);
+            let account = &site.live("deployment/web")["spec"]["template"]["spec"]["serviceAccountName"];
+            assert_eq!(*account, expected, "`{field}` with `{mode}`");
+        }
+    }
+}
+
+#[test]
 fn what_installs_also_upgrades_with_any_kubectl_and_the_rights_of_one_namespace() {
     for version in KUBECTL_VERSIONS {
         let site = Site::new();

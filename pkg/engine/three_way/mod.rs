@@ -14,7 +14,7 @@ use serde_json::{Map, Value};
 pub use lists::lacks_items;
 
 use super::owners::Owners;
-use super::{alternatives, placeholders};
+use super::{aliases, alternatives, placeholders};
 use crate::cluster::builtin;
 use crate::manifest::mask::{self, LAST_APPLIED};
 use crate::manifest::{Fields, FieldsMut};
@@ -65,6 +65,7 @@ pub fn merge(desired: &Value, live: &Value, has_status: bool, released: &[String
             walk.departs = true;
         }
     }
+    walk.departs |= aliases::align(&mut object, live);
     if mask::is_secret(live) {
         walk.departs |= string_keys.iter().any(|key| object["data"][key].is_null() && !live["data"][key].is_null());
     }
