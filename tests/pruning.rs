@@ -8,10 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 const PART_OF: &str = "applyset.kubernetes.io/part-of";
 
 fn present(site: &Site, names: &[&str]) -> Vec<bool> {
-    names
-        .iter()
-        .map(|name| site.get(name).is_some_and(|live| live["metadata"]["deletionTimestamp"].is_null()))
-        .collect()
+    names.iter().map(|name| site.is_present(name)).collect()
 }
 
 #[test]

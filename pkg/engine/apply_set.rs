@@ -13,7 +13,7 @@ use super::membership::{self, PART_OF};
 use super::prune::{Found, Search, Unselected};
 use super::set_record::{MANAGER, Place, Record, Span};
 use super::{Batch, Engine, Installation};
-use crate::cluster::Request;
+use crate::cluster::{ApiError, Request};
 use crate::manifest::{Fields, FieldsMut, ObjectId, Selector};
 
 /// How often a write to the record may lose to another run's.
@@ -189,9 +189,7 @@ impl Engine<'_> {
         // A run that needed no wider record has left no trace in it.
         let late = match self.strays(&Batch::default(), &self.search_for_members(set, &record).await?).await {
             // The account's rights may have gone with the set.
-            Err(error)
-                if error.downcast_ref().is_some_and(|it: &crate::cluster::ApiError| matches!(it.code, 401 | 403)) =>
-            {
+            Err(error) if error.downcast_ref().is_some_and(|it: &ApiError| matches!(it.code, 401 | 403)) => {
                 return Ok(());
             }
             late => late?,

@@ -48,6 +48,11 @@ impl Site {
         self.cluster.get(object, &self.namespace)
     }
 
+    /// It exists, and is not being deleted.
+    pub fn is_present(&self, object: &str) -> bool {
+        self.get(object).is_some_and(|live| live["metadata"]["deletionTimestamp"].is_null())
+    }
+
     #[track_caller]
     pub fn live(&self, object: &str) -> Value {
         self.get(object).unwrap_or_else(|| panic!("{object} does not exist"))
