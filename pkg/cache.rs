@@ -6,6 +6,7 @@ use std::{env, fs, io};
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
+use crate::error::Problem;
 use crate::os;
 
 const VARIABLE: &str = "KUBERNETES_MIXIN_CACHE";
@@ -15,15 +16,33 @@ const NAME: &str = "porter-kubernetes";
 ///
 /// A folder that the user named is taken even when it is read-only, since it may have been filled beforehand.
 pub fn root() -> Result<PathBuf> {
-    if let Some(named) = env::var_os(VARIABLE).filter(|value| !value.is_empty()).map(PathBuf::from) {
+    if let Some(named) = env::var_os(VARIABLE)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
+    {
         return fs::create_dir_all(&named)
             .and_then(|()| std::path::absolute(&named))
-            .with_context(|| format!("cannot create the cache `{}`, which `{VARIABLE}` names", named.display()));
+            .with_context(|| {
+                format!(
+                    "cannot create the cache `{}`, which `{VARIABLE}` names",
+                    named.display()
+                )
+            });
     }
-    let own = dirs::cache_dir().filter(|parent| parent.is_absolute()).map(|parent| parent.join(NAME));
-    own.filter(|folder| folder.parent().is_some_and(|parent| fs::create_dir_all(parent).is_ok()) && claim(folder))
-        .or_else(temporary)
-        .with_context(|| format!("no folder can hold the cache\nhint: set `{VARIABLE}` to a writable folder"))
+    let own = dirs::cache_dir()
+        .filter(|parent| parent.is_absolute())
+        .map(|parent| parent.join(NAME));
+    own.filter(|folder| {
+        folder
+            .parent()
+            .is_some_and(|parent| fs::create_dir_all(parent).is_ok())
+            && claim(folder)
+    })
+    .or_else(temporary)
+    .with_context(|| {
+        Problem::new("no folder can hold the cache")
+            .hint(format!("set `{VARIABLE}` to a writable folder"))
+    })
 }
 
 /// A folder for what the cache turns out to have no room for. It may not exist yet.
@@ -34,7 +53,10 @@ pub fn overflow() -> Option<PathBuf> {
 /// Everywhere that an earlier step may have left something: the cache, and its overflow if it has one.
 pub fn folders() -> Vec<PathBuf> {
     let overflows = temporary_names().filter(|folder| os::is_private_folder(folder));
-    root().into_iter().chain(overflows.map(|folder| folder.join(overflow_name()))).collect()
+    root()
+        .into_iter()
+        .chain(overflows.map(|folder| folder.join(overflow_name())))
+        .collect()
 }
 
 /// Separate caches stay separate when they overflow.
@@ -61,8 +83,9 @@ fn names_in(parent: PathBuf) -> impl Iterator<Item = PathBuf> {
 
 /// Whether `folder` now exists, can be written, and is this user's alone: what it holds gets run.
 fn claim(folder: &Path) -> bool {
-    let exists =
-        os::create_private_folder(folder).err().is_none_or(|error| error.kind() == io::ErrorKind::AlreadyExists);
+    let exists = os::create_private_folder(folder)
+        .err()
+        .is_none_or(|error| error.kind() == io::ErrorKind::AlreadyExists);
     exists && os::is_private_folder(folder) && tempfile::tempfile_in(folder).is_ok()
 }
 

@@ -1,17 +1,22 @@
 //! The `kubernetes` mixin for Porter. Imports point down the list in `docs/architecture.md`, never up.
 
-pub mod action;
 mod cache;
 mod capi;
-mod cluster;
-pub mod console;
+mod client;
 mod engine;
+pub mod error;
+pub mod event;
 mod http;
 mod kubectl;
 mod manifest;
+mod object;
 mod openapi;
 pub mod os;
 pub mod porter;
+mod retry;
 mod secrets;
+pub mod session;
 mod settings;
-mod source;
+pub mod ui;
+mod words;
+mod yaml;

@@ -19,9 +19,18 @@ const LINE_LENGTH: usize = 8;
 const START_LENGTH: usize = 32;
 const SWITCHES: [&str; 8] = ["true", "false", "yes", "no", "on", "off", "null", "none"];
 const SECRET_KEYS: [&str; 6] = ["pass", "secret", "token", "key", "credential", "auth"];
-const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const IN_URL: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 
-/// What this process has come across.
+/// `text` without the values that this process has come across.
+pub fn mask(text: &str) -> String {
+    known().mask(text)
+}
+
+/// What this process has come across. Nothing else can be masked while it is held.
 pub fn known() -> MutexGuard<'static, Secrets> {
     static KNOWN: LazyLock<Mutex<Secrets>> = LazyLock::new(Mutex::default);
     KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
@@ -47,9 +56,20 @@ impl Secrets {
         for part in parts {
             let escaped = [escape(part), go_escape(part)];
             // The last-applied annotation is JSON within JSON.
-            let twice = escaped.iter().flat_map(|once| [escape(once), go_escape(once)]).collect::<Vec<_>>();
-            let others = [part.to_owned(), BASE64_STANDARD.encode(part), utf8_percent_encode(part, IN_URL).to_string()];
-            escaped.into_iter().chain(twice).chain(others).for_each(|spelling| self.add(spelling, part));
+            let twice = escaped
+                .iter()
+                .flat_map(|once| [escape(once), go_escape(once)])
+                .collect::<Vec<_>>();
+            let others = [
+                part.to_owned(),
+                BASE64_STANDARD.encode(part),
+                utf8_percent_encode(part, IN_URL).to_string(),
+            ];
+            escaped
+                .into_iter()
+                .chain(twice)
+                .chain(others)
+                .for_each(|spelling| self.add(spelling, part));
         }
     }
 
@@ -83,7 +103,9 @@ impl Secrets {
                 Err(_) => return MASK.into(),
             }
         }
-        let Some((searcher, starts)) = &self.searcher else { return text.into() };
+        let Some((searcher, starts)) = &self.searcher else {
+            return text.into();
+        };
         let mut spans = Vec::new();
         for found in searcher.find_overlapping_iter(text) {
             for value in &self.spellings[&starts[found.pattern()]] {
@@ -107,7 +129,10 @@ impl Secrets {
     }
 
     fn is_in_a_name(&self, value: &str) -> bool {
-        self.names.iter().any(|name| name.match_indices(value).any(|(start, _)| stands_alone(name, start, value)))
+        self.names.iter().any(|name| {
+            name.match_indices(value)
+                .any(|(start, _)| stands_alone(name, start, value))
+        })
     }
 }
 
@@ -120,18 +145,27 @@ fn is_telling(text: &str, start: usize, value: &str) -> bool {
 }
 
 pub fn stands_alone(text: &str, start: usize, value: &str) -> bool {
-    let mut neighbours =
-        text[..start].chars().next_back().into_iter().chain(text[start + value.len()..].chars().next());
+    let mut neighbours = text[..start]
+        .chars()
+        .next_back()
+        .into_iter()
+        .chain(text[start + value.len()..].chars().next());
     !neighbours.any(char::is_alphanumeric)
 }
 
 /// What is secret about one line of a file. A kubeconfig's `apiVersion: v1` is not, and its `token` is.
 fn secret_part(line: &str) -> Option<&str> {
     let line = line.trim();
-    let entry = line.split_once(": ").or_else(|| line.split_once('=').filter(|(_, rest)| rest.contains(|c| c != '=')));
+    let entry = line.split_once(": ").or_else(|| {
+        line.split_once('=')
+            .filter(|(_, rest)| rest.contains(|c| c != '='))
+    });
     match entry {
         Some((key, value)) => {
-            let (key, value) = (key.to_lowercase(), value.trim().trim_end_matches(',').trim_matches(['"', '\'']));
+            let (key, value) = (
+                key.to_lowercase(),
+                value.trim().trim_end_matches(',').trim_matches(['"', '\'']),
+            );
             let has_password = value.contains("://") && value.contains('@');
             let is_secret = has_password || SECRET_KEYS.iter().any(|word| key.contains(word));
             (is_secret && value.len() >= DISTINCTIVE_LENGTH).then_some(value)
@@ -147,9 +181,14 @@ fn escape(text: &str) -> String {
 
 /// Go's JSON escapes more than ours does.
 fn go_escape(text: &str) -> String {
-    ['<', '>', '&', '\u{2028}', '\u{2029}'].iter().fold(escape(text), |text, unsafe_in_html| {
-        text.replace(*unsafe_in_html, &format!("\\u{:04x}", u32::from(*unsafe_in_html)))
-    })
+    ['<', '>', '&', '\u{2028}', '\u{2029}']
+        .iter()
+        .fold(escape(text), |text, unsafe_in_html| {
+            text.replace(
+                *unsafe_in_html,
+                &format!("\\u{:04x}", u32::from(*unsafe_in_html)),
+            )
+        })
 }
 
 #[cfg(test)]
@@ -181,22 +220,38 @@ mod tests {
 
     #[test]
     fn the_secret_lines_of_a_file_are_masked_on_their_own() {
-        let mut secrets =
-            knowing(&["apiVersion: v1\nusers:\n  token: \"abc.def\"\nPASSWORD=s3cret\nQUJDREVGR0hJSg==\n"]);
-        assert_eq!(secrets.mask("apiVersion: v1 abc.def s3cret QUJDREVGR0hJSg=="), "apiVersion: v1 *** *** ***");
+        let mut secrets = knowing(&[
+            "apiVersion: v1\nusers:\n  token: \"abc.def\"\nPASSWORD=s3cret\nQUJDREVGR0hJSg==\n",
+        ]);
+        assert_eq!(
+            secrets.mask("apiVersion: v1 abc.def s3cret QUJDREVGR0hJSg=="),
+            "apiVersion: v1 *** *** ***"
+        );
     }
 
     #[test]
     fn no_value_survives_in_any_text() {
         let mut random = fastrand::Rng::with_seed(11);
         let mut word = |length: std::ops::Range<usize>| -> String {
-            (0..random.usize(length)).map(|_| ['a', 'b', 'é', '"', '\\', '-'][random.usize(..6)]).collect()
+            (0..random.usize(length))
+                .map(|_| ['a', 'b', 'é', '"', '\\', '-'][random.usize(..6)])
+                .collect()
         };
         for _ in 0..300 {
             let values = [word(6..50), word(6..9)];
-            let text = [word(0..9), values[0].clone(), word(0..3), values[1].clone(), values[0].clone()].concat();
+            let text = [
+                word(0..9),
+                values[0].clone(),
+                word(0..3),
+                values[1].clone(),
+                values[0].clone(),
+            ]
+            .concat();
             let masked = knowing(&[&values[0], &values[1]]).mask(&text);
-            assert!(values.iter().all(|value| !masked.contains(value)), "{values:?} in {masked}");
+            assert!(
+                values.iter().all(|value| !masked.contains(value)),
+                "{values:?} in {masked}"
+            );
         }
     }
 }

@@ -18,14 +18,20 @@ pub fn awkward(widgets: &Widgets, revision: usize) -> Vec<Value> {
     ]);
     let mut web = changed(
         deployment("web", "a"),
-        &format!("spec: {{{strategy}, template: {{spec: {{containers: [{container}]}}}}}}, status: {{}}"),
+        &format!(
+            "spec: {{{strategy}, template: {{spec: {{containers: [{container}]}}}}}}, status: {{}}"
+        ),
     );
     web["metadata"]["creationTimestamp"] = Value::Null;
     web["spec"]["template"]["metadata"]["creationTimestamp"] = Value::Null;
     let mut settings = object(
         "v1/ConfigMap",
         "settings",
-        pick(&["data: {a: '1', b: é}, metadata: {labels: {x: z}}", "data: {b: '2'}", "data: {}"]),
+        pick(&[
+            "data: {a: '1', b: é}, metadata: {labels: {x: z}}",
+            "data: {b: '2'}",
+            "data: {}",
+        ]),
     );
     settings["binaryData"] = Value::Null;
     vec![
@@ -82,7 +88,11 @@ fn names(objects: &[Value]) -> Vec<String> {
             .unwrap()
             .split_once('/')
             .map_or(String::new(), |(group, _)| format!(".{group}"));
-        format!("{}{group}/{}", object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap())
+        format!(
+            "{}{group}/{}",
+            object["kind"].as_str().unwrap(),
+            object["metadata"]["name"].as_str().unwrap()
+        )
     };
     objects.iter().map(name).collect()
 }
@@ -90,7 +100,13 @@ fn names(objects: &[Value]) -> Vec<String> {
 fn kubectl_apply(site: &Site, objects: &[Value], flags: &[&str]) {
     site.write(objects);
     let file = site.mixin.path("app.yaml");
-    site.cluster.kubectl(&[&["apply", "-n", &site.namespace, "-f", file.to_str().unwrap()], flags].concat());
+    site.cluster.kubectl(
+        &[
+            &["apply", "-n", &site.namespace, "-f", file.to_str().unwrap()],
+            flags,
+        ]
+        .concat(),
+    );
 }
 
 fn with_widgets() -> (Site, Widgets) {
@@ -103,14 +119,31 @@ fn with_widgets() -> (Site, Widgets) {
 fn objects_end_as_kubectl_leaves_them_through_every_change_and_drift() {
     let ((ours, widgets), theirs) = (with_widgets(), Site::new());
     let drift = |site: &Site| {
-        site.patch("deployment/web", json!({"spec": {"replicas": 7}, "metadata": {"labels": {"by": "hand"}}}));
-        site.patch("configmap/settings", json!({"data": {"b": null, "extra": "kept"}}));
+        site.patch(
+            "deployment/web",
+            json!({"spec": {"replicas": 7}, "metadata": {"labels": {"by": "hand"}}}),
+        );
+        site.patch(
+            "configmap/settings",
+            json!({"data": {"b": null, "extra": "kept"}}),
+        );
         site.patch("secret/db", json!({"data": {"a": "eA=="}}));
         let rule = json!({"apiGroups": [""], "resources": ["pods"], "resourceNames": ["a", "z"], "verbs": ["get"]});
         site.patch("role/system:reader", json!({"rules": [rule]}));
-        site.patch(&widgets.named("a"), json!({"spec": {"list": [9], "size": 9}}));
+        site.patch(
+            &widgets.named("a"),
+            json!({"spec": {"list": [9], "size": 9}}),
+        );
     };
-    for (revision, has_drifted) in [(0, false), (0, true), (1, false), (1, true), (2, false), (3, true), (4, false)] {
+    for (revision, has_drifted) in [
+        (0, false),
+        (0, true),
+        (1, false),
+        (1, true),
+        (2, false),
+        (3, true),
+        (4, false),
+    ] {
         let objects = awkward(&widgets, revision);
         if has_drifted {
             [&ours, &theirs].into_iter().for_each(drift);
@@ -118,7 +151,11 @@ fn objects_end_as_kubectl_leaves_them_through_every_change_and_drift() {
         ours.run("upgrade", &objects, "").success();
         kubectl_apply(&theirs, &objects, &[]);
         for name in names(&objects) {
-            assert_eq!(comparable(&ours.live(&name)), comparable(&theirs.live(&name)), "{name} at revision {revision}");
+            assert_eq!(
+                comparable(&ours.live(&name)),
+                comparable(&theirs.live(&name)),
+                "{name} at revision {revision}"
+            );
         }
     }
 }
@@ -128,10 +165,17 @@ fn an_unchanged_step_writes_nothing_in_either_mode() {
     for mode in ["", "serverSide: true", "applySet: shop"] {
         let (site, widgets) = with_widgets();
         for revision in 0..3 {
-            site.run("upgrade", &awkward(&widgets, revision), mode).success();
+            site.run("upgrade", &awkward(&widgets, revision), mode)
+                .success();
             let mark = site.cluster.mark();
-            site.run("upgrade", &awkward(&widgets, revision), mode).success().says("7 objects: 7 unchanged");
-            assert_eq!(mark.writes_in(&site.namespace), [], "revision {revision} with `{mode}`");
+            site.run("upgrade", &awkward(&widgets, revision), mode)
+                .success()
+                .says("7 objects: 7 unchanged");
+            assert_eq!(
+                mark.writes_in(&site.namespace),
+                [],
+                "revision {revision} with `{mode}`"
+            );
         }
     }
 }
@@ -144,8 +188,15 @@ fn server_side_apply_ends_as_kubectls_does() {
         ours.run("upgrade", &objects, "serverSide: true").success();
         kubectl_apply(&theirs, &objects, &["--server-side", "--force-conflicts"]);
         // Unlike kubectl, we remove a key that `stringData` drops.
-        for name in names(&objects).into_iter().filter(|name| name != "Secret/db") {
-            assert_eq!(comparable(&ours.live(&name)), comparable(&theirs.live(&name)), "{name} at revision {revision}");
+        for name in names(&objects)
+            .into_iter()
+            .filter(|name| name != "Secret/db")
+        {
+            assert_eq!(
+                comparable(&ours.live(&name)),
+                comparable(&theirs.live(&name)),
+                "{name} at revision {revision}"
+            );
         }
     }
 }
@@ -156,8 +207,20 @@ fn server_side_takes_over_from_client_side_and_gives_back() {
     let data = || site.live("configmap/a")["data"].clone();
     kubectl_apply(&site, &[config_map("a", "a: '1', b: '2', c: '3'")], &[]);
     site.patch("configmap/a", json!({"data": {"foreign": "kept"}}));
-    let plan = site.plan("upgrade", &[config_map("a", "a: '1', b: '4'")], "serverSide: true").success().json();
-    site.run("upgrade", &[config_map("a", "a: '1', b: '4'")], "serverSide: true").success();
+    let plan = site
+        .plan(
+            "upgrade",
+            &[config_map("a", "a: '1', b: '4'")],
+            "serverSide: true",
+        )
+        .success()
+        .json();
+    site.run(
+        "upgrade",
+        &[config_map("a", "a: '1', b: '4'")],
+        "serverSide: true",
+    )
+    .success();
     assert_eq!(data(), json!({"a": "1", "b": "4", "foreign": "kept"}));
     assert_eq!(plan["changes"][0]["object"]["data"], data());
     kubectl_apply(&site, &[config_map("a", "a: '1'")], &[]);
@@ -168,52 +231,106 @@ fn server_side_takes_over_from_client_side_and_gives_back() {
 fn an_object_too_large_for_the_annotation_goes_server_side() {
     let site = Site::new();
     let sized = |bytes: usize, key: &str| config_map("a", &format!("{key}: {}", "x".repeat(bytes)));
-    for (bytes, key) in [(10, "small"), (270_000, "large"), (10, "shrunk"), (10, "again"), (280_000, "larger")] {
+    for (bytes, key) in [
+        (10, "small"),
+        (270_000, "large"),
+        (10, "shrunk"),
+        (10, "again"),
+        (280_000, "larger"),
+    ] {
         site.run("upgrade", &[sized(bytes, key)], "").success();
         assert_eq!(site.live("configmap/a")["data"], sized(bytes, key)["data"]);
     }
-    site.run("upgrade", &[sized(280_000, "larger")], "").success().says("unchanged");
+    site.run("upgrade", &[sized(280_000, "larger")], "")
+        .success()
+        .says("unchanged");
 }
 
 #[test]
 fn record_notes_the_command_that_the_go_mixin_would_run() {
     let (ours, theirs) = (Site::new(), Site::new());
-    ours.run("install", &[config_map("a", "")], &format!("record: true, namespace: {}", ours.namespace)).success();
+    ours.run(
+        "install",
+        &[config_map("a", "")],
+        &format!("record: true, namespace: {}", ours.namespace),
+    )
+    .success();
     theirs.write(&[config_map("a", "")]);
-    let mut kubectl = theirs.mixin.command(theirs.mixin.folder("bin").join("kubectl"));
-    Running::start(kubectl.args(["apply", "-f", "app.yaml", "-n", &theirs.namespace, "--record=true", "--wait"]), "")
-        .wait()
-        .success();
-    assert_eq!(comparable(&ours.live("configmap/a")), comparable(&theirs.live("configmap/a")));
+    let mut kubectl = theirs
+        .mixin
+        .command(theirs.mixin.folder("bin").join("kubectl"));
+    Running::start(
+        kubectl.args([
+            "apply",
+            "-f",
+            "app.yaml",
+            "-n",
+            &theirs.namespace,
+            "--record=true",
+            "--wait",
+        ]),
+        "",
+    )
+    .wait()
+    .success();
+    assert_eq!(
+        comparable(&ours.live("configmap/a")),
+        comparable(&theirs.live("configmap/a"))
+    );
 }
 
 #[test]
 fn all_failed_objects_are_reported_with_file_and_line_and_the_rest_are_applied() {
     let site = Site::new();
-    let needy =
-        changed(deployment("needy", "a"), "spec: {template: {spec: {volumes: [{name: v, configMap: {name: typo}}]}}}");
+    let needy = changed(
+        deployment("needy", "a"),
+        "spec: {template: {spec: {volumes: [{name: v, configMap: {name: typo}}]}}}",
+    );
     let objects = [
         object("v1/ConfigMap", "typo", "date: {}"),
         config_map("good", ""),
         changed(deployment("web", "a"), "spec: {replicas: -3}"),
         needy,
     ];
-    let outcome = site.run("install", &objects, "").failure().says("3 objects could not be applied");
-    outcome.says("app.yaml:2: configmap/typo").says("unknown field \"date\"").says("app.yaml:6: deployment.apps/web");
-    outcome.says("not applied, since it needs configmap/typo").says("configmap/good created");
-    site.run("install", &objects[..1], "validate: false").success();
+    let outcome = site
+        .run("install", &objects, "")
+        .failure()
+        .says("3 objects could not be applied");
+    outcome
+        .says("app.yaml:2: configmap/typo")
+        .says("unknown field \"date\"")
+        .says("app.yaml:6: deployment.apps/web");
+    outcome
+        .says("not applied, since it needs configmap/typo")
+        .says("configmap/good created");
+    site.run("install", &objects[..1], "validate: false")
+        .success();
 }
 
 #[test]
 fn a_failed_merge_is_told_from_its_neighbours() {
     let site = Site::new();
-    let all = |image| (0..8).map(|number| merged_deployment(&format!("web{number}"), image)).collect::<Vec<_>>();
+    let all = |image| {
+        (0..8)
+            .map(|number| merged_deployment(&format!("web{number}"), image))
+            .collect::<Vec<_>>()
+    };
     site.run("install", &all("a"), "").success();
     let mut next = all("b");
     next[2]["spec"]["template"]["spec"]["containers"][0]["imagePull"] = "typo".into();
-    let outcome =
-        site.run("upgrade", &next, "").failure().says("1 object could not").says("app.yaml:6: deployment.apps/web2");
-    assert_eq!(outcome.says("unknown field").stdout.matches("configured").count(), 7);
+    let outcome = site
+        .run("upgrade", &next, "")
+        .failure()
+        .says("1 object could not")
+        .says("app.yaml:6: deployment.apps/web2");
+    assert_eq!(
+        outcome
+            .says("unknown field")
+            .stdout
+            .matches("configured")
+            .count(),
+        7
+    );
 }
 
 #[test]
@@ -225,12 +342,30 @@ fn what_cannot_work_is_refused_before_the_first_write() {
             format!("namespace: {}", site.namespace),
             "does not match the step's",
         ),
-        (object("example.test/v1/Absent", "b", ""), String::new(), "is not served by the cluster"),
-        (object("batch/v1beta1/CronJob", "b", ""), String::new(), "use `apiVersion: batch/v1`"),
-        (yaml("{apiVersion: v1, kind: Pod, metadata: {generateName: b-}}"), String::new(), "generateName"),
-        (config_map("b", ""), "selector: a=b".into(), "no objects match the selector"),
+        (
+            object("example.test/v1/Absent", "b", ""),
+            String::new(),
+            "is not served by the cluster",
+        ),
+        (
+            object("batch/v1beta1/CronJob", "b", ""),
+            String::new(),
+            "use `apiVersion: batch/v1`",
+        ),
+        (
+            yaml("{apiVersion: v1, kind: Pod, metadata: {generateName: b-}}"),
+            String::new(),
+            "generateName",
+        ),
+        (
+            config_map("b", ""),
+            "selector: a=b".into(),
+            "no objects match the selector",
+        ),
     ] {
-        site.run("install", &[config_map("a", ""), bad], &fields).failure().says(expected);
+        site.run("install", &[config_map("a", ""), bad], &fields)
+            .failure()
+            .says(expected);
         assert!(site.get("configmap/a").is_none());
     }
 }
@@ -249,11 +384,18 @@ fn no_failure_shows_a_secrets_values() {
     let site = Site::new();
     let secret = |fields: &str| [object("v1/Secret", "db", fields)];
     let echo = Server::webhook(|request| {
-        if request["object"]["data"]["echo"].is_null() { Ok(()) } else { Err(request["object"].to_string()) }
+        if request["object"]["data"]["echo"].is_null() {
+            Ok(())
+        } else {
+            Err(request["object"].to_string())
+        }
     });
     site.run(
         "install",
-        &[site.webhook(&echo, "", &["secrets"]), secret("stringData: {old: 'hunter2-old&<\"'}")[0].clone()],
+        &[
+            site.webhook(&echo, "", &["secrets"]),
+            secret("stringData: {old: 'hunter2-old&<\"'}")[0].clone(),
+        ],
         "",
     )
     .success();
@@ -268,11 +410,21 @@ fn no_failure_shows_a_secrets_values() {
         ("data: {new: hunter2-new}", ""),
         ("stringData: {echo: hunter2-new}", ""),
         ("stringData: {echo: hunter2-new}", "serverSide: true"),
-        ("stringData: {echo: hunter2-new}, metadata: {finalizers: [a.io/b]}", ""),
+        (
+            "stringData: {echo: hunter2-new}, metadata: {finalizers: [a.io/b]}",
+            "",
+        ),
     ] {
-        for outcome in [site.run("upgrade", &secret(manifest), fields), site.plan("upgrade", &secret(manifest), fields)]
-        {
-            outcome.failure().says("secret/db").never_says("hunter2").never_says("aHVudGVy").never_says("7654321");
+        for outcome in [
+            site.run("upgrade", &secret(manifest), fields),
+            site.plan("upgrade", &secret(manifest), fields),
+        ] {
+            outcome
+                .failure()
+                .says("secret/db")
+                .never_says("hunter2")
+                .never_says("aHVudGVy")
+                .never_says("7654321");
         }
     }
 }
@@ -284,31 +436,64 @@ fn force_replaces_only_for_immutability_and_only_with_something_valid() {
     site.run("install", &[deployment("web", "a")], "").success();
     let first = uid();
     let reselected = changed(deployment("other", "a"), "metadata: {name: web}");
-    site.run("upgrade", &[deployment("web", "b")], "force: true").success().says("configured");
-    site.run("upgrade", &[changed(deployment("web", "b"), "spec: {replicas: -3}")], "force: true").failure();
-    site.run("upgrade", &[changed(reselected.clone(), "spec: {replicas: -3}")], "force: true")
+    site.run("upgrade", &[deployment("web", "b")], "force: true")
+        .success()
+        .says("configured");
+    site.run(
+        "upgrade",
+        &[changed(deployment("web", "b"), "spec: {replicas: -3}")],
+        "force: true",
+    )
+    .failure();
+    site.run(
+        "upgrade",
+        &[changed(reselected.clone(), "spec: {replicas: -3}")],
+        "force: true",
+    )
+    .failure()
+    .says("was not replaced");
+    site.run("upgrade", std::slice::from_ref(&reselected), "")
         .failure()
-        .says("was not replaced");
-    site.run("upgrade", std::slice::from_ref(&reselected), "").failure().says("immutable").says("`force: true`");
+        .says("immutable")
+        .says("`force: true`");
     assert_eq!(
-        site.plan("upgrade", std::slice::from_ref(&reselected), "force: true").success().json()["changes"][0]["action"],
+        site.plan("upgrade", std::slice::from_ref(&reselected), "force: true")
+            .success()
+            .json()["changes"][0]["action"],
         "replace"
     );
     assert_eq!(uid(), first);
-    site.run("upgrade", &[reselected], "gracePeriod: 0").success().says("deployment.apps/web replaced");
+    site.run("upgrade", &[reselected], "gracePeriod: 0")
+        .success()
+        .says("deployment.apps/web replaced");
     assert_ne!(uid(), first);
 }
 
 #[test]
 fn force_never_empties_a_namespace_or_a_kind() {
     let (site, widgets) = with_widgets();
-    site.run("install", &[config_map("precious", ""), widgets.one("precious", "")], "").success();
-    let bad_label = object("v1/Namespace", &site.namespace, "metadata: {labels: {a: 'not valid!'}}");
+    site.run(
+        "install",
+        &[config_map("precious", ""), widgets.one("precious", "")],
+        "",
+    )
+    .success();
+    let bad_label = object(
+        "v1/Namespace",
+        &site.namespace,
+        "metadata: {labels: {a: 'not valid!'}}",
+    );
     site.run("upgrade", &[bad_label], "force: true").failure();
-    site.run("upgrade", &[widgets.crd_with("Cluster", "{type: object}")], "force: true")
-        .failure()
-        .says("never replaced");
-    assert!(site.get("configmap/precious").is_some() && site.get(&widgets.named("precious")).is_some());
+    site.run(
+        "upgrade",
+        &[widgets.crd_with("Cluster", "{type: object}")],
+        "force: true",
+    )
+    .failure()
+    .says("never replaced");
+    assert!(
+        site.get("configmap/precious").is_some() && site.get(&widgets.named("precious")).is_some()
+    );
 }
 
 #[test]
@@ -316,28 +501,53 @@ fn uninstall_can_be_repeated_also_when_the_kind_is_gone() {
     let (site, widgets) = (Site::new(), Widgets::new());
     let objects = [widgets.crd(), widgets.one("a", ""), config_map("a", "")];
     site.run("install", &objects, "").success();
-    site.run("uninstall", &objects, "").success().says("3 objects: 3 deleted");
-    site.run("uninstall", &objects, "").success().says("nothing to change");
+    site.run("uninstall", &objects, "")
+        .success()
+        .says("3 objects: 3 deleted");
+    site.run("uninstall", &objects, "")
+        .success()
+        .says("nothing to change");
     site.run("uninstall", &[], "").success();
-    site.mixin.step("uninstall", "manifests: [absent.yaml]").failure().says("absent.yaml");
+    site.mixin
+        .step("uninstall", "manifests: [absent.yaml]")
+        .failure()
+        .says("absent.yaml");
 }
 
 #[test]
 fn an_object_is_deleted_although_its_manifests_version_is_no_longer_served() {
     let site = Site::new();
-    site.run("install", &[object("policy/v1/PodDisruptionBudget", "a", ""), deployment("a", "a")], "").success();
-    let old = [object("policy/v1beta1/PodDisruptionBudget", "a", ""), object("extensions/v1beta1/Deployment", "a", "")];
+    site.run(
+        "install",
+        &[
+            object("policy/v1/PodDisruptionBudget", "a", ""),
+            deployment("a", "a"),
+        ],
+        "",
+    )
+    .success();
+    let old = [
+        object("policy/v1beta1/PodDisruptionBudget", "a", ""),
+        object("extensions/v1beta1/Deployment", "a", ""),
+    ];
     site.run("uninstall", &old, "").success().says("2 deleted");
 }
 
 #[test]
 fn a_selector_limits_what_is_applied_and_deleted() {
     let site = Site::new();
-    let objects = [changed(config_map("in", ""), "metadata: {labels: {tier: web}}"), config_map("out", "")];
-    site.run("install", &objects, "selector: 'tier in (web)'").success().says("1 object: 1 created");
+    let objects = [
+        changed(config_map("in", ""), "metadata: {labels: {tier: web}}"),
+        config_map("out", ""),
+    ];
+    site.run("install", &objects, "selector: 'tier in (web)'")
+        .success()
+        .says("1 object: 1 created");
     site.run("install", &objects, "").success();
-    site.run("uninstall", &objects, "selector: tier=none").success();
-    site.run("uninstall", &objects, "selector: tier=web").success();
+    site.run("uninstall", &objects, "selector: tier=none")
+        .success();
+    site.run("uninstall", &objects, "selector: tier=web")
+        .success();
     assert!(site.get("configmap/in").is_none() && site.get("configmap/out").is_some());
 }
 
@@ -353,25 +563,47 @@ fn force_tries_a_service_without_the_port_that_it_still_holds() {
             ),
         )]
     };
-    site.run("install", &service("10.96.0.17", "http"), "").success();
-    site.run("upgrade", &service("10.96.0.18", "Not_Valid"), "force: true").failure().says("was not replaced");
+    site.run("install", &service("10.96.0.17", "http"), "")
+        .success();
+    site.run(
+        "upgrade",
+        &service("10.96.0.18", "Not_Valid"),
+        "force: true",
+    )
+    .failure()
+    .says("was not replaced");
     assert_eq!(site.live("service/a")["spec"]["clusterIP"], "10.96.0.17");
-    site.run("upgrade", &service("10.96.0.18", "http"), "force: true").success().says("replaced");
+    site.run("upgrade", &service("10.96.0.18", "http"), "force: true")
+        .success()
+        .says("replaced");
 }
 
 #[test]
 fn force_replaces_a_pod_that_gains_a_container() {
     let site = Site::new();
-    let pod = |more: &str| [object("v1/Pod", "a", &format!("spec: {{containers: [{{name: a, image: a}}, {more}]}}"))];
+    let pod = |more: &str| {
+        [object(
+            "v1/Pod",
+            "a",
+            &format!("spec: {{containers: [{{name: a, image: a}}, {more}]}}"),
+        )]
+    };
     site.run("install", &pod(""), "").success();
-    site.run("upgrade", &pod("{name: b, image: b}"), "force: true").success().says("pod/a replaced");
+    site.run("upgrade", &pod("{name: b, image: b}"), "force: true")
+        .success()
+        .says("pod/a replaced");
 }
 
 #[test]
 fn what_is_left_out_or_passed_over_is_pointed_out() {
     let site = Site::new();
-    site.write(&[yaml("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {EMPTY: null}}")]);
-    site.mixin.step("install", "manifests: [app.yaml]").success().says("the key `EMPTY` has no value");
+    site.write(&[yaml(
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {EMPTY: null}}",
+    )]);
+    site.mixin
+        .step("install", "manifests: [app.yaml]")
+        .success()
+        .says("the key `EMPTY` has no value");
     site.run("uninstall", &[object("app/v1/Deployment", "a", "")], "")
         .success()
         .says("has no kind `Deployment` (app/v1)");
@@ -384,7 +616,9 @@ fn a_status_that_is_no_subresource_is_repaired_like_any_field() {
     objects[0]["spec"]["versions"][0]["subresources"] = json!({});
     site.run("install", &objects, "").success();
     site.patch(&widgets.named("a"), json!({"status": {"mode": "b"}}));
-    site.run("upgrade", &objects, "").success().says("/a configured");
+    site.run("upgrade", &objects, "")
+        .success()
+        .says("/a configured");
     assert_eq!(site.live(&widgets.named("a"))["status"]["mode"], "a");
 }
 
@@ -393,13 +627,23 @@ fn a_new_image_or_value_ends_as_with_kubectl_and_starts_none() {
     let (ours, theirs) = (Site::new(), Site::new());
     let web = |image: &str, value: &str| {
         let ports = "[{containerPort: 53}, {containerPort: 53, protocol: UDP}]";
-        let container = format!("{{name: main, image: '{image}', env: [{{name: A, value: {value}}}], ports: {ports}}}");
-        [changed(deployment("web", "a"), &format!("spec: {{template: {{spec: {{containers: [{container}]}}}}}}"))]
+        let container = format!(
+            "{{name: main, image: '{image}', env: [{{name: A, value: {value}}}], ports: {ports}}}"
+        );
+        [changed(
+            deployment("web", "a"),
+            &format!("spec: {{template: {{spec: {{containers: [{container}]}}}}}}"),
+        )]
     };
     let ours = ours.with(|mixin| mixin.env("PORTER_DEBUG", "true"));
     for objects in [web("a:latest", "one"), web("a:1", "one"), web("a:2", "two")] {
-        ours.run("upgrade", &objects, "").success().never_says("kubectl apply");
+        ours.run("upgrade", &objects, "")
+            .success()
+            .never_says("kubectl apply");
         kubectl_apply(&theirs, &objects, &[]);
-        assert_eq!(comparable(&ours.live("deployment/web")), comparable(&theirs.live("deployment/web")));
+        assert_eq!(
+            comparable(&ours.live("deployment/web")),
+            comparable(&theirs.live("deployment/web"))
+        );
     }
 }

@@ -45,22 +45,50 @@ fn lay_out(mixin: &Mixin) {
 }
 
 fn run(mixin: &Mixin, arguments: &[&str]) -> Outcome {
-    mixin.run(&[arguments, &["-f", "my bundle/porter.yaml", "--set", "bundle.credentials.token=t"]].concat(), "")
+    mixin.run(
+        &[
+            arguments,
+            &[
+                "-f",
+                "my bundle/porter.yaml",
+                "--set",
+                "bundle.credentials.token=t",
+            ],
+        ]
+        .concat(),
+        "",
+    )
 }
 
 #[test]
 fn a_real_porter_yaml_is_planned_and_run_with_its_own_configuration() {
     let site = Site::new().with(|mixin| mixin.kubectl("1.31.4"));
     lay_out(&site.mixin);
-    let plan = run(&site.mixin, &["plan", "--action", "upgrade", "--param", "replicas=3", "-o", "json"]).success();
+    let plan = run(
+        &site.mixin,
+        &[
+            "plan",
+            "--action",
+            "upgrade",
+            "--param",
+            "replicas=3",
+            "-o",
+            "json",
+        ],
+    )
+    .success();
     assert_eq!(
-        plan.says("skipping the `exec` step of `upgrade`: Say hello").json()["changes"][1]["object"]["data"]["text"],
+        plan.says("skipping the `exec` step of `upgrade`: Say hello")
+            .json()["changes"][1]["object"]["data"]["text"],
         "shop 1.2.3 blue 3 t"
     );
     assert_eq!(site.mixin.try_output("text"), None);
 
     run(&site.mixin, &["install"]).success();
-    assert_eq!(site.live("configmap/second")["data"], json!({"text": "shop 1.2.3 blue 1 t"}));
+    assert_eq!(
+        site.live("configmap/second")["data"],
+        json!({"text": "shop 1.2.3 blue 1 t"})
+    );
     run(&site.mixin, &["uninstall"]).success().says("2 deleted");
     assert!(site.mixin.mirror_requests().is_empty());
 }
@@ -69,22 +97,44 @@ fn a_real_porter_yaml_is_planned_and_run_with_its_own_configuration() {
 fn what_is_left_open_or_misspelt_is_named() {
     let mixin = Mixin::offline();
     lay_out(&mixin);
-    mixin.run(&["render", "-f", "my bundle/porter.yaml"], "").failure().says("`--set bundle.credentials.token=VALUE`");
-    run(&mixin, &["render", "--param", "replica=2"]).failure().says("did you mean `replicas`?");
-    run(&mixin, &["render", "--action", "status"]).failure().says("it has `install`, `uninstall`, `upgrade`");
+    mixin
+        .run(&["render", "-f", "my bundle/porter.yaml"], "")
+        .failure()
+        .says("`--set bundle.credentials.token=VALUE`");
+    run(&mixin, &["render", "--param", "replica=2"])
+        .failure()
+        .says("did you mean `replicas`?");
+    run(&mixin, &["render", "--action", "status"])
+        .failure()
+        .says("it has `install`, `uninstall`, `upgrade`");
 }
 
 #[test]
 fn a_porter_yaml_reads_the_same_however_it_was_saved() {
     let mixin = Mixin::offline();
     lay_out(&mixin);
-    let (text, expected) = (dedent(BUNDLE), run(&mixin, &["render"]).success().says("shop 1.2.3 blue 1 t").stdout);
-    let utf16 =
-        |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
-    let old_braces =
-        text.replace("schemaVersion: 1.0.1\n", "").replace("${ bundle.parameters.files }", "[manifests/first.yaml]");
-    let old_braces = regex::Regex::new(r"(?m): (\$\{.*)$").unwrap().replace_all(&old_braces, ": \"$1\"");
-    let old_braces = regex::Regex::new(r"\$\{([^}]*)\}").unwrap().replace_all(&old_braces, "{{$1}}");
+    let (text, expected) = (
+        dedent(BUNDLE),
+        run(&mixin, &["render"])
+            .success()
+            .says("shop 1.2.3 blue 1 t")
+            .stdout,
+    );
+    let utf16 = |bytes: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(bytes)
+            .collect::<Vec<u8>>()
+    };
+    let old_braces = text
+        .replace("schemaVersion: 1.0.1\n", "")
+        .replace("${ bundle.parameters.files }", "[manifests/first.yaml]");
+    let old_braces = regex::Regex::new(r"(?m): (\$\{.*)$")
+        .unwrap()
+        .replace_all(&old_braces, ": \"$1\"");
+    let old_braces = regex::Regex::new(r"\$\{([^}]*)\}")
+        .unwrap()
+        .replace_all(&old_braces, "{{$1}}");
     for saved in [
         format!("\u{feff}{text}").into_bytes(),
         text.replace('\n', "  \r\n").into_bytes(),
@@ -112,9 +162,21 @@ fn a_credential_that_is_given_sets_its_variable() {
         install: [{kubernetes: {clusters: [{name: a, template: cluster.yaml}]}}]
     ",
     );
-    mixin.run(&["render", "-f", "porter.yaml"], "").failure().says("KEY");
     mixin
-        .run(&["render", "-f", "porter.yaml", "--set", "bundle.credentials.key=given"], "")
+        .run(&["render", "-f", "porter.yaml"], "")
+        .failure()
+        .says("KEY");
+    mixin
+        .run(
+            &[
+                "render",
+                "-f",
+                "porter.yaml",
+                "--set",
+                "bundle.credentials.key=given",
+            ],
+            "",
+        )
         .success()
         .says("key: given");
 }
@@ -123,9 +185,14 @@ fn a_credential_that_is_given_sets_its_variable() {
 fn lint_fails_on_errors_for_an_author_but_not_for_porter() {
     let mixin = Mixin::offline();
     for (field, code) in [("dryrun: true", 1), ("typo: true", 0)] {
-        let bundle = format!("{{mixins: [kubernetes], install: [{{kubernetes: {{manifests: [a], {field}}}}}]}}");
+        let bundle = format!(
+            "{{mixins: [kubernetes], install: [{{kubernetes: {{manifests: [a], {field}}}}}]}}"
+        );
         mixin.write("porter.yaml", &bundle);
-        mixin.run(&["lint", "-f", "porter.yaml"], "").exits_with(code).says("unknown key");
+        mixin
+            .run(&["lint", "-f", "porter.yaml"], "")
+            .exits_with(code)
+            .says("unknown key");
         mixin.run(&["lint"], &bundle).success().says("unknown key");
     }
 }
@@ -143,6 +210,20 @@ fn a_field_of_an_object_parameter_is_filled_in() {
         install: [{kubernetes: {manifests: [a.yaml], namespace: '${ bundle.parameters.app.namespace }'}}]
     ",
     );
-    mixin.run(&["render", "-f", "porter.yaml"], "").success().says("namespace: shop");
-    mixin.run(&["render", "-f", "porter.yaml", "--param", r#"app={"namespace": "b"}"#], "").says("namespace: b");
+    mixin
+        .run(&["render", "-f", "porter.yaml"], "")
+        .success()
+        .says("namespace: shop");
+    mixin
+        .run(
+            &[
+                "render",
+                "-f",
+                "porter.yaml",
+                "--param",
+                r#"app={"namespace": "b"}"#,
+            ],
+            "",
+        )
+        .says("namespace: b");
 }

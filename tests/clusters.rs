@@ -34,16 +34,33 @@ impl Site {
         }
         static OLD: LazyLock<Arc<Cluster>> = LazyLock::new(|| start(Contract::V1Beta1));
         static CURRENT: LazyLock<Arc<Cluster>> = LazyLock::new(|| start(Contract::V1Beta2));
-        let management = Arc::clone(if contract == Contract::V1Beta1 { &OLD } else { &CURRENT });
+        let management = Arc::clone(if contract == Contract::V1Beta1 {
+            &OLD
+        } else {
+            &CURRENT
+        });
         let (namespace, mixin) = (management.namespace(), Mixin::on(&management));
         contract.write_repository(&mixin);
-        let stand_in = StandIn::start(&management, contract, &namespace, &Cluster::shared().kubeconfig());
-        Self { management, namespace, stand_in, mixin }
+        let stand_in = StandIn::start(
+            &management,
+            contract,
+            &namespace,
+            &Cluster::shared().kubeconfig(),
+        );
+        Self {
+            management,
+            namespace,
+            stand_in,
+            mixin,
+        }
     }
 
     /// A step in this namespace, with the repository.
     fn step(&self, fields: &str) -> String {
-        format!("{{description: Clusters, namespace: {}, repository: repository, {fields}}}", self.namespace)
+        format!(
+            "{{description: Clusters, namespace: {}, repository: repository, {fields}}}",
+            self.namespace
+        )
     }
 
     #[track_caller]
@@ -54,14 +71,23 @@ impl Site {
     /// Installs a cluster from the default template, and waits for it.
     #[track_caller]
     fn create(&self, name: &str) {
-        self.run("install", &format!("clusters: [{{name: {name}, {NEW}}}], waitFor: ready")).success();
+        self.run(
+            "install",
+            &format!("clusters: [{{name: {name}, {NEW}}}], waitFor: ready"),
+        )
+        .success();
     }
 
     /// The objects of the cluster `prod` from the default template, as YAML.
     #[track_caller]
     fn render(&self, fields: &str) -> String {
-        let step = self.step(&format!("clusters: [{{name: prod, provider: infrastructure-stand-in, {fields}}}]"));
-        self.mixin.run(&["render"], payload("install", &[&step])).success().stdout
+        let step = self.step(&format!(
+            "clusters: [{{name: prod, provider: infrastructure-stand-in, {fields}}}]"
+        ));
+        self.mixin
+            .run(&["render"], payload("install", &[&step]))
+            .success()
+            .stdout
     }
 
     fn get(&self, object: &str) -> Option<Value> {
@@ -70,17 +96,25 @@ impl Site {
 
     #[track_caller]
     fn spec(&self, object: &str) -> Value {
-        self.get(object).unwrap_or_else(|| panic!("there is no {object}"))["spec"].take()
+        self.get(object)
+            .unwrap_or_else(|| panic!("there is no {object}"))["spec"]
+            .take()
     }
 
     #[track_caller]
     fn patch(&self, object: &str, patch: Value) {
-        self.management.patch(&self.management.path(object, &self.namespace), &patch).success();
+        self.management
+            .patch(&self.management.path(object, &self.namespace), &patch)
+            .success();
     }
 
     /// The Kubernetes version of each of a cluster's Machines.
     fn versions(&self, cluster: &str) -> Vec<Value> {
-        self.stand_in.machines(cluster).iter().map(|machine| machine["spec"]["version"].clone()).collect()
+        self.stand_in
+            .machines(cluster)
+            .iter()
+            .map(|machine| machine["spec"]["version"].clone())
+            .collect()
     }
 
     /// Runs a step that must write nothing.

@@ -4,7 +4,12 @@ use crate::support::*;
 use serde_json::{Value, json};
 
 fn with_user(site: Site, user: Value) -> Site {
-    let mut kubeconfig = yaml(&kubeconfig_text(&site.cluster.url(), &site.cluster.ca_pem(), "", &site.namespace));
+    let mut kubeconfig = yaml(&kubeconfig_text(
+        &site.cluster.url(),
+        &site.cluster.ca_pem(),
+        "",
+        &site.namespace,
+    ));
     kubeconfig["users"][0]["user"] = user;
     let path = site.mixin.write("kubeconfig", kubeconfig.to_string());
     site.with(|mixin| mixin.kubeconfig(path))
@@ -16,11 +21,18 @@ fn plugin(command: &str) -> Value {
 
 /// Create, a merge that needs kubectl, an output, and delete.
 fn goes_through_its_life(site: &Site) {
-    let output = "outputs: [{name: image, resourceType: deploy, resourceName: web, jsonPath: '{..image}'}]";
-    site.run("install", &[deployment("web", "one")], "").success().says("deployment.apps/web created");
-    site.run("upgrade", &[merged_deployment("web", "two")], output).success().says("deployment.apps/web configured");
+    let output =
+        "outputs: [{name: image, resourceType: deploy, resourceName: web, jsonPath: '{..image}'}]";
+    site.run("install", &[deployment("web", "one")], "")
+        .success()
+        .says("deployment.apps/web created");
+    site.run("upgrade", &[merged_deployment("web", "two")], output)
+        .success()
+        .says("deployment.apps/web configured");
     assert_eq!(site.mixin.output("image"), "two");
-    site.run("uninstall", &[deployment("web", "two")], "").success().says("deployment.apps/web deleted");
+    site.run("uninstall", &[deployment("web", "two")], "")
+        .success()
+        .says("deployment.apps/web deleted");
     assert!(site.get("deployment/web").is_none());
 }
 
@@ -31,7 +43,12 @@ fn every_kubectl_from_1_20_on_works_behind_a_server_url_with_a_path() {
         let rancher = FaultProxy::under_prefix(site.cluster, "/k8s/clusters/c-1", |_| Fault::Pass);
         let kubeconfig = rancher.kubeconfig_with_token(&site.cluster.token(), &site.namespace);
         let offline = r#"{"dynamicDownload": {"disabled": true}}"#;
-        goes_through_its_life(&site.with(|mixin| mixin.kubectl(version).config(offline).kubeconfig(kubeconfig)));
+        goes_through_its_life(&site.with(|mixin| {
+            mixin
+                .kubectl(version)
+                .config(offline)
+                .kubeconfig(kubeconfig)
+        }));
     }
 }
 
@@ -39,9 +56,12 @@ fn every_kubectl_from_1_20_on_works_behind_a_server_url_with_a_path() {
 fn an_auth_plugin_gets_the_environment() {
     let site = Site::new();
     let credential = r#"{\"apiVersion\": \"client.authentication.k8s.io/v1beta1\", \"kind\": \"ExecCredential\", \"status\": {\"token\": \"$LOGIN\"}}"#;
-    site.mixin.script("login", &format!("echo \"{credential}\""));
+    site.mixin
+        .script("login", &format!("echo \"{credential}\""));
     let token = site.cluster.token();
-    goes_through_its_life(&with_user(site, plugin("login")).with(|mixin| mixin.env("LOGIN", token)));
+    goes_through_its_life(
+        &with_user(site, plugin("login")).with(|mixin| mixin.env("LOGIN", token)),
+    );
 }
 
 #[test]
@@ -57,7 +77,9 @@ fn credentials_that_do_not_work_fail_even_a_plan_or_a_lenient_uninstall() {
             .failure()
             .says("credentials do not work")
             .says(reason);
-        site.plan("install", &[config_map("a", "")], "").failure().never_says("approximation");
+        site.plan("install", &[config_map("a", "")], "")
+            .failure()
+            .never_says("approximation");
     }
 }
 
@@ -68,38 +90,69 @@ fn an_account_with_only_the_verbs_that_kubectl_apply_needs_is_enough() {
     let kubeconfig = site.cluster.account_kubeconfig(&site.namespace, rules);
     let site = site.with(|mixin| mixin.kubeconfig(kubeconfig));
     goes_through_its_life(&site);
-    let many = |value| (0..6).map(|number| config_map(&format!("c{number}"), value)).collect::<Vec<_>>();
-    site.run("install", &many("a: b"), "").success().says("6 created");
-    site.run("upgrade", &many("a: c"), "").success().says("6 configured");
+    let many = |value| {
+        (0..6)
+            .map(|number| config_map(&format!("c{number}"), value))
+            .collect::<Vec<_>>()
+    };
+    site.run("install", &many("a: b"), "")
+        .success()
+        .says("6 created");
+    site.run("upgrade", &many("a: c"), "")
+        .success()
+        .says("6 configured");
 }
 
 #[test]
 fn a_steps_own_context_and_kubeconfig_serve_the_probe_the_apply_and_the_output() {
     let (cluster, mixin) = (Cluster::shared(), Mixin::offline());
     let namespace = cluster.namespace();
-    let mut kubeconfig = yaml(&kubeconfig_text(&cluster.url(), &cluster.ca_pem(), &cluster.token(), &namespace));
-    (kubeconfig["contexts"][0]["name"], kubeconfig["current-context"]) = ("east".into(), "".into());
+    let mut kubeconfig = yaml(&kubeconfig_text(
+        &cluster.url(),
+        &cluster.ca_pem(),
+        &cluster.token(),
+        &namespace,
+    ));
+    (
+        kubeconfig["contexts"][0]["name"],
+        kubeconfig["current-context"],
+    ) = ("east".into(), "".into());
     mixin.write("east one.conf", kubeconfig.to_string());
     mixin.write("a.yaml", config_map("a", "k: v").to_string());
     let output = "outputs: [{name: k, resourceType: cm, resourceName: a, jsonPath: '{.data.k}'}]";
     mixin
-        .step("install", format!("{{context: east, kubeConfig: east one.conf, manifests: [a.yaml], {output}}}"))
+        .step(
+            "install",
+            format!("{{context: east, kubeConfig: east one.conf, manifests: [a.yaml], {output}}}"),
+        )
         .success();
     assert_eq!(mixin.output("k"), "v");
-    mixin.step("install", "{context: west, kubeConfig: east one.conf, manifests: [a.yaml]}").failure().says("west");
+    mixin
+        .step(
+            "install",
+            "{context: west, kubeConfig: east one.conf, manifests: [a.yaml]}",
+        )
+        .failure()
+        .says("west");
 }
 
 #[test]
 fn in_cluster_credentials_need_no_kubeconfig() {
     let site = Site::new();
     let rules = "[{apiGroups: [''], resources: [configmaps], verbs: [get, create]}]";
-    site.mixin.write("account/token", site.cluster.account_token(&site.namespace, "Role", rules));
+    site.mixin.write(
+        "account/token",
+        site.cluster.account_token(&site.namespace, "Role", rules),
+    );
     site.mixin.write("account/ca.crt", site.cluster.ca_pem());
     site.mixin.write("account/namespace", &site.namespace);
     site.write(&[config_map("inside", "")]);
     let port = site.cluster.url().rsplit(':').next().unwrap().to_owned();
     let site = site.with(|mixin| {
-        mixin.without_env("KUBECONFIG").env("KUBERNETES_SERVICE_HOST", "127.0.0.1").env("KUBERNETES_SERVICE_PORT", port)
+        mixin
+            .without_env("KUBECONFIG")
+            .env("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+            .env("KUBERNETES_SERVICE_PORT", port)
     });
     // A mount namespace of our own gives the account's files the place that they have in a pod.
     let in_pod = |command: &str| {
@@ -124,8 +177,9 @@ fn in_cluster_credentials_need_no_kubeconfig() {
 fn a_misplaced_kubeconfig_gets_kubectls_reason_and_the_right_place() {
     // Moves kubectl's default address to a port of this test's own.
     let nobody = ClosedPort::reserve();
-    let mixin =
-        Mixin::offline().without_env("KUBECONFIG").env("KUBERNETES_MASTER", format!("http://{}", nobody.address()));
+    let mixin = Mixin::offline()
+        .without_env("KUBECONFIG")
+        .env("KUBERNETES_MASTER", format!("http://{}", nobody.address()));
     mixin.write("a.yaml", config_map("a", "").to_string());
     mixin
         .step("install", "manifests: [a.yaml]")
@@ -133,7 +187,9 @@ fn a_misplaced_kubeconfig_gets_kubectls_reason_and_the_right_place() {
         .says("connection refused")
         .says("/home/nonroot/.kube/config");
     // A cluster that was never named cannot be taken to be gone.
-    mixin.step("uninstall", "{manifests: [a.yaml], ifUnreachable: skip}").failure();
+    mixin
+        .step("uninstall", "{manifests: [a.yaml], ifUnreachable: skip}")
+        .failure();
     assert!(mixin.mirror_requests().is_empty());
 }
 
@@ -141,10 +197,23 @@ fn a_misplaced_kubeconfig_gets_kubectls_reason_and_the_right_place() {
 fn an_uninstall_may_skip_a_cluster_that_is_gone() {
     let mixin = Mixin::offline();
     mixin.write("a.yaml", config_map("a", "").to_string());
-    mixin.step("uninstall", "manifests: [a.yaml]").failure().says("cannot reach the cluster");
-    mixin.step("uninstall", "{manifests: [a.yaml], ifUnreachable: skip}").success().says("warning: skipping this step");
-    mixin.step("uninstall", "{manifests: [a.yaml], ifUnreachable: skip, kubeConfig: never-written}").success();
-    mixin.step("install", "{manifests: [a.yaml], ifUnreachable: skip}").failure();
+    mixin
+        .step("uninstall", "manifests: [a.yaml]")
+        .failure()
+        .says("cannot reach the cluster");
+    mixin
+        .step("uninstall", "{manifests: [a.yaml], ifUnreachable: skip}")
+        .success()
+        .says("warning: skipping this step");
+    mixin
+        .step(
+            "uninstall",
+            "{manifests: [a.yaml], ifUnreachable: skip, kubeConfig: never-written}",
+        )
+        .success();
+    mixin
+        .step("install", "{manifests: [a.yaml], ifUnreachable: skip}")
+        .failure();
 }
 
 #[test]
@@ -152,8 +221,17 @@ fn the_server_is_probed_once_a_step() {
     let site = Site::new();
     let proxy = FaultProxy::start(site.cluster, |_| Fault::Pass);
     let kubeconfig = proxy.kubeconfig_with_token(&site.cluster.token(), &site.namespace);
-    site.with(|mixin| mixin.kubeconfig(kubeconfig)).run("install", &[config_map("a", "")], "").success();
-    assert_eq!(proxy.requests().iter().filter(|request| request.path().starts_with("/version")).count(), 1);
+    site.with(|mixin| mixin.kubeconfig(kubeconfig))
+        .run("install", &[config_map("a", "")], "")
+        .success();
+    assert_eq!(
+        proxy
+            .requests()
+            .iter()
+            .filter(|request| request.path().starts_with("/version"))
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -162,7 +240,10 @@ fn a_server_too_old_to_refuse_unknown_fields_is_left_to_kubectl() {
     let proxy = FaultProxy::claiming_version(site.cluster, "v1.20.3");
     let kubeconfig = proxy.kubeconfig_with_token(&site.cluster.token(), &site.namespace);
     let site = site.with(|mixin| mixin.kubeconfig(kubeconfig).kubectl("1.20.3"));
-    let objects = [config_map("good", ""), object("v1/ConfigMap", "bad", "date: {}")];
+    let objects = [
+        config_map("good", ""),
+        object("v1/ConfigMap", "bad", "date: {}"),
+    ];
     site.run("install", &objects, "")
         .failure()
         .says("configmap/good created")
@@ -175,14 +256,28 @@ fn nothing_outlives_the_mixin_whatever_ends_it() {
     for signal in [libc::SIGTERM, libc::SIGINT, libc::SIGKILL] {
         let site = Site::new();
         // A wrapper that stays around makes the real kubectl a grandchild.
-        site.mixin.script("kubectl", &format!("{} \"$@\"", kubectl_path(SERVER_VERSION).display()));
-        let mut step = site.spawn("install", &[deployment("web", "a")], "waitFor: ready, timeout: 0");
+        site.mixin.script(
+            "kubectl",
+            &format!("{} \"$@\"", kubectl_path(SERVER_VERSION).display()),
+        );
+        let mut step = site.spawn(
+            "install",
+            &[deployment("web", "a")],
+            "waitFor: ready, timeout: 0",
+        );
         step.wait_until_it_says("1 created");
-        assert!(site.mixin.processes().iter().any(|(_, command)| command.contains("proxy")));
+        assert!(
+            site.mixin
+                .processes()
+                .iter()
+                .any(|(_, command)| command.contains("proxy"))
+        );
         step.signal(signal);
         assert_ne!(step.wait().code, Some(0));
-        let is_clean =
-            || site.mixin.processes().is_empty() && site.mixin.folder("tmp").read_dir().unwrap().count() == 0;
+        let is_clean = || {
+            site.mixin.processes().is_empty()
+                && site.mixin.folder("tmp").read_dir().unwrap().count() == 0
+        };
         eventually("no process and no socket is left", is_clean);
     }
 }
@@ -191,9 +286,18 @@ fn nothing_outlives_the_mixin_whatever_ends_it() {
 fn the_kubectl_command_passes_on_arguments_output_and_exit_code() {
     let site = Site::new();
     assert_eq!(
-        site.mixin.run(&["kubectl", "--", "get", "sa", "default", "-o", "name"], "").success().stdout,
+        site.mixin
+            .run(&["kubectl", "--", "get", "sa", "default", "-o", "name"], "")
+            .success()
+            .stdout,
         "serviceaccount/default\n"
     );
-    site.mixin.run(&["kubectl", "--", "get", "cm", "absent"], "").exits_with(1).says("not found");
-    Mixin::offline().run(&["kubectl", "--", "version", "--client"], "").success().says(SERVER_VERSION);
+    site.mixin
+        .run(&["kubectl", "--", "get", "cm", "absent"], "")
+        .exits_with(1)
+        .says("not found");
+    Mixin::offline()
+        .run(&["kubectl", "--", "version", "--client"], "")
+        .success()
+        .says(SERVER_VERSION);
 }

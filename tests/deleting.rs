@@ -17,13 +17,20 @@ fn create_for(site: &Site, owner: &str, dependent: Value) {
         "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"],
     });
     let metadata = json!({"namespace": site.namespace, "ownerReferences": [reference]});
-    site.cluster.create(&changed(dependent, &format!("metadata: {metadata}")));
+    site.cluster
+        .create(&changed(dependent, &format!("metadata: {metadata}")));
 }
 
 fn stateful_set(service: &str, size: &str, when_deleted: &str) -> Value {
     let mut set = changed(deployment("db", "postgres"), "kind: StatefulSet");
-    let mut template = changed(claim("data"), &format!("spec: {{resources: {{requests: {{storage: {size}}}}}}}"));
-    template.as_object_mut().unwrap().retain(|key, _| key == "metadata" || key == "spec");
+    let mut template = changed(
+        claim("data"),
+        &format!("spec: {{resources: {{requests: {{storage: {size}}}}}}}"),
+    );
+    template
+        .as_object_mut()
+        .unwrap()
+        .retain(|key, _| key == "metadata" || key == "spec");
     set["spec"]["serviceName"] = service.into();
     set["spec"]["volumeClaimTemplates"] = json!([template]);
     set["spec"]["persistentVolumeClaimRetentionPolicy"] = json!({"whenDeleted": when_deleted});
@@ -34,19 +41,39 @@ fn stateful_set(service: &str, size: &str, when_deleted: &str) -> Value {
 fn pruning_keeps_the_owner_of_a_claim_and_names_what_goes_with_the_rest() {
     let (site, widgets) = (Site::new(), Widgets::new());
     site.run("install", &[widgets.crd()], "").success();
-    let first = [config_map("stays", ""), widgets.one("db", ""), widgets.one("cache", "")];
+    let first = [
+        config_map("stays", ""),
+        widgets.one("db", ""),
+        widgets.one("cache", ""),
+    ];
     site.run("install", &first, "applySet: shop").success();
     create_for(&site, &widgets.named("db"), config_map("between", ""));
     create_for(&site, "configmap/between", claim("data"));
     create_for(&site, &widgets.named("cache"), config_map("settings", ""));
 
-    let plan = site.plan("upgrade", &first[..1], "applySet: shop").success().json();
+    let plan = site
+        .plan("upgrade", &first[..1], "applySet: shop")
+        .success()
+        .json();
     assert_eq!(plan["kept"][0]["name"], "db");
-    assert_eq!(plan["kept"][0]["reason"], "persistentvolumeclaim/data would go with it");
-    let deleted = plan["changes"].as_array().unwrap().iter().find(|change| change["action"] == "delete").unwrap();
-    assert_eq!((&deleted["name"], &deleted["along"][0]["name"]), (&json!("cache"), &json!("settings")));
+    assert_eq!(
+        plan["kept"][0]["reason"],
+        "persistentvolumeclaim/data would go with it"
+    );
+    let deleted = plan["changes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|change| change["action"] == "delete")
+        .unwrap();
+    assert_eq!(
+        (&deleted["name"], &deleted["along"][0]["name"]),
+        (&json!("cache"), &json!("settings"))
+    );
 
-    site.run("upgrade", &first[..1], "applySet: shop").success().says("/cache pruned\n  with configmap/settings");
+    site.run("upgrade", &first[..1], "applySet: shop")
+        .success()
+        .says("/cache pruned\n  with configmap/settings");
     assert!(site.get(&widgets.named("cache")).is_none());
     assert!(site.is_present(&widgets.named("db")) && site.is_present("persistentvolumeclaim/data"));
 }
@@ -54,11 +81,20 @@ fn pruning_keeps_the_owner_of_a_claim_and_names_what_goes_with_the_rest() {
 #[test]
 fn force_never_takes_a_stateful_sets_claims_nor_is_it_hinted_at() {
     let site = Site::new();
-    site.run("install", &[stateful_set("old", "1Gi", "Delete"), claim("data-db-0")], "").success();
+    site.run(
+        "install",
+        &[stateful_set("old", "1Gi", "Delete"), claim("data-db-0")],
+        "",
+    )
+    .success();
     let uid = site.live("statefulsets.apps/db")["metadata"]["uid"].clone();
     for fields in ["", "force: true"] {
-        let renamed = site.run("upgrade", &[stateful_set("new", "1Gi", "Delete")], fields).failure();
-        renamed.says("it is never replaced, since persistentvolumeclaim/data-db-0").never_says("`force: true`");
+        let renamed = site
+            .run("upgrade", &[stateful_set("new", "1Gi", "Delete")], fields)
+            .failure();
+        renamed
+            .says("it is never replaced, since persistentvolumeclaim/data-db-0")
+            .never_says("`force: true`");
     }
     assert_eq!(site.live("statefulsets.apps/db")["metadata"]["uid"], uid);
 }
@@ -66,11 +102,27 @@ fn force_never_takes_a_stateful_sets_claims_nor_is_it_hinted_at() {
 #[test]
 fn force_is_no_way_to_grow_a_claim_template() {
     let site = Site::new();
-    site.run("install", &[stateful_set("db", "1Gi", "Retain"), claim("data-db-0")], "").success();
+    site.run(
+        "install",
+        &[stateful_set("db", "1Gi", "Retain"), claim("data-db-0")],
+        "",
+    )
+    .success();
     let grown = [stateful_set("db", "2Gi", "Retain")];
-    site.run("upgrade", &grown, "").failure().says("change the claims themselves").never_says("`force: true`");
-    site.run("upgrade", &grown, "force: true").failure().says("persistentvolumeclaim/data-db-0 would stay as it is");
-    site.run("upgrade", &[stateful_set("new", "1Gi", "Retain")], "force: true").success().says("replaced");
+    site.run("upgrade", &grown, "")
+        .failure()
+        .says("change the claims themselves")
+        .never_says("`force: true`");
+    site.run("upgrade", &grown, "force: true")
+        .failure()
+        .says("persistentvolumeclaim/data-db-0 would stay as it is");
+    site.run(
+        "upgrade",
+        &[stateful_set("new", "1Gi", "Retain")],
+        "force: true",
+    )
+    .success()
+    .says("replaced");
     assert!(site.is_present("persistentvolumeclaim/data-db-0"));
 }
 
@@ -80,21 +132,30 @@ fn an_uninstall_keeps_a_namespace_and_a_crd_that_hold_another_sets_members() {
     let holders = [object("v1/Namespace", &home, ""), widgets.crd()];
     site.run("install", &holders, "").success();
     let theirs = format!("applySet: theirs, namespace: {home}");
-    site.run("install", &[widgets.one("a", "")], &theirs).success();
+    site.run("install", &[widgets.one("a", "")], &theirs)
+        .success();
 
     let outcome = site.run("uninstall", &holders, "").success();
-    outcome.says(&format!("namespace/{home} is kept")).says("belongs to the set `theirs`");
+    outcome
+        .says(&format!("namespace/{home} is kept"))
+        .says("belongs to the set `theirs`");
     assert!(site.is_present(&widgets.crd_name()) && site.is_present(&format!("namespace/{home}")));
 
-    site.run("uninstall", &[widgets.one("a", "")], &theirs).success();
-    site.run("uninstall", &holders, "wait: false").success().says("2 deleted");
+    site.run("uninstall", &[widgets.one("a", "")], &theirs)
+        .success();
+    site.run("uninstall", &holders, "wait: false")
+        .success()
+        .says("2 deleted");
 }
 
 #[test]
 fn annotations_keep_an_object_from_pruning_and_uninstall() {
     let site = Site::new();
     let marked = |name: &str, annotation: &str| {
-        changed(config_map(name, ""), &format!("metadata: {{annotations: {{{annotation}}}}}"))
+        changed(
+            config_map(name, ""),
+            &format!("metadata: {{annotations: {{{annotation}}}}}"),
+        )
     };
     let objects = [
         marked("kept", "kubernetes.porter.sh/keep: 'true'"),
@@ -104,8 +165,14 @@ fn annotations_keep_an_object_from_pruning_and_uninstall() {
     ];
     for (action, named) in [("upgrade", &objects[3..]), ("uninstall", &objects[..])] {
         site.run("install", &objects, "applySet: shop").success();
-        site.run(action, named, "applySet: shop").success().says("it has the annotation `helm.sh/resource-policy`");
-        assert!(["kept", "helm", "unprunable"].iter().all(|name| site.is_present(&format!("configmap/{name}"))));
+        site.run(action, named, "applySet: shop")
+            .success()
+            .says("it has the annotation `helm.sh/resource-policy`");
+        assert!(
+            ["kept", "helm", "unprunable"]
+                .iter()
+                .all(|name| site.is_present(&format!("configmap/{name}")))
+        );
     }
     assert!(site.get("configmap/plain").is_none());
 }
@@ -114,73 +181,128 @@ fn annotations_keep_an_object_from_pruning_and_uninstall() {
 fn an_account_that_cannot_list_claims_keeps_what_it_cannot_judge_for_a_later_run() {
     let (site, widgets) = (Site::new(), Widgets::new());
     site.run("install", &[widgets.crd()], "").success();
-    let rules =
-        format!("[{{apiGroups: ['', {}], resources: [configmaps, secrets, widgets], verbs: ['*']}}]", widgets.group);
-    let blind =
-        format!("applySet: shop, kubeConfig: {}", json!(site.cluster.account_kubeconfig(&site.namespace, &rules)));
-    let first = [config_map("stays", ""), config_map("old", ""), widgets.one("db", "")];
+    let rules = format!(
+        "[{{apiGroups: ['', {}], resources: [configmaps, secrets, widgets], verbs: ['*']}}]",
+        widgets.group
+    );
+    let blind = format!(
+        "applySet: shop, kubeConfig: {}",
+        json!(site.cluster.account_kubeconfig(&site.namespace, &rules))
+    );
+    let first = [
+        config_map("stays", ""),
+        config_map("old", ""),
+        widgets.one("db", ""),
+    ];
     site.run("install", &first, &blind).success();
     create_for(&site, "configmap/old", claim("data"));
 
-    site.run("upgrade", &first[..1], &blind).success().says("what would go with it is unknown");
+    site.run("upgrade", &first[..1], &blind)
+        .success()
+        .says("what would go with it is unknown");
     assert!(site.get("configmap/old").is_none());
     assert!(site.is_present(&widgets.named("db")) && site.is_present("persistentvolumeclaim/data"));
-    site.run("upgrade", &first[..1], "applySet: shop").success().says("/db pruned");
+    site.run("upgrade", &first[..1], "applySet: shop")
+        .success()
+        .says("/db pruned");
 }
 
 #[test]
 fn what_was_just_applied_is_not_pruned_under_another_group() {
     let site = Site::new();
     let about = format!("{{kind: Pod, name: web, namespace: {}}}", site.namespace);
-    let common =
-        "reason: Started, type: Normal, action: Start, eventTime: '2026-01-01T00:00:00.000000Z', reportingInstance: a";
-    let core = object("v1/Event", "note", &format!("involvedObject: {about}, reportingComponent: a.test/b, {common}"));
+    let common = "reason: Started, type: Normal, action: Start, eventTime: '2026-01-01T00:00:00.000000Z', reportingInstance: a";
+    let core = object(
+        "v1/Event",
+        "note",
+        &format!("involvedObject: {about}, reportingComponent: a.test/b, {common}"),
+    );
     let moved = object(
         "events.k8s.io/v1/Event",
         "note",
         &format!("regarding: {about}, reportingController: a.test/b, {common}"),
     );
     site.run("install", &[core], "applySet: shop").success();
-    site.run("upgrade", &[moved], "applySet: shop").success().never_says("pruned");
+    site.run("upgrade", &[moved], "applySet: shop")
+        .success()
+        .never_says("pruned");
     assert!(site.is_present("events/note"));
 }
 
 #[test]
 fn a_selector_prunes_nothing_that_the_manifests_hold() {
     let site = Site::new();
-    let part = |name: &str| changed(config_map(name, ""), &format!("metadata: {{labels: {{part: {name}}}}}"));
+    let part = |name: &str| {
+        changed(
+            config_map(name, ""),
+            &format!("metadata: {{labels: {{part: {name}}}}}"),
+        )
+    };
     let objects = ["web", "db", "old"].map(part);
     site.run("install", &objects, "applySet: shop").success();
-    site.run("upgrade", &objects[..2], "applySet: shop, selector: part=web").success().says("configmap/old pruned");
-    site.run("upgrade", &objects[..2], "applySet: shop, selector: part=web").success().never_says("pruned");
+    site.run(
+        "upgrade",
+        &objects[..2],
+        "applySet: shop, selector: part=web",
+    )
+    .success()
+    .says("configmap/old pruned");
+    site.run(
+        "upgrade",
+        &objects[..2],
+        "applySet: shop, selector: part=web",
+    )
+    .success()
+    .never_says("pruned");
     assert!(site.is_present("configmap/db"));
 }
 
 #[test]
 fn a_file_that_moved_into_an_unread_subfolder_is_not_pruned() {
     let site = Site::new();
-    let step = |fields: &str| site.mixin.step("upgrade", format!("{{manifests: [app], applySet: shop, {fields}}}"));
-    site.mixin.write("app/web.yaml", config_map("web", "").to_string());
-    let file = site.mixin.write("app/db.yaml", config_map("db", "").to_string());
+    let step = |fields: &str| {
+        site.mixin.step(
+            "upgrade",
+            format!("{{manifests: [app], applySet: shop, {fields}}}"),
+        )
+    };
+    site.mixin
+        .write("app/web.yaml", config_map("web", "").to_string());
+    let file = site
+        .mixin
+        .write("app/db.yaml", config_map("db", "").to_string());
     step("").success();
     std::fs::remove_file(file).unwrap();
-    site.mixin.write("app/data/db.yaml", config_map("db", "").to_string());
+    site.mixin
+        .write("app/data/db.yaml", config_map("db", "").to_string());
 
-    step("").failure().says("would be pruned, while the manifests in `app/data` are not read");
+    step("")
+        .failure()
+        .says("would be pruned, while the manifests in `app/data` are not read");
     step("recursive: true").success().says("2 unchanged");
-    step("recursive: false").success().says("configmap/db pruned");
+    step("recursive: false")
+        .success()
+        .says("configmap/db pruned");
 }
 
 #[test]
 fn a_renamed_service_gets_the_node_port_of_the_one_that_is_pruned() {
     let site = Site::new();
     let service = |name: &str, port: &Value| {
-        object("v1/Service", name, &format!("spec: {{type: NodePort, ports: [{{port: 80, nodePort: {port}}}]}}"))
+        object(
+            "v1/Service",
+            name,
+            &format!("spec: {{type: NodePort, ports: [{{port: 80, nodePort: {port}}}]}}"),
+        )
     };
     let node_port = |name: &str| site.live(name)["spec"]["ports"][0]["nodePort"].clone();
-    site.run("install", &[service("old", &Value::Null)], "applySet: shop").success();
+    site.run("install", &[service("old", &Value::Null)], "applySet: shop")
+        .success();
     let port = node_port("service/old");
-    site.plan("upgrade", &[service("new", &port)], "applySet: shop").success();
-    site.run("upgrade", &[service("new", &port)], "applySet: shop").success().says("service/old pruned");
+    site.plan("upgrade", &[service("new", &port)], "applySet: shop")
+        .success();
+    site.run("upgrade", &[service("new", &port)], "applySet: shop")
+        .success()
+        .says("service/old pruned");
     assert_eq!(node_port("service/new"), port);
 }

@@ -8,11 +8,19 @@ use std::path::PathBuf;
 
 fn files(pattern: &str) -> Vec<PathBuf> {
     let root = glob::Pattern::escape(project_path("").to_str().unwrap());
-    glob::glob(&format!("{root}/{pattern}")).unwrap().map(Result::unwrap).collect()
+    glob::glob(&format!("{root}/{pattern}"))
+        .unwrap()
+        .map(Result::unwrap)
+        .collect()
 }
 
 fn pages() -> Vec<PathBuf> {
-    [files("README.md"), files("docs/*.md"), files("examples/**/*.md")].concat()
+    [
+        files("README.md"),
+        files("docs/*.md"),
+        files("examples/**/*.md"),
+    ]
+    .concat()
 }
 
 #[test]
@@ -30,11 +38,16 @@ fn every_yaml_example_passes_the_schema_and_lint() {
     let mut examples: Vec<(PathBuf, String)> = Vec::new();
     for page in pages() {
         examples.extend(
-            block.captures_iter(&read_to_string(&page).unwrap()).map(|found| (page.clone(), found[1].to_owned())),
+            block
+                .captures_iter(&read_to_string(&page).unwrap())
+                .map(|found| (page.clone(), found[1].to_owned())),
         );
     }
-    examples
-        .extend(files("examples/*/porter.yaml").into_iter().map(|file| (file.clone(), read_to_string(file).unwrap())));
+    examples.extend(
+        files("examples/*/porter.yaml")
+            .into_iter()
+            .map(|file| (file.clone(), read_to_string(file).unwrap())),
+    );
     assert!(examples.len() > 10);
     for (page, text) in examples {
         let mut document: serde_yaml::Value = serde_yaml::from_str(&text).unwrap();
@@ -42,7 +55,12 @@ fn every_yaml_example_passes_the_schema_and_lint() {
         let document = serde_json::to_value(document).unwrap();
         let mut is_ours = false;
         for (key, entries) in document.as_object().unwrap() {
-            for entry in entries.as_array().into_iter().flatten().filter(|entry| entry.get("kubernetes").is_some()) {
+            for entry in entries
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter(|entry| entry.get("kubernetes").is_some())
+            {
                 let problems: Vec<String> = if key == "mixins" { &config } else { &step }
                     .iter_errors(entry)
                     .map(|error| error.to_string())
@@ -51,7 +69,11 @@ fn every_yaml_example_passes_the_schema_and_lint() {
                 is_ours = true;
             }
         }
-        assert!(is_ours, "{} has an example with nothing of this mixin:\n{text}", page.display());
+        assert!(
+            is_ours,
+            "{} has an example with nothing of this mixin:\n{text}",
+            page.display()
+        );
         assert_eq!(
             mixin.run(&["lint"], &text).success().json(),
             Value::Array(Vec::new()),
@@ -75,7 +97,11 @@ fn every_link_leads_to_a_page_and_its_heading() {
     let mut broken = Vec::new();
     for page in pages() {
         for found in link.captures_iter(&read_to_string(&page).unwrap()) {
-            let target = if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
+            let target = if found[1].is_empty() {
+                page.clone()
+            } else {
+                page.with_file_name(&found[1])
+            };
             let has_heading = |name: regex::Match| {
                 read_to_string(&target)
                     .unwrap()
@@ -93,11 +119,20 @@ fn every_link_leads_to_a_page_and_its_heading() {
 #[test]
 fn imports_point_down_the_list_in_the_architecture_page() {
     let page = read_to_string(project_path("docs/architecture.md")).unwrap();
-    let layers: Vec<String> =
-        Regex::new(r"(?m)^\| `(\w+)` \|").unwrap().captures_iter(&page).map(|row| row[1].to_owned()).collect();
+    let layers: Vec<String> = Regex::new(r"(?m)^\| `(\w+)` \|")
+        .unwrap()
+        .captures_iter(&page)
+        .map(|row| row[1].to_owned())
+        .collect();
     let level = |module: &str| layers.iter().position(|layer| layer == module);
-    let (import, word) = (Regex::new(r"crate::(\w+|\{[^}]*\})").unwrap(), Regex::new(r"\w+").unwrap());
-    for file in files("pkg/**/*.rs").into_iter().filter(|file| !file.ends_with("lib.rs")) {
+    let (import, word) = (
+        Regex::new(r"crate::(\w+|\{[^}]*\})").unwrap(),
+        Regex::new(r"\w+").unwrap(),
+    );
+    for file in files("pkg/**/*.rs")
+        .into_iter()
+        .filter(|file| !file.ends_with("lib.rs"))
+    {
         let module = file
             .strip_prefix(project_path("pkg"))
             .unwrap()
@@ -109,7 +144,10 @@ fn imports_point_down_the_list_in_the_architecture_page() {
             .trim_end_matches(".rs");
         let own = level(module).unwrap_or_else(|| panic!("`{module}` is not in the list"));
         let text = read_to_string(&file).unwrap();
-        for name in import.find_iter(&text).flat_map(|found| word.find_iter(found.as_str())) {
+        for name in import
+            .find_iter(&text)
+            .flat_map(|found| word.find_iter(found.as_str()))
+        {
             assert!(
                 level(name.as_str()).is_none_or(|used| used >= own),
                 "{} imports `{}`",

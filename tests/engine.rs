@@ -7,20 +7,38 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 /// The objects of an outcome's lines, in the order printed.
 fn order(outcome: &Outcome) -> Vec<&str> {
-    outcome.stdout.lines().filter_map(|line| Some(line.split_once(' ')?.0.split_once('/')?.1)).collect()
+    outcome
+        .stdout
+        .lines()
+        .filter_map(|line| Some(line.split_once(' ')?.0.split_once('/')?.1))
+        .collect()
 }
 
 fn rendered(objects: &[Value]) -> Vec<String> {
     let mixin = Mixin::offline();
-    mixin.write("a.json", json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string());
+    mixin.write(
+        "a.json",
+        json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string(),
+    );
     let list = mixin
-        .run(&["render", "-o", "json"], payload("install", &["{manifests: [a.json], namespace: shop}"]))
+        .run(
+            &["render", "-o", "json"],
+            payload("install", &["{manifests: [a.json], namespace: shop}"]),
+        )
         .success()
         .json();
-    list["items"].as_array().unwrap().iter().map(|item| item["metadata"]["name"].as_str().unwrap().to_owned()).collect()
+    list["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item["metadata"]["name"].as_str().unwrap().to_owned())
+        .collect()
 }
 
-fn through(site: Site, decide: impl Fn(&Request) -> Fault + Send + Sync + 'static) -> (Site, FaultProxy) {
+fn through(
+    site: Site,
+    decide: impl Fn(&Request) -> Fault + Send + Sync + 'static,
+) -> (Site, FaultProxy) {
     let proxy = FaultProxy::start(site.cluster, decide);
     let kubeconfig = proxy.kubeconfig_with_token(&site.cluster.token(), &site.namespace);
     (site.with(|mixin| mixin.kubeconfig(kubeconfig)), proxy)
@@ -38,17 +56,27 @@ fn any_order_works_in_one_run() {
         let mut objects = vec![
             widgets.one("a", ""),
             object("v1/Pod", "named", &pod),
-            object("v1/Pod", "default-account", "spec: {containers: [{name: a, image: a}]}"),
+            object(
+                "v1/Pod",
+                "default-account",
+                "spec: {containers: [{name: a, image: a}]}",
+            ),
             object("v1/ServiceAccount", "runner", ""),
             object("scheduling.k8s.io/v1/PriorityClass", &class, "value: 1"),
             widgets.crd(),
             object("v1/Namespace", &namespace, ""),
         ];
         random.shuffle(&mut objects);
-        site.run("install", &objects, &format!("namespace: {namespace}")).success().says("7 objects: 7 created");
-        site.run("uninstall", &objects, &format!("namespace: {namespace}, wait: false"))
+        site.run("install", &objects, &format!("namespace: {namespace}"))
             .success()
-            .says("7 objects: 7 deleted");
+            .says("7 objects: 7 created");
+        site.run(
+            "uninstall",
+            &objects,
+            &format!("namespace: {namespace}, wait: false"),
+        )
+        .success()
+        .says("7 objects: 7 deleted");
     }
 }
 
@@ -67,19 +95,37 @@ fn stages_follow_need_and_keep_what_the_written_order_says() {
     };
     let crd = changed(widgets.crd(), "metadata: {name: crd}");
     let service = object("v1/Service", "service", "spec: {selector: {app: operator}}");
-    let operator =
-        changed(deployment("operator", "a"), "spec: {template: {spec: {volumes: [{secret: {secretName: cert}}]}}}");
-    let (widget, app, settings) = (widgets.one("widget", ""), deployment("app", "a"), config_map("settings", ""));
+    let operator = changed(
+        deployment("operator", "a"),
+        "spec: {template: {spec: {volumes: [{secret: {secretName: cert}}]}}}",
+    );
+    let (widget, app, settings) = (
+        widgets.one("widget", ""),
+        deployment("app", "a"),
+        config_map("settings", ""),
+    );
     let check = |objects: &[&Value], expected: &str| {
-        assert_eq!(rendered(&objects.iter().copied().cloned().collect::<Vec<_>>()).join(" "), expected);
+        assert_eq!(
+            rendered(&objects.iter().copied().cloned().collect::<Vec<_>>()).join(" "),
+            expected
+        );
     };
-    check(&[&widget, &app, &hook("widgets", "other"), &settings, &crd], "crd settings app hook widget");
+    check(
+        &[&widget, &app, &hook("widgets", "other"), &settings, &crd],
+        "crd settings app hook widget",
+    );
     // A workload stays behind a custom resource that was written ahead of it.
     check(&[&crd, &widget, &app, &settings], "crd settings widget app");
     // An object stays behind a webhook that matches it, but what serves the webhook goes first.
     let everything = hook("'*'", "service");
     check(
-        &[&everything, &settings, &operator, &service, &object("v1/Secret", "cert", "")],
+        &[
+            &everything,
+            &settings,
+            &operator,
+            &service,
+            &object("v1/Secret", "cert", ""),
+        ],
         "service cert operator hook settings",
     );
     // A foreign custom resource, such as the webhook's Certificate, stays ahead of it.
@@ -95,9 +141,13 @@ fn stages_follow_need_and_keep_what_the_written_order_says() {
 fn an_object_given_twice_ends_as_the_later_one() {
     let site = Site::new();
     let twice = [config_map("a", "first: x"), config_map("a", "second: x")];
-    site.run("install", &twice, "").success().says("given twice: app.yaml:4 wins over app.yaml:2");
+    site.run("install", &twice, "")
+        .success()
+        .says("given twice: app.yaml:4 wins over app.yaml:2");
     assert_eq!(site.live("configmap/a")["data"], json!({"second": "x"}));
-    site.run("install", &twice, "").success().says("1 unchanged");
+    site.run("install", &twice, "")
+        .success()
+        .says("1 unchanged");
 }
 
 #[test]
@@ -109,12 +159,24 @@ fn an_object_that_follows_a_policy_is_judged_by_it() {
         "matchResources: {{namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {}}}}}}}",
         site.namespace
     );
-    let policy = format!("spec: {{{rules}, validations: [{{expression: 'false', message: no more}}]}}");
-    let binding = format!("spec: {{policyName: {}, validationActions: [Deny], {here}}}", site.namespace);
+    let policy =
+        format!("spec: {{{rules}, validations: [{{expression: 'false', message: no more}}]}}");
+    let binding = format!(
+        "spec: {{policyName: {}, validationActions: [Deny], {here}}}",
+        site.namespace
+    );
     let objects = [
         config_map("before", ""),
-        object(&format!("{group}/ValidatingAdmissionPolicy"), &site.namespace, &policy),
-        object(&format!("{group}/ValidatingAdmissionPolicyBinding"), &site.namespace, &binding),
+        object(
+            &format!("{group}/ValidatingAdmissionPolicy"),
+            &site.namespace,
+            &policy,
+        ),
+        object(
+            &format!("{group}/ValidatingAdmissionPolicyBinding"),
+            &site.namespace,
+            &binding,
+        ),
         config_map("after", ""),
     ];
     site.run("install", &objects, "")
@@ -133,7 +195,11 @@ fn a_webhook_that_insists_on_the_written_order_is_satisfied() {
             std::thread::sleep(std::time::Duration::from_millis(300));
             has_parent.store(true, Ordering::SeqCst);
         }
-        if has_parent.load(Ordering::SeqCst) { Ok(()) } else { Err("no parent".into()) }
+        if has_parent.load(Ordering::SeqCst) {
+            Ok(())
+        } else {
+            Err("no parent".into())
+        }
     });
     let objects = [
         widgets.crd(),
@@ -141,7 +207,9 @@ fn a_webhook_that_insists_on_the_written_order_is_satisfied() {
         widgets.one("parent", ""),
         widgets.one("child", ""),
     ];
-    site.run("install", &objects, "").success().says("4 created");
+    site.run("install", &objects, "")
+        .success()
+        .says("4 created");
 }
 
 #[test]
@@ -149,32 +217,65 @@ fn depends_on_waits_for_readiness_and_refuses_cycles_and_strangers() {
     let site = Site::new();
     let after = |object: Value, reference: &str| {
         let reference = reference.replace("NS", &format!("namespaces/{}", site.namespace));
-        changed(object, &format!("metadata: {{annotations: {{config.kubernetes.io/depends-on: '{reference}'}}}}"))
+        changed(
+            object,
+            &format!(
+                "metadata: {{annotations: {{config.kubernetes.io/depends-on: '{reference}'}}}}"
+            ),
+        )
     };
-    let cycle = [after(config_map("a", ""), "/NS/ConfigMap/b"), after(config_map("b", ""), "/NS/ConfigMap/a")];
-    site.run("install", &cycle, "").failure().says("in a cycle: configmap/a (app.yaml:2) -> configmap/b");
-    site.run("install", &cycle[..1], "").failure().says("neither in this step nor in the cluster");
-    site.run("install", &[after(config_map("a", ""), "b")], "").failure().says("GROUP/KIND/NAME");
+    let cycle = [
+        after(config_map("a", ""), "/NS/ConfigMap/b"),
+        after(config_map("b", ""), "/NS/ConfigMap/a"),
+    ];
+    site.run("install", &cycle, "")
+        .failure()
+        .says("in a cycle: configmap/a (app.yaml:2) -> configmap/b");
+    site.run("install", &cycle[..1], "")
+        .failure()
+        .says("neither in this step nor in the cluster");
+    site.run("install", &[after(config_map("a", ""), "b")], "")
+        .failure()
+        .says("GROUP/KIND/NAME");
 
-    let objects = [after(config_map("a", ""), "apps/NS/Deployment/db"), deployment("db", "a")];
+    let objects = [
+        after(config_map("a", ""), "apps/NS/Deployment/db"),
+        deployment("db", "a"),
+    ];
     let mut step = site.spawn("install", &objects, "");
     step.wait_until_it_says("waiting for deployment.apps/db");
     assert!(site.get("configmap/a").is_none());
     site.set_status("deployment/db", crate::readiness::available());
     step.wait().success();
-    assert_eq!(order(&site.run("uninstall", &objects, "").success()), ["a", "db"]);
+    assert_eq!(
+        order(&site.run("uninstall", &objects, "").success()),
+        ["a", "db"]
+    );
 }
 
 #[test]
 fn finalizers_finish_while_their_controller_still_runs() {
     let (site, widgets) = (Site::new(), Widgets::new());
     let held = |name| {
-        widgets.one(name, &format!("metadata: {{namespace: {}, finalizers: [example.test/hold]}}", site.namespace))
+        widgets.one(
+            name,
+            &format!(
+                "metadata: {{namespace: {}, finalizers: [example.test/hold]}}",
+                site.namespace
+            ),
+        )
     };
-    let objects = [widgets.crd(), held("ours"), deployment("controller", "a"), config_map("settings", "")];
+    let objects = [
+        widgets.crd(),
+        held("ours"),
+        deployment("controller", "a"),
+        config_map("settings", ""),
+    ];
     site.run("install", &objects, "").success();
     site.cluster.create(&held("someone-elses"));
-    site.run("uninstall", &objects, "timeout: 1").failure().says("is not gone: finalizer example.test/hold");
+    site.run("uninstall", &objects, "timeout: 1")
+        .failure()
+        .says("is not gone: finalizer example.test/hold");
 
     let step = site.spawn("uninstall", &objects, "");
     for name in ["ours", "someone-elses"] {
@@ -182,7 +283,10 @@ fn finalizers_finish_while_their_controller_still_runs() {
             site.live(&widgets.named(name))["metadata"]["deletionTimestamp"].is_string()
         });
         assert!(site.get("deployment/controller").is_some());
-        site.patch(&widgets.named(name), json!({"metadata": {"finalizers": null}}));
+        site.patch(
+            &widgets.named(name),
+            json!({"metadata": {"finalizers": null}}),
+        );
     }
     assert!(order(&step.wait().success()).ends_with(&["controller", "settings"]));
     assert!(site.get(&widgets.crd_name()).is_none());
@@ -191,10 +295,15 @@ fn finalizers_finish_while_their_controller_still_runs() {
 #[test]
 fn wait_false_does_not_wait_and_a_dying_object_is_pointed_out() {
     let site = Site::new();
-    let held = [changed(config_map("a", ""), "metadata: {finalizers: [example.test/hold]}")];
+    let held = [changed(
+        config_map("a", ""),
+        "metadata: {finalizers: [example.test/hold]}",
+    )];
     site.run("install", &held, "").success();
     site.run("uninstall", &held, "wait: false").success();
-    site.run("install", &held, "").success().says("is being deleted");
+    site.run("install", &held, "")
+        .success()
+        .says("is being deleted");
 }
 
 #[test]
@@ -216,33 +325,67 @@ fn what_passes_by_itself_is_retried() {
                 Fault::Pass
             }
         });
-        site.run("install", &[deployment("web", "a")], "").success().says("web created");
-        site.run("upgrade", &[merged_deployment("web", "b")], "").success().says("web configured");
-        site.run("uninstall", &[deployment("web", "b")], "").success();
+        site.run("install", &[deployment("web", "a")], "")
+            .success()
+            .says("web created");
+        site.run("upgrade", &[merged_deployment("web", "b")], "")
+            .success()
+            .says("web configured");
+        site.run("uninstall", &[deployment("web", "b")], "")
+            .success();
         assert!(site.get("deployment/web").is_none());
     }
 }
 
 #[test]
 fn a_merge_outlasts_server_errors_while_kubectl_reads_the_schema_and_the_kinds() {
-    for (path, code) in [("/openapi/v2", 500), ("/openapi/v2", 504), ("/api", 500), ("/api", 504)] {
+    for (path, code) in [
+        ("/openapi/v2", 500),
+        ("/openapi/v2", 504),
+        ("/api", 500),
+        ("/api", 504),
+    ] {
         let is_due = AtomicBool::new(true);
         let (site, _proxy) = through(Site::new(), move |request| {
-            let is_kubectl = request.header("user-agent").is_some_and(|agent| agent.starts_with("kubectl"));
-            let fails = is_kubectl && request.path() == path && is_due.swap(false, Ordering::SeqCst);
-            if fails { Fault::Status(code) } else { Fault::Pass }
+            let is_kubectl = request
+                .header("user-agent")
+                .is_some_and(|agent| agent.starts_with("kubectl"));
+            let fails =
+                is_kubectl && request.path() == path && is_due.swap(false, Ordering::SeqCst);
+            if fails {
+                Fault::Status(code)
+            } else {
+                Fault::Pass
+            }
         });
         site.run("install", &[deployment("web", "a")], "").success();
-        site.run("upgrade", &[merged_deployment("web", "b")], "").success().says("web configured");
+        site.run("upgrade", &[merged_deployment("web", "b")], "")
+            .success()
+            .says("web configured");
     }
 }
 
 #[test]
 fn a_refusal_is_not_retried_and_a_lasting_fault_ends_at_the_timeout() {
-    let refuse = |code| move |request: &Request| if request.is_write() { Fault::Status(code) } else { Fault::Pass };
+    let refuse = |code| {
+        move |request: &Request| {
+            if request.is_write() {
+                Fault::Status(code)
+            } else {
+                Fault::Pass
+            }
+        }
+    };
     let (site, proxy) = through(Site::new(), refuse(403));
     site.run("install", &[config_map("a", "")], "").failure();
-    assert_eq!(proxy.requests().iter().filter(|request| request.is_write()).count(), 1);
+    assert_eq!(
+        proxy
+            .requests()
+            .iter()
+            .filter(|request| request.is_write())
+            .count(),
+        1
+    );
 
     let (site, _proxy) = through(Site::new(), refuse(503));
     site.run("install", &[config_map("a", "")], "timeout: 2")
@@ -259,9 +402,20 @@ fn a_webhook_that_is_not_up_yet_is_waited_for() {
     let server = Server::https(move |request| {
         let (review, is_up) = (request.json(), flag.load(Ordering::SeqCst));
         let answer = json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": {"uid": review["request"]["uid"], "allowed": true}});
-        if is_up { Response::json(&answer) } else { Response::hang_up() }
+        if is_up {
+            Response::json(&answer)
+        } else {
+            Response::hang_up()
+        }
     });
-    let mut step = site.spawn("install", &[site.webhook(&server, "", &["configmaps"]), config_map("a", "")], "");
+    let mut step = site.spawn(
+        "install",
+        &[
+            site.webhook(&server, "", &["configmaps"]),
+            config_map("a", ""),
+        ],
+        "",
+    );
     step.wait_until_it_says("failed calling webhook");
     is_up.store(true, Ordering::SeqCst);
     step.wait().success().says("configmap/a created");
@@ -272,13 +426,25 @@ fn requests_run_concurrently_within_a_bound_and_lines_keep_their_order() {
     let (under_way, most) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
     let peak = most.clone();
     let (site, _proxy) = through(Site::new(), move |_| {
-        peak.fetch_max(under_way.fetch_add(1, Ordering::SeqCst) + 1, Ordering::SeqCst);
+        peak.fetch_max(
+            under_way.fetch_add(1, Ordering::SeqCst) + 1,
+            Ordering::SeqCst,
+        );
         std::thread::sleep(std::time::Duration::from_millis(fastrand::u64(200..400)));
         under_way.fetch_sub(1, Ordering::SeqCst);
         Fault::Pass
     });
     let names: Vec<String> = (0..80).rev().map(|number| format!("c{number}")).collect();
-    let outcome = site.run("install", &names.iter().map(|name| config_map(name, "")).collect::<Vec<_>>(), "").success();
+    let outcome = site
+        .run(
+            "install",
+            &names
+                .iter()
+                .map(|name| config_map(name, ""))
+                .collect::<Vec<_>>(),
+            "",
+        )
+        .success();
     assert_eq!(order(&outcome), names);
     assert!((2..=32).contains(&most.load(Ordering::SeqCst)));
     outcome.never_says("\x1b").never_says("\r");
@@ -295,9 +461,14 @@ fn a_volume_does_not_hold_up_the_namespace_that_frees_it() {
     let objects = [object("v1/Namespace", &namespace, ""), volume];
     site.run("install", &objects, "").success();
     let mut step = site.spawn("uninstall", &objects, "");
-    eventually("the Namespace is gone", || site.get(&format!("namespace/{namespace}")).is_none());
+    eventually("the Namespace is gone", || {
+        site.get(&format!("namespace/{namespace}")).is_none()
+    });
     assert!(step.is_running());
-    site.patch(&format!("persistentvolume/{namespace}"), json!({"metadata": {"finalizers": null}}));
+    site.patch(
+        &format!("persistentvolume/{namespace}"),
+        json!({"metadata": {"finalizers": null}}),
+    );
     step.wait().success();
 }
 
@@ -305,14 +476,23 @@ fn a_volume_does_not_hold_up_the_namespace_that_frees_it() {
 fn a_wait_for_a_dependency_holds_up_nothing_that_the_dependency_needs() {
     let (site, widgets) = (Site::new(), Widgets::new());
     let reference = format!("apps/namespaces/{}/Deployment/operator", site.namespace);
-    let waiting =
-        widgets.one("waiting", &format!("metadata: {{annotations: {{config.kubernetes.io/depends-on: {reference}}}}}"));
+    let waiting = widgets.one(
+        "waiting",
+        &format!("metadata: {{annotations: {{config.kubernetes.io/depends-on: {reference}}}}}"),
+    );
     let step = site.spawn(
         "install",
-        &[widgets.crd(), deployment("operator", "a"), waiting, widgets.one("certificate", "")],
+        &[
+            widgets.crd(),
+            deployment("operator", "a"),
+            waiting,
+            widgets.one("certificate", ""),
+        ],
         "",
     );
-    eventually("the certificate is applied", || site.get(&widgets.named("certificate")).is_some());
+    eventually("the certificate is applied", || {
+        site.get(&widgets.named("certificate")).is_some()
+    });
     site.set_status("deployment/operator", crate::readiness::available());
     step.wait().success().says("4 created");
 }
@@ -322,7 +502,10 @@ fn a_built_in_object_is_finalized_while_its_controller_still_runs() {
     let site = Site::new();
     let objects = [config_map("held", ""), deployment("controller", "a")];
     site.run("install", &objects, "").success();
-    site.patch("configmap/held", json!({"metadata": {"finalizers": ["example.test/hold"]}}));
+    site.patch(
+        "configmap/held",
+        json!({"metadata": {"finalizers": ["example.test/hold"]}}),
+    );
     let mut step = site.spawn("uninstall", &objects, "");
     step.wait_until_it_says("configmap/held deleted");
     assert!(site.get("deployment/controller").is_some());
@@ -334,22 +517,36 @@ fn a_built_in_object_is_finalized_while_its_controller_still_runs() {
 fn a_pod_gets_in_under_the_rules_that_are_written_ahead_of_it() {
     let (site, name) = (Site::new(), unique("guarded"));
     let namespace = |level: &str| {
-        object("v1/Namespace", &name, &format!("metadata: {{labels: {{pod-security.kubernetes.io/enforce: {level}}}}}"))
+        object(
+            "v1/Namespace",
+            &name,
+            &format!("metadata: {{labels: {{pod-security.kubernetes.io/enforce: {level}}}}}"),
+        )
     };
     let pod = |pod: &str| {
         object(
             "v1/Pod",
             pod,
-            &format!("metadata: {{namespace: {name}}}, spec: {{containers: [{{name: a, image: a}}]}}"),
+            &format!(
+                "metadata: {{namespace: {name}}}, spec: {{containers: [{{name: a, image: a}}]}}"
+            ),
         )
     };
-    site.run("install", &[namespace("privileged"), pod("a"), namespace("restricted")], "")
-        .success()
-        .says("pod/a created");
+    site.run(
+        "install",
+        &[namespace("privileged"), pod("a"), namespace("restricted")],
+        "",
+    )
+    .success()
+    .says("pod/a created");
     assert_eq!(
         site.live(&format!("namespace/{name}"))["metadata"]["labels"]["pod-security.kubernetes.io/enforce"],
         "restricted"
     );
-    site.plan("upgrade", &[namespace("privileged"), pod("b")], "").success().says("rules that this plan changes");
-    site.plan("upgrade", &[namespace("restricted"), pod("b")], "").failure().says("violates PodSecurity");
+    site.plan("upgrade", &[namespace("privileged"), pod("b")], "")
+        .success()
+        .says("rules that this plan changes");
+    site.plan("upgrade", &[namespace("restricted"), pod("b")], "")
+        .failure()
+        .says("violates PodSecurity");
 }

@@ -19,7 +19,8 @@ const EXACT: &str = r#"{"dynamicDownload": {"versionMatch": "exact"}}"#;
 const DISABLED: &str = r#"{"dynamicDownload": {"disabled": true}}"#;
 const DOWNLOADED: &str = "Using kubectl v1.34.3 for server v1.34.3: downloaded from";
 const CACHED: &str = "Using kubectl v1.34.3 for server v1.34.3: the cached one matches";
-const FELL_BACK: &str = "Using kubectl v1.31.4 for server v1.34.3: the one on PATH is the nearest at hand";
+const FELL_BACK: &str =
+    "Using kubectl v1.31.4 for server v1.34.3: the one on PATH is the nearest at hand";
 
 /// A bundle whose built-in kubectl is too old for the cluster.
 fn outdated(mirror: &Server) -> Mixin {
@@ -29,7 +30,10 @@ fn outdated(mirror: &Server) -> Mixin {
 /// A step that creates a ConfigMap, and has the fitted kubectl read it back.
 fn step(mixin: &Mixin) -> String {
     let name = unique("fitted");
-    mixin.write(&name, format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\ndata: {{a: read}}"));
+    mixin.write(
+        &name,
+        format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\ndata: {{a: read}}"),
+    );
     format!(
         "manifests: [{name}]\noutputs: [{{name: a, resourceType: cm, resourceName: {name}, jsonPath: '{{.data.a}}'}}]"
     )
@@ -44,15 +48,34 @@ fn start(mixin: &Mixin) -> Running {
 fn install(mixin: &Mixin) -> Outcome {
     let _ = fs::remove_file(mixin.folder("outputs").join("a"));
     let outcome = start(mixin).wait();
-    assert_eq!(mixin.try_output("a").as_deref(), (outcome.code == Some(0)).then_some(&b"read"[..]), "{outcome}");
+    assert_eq!(
+        mixin.try_output("a").as_deref(),
+        (outcome.code == Some(0)).then_some(&b"read"[..]),
+        "{outcome}"
+    );
     outcome
 }
 
 fn files(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    paths.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
+    let paths = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    paths
+        .flat_map(|path| {
+            if path.is_dir() {
+                files(&path)
+            } else {
+                vec![path]
+            }
+        })
+        .collect()
 }
 
 fn executables(folder: &Path) -> Vec<PathBuf> {
-    files(folder).into_iter().filter(|path| path.metadata().unwrap().permissions().mode() & 0o111 != 0).collect()
+    files(folder)
+        .into_iter()
+        .filter(|path| path.metadata().unwrap().permissions().mode() & 0o111 != 0)
+        .collect()
 }

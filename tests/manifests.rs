@@ -12,8 +12,8 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::support::{
-    Cluster, Mixin, Outcome, Response, Running, SERVER_VERSION, Server, Site, eventually, kubectl_path, payload,
-    project_path, shared_data,
+    Cluster, Mixin, Outcome, Response, Running, SERVER_VERSION, Server, Site, eventually,
+    kubectl_path, payload, project_path, shared_data,
 };
 
 fn config_map(name: &str) -> String {
@@ -35,24 +35,37 @@ fn render(mixin: &Mixin, step: Value) -> Outcome {
 
 #[track_caller]
 fn items(rendered: Outcome) -> Vec<Value> {
-    rendered.success().json()["items"].as_array().unwrap().clone()
+    rendered.success().json()["items"]
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 fn names(objects: &[Value]) -> Vec<&str> {
-    objects.iter().map(|object| object["metadata"]["name"].as_str().unwrap()).collect()
+    objects
+        .iter()
+        .map(|object| object["metadata"]["name"].as_str().unwrap())
+        .collect()
 }
 
 /// Has kubectl read `entries` and print them, each with a label that `read_by_kubectl` takes off again.
 fn kubectl_reads(mixin: &Mixin, entries: &[&str]) -> Outcome {
     let mut command = mixin.command(kubectl_path(SERVER_VERSION));
     command.args(["label", "--local", "read=1", "--output=json"]);
-    Running::start(command.args(entries.iter().map(|entry| format!("--filename={entry}"))), "").wait()
+    Running::start(
+        command.args(entries.iter().map(|entry| format!("--filename={entry}"))),
+        "",
+    )
+    .wait()
 }
 
 #[track_caller]
 fn read_by_kubectl(mixin: &Mixin, entries: &[&str]) -> Vec<Value> {
     let printed = kubectl_reads(mixin, entries).success().stdout;
-    serde_json::Deserializer::from_str(&printed).into_iter().map(|object| comparable(object.unwrap())).collect()
+    serde_json::Deserializer::from_str(&printed)
+        .into_iter()
+        .map(|object| comparable(object.unwrap()))
+        .collect()
 }
 
 /// Go prints the float 1e19 with all its digits, which reads here as an integer.
@@ -69,7 +82,10 @@ fn restore_large_floats(value: &mut Value) {
 fn comparable(mut object: Value) -> Value {
     restore_large_floats(&mut object);
     let metadata = object["metadata"].as_object_mut().unwrap();
-    let mut labels = metadata.remove("labels").and_then(|labels| labels.as_object().cloned()).unwrap_or_default();
+    let mut labels = metadata
+        .remove("labels")
+        .and_then(|labels| labels.as_object().cloned())
+        .unwrap_or_default();
     labels.remove("read");
     metadata.insert("labels".into(), labels.into());
     metadata.retain(|key, value| key != "namespace" || value != "default");
@@ -80,20 +96,31 @@ fn comparable(mut object: Value) -> Value {
 fn assert_same_objects(ours: Vec<Value>, theirs: Vec<Value>) {
     let sorted = |objects: Vec<Value>| {
         let mut objects: Vec<Value> = objects.into_iter().map(comparable).collect();
-        objects.sort_by_key(|object| (object["kind"].to_string(), object["metadata"]["name"].to_string()));
+        objects.sort_by_key(|object| {
+            (
+                object["kind"].to_string(),
+                object["metadata"]["name"].to_string(),
+            )
+        });
         objects
     };
     let (ours, theirs) = (sorted(ours), sorted(theirs));
     assert_eq!(names(&ours), names(&theirs));
     for (ours, theirs) in ours.iter().zip(&theirs) {
-        assert!(ours == theirs, "the mixin read\n{ours}\nand kubectl\n{theirs}");
+        assert!(
+            ours == theirs,
+            "the mixin read\n{ours}\nand kubectl\n{theirs}"
+        );
     }
 }
 
 /// Both read `entry` to these objects, in this order.
 #[track_caller]
 fn assert_both_read(mixin: &Mixin, entry: &str, expected: &[&str]) {
-    let (ours, theirs) = (items(render(mixin, json!({"manifests": [entry]}))), read_by_kubectl(mixin, &[entry]));
+    let (ours, theirs) = (
+        items(render(mixin, json!({"manifests": [entry]}))),
+        read_by_kubectl(mixin, &[entry]),
+    );
     assert_eq!(names(&ours), expected, "{entry}");
     assert_eq!(names(&theirs), expected, "{entry}");
     assert_same_objects(ours, theirs);
@@ -101,7 +128,9 @@ fn assert_both_read(mixin: &Mixin, entry: &str, expected: &[&str]) {
 
 #[track_caller]
 fn assert_both_refuse(mixin: &Mixin, entry: &str, message: &str) {
-    render(mixin, json!({"manifests": [entry]})).failure().says(message);
+    render(mixin, json!({"manifests": [entry]}))
+        .failure()
+        .says(message);
     kubectl_reads(mixin, &[entry]).failure();
 }
 
@@ -115,12 +144,19 @@ fn compare(mixin: &Mixin, texts: impl Iterator<Item = String>) -> Vec<String> {
     };
     let files: Vec<String> = texts.enumerate().map(write).collect();
     let errors = kubectl_reads(mixin, &["cases"]).stderr;
-    let (refused, read): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| errors.contains(file));
-    assert!(read.len() > refused.len(), "kubectl refuses most cases: {errors}");
+    let (refused, read): (Vec<_>, Vec<_>) =
+        files.into_iter().partition(|file| errors.contains(file));
+    assert!(
+        read.len() > refused.len(),
+        "kubectl refuses most cases: {errors}"
+    );
     let theirs = read_by_kubectl(mixin, &read.iter().map(String::as_str).collect::<Vec<_>>());
     let step = json!({"manifests": read, "validate": false});
     assert_same_objects(items(render(mixin, step.clone())), theirs.clone());
-    mixin.write_bytes("rendered.yaml", render_as(mixin, &step, &[]).success().stdout);
+    mixin.write_bytes(
+        "rendered.yaml",
+        render_as(mixin, &step, &[]).success().stdout,
+    );
     assert_same_objects(read_by_kubectl(mixin, &["rendered.yaml"]), theirs);
     refused
 }
@@ -150,8 +186,12 @@ fn awkward_yaml_is_read_or_refused_as_by_kubectl() {
 
 fn random_scalar(random: &mut Rng) -> String {
     let pieces: Vec<&str> =
-        "0 1 7 9 0x 0o 0b e E _ . - + : F y No on null ~ é 99999999999 # , \\n \\' '' <".split(' ').collect();
-    let text: String = (0..random.usize(1..5)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        "0 1 7 9 0x 0o 0b e E _ . - + : F y No on null ~ é 99999999999 # , \\n \\' '' <"
+            .split(' ')
+            .collect();
+    let text: String = (0..random.usize(1..5))
+        .map(|_| pieces[random.usize(..pieces.len())])
+        .collect();
     match random.usize(..12) {
         0 => format!("\"{text}\""),
         1 => format!("'{text}'"),
@@ -166,32 +206,68 @@ fn random_node(random: &mut Rng, indent: usize) -> String {
     match random.usize(..if indent > 4 { 7 } else { 10 }) {
         0..3 => random_scalar(random),
         3 => format!("[{}, {}]", random_scalar(random), random_scalar(random)),
-        4 => format!("{{{}: {}, <<: *base}}", random_scalar(random), random_scalar(random)),
+        4 => format!(
+            "{{{}: {}, <<: *base}}",
+            random_scalar(random),
+            random_scalar(random)
+        ),
         5 => format!("{}{margin}{}", random_scalar(random), random_scalar(random)),
         6 => {
-            let header = random.choice(["|", "|-", "|+", ">", ">-", ">+ # note"]).unwrap();
-            let line = |_| format!("{margin}{}", random.choice(["", "a", "b ", " c", "# d"]).unwrap());
-            format!("{header}{margin}first{}", (0..3).map(line).collect::<String>())
+            let header = random
+                .choice(["|", "|-", "|+", ">", ">-", ">+ # note"])
+                .unwrap();
+            let line = |_| {
+                format!(
+                    "{margin}{}",
+                    random.choice(["", "a", "b ", " c", "# d"]).unwrap()
+                )
+            };
+            format!(
+                "{header}{margin}first{}",
+                (0..3).map(line).collect::<String>()
+            )
         }
-        7 => (0..2).map(|_| format!("{margin}- {}", random_node(random, indent + 2))).collect(),
-        _ => (0..2).map(|key| format!("{margin}k{key}: {}", random_node(random, indent + 2))).collect(),
+        7 => (0..2)
+            .map(|_| format!("{margin}- {}", random_node(random, indent + 2)))
+            .collect(),
+        _ => (0..2)
+            .map(|key| format!("{margin}k{key}: {}", random_node(random, indent + 2)))
+            .collect(),
     }
 }
 
 #[test]
 fn generated_yaml_is_read_as_by_kubectl() {
-    let mut random = Rng::with_seed(std::env::var("TEST_SEED").map_or(1, |seed| seed.parse().unwrap()));
+    let mut random =
+        Rng::with_seed(std::env::var("TEST_SEED").map_or(1, |seed| seed.parse().unwrap()));
     let case = |_| {
         let text = format!("base: &base {{b: 1}}\nv: {}\n", random_node(&mut random, 2));
-        if random.bool() { text } else { text.replace('\n', "\r\n") }
+        if random.bool() {
+            text
+        } else {
+            text.replace('\n', "\r\n")
+        }
     };
     compare(&Mixin::offline(), (0..1500).map(case));
 }
 
 fn yaml_files(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let files = paths.flat_map(|path| if path.is_dir() { yaml_files(&path) } else { vec![path] });
-    files.filter(|path| path.extension().is_some_and(|extension| extension == "yaml")).collect()
+    let paths = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let files = paths.flat_map(|path| {
+        if path.is_dir() {
+            yaml_files(&path)
+        } else {
+            vec![path]
+        }
+    });
+    files
+        .filter(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "yaml")
+        })
+        .collect()
 }
 
 #[test]
@@ -199,14 +275,22 @@ fn real_provider_releases_are_read_as_by_kubectl() {
     let Some(data) = shared_data() else { return };
     let (mixin, mut compared) = (Mixin::offline(), 0);
     // A provider's `metadata.yaml` is no object.
-    for path in yaml_files(&data).iter().filter(|path| !path.ends_with("metadata.yaml")) {
+    for path in yaml_files(&data)
+        .iter()
+        .filter(|path| !path.ends_with("metadata.yaml"))
+    {
         let file = path.to_str().unwrap();
         let rendered = render(&mixin, json!({"manifests": [file]}));
         if rendered.code == Some(0) {
             assert_same_objects(items(rendered), read_by_kubectl(&mixin, &[file]));
             compared += 1;
         } else {
-            assert_ne!(kubectl_reads(&mixin, &[file]).code, Some(0), "{}", rendered.stderr);
+            assert_ne!(
+                kubectl_reads(&mixin, &[file]).code,
+                Some(0),
+                "{}",
+                rendered.stderr
+            );
         }
     }
     assert!(compared > 10);
@@ -215,20 +299,38 @@ fn real_provider_releases_are_read_as_by_kubectl() {
 #[test]
 fn a_folder_gives_its_own_manifests_in_byte_order() {
     let mixin = Mixin::offline();
-    for (file, name) in [("a.yml", "a"), ("B.json", "b"), ("2.yaml", "two"), ("10.yaml", "ten"), (".h.yaml", "h")] {
+    for (file, name) in [
+        ("a.yml", "a"),
+        ("B.json", "b"),
+        ("2.yaml", "two"),
+        ("10.yaml", "ten"),
+        (".h.yaml", "h"),
+    ] {
         mixin.write(&format!("my app/{file}"), config_map(name));
     }
-    for file in ["upper.YAML", "notes.txt", "sub/deep.yaml", "folder.yaml/deep.yaml"] {
+    for file in [
+        "upper.YAML",
+        "notes.txt",
+        "sub/deep.yaml",
+        "folder.yaml/deep.yaml",
+    ] {
         mixin.write(&format!("my app/{file}"), config_map("other"));
     }
-    symlink(mixin.write("elsewhere", config_map("linked")), mixin.path("my app/link.yaml")).unwrap();
+    symlink(
+        mixin.write("elsewhere", config_map("linked")),
+        mixin.path("my app/link.yaml"),
+    )
+    .unwrap();
     symlink(mixin.path("my app"), mixin.path("alias")).unwrap();
     let expected = ["h", "ten", "two", "b", "a", "linked"];
     assert_both_read(&mixin, "my app", &expected);
     assert_both_read(&mixin, "alias/", &expected);
     assert_both_read(&mixin, "my app/notes.txt", &["other"]);
     // kubectl needs the slash.
-    assert_eq!(names(&items(render(&mixin, json!({"manifests": ["alias"]})))), expected);
+    assert_eq!(
+        names(&items(render(&mixin, json!({"manifests": ["alias"]})))),
+        expected
+    );
 }
 
 #[test]
@@ -267,7 +369,10 @@ fn a_comma_separates_paths_unless_it_is_quoted_or_in_a_real_name() {
     }
     assert_both_read(&mixin, "b,a", &["b", "a"]);
     assert_both_read(&mixin, "a,\"c,d\"", &["a", "cd"]);
-    assert_eq!(names(&items(render(&mixin, json!({"manifests": ["c,d"]})))), ["cd"]);
+    assert_eq!(
+        names(&items(render(&mixin, json!({"manifests": ["c,d"]})))),
+        ["cd"]
+    );
 }
 
 #[test]
@@ -276,7 +381,8 @@ fn lists_json_and_streams_are_read() {
     let (a, b) = (json_config_map("a"), json_config_map("b"));
     for text in [
         format!("apiVersion: v1\nkind: List\nitems: [{a}, {b}]"),
-        "apiVersion: v1\nkind: ConfigMapList\nitems: [metadata: {name: a}, metadata: {name: b}]".into(),
+        "apiVersion: v1\nkind: ConfigMapList\nitems: [metadata: {name: a}, metadata: {name: b}]"
+            .into(),
         format!(r#"{{"apiVersion": "v1", "kind": "List", "items": [{a}, {b}]}}"#),
         format!("{a}{b}"),
         format!("\n {a}\n\n{b}\n"),
@@ -285,7 +391,11 @@ fn lists_json_and_streams_are_read() {
         format!("---\n# only a comment\n---\nnull\n--- # comment\n{a}\n---\n---\n{b}\n---\n"),
         format!(
             "{a}\n{}",
-            b.replacen('{', r#"{"v": [1.0, 1e3, 0.1234567890123456789, "\ud83d\ude00\/"], "v2": 1, "v2": 2, "#, 1)
+            b.replacen(
+                '{',
+                r#"{"v": [1.0, 1e3, 0.1234567890123456789, "\ud83d\ude00\/"], "v2": 1, "v2": 2, "#,
+                1
+            )
         ),
     ] {
         mixin.write_bytes("f.yaml", text);
@@ -299,12 +409,17 @@ fn what_is_no_stream_of_objects_is_refused_with_its_line() {
     let a = json_config_map("a");
     for (text, message) in [
         (
-            format!("kind: List\napiVersion: v1\nitems:\n- {{kind: List, apiVersion: v1, items: [{a}]}}"),
+            format!(
+                "kind: List\napiVersion: v1\nitems:\n- {{kind: List, apiVersion: v1, items: [{a}]}}"
+            ),
             "f:4: a list inside",
         ),
         (format!("[{a}]"), "f:1: a list is not a Kubernetes object"),
         (format!("--- {a}"), "f:1: only a comment may follow `---`"),
-        (format!("{a}\n---\napiVersion: v1\nmetadata: {{name: b}}"), "f:3: the object has no `kind`"),
+        (
+            format!("{a}\n---\napiVersion: v1\nmetadata: {{name: b}}"),
+            "f:3: the object has no `kind`",
+        ),
         (format!("{a}\n{a}\n---\n{a}"), "f:3: invalid JSON"),
     ] {
         mixin.write_bytes("f", text);
@@ -317,37 +432,62 @@ fn files_are_read_however_they_were_saved() {
     let mixin = Mixin::offline();
     let text = config_map("a") + "data:\n  a: |\n    größe 😀\n    two\n";
     let marked = format!("\u{FEFF}{}", text.replace('\n', "\r\n"));
-    let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect::<Vec<_>>();
-    for bytes in [marked.clone().into_bytes(), utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes)] {
+    let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| {
+        text.encode_utf16().flat_map(order).collect::<Vec<_>>()
+    };
+    for bytes in [
+        marked.clone().into_bytes(),
+        utf16(&marked, u16::to_le_bytes),
+        utf16(&marked, u16::to_be_bytes),
+    ] {
         mixin.write_bytes("é f.yaml", bytes);
         assert_both_read(&mixin, "é f.yaml", &["a"]);
     }
     mixin.write_bytes("f.yaml", utf16(&text, u16::to_le_bytes));
     assert_both_refuse(&mixin, "f.yaml", "UTF-16 without a byte order mark");
 
-    mixin.write_bytes("f.yaml", [config_map("a").as_bytes(), b"# caf\xE9\n"].concat());
+    mixin.write_bytes(
+        "f.yaml",
+        [config_map("a").as_bytes(), b"# caf\xE9\n"].concat(),
+    );
     assert_both_read(&mixin, "f.yaml", &["a"]);
-    mixin.write_bytes("f.yaml", [config_map("a").as_bytes(), b"data: {a: caf\xE9}\n"].concat());
-    render(&mixin, json!({"manifests": ["f.yaml"]})).failure().says("f.yaml:4: a byte here is not UTF-8");
+    mixin.write_bytes(
+        "f.yaml",
+        [config_map("a").as_bytes(), b"data: {a: caf\xE9}\n"].concat(),
+    );
+    render(&mixin, json!({"manifests": ["f.yaml"]}))
+        .failure()
+        .says("f.yaml:4: a byte here is not UTF-8");
 }
 
 #[test]
 fn no_way_of_saving_a_file_gets_its_objects_pruned() {
     let site = Site::new();
     let (a, b) = (config_map("a"), config_map("b"));
-    site.mixin.write("app/kustomization.yaml", "resources: [f.yaml]");
+    site.mixin
+        .write("app/kustomization.yaml", "resources: [f.yaml]");
     let upgrade = |text: &str, source: &str| {
         site.mixin.write_bytes("app/f.yaml", text);
-        site.mixin.step("upgrade", format!("{{applySet: s, {source}}}"))
+        site.mixin
+            .step("upgrade", format!("{{applySet: s, {source}}}"))
     };
     let good = format!("{a}---\n{b}");
     upgrade(&good, "manifests: [app/f.yaml]").success();
     for source in ["manifests: [app/f.yaml]", "kustomize: [app]"] {
-        upgrade(&format!("{a}...\n{b}"), source).success().says("2 unchanged");
-        upgrade(&good.replace('\n', "\r"), source).success().says("2 unchanged");
-        upgrade(&format!("{b}{a}"), source).failure().says("f.yaml:5");
-        let flow = |name| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}\n");
-        upgrade(&(flow("a") + &flow("b")), source).failure().says("f.yaml:2");
+        upgrade(&format!("{a}...\n{b}"), source)
+            .success()
+            .says("2 unchanged");
+        upgrade(&good.replace('\n', "\r"), source)
+            .success()
+            .says("2 unchanged");
+        upgrade(&format!("{b}{a}"), source)
+            .failure()
+            .says("f.yaml:5");
+        let flow =
+            |name| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}\n");
+        upgrade(&(flow("a") + &flow("b")), source)
+            .failure()
+            .says("f.yaml:2");
     }
     assert!(site.get("configmap/b").is_some());
 }
@@ -355,11 +495,22 @@ fn no_way_of_saving_a_file_gets_its_objects_pruned() {
 #[test]
 fn a_recursive_step_reads_subfolders_at_any_depth() {
     let mixin = Mixin::offline();
-    for (file, name) in [("a.yaml", "a"), ("b/c.yaml", "c"), ("b/d/e.json", "e"), ("f.yaml", "f"), ("b/notes", "no")] {
+    for (file, name) in [
+        ("a.yaml", "a"),
+        ("b/c.yaml", "c"),
+        ("b/d/e.json", "e"),
+        ("f.yaml", "f"),
+        ("b/notes", "no"),
+    ] {
         mixin.write(&format!("app/{file}"), config_map(name));
     }
     symlink("..", mixin.path("app/b/loop")).unwrap();
-    let read = |recursive: Value| items(render(&mixin, json!({"manifests": ["app"], "recursive": recursive})));
+    let read = |recursive: Value| {
+        items(render(
+            &mixin,
+            json!({"manifests": ["app"], "recursive": recursive}),
+        ))
+    };
     assert_eq!(names(&read(true.into())), ["a", "c", "e", "f"]);
     assert_eq!(names(&read(false.into())), ["a", "f"]);
     assert_eq!(names(&read(Value::Null)), ["a", "f"]);
@@ -369,21 +520,33 @@ fn a_recursive_step_reads_subfolders_at_any_depth() {
 fn the_problems_of_all_entries_are_reported_together() {
     let mixin = Mixin::offline();
     mixin.write("bare/notes.txt", "");
-    mixin.write("generated.yaml", "apiVersion: batch/v1\nkind: Job\nmetadata: {generateName: a-}");
+    mixin.write(
+        "generated.yaml",
+        "apiVersion: batch/v1\nkind: Job\nmetadata: {generateName: a-}",
+    );
     mixin.write("nameless.yaml", "apiVersion: v1\nkind: ConfigMap");
-    let manifests =
-        ["missing.yaml", "bare", "-", "generated.yaml", "nameless.yaml", "s3://me:hunter2@bucket/a?hunter2"];
-    render(&mixin, json!({"manifests": manifests, "kustomize": ["absent", "nameless.yaml"]}))
-        .failure()
-        .says("`missing.yaml` does not exist")
-        .says("`bare` holds no `.yaml`")
-        .says("`-` cannot be a manifest")
-        .says("generated.yaml:1: the Job has only `metadata.generateName`")
-        .says("nameless.yaml:1: the ConfigMap has no `metadata.name`")
-        .says("`s3://bucket/a` is neither a file nor a URL")
-        .says("the kustomization `absent` does not exist")
-        .says("`nameless.yaml` is a file")
-        .never_says("hunter2");
+    let manifests = [
+        "missing.yaml",
+        "bare",
+        "-",
+        "generated.yaml",
+        "nameless.yaml",
+        "s3://me:hunter2@bucket/a?hunter2",
+    ];
+    render(
+        &mixin,
+        json!({"manifests": manifests, "kustomize": ["absent", "nameless.yaml"]}),
+    )
+    .failure()
+    .says("`missing.yaml` does not exist")
+    .says("`bare` holds no `.yaml`")
+    .says("`-` cannot be a manifest")
+    .says("generated.yaml:1: the Job has only `metadata.generateName`")
+    .says("nameless.yaml:1: the ConfigMap has no `metadata.name`")
+    .says("`s3://bucket/a` is neither a file nor a URL")
+    .says("the kustomization `absent` does not exist")
+    .says("`nameless.yaml` is a file")
+    .never_says("hunter2");
 }
 
 #[test]
@@ -391,7 +554,10 @@ fn a_file_without_objects_fails_an_install_but_not_an_uninstall() {
     let mixin = Mixin::on(Cluster::shared());
     for text in ["# nothing yet\n", "apiVersion: v1\nkind: List\nitems: []\n"] {
         mixin.write("empty.yaml", text);
-        mixin.step("install", "manifests: [empty.yaml]").failure().says("empty.yaml");
+        mixin
+            .step("install", "manifests: [empty.yaml]")
+            .failure()
+            .says("empty.yaml");
         mixin.step("uninstall", "manifests: [empty.yaml]").success();
     }
 }
@@ -409,13 +575,31 @@ fn the_last_applied_annotation_is_kubectls_to_the_byte() {
     "#;
     let (file, namespace) = (mixin.write("a.yaml", manifest), cluster.namespace());
     let take_annotations = || {
-        let annotations =
-            cluster.kubectl(&["get", "-n", &namespace, "configmap/a", "-o", "jsonpath={.metadata.annotations}"]);
+        let annotations = cluster.kubectl(&[
+            "get",
+            "-n",
+            &namespace,
+            "configmap/a",
+            "-o",
+            "jsonpath={.metadata.annotations}",
+        ]);
         cluster.kubectl(&["delete", "-n", &namespace, "configmap/a"]);
         annotations
     };
-    cluster.kubectl(&["apply", "-n", &namespace, "--validate=false", "-f", file.to_str().unwrap()]);
+    cluster.kubectl(&[
+        "apply",
+        "-n",
+        &namespace,
+        "--validate=false",
+        "-f",
+        file.to_str().unwrap(),
+    ]);
     let theirs = take_annotations();
-    mixin.step("install", format!("{{manifests: [a.yaml], namespace: {namespace}, validate: false}}")).success();
+    mixin
+        .step(
+            "install",
+            format!("{{manifests: [a.yaml], namespace: {namespace}, validate: false}}"),
+        )
+        .success();
     assert_eq!(take_annotations(), theirs);
 }

@@ -4,28 +4,51 @@ use crate::support::*;
 use serde_json::{Value, json};
 
 fn secret(password: &str) -> Value {
-    object("v1/Secret", "database", &format!("stringData: {{password: {}}}", json!(password)))
+    object(
+        "v1/Secret",
+        "database",
+        &format!("stringData: {{password: {}}}", json!(password)),
+    )
 }
 
 fn settings(password: &str) -> Value {
-    config_map("settings", &format!("url: {}", json!(format!("{} postgres://app:{password}@db", "x".repeat(60)))))
+    config_map(
+        "settings",
+        &format!(
+            "url: {}",
+            json!(format!("{} postgres://app:{password}@db", "x".repeat(60)))
+        ),
+    )
 }
 
 /// The plan as text and as JSON, and the real run with its report.
 fn everything_shown(site: &Site, objects: &[Value]) -> String {
     let json = site.plan("upgrade", objects, "").success();
     let text = site.run("upgrade", objects, "dryRun: true").success();
-    let real = site.run("upgrade", objects, "outputs: [{name: changes, report: changes}]").success();
+    let real = site
+        .run(
+            "upgrade",
+            objects,
+            "outputs: [{name: changes, report: changes}]",
+        )
+        .success();
     format!("{json}{text}{real}{}", site.mixin.output("changes"))
 }
 
 #[test]
 fn a_secrets_old_and_new_values_are_masked_in_other_objects_before_they_are_cut_or_escaped() {
     let site = Site::new();
-    let (old, new) = ("old-\"Zq81\"-<hunter>", "new-\"Kp47\"-&-".to_owned() + &"long".repeat(40));
-    site.run("install", &[secret(old), settings(old)], "").success();
+    let (old, new) = (
+        "old-\"Zq81\"-<hunter>",
+        "new-\"Kp47\"-&-".to_owned() + &"long".repeat(40),
+    );
+    site.run("install", &[secret(old), settings(old)], "")
+        .success();
     let shown = everything_shown(&site, &[secret(&new), settings(&new)]);
-    assert!(shown.contains("data.url") && shown.contains("app:***@db"), "{shown}");
+    assert!(
+        shown.contains("data.url") && shown.contains("app:***@db"),
+        "{shown}"
+    );
     for part in ["Zq81", "hunter", "Kp47", "longlong"] {
         assert!(!shown.contains(part), "`{part}` in {shown}");
     }
@@ -45,10 +68,17 @@ fn sensitive_parameters_and_credentials_are_masked_with_no_secret_in_the_step() 
     });
     let bundle = site.mixin.write("bundle.json", bundle.to_string());
     let site = site.with(|mixin| {
-        mixin.env("KUBERNETES_MIXIN_BUNDLE_JSON", bundle).env("PASSWORD", "env-Pw53-value").env("COLOUR", "turquoise")
+        mixin
+            .env("KUBERNETES_MIXIN_BUNDLE_JSON", bundle)
+            .env("PASSWORD", "env-Pw53-value")
+            .env("COLOUR", "turquoise")
     });
-    site.run("install", &[config_map("settings", "a: earlier-Pw11")], "").success();
-    let upgraded = [config_map("settings", "a: env-Pw53-value, b: file-Tk29-value, c: turquoise")];
+    site.run("install", &[config_map("settings", "a: earlier-Pw11")], "")
+        .success();
+    let upgraded = [config_map(
+        "settings",
+        "a: env-Pw53-value, b: file-Tk29-value, c: turquoise",
+    )];
     let shown = everything_shown(&site, &upgraded);
     assert!(shown.contains("turquoise"), "{shown}");
     for part in ["Pw53", "Tk29", "Pw11"] {
@@ -59,23 +89,50 @@ fn sensitive_parameters_and_credentials_are_masked_with_no_secret_in_the_step() 
 #[test]
 fn the_servers_echo_of_a_value_is_masked() {
     let (site, password) = (Site::new(), "not a label Ec77");
-    let labelled = changed(config_map("settings", ""), &format!("metadata: {{labels: {{a: {password}}}}}"));
-    site.run("install", &[secret(password), labelled], "").failure().says("Invalid value").never_says("Ec77");
+    let labelled = changed(
+        config_map("settings", ""),
+        &format!("metadata: {{labels: {{a: {password}}}}}"),
+    );
+    site.run("install", &[secret(password), labelled], "")
+        .failure()
+        .says("Invalid value")
+        .never_says("Ec77");
 
     let job = |argument: &str| {
-        let pod = format!("{{restartPolicy: Never, containers: [{{name: main, image: a, args: [{argument}]}}]}}");
-        object("batch/v1/Job", "migrate", &format!("spec: {{template: {{spec: {pod}}}}}"))
+        let pod = format!(
+            "{{restartPolicy: Never, containers: [{{name: main, image: a, args: [{argument}]}}]}}"
+        );
+        object(
+            "batch/v1/Job",
+            "migrate",
+            &format!("spec: {{template: {{spec: {pod}}}}}"),
+        )
     };
     site.run("install", &[job("first")], "").success();
-    site.run("upgrade", &[job("inline-Ec78")], "").failure().says("immutable").never_says("Ec78");
+    site.run("upgrade", &[job("inline-Ec78")], "")
+        .failure()
+        .says("immutable")
+        .never_says("Ec78");
 }
 
 #[test]
 fn a_dry_run_keeps_no_secret_value_on_disk() {
-    let (site, widgets) = (Site::new().with(|mixin| mixin.env("CNAB_REVISION", "one")), Widgets::new());
-    let crd = widgets.crd_with("Namespaced", "{type: object, properties: {token: {type: string, default: disk-Ds64}}}");
-    site.run("install", &[secret("disk-Ds64"), crd], "dryRun: true").success();
+    let (site, widgets) = (
+        Site::new().with(|mixin| mixin.env("CNAB_REVISION", "one")),
+        Widgets::new(),
+    );
+    let crd = widgets.crd_with(
+        "Namespaced",
+        "{type: object, properties: {token: {type: string, default: disk-Ds64}}}",
+    );
+    site.run("install", &[secret("disk-Ds64"), crd], "dryRun: true")
+        .success();
     let files = std::fs::read_dir(site.mixin.folder("cache").join("runs-v1")).unwrap();
-    let kept: String = files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
-    assert!(kept.contains(&widgets.group) && !kept.contains("Ds64"), "{kept}");
+    let kept: String = files
+        .map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap())
+        .collect();
+    assert!(
+        kept.contains(&widgets.group) && !kept.contains("Ds64"),
+        "{kept}"
+    );
 }

@@ -23,22 +23,40 @@ fn container(site: &Site) -> Value {
 }
 
 fn kubectl(site: &Site, arguments: &str) {
-    site.cluster.kubectl(&[&["-n", &site.namespace][..], &Vec::from_iter(arguments.split(' '))].concat());
+    site.cluster.kubectl(
+        &[
+            &["-n", &site.namespace][..],
+            &Vec::from_iter(arguments.split(' ')),
+        ]
+        .concat(),
+    );
 }
 
 /// Upgrades to one object: the plan foresees the result, it takes one write, and a second run takes none.
 #[track_caller]
 fn upgrade(site: &Site, name: &str, objects: &[Value], fields: &str) {
     let plan = site.plan("upgrade", objects, fields).success().json();
-    let generation = |object: &Value| object["metadata"]["generation"].as_i64().unwrap_or_default();
+    let generation = |object: &Value| {
+        object["metadata"]["generation"]
+            .as_i64()
+            .unwrap_or_default()
+    };
     let before = site.live(name);
     site.run("upgrade", objects, fields).success();
     let after = site.live(name);
     for part in ["spec", "webhooks"] {
-        assert_eq!(plan["changes"][0]["object"][part], after[part], "the plan was wrong");
+        assert_eq!(
+            plan["changes"][0]["object"][part], after[part],
+            "the plan was wrong"
+        );
     }
-    assert!(generation(&after) <= generation(&before) + 1, "it went through another state");
+    assert!(
+        generation(&after) <= generation(&before) + 1,
+        "it went through another state"
+    );
     let mark = site.cluster.mark();
-    site.run("upgrade", objects, fields).success().says("1 unchanged");
+    site.run("upgrade", objects, fields)
+        .success()
+        .says("1 unchanged");
     assert_eq!(mark.writes_in(&site.namespace), []);
 }

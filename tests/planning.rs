@@ -6,8 +6,19 @@ use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
 fn by_name(report: &Value) -> BTreeMap<String, &Value> {
-    let name = |change: &Value| format!("{}/{}", change["kind"].as_str().unwrap(), change["name"].as_str().unwrap());
-    report["changes"].as_array().unwrap().iter().map(|change| (name(change), change)).collect()
+    let name = |change: &Value| {
+        format!(
+            "{}/{}",
+            change["kind"].as_str().unwrap(),
+            change["name"].as_str().unwrap()
+        )
+    };
+    report["changes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|change| (name(change), change))
+        .collect()
 }
 
 const SIZED: &str = "{type: object, properties: {size: {type: integer, default: 3, maximum: 9}}}";
@@ -15,21 +26,31 @@ const SIZED: &str = "{type: object, properties: {size: {type: integer, default: 
 #[test]
 fn a_plan_writes_nothing_comes_true_and_leaves_nothing_to_plan() {
     let mut random = fastrand::Rng::with_seed(11);
-    for modes in [["", ""], ["serverSide: true,", "serverSide: true,"], ["", "serverSide: true,"]] {
+    for modes in [
+        ["", ""],
+        ["serverSide: true,", "serverSide: true,"],
+        ["", "serverSide: true,"],
+    ] {
         let (site, widgets) = (Site::new(), Widgets::new());
         site.run("install", &[widgets.crd()], "").success();
         for round in 0..6 {
-            let mut objects: Vec<Value> =
-                (0..7).map(|index| awkward(&widgets, random.usize(..3))[index].clone()).collect();
+            let mut objects: Vec<Value> = (0..7)
+                .map(|index| awkward(&widgets, random.usize(..3))[index].clone())
+                .collect();
             objects.retain(|_| random.u8(..5) > 0);
             objects.push(config_map("fixed", &format!("a: '{}'", random.u8(..2))));
-            objects.push(changed(config_map("frozen", &format!("a: '{}'", random.u8(..2))), "immutable: true"));
+            objects.push(changed(
+                config_map("frozen", &format!("a: '{}'", random.u8(..2))),
+                "immutable: true",
+            ));
             if round > 0 && random.bool() {
                 site.patch("configmap/fixed", json!({"data": {"a": "drifted"}}));
             }
             let action = if round == 5 { "uninstall" } else { "upgrade" };
-            let fields =
-                format!("{} applySet: shop, force: true, outputs: [{{name: done, report: changes}}]", modes[round / 3]);
+            let fields = format!(
+                "{} applySet: shop, force: true, outputs: [{{name: done, report: changes}}]",
+                modes[round / 3]
+            );
 
             let mark = site.cluster.mark();
             let plan = site.plan(action, &objects, &fields).success().json();
@@ -37,7 +58,10 @@ fn a_plan_writes_nothing_comes_true_and_leaves_nothing_to_plan() {
             site.run(action, &objects, &fields).success();
             let done: Value = serde_json::from_str(&site.mixin.output("done")).unwrap();
             let (plan, done) = (by_name(&plan), by_name(&done));
-            assert_eq!(plan.keys().collect::<Vec<_>>(), done.keys().collect::<Vec<_>>());
+            assert_eq!(
+                plan.keys().collect::<Vec<_>>(),
+                done.keys().collect::<Vec<_>>()
+            );
             for (name, planned) in plan {
                 let context = format!("{name} in round {round} of {modes:?}");
                 assert_eq!(
@@ -46,11 +70,20 @@ fn a_plan_writes_nothing_comes_true_and_leaves_nothing_to_plan() {
                     "{context}"
                 );
                 if planned["action"] != "delete" {
-                    assert_eq!(comparable(&planned["object"]), comparable(&done[&name]["object"]), "{context}");
+                    assert_eq!(
+                        comparable(&planned["object"]),
+                        comparable(&done[&name]["object"]),
+                        "{context}"
+                    );
                 }
             }
             let again = site.plan(action, &objects, &fields).success().json();
-            assert!(by_name(&again).values().all(|change| change["action"] == "unchanged"), "{again}");
+            assert!(
+                by_name(&again)
+                    .values()
+                    .all(|change| change["action"] == "unchanged"),
+                "{again}"
+            );
         }
     }
 }
@@ -59,7 +92,12 @@ fn a_plan_writes_nothing_comes_true_and_leaves_nothing_to_plan() {
 fn the_text_shows_fields_and_the_exit_code_shows_change() {
     let site = Site::new();
     site.run("install", &[deployment("web", "a")], "").success();
-    let plan = || site.mixin.run(&["plan", "--exit-code"], payload("upgrade", &["manifests: [app.yaml]"]));
+    let plan = || {
+        site.mixin.run(
+            &["plan", "--exit-code"],
+            payload("upgrade", &["manifests: [app.yaml]"]),
+        )
+    };
     plan().exits_with(0).says("Plan: 1 object: 1 unchanged");
     site.write(&[deployment("web", "b"), config_map("new", "")]);
     let expected = format!(
@@ -72,28 +110,63 @@ fn the_text_shows_fields_and_the_exit_code_shows_change() {
 
 #[test]
 fn a_plan_that_reached_no_cluster_never_claims_that_nothing_would_change() {
-    let plan = Mixin::offline().run(&["plan", "--exit-code"], payload("uninstall", &["applySet: shop"]));
-    assert_eq!(plan.exits_with(2).stdout, "Plan: not known without the cluster\n");
+    let plan = Mixin::offline().run(
+        &["plan", "--exit-code"],
+        payload("uninstall", &["applySet: shop"]),
+    );
+    assert_eq!(
+        plan.exits_with(2).stdout,
+        "Plan: not known without the cluster\n"
+    );
 }
 
 #[test]
 fn a_dry_run_action_is_a_dry_run_unless_it_says_otherwise_and_waits_for_nothing() {
     let site = Site::new();
     let objects = [deployment("web", "a")];
-    for (action, fields) in [("dry-run", ""), ("io.cnab.dry-run", ""), ("install", "dryRun: 'true',")] {
-        site.run(action, &objects, &format!("{fields} waitFor: ready, timeout: 0")).success().says("1 to create");
+    for (action, fields) in [
+        ("dry-run", ""),
+        ("io.cnab.dry-run", ""),
+        ("install", "dryRun: 'true',"),
+    ] {
+        site.run(
+            action,
+            &objects,
+            &format!("{fields} waitFor: ready, timeout: 0"),
+        )
+        .success()
+        .says("1 to create");
         assert!(site.get("deployment/web").is_none());
     }
-    site.run("dry-run", &objects, "dryRun: false").success().says("1 created");
+    site.run("dry-run", &objects, "dryRun: false")
+        .success()
+        .says("1 created");
 }
 
 #[test]
 fn every_rejection_is_reported_and_fails_the_plan() {
     let site = Site::new();
-    let judge = Server::webhook(|request| if request["name"] == "banned" { Err("not here".into()) } else { Ok(()) });
-    site.run("install", &[site.webhook(&judge, "", &["configmaps"]), config_map("fine", "")], "").success();
-    let objects =
-        [config_map("banned", ""), config_map("fine", ""), changed(deployment("web", "a"), "spec: {replicas: -1}")];
+    let judge = Server::webhook(|request| {
+        if request["name"] == "banned" {
+            Err("not here".into())
+        } else {
+            Ok(())
+        }
+    });
+    site.run(
+        "install",
+        &[
+            site.webhook(&judge, "", &["configmaps"]),
+            config_map("fine", ""),
+        ],
+        "",
+    )
+    .success();
+    let objects = [
+        config_map("banned", ""),
+        config_map("fine", ""),
+        changed(deployment("web", "a"), "spec: {replicas: -1}"),
+    ];
     site.plan("upgrade", &objects, "")
         .exits_with(1)
         .says("2 objects would be rejected")
@@ -105,42 +178,75 @@ fn every_rejection_is_reported_and_fails_the_plan() {
 fn secret_values_are_masked_but_a_changed_key_shows() {
     let site = Site::new();
     let secret = |name, data: &str| object("v1/Secret", name, &format!("stringData: {{{data}}}"));
-    site.run("install", &[secret("db", "same: hunter2-a, changed: hunter2-b")], "").success();
-    let objects =
-        [secret("db", "same: hunter2-a, changed: hunter2-c, added: hunter2-d"), secret("new", "a: hunter2-e")];
+    site.run(
+        "install",
+        &[secret("db", "same: hunter2-a, changed: hunter2-b")],
+        "",
+    )
+    .success();
+    let objects = [
+        secret(
+            "db",
+            "same: hunter2-a, changed: hunter2-c, added: hunter2-d",
+        ),
+        secret("new", "a: hunter2-e"),
+    ];
     let plan = site.plan("upgrade", &objects, "").success().json();
     assert_eq!(
         plan["changes"][0]["diff"],
         "+ data.added: \"***\"\n~ data.changed: \"*** (before)\" -> \"*** (after)\""
     );
-    for (action, fields) in
-        [("upgrade", ""), ("upgrade", "serverSide: true"), ("uninstall", ""), ("upgrade", "kubeConfig: absent")]
-    {
-        site.plan(action, &objects, fields).success().never_says("hunter2").never_says("aHVudGVy");
+    for (action, fields) in [
+        ("upgrade", ""),
+        ("upgrade", "serverSide: true"),
+        ("uninstall", ""),
+        ("upgrade", "kubeConfig: absent"),
+    ] {
+        site.plan(action, &objects, fields)
+            .success()
+            .never_says("hunter2")
+            .never_says("aHVudGVy");
     }
-    site.plan("install", &[object("v1/Secret", "typo", "stringdata: {a: hunter2}")], "kubeConfig: absent")
-        .success()
-        .never_says("hunter2");
+    site.plan(
+        "install",
+        &[object("v1/Secret", "typo", "stringdata: {a: hunter2}")],
+        "kubeConfig: absent",
+    )
+    .success()
+    .never_says("hunter2");
 }
 
 #[test]
 fn outputs_are_live_else_planned_else_empty() {
     let site = Site::new();
-    site.run("install", &[config_map("old", "k: live")], "").success();
+    site.run("install", &[config_map("old", "k: live")], "")
+        .success();
     let output = |name: &str| {
-        format!("{{name: {name}, resourceType: cm, resourceName: {name}, jsonPath: '{{.data.k}}', wait: true}}")
+        format!(
+            "{{name: {name}, resourceType: cm, resourceName: {name}, jsonPath: '{{.data.k}}', wait: true}}"
+        )
     };
     let (objects, outputs) = (
-        [config_map("old", "k: next"), config_map("new", "k: planned")],
+        [
+            config_map("old", "k: next"),
+            config_map("new", "k: planned"),
+        ],
         ["old", "new", "none"].map(output).join(", "),
     );
-    site.run("dry-run", &objects, &format!("outputs: [{outputs}]")).success();
-    assert_eq!(["old", "new", "none"].map(|name| site.mixin.output(name)), ["live", "planned", ""]);
+    site.run("dry-run", &objects, &format!("outputs: [{outputs}]"))
+        .success();
+    assert_eq!(
+        ["old", "new", "none"].map(|name| site.mixin.output(name)),
+        ["live", "planned", ""]
+    );
 
     let bundle = site.mixin.path("bundle.json");
     let site = site.with(|mixin| mixin.env("KUBERNETES_MIXIN_BUNDLE_JSON", bundle));
     let declaring = |declared: Value| {
-        site.mixin.write("bundle.json", json!({"outputs": {"none": declared, "new": {}}}).to_string());
+        site.mixin.write(
+            "bundle.json",
+            json!({"outputs": {"none": declared, "new": {}}}).to_string(),
+        );
         site.run("dry-run", &objects, &format!("outputs: [{outputs}]"))
     };
     declaring(json!({"applyTo": ["install"]})).success();
@@ -163,34 +269,77 @@ fn a_later_step_knows_the_kinds_and_namespaces_that_its_own_run_planned() {
     let mark = site.cluster.mark();
     site.run("dry-run", &first, "").success();
 
-    let far = changed(config_map("far", ""), &format!("metadata: {{namespace: {namespace}}}"));
-    let second = [widgets.one("near", "spec: {}"), global.one("global", ""), far];
-    site.run("dry-run", &second, "outputs: [{name: plan, report: changes}]").success();
+    let far = changed(
+        config_map("far", ""),
+        &format!("metadata: {{namespace: {namespace}}}"),
+    );
+    let second = [
+        widgets.one("near", "spec: {}"),
+        global.one("global", ""),
+        far,
+    ];
+    site.run(
+        "dry-run",
+        &second,
+        "outputs: [{name: plan, report: changes}]",
+    )
+    .success();
     let plan: Value = serde_json::from_str(&site.mixin.output("plan")).unwrap();
     let plan = by_name(&plan);
-    assert!(plan.values().all(|change| change["verified"] == false && change["action"] == "create"));
+    assert!(
+        plan.values()
+            .all(|change| change["verified"] == false && change["action"] == "create")
+    );
     assert_eq!(
-        (&plan["Widget/near"]["namespace"], &plan["Widget/global"]["namespace"]),
+        (
+            &plan["Widget/near"]["namespace"],
+            &plan["Widget/global"]["namespace"]
+        ),
         (&json!(site.namespace), &json!(""))
     );
     assert_eq!(plan["Widget/near"]["object"]["spec"]["size"], 3);
-    site.run("dry-run", &[widgets.one("a", "spec: {size: 10, colour: red}")], "")
-        .failure()
-        .says("spec.size")
-        .says("unknown field `spec.colour`");
-    assert!(mark.writes().iter().all(|write| write.namespace != namespace && !write.name.contains(&widgets.group)));
-    for file in site.mixin.folder("cache").join("runs-v1").read_dir().unwrap() {
+    site.run(
+        "dry-run",
+        &[widgets.one("a", "spec: {size: 10, colour: red}")],
+        "",
+    )
+    .failure()
+    .says("spec.size")
+    .says("unknown field `spec.colour`");
+    assert!(
+        mark.writes()
+            .iter()
+            .all(|write| write.namespace != namespace && !write.name.contains(&widgets.group))
+    );
+    for file in site
+        .mixin
+        .folder("cache")
+        .join("runs-v1")
+        .read_dir()
+        .unwrap()
+    {
         let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
         assert!(!text.contains("hunter2") && !text.contains("aHVudGVy"));
     }
 
     // A real run, another cluster and another run all start empty.
-    site.run("dry-run", &second[..1], "dryRun: false").failure().says("not served by the cluster");
+    site.run("dry-run", &second[..1], "dryRun: false")
+        .failure()
+        .says("not served by the cluster");
     let other = FaultProxy::start(site.cluster, |_| Fault::Pass);
-    site.run("dry-run", &second[..1], &format!("kubeConfig: {}", json!(other.kubeconfig()))).failure();
+    site.run(
+        "dry-run",
+        &second[..1],
+        &format!("kubeConfig: {}", json!(other.kubeconfig())),
+    )
+    .failure();
     let site = site.with(|mixin| mixin.env("CNAB_REVISION", "two"));
-    site.run("dry-run", &second[..1], "").failure().says("neither served by the cluster nor planned");
-    site.run("dry-run", &second[..1], "validate: false").success().says("warning: the kind `Widget`");
+    site.run("dry-run", &second[..1], "")
+        .failure()
+        .says("neither served by the cluster nor planned");
+    site.run("dry-run", &second[..1], "validate: false")
+        .success()
+        .says("warning: the kind `Widget`");
 }
 
 #[test]
@@ -199,24 +348,53 @@ fn a_custom_resource_is_judged_by_the_crd_as_the_plan_leaves_it() {
     let same = widgets.one("same", "spec: {}");
     site.run(
         "install",
-        &[widgets.crd_with("Namespaced", SIZED), widgets.one("a", "spec: {size: 1}"), same.clone()],
+        &[
+            widgets.crd_with("Namespaced", SIZED),
+            widgets.one("a", "spec: {size: 1}"),
+            same.clone(),
+        ],
         "",
     )
     .success();
-    let wider = widgets.crd_with("Namespaced", &SIZED.replace("size:", "colour: {type: string}, size:"));
+    let wider = widgets.crd_with(
+        "Namespaced",
+        &SIZED.replace("size:", "colour: {type: string}, size:"),
+    );
     let objects = [wider, widgets.one("a", "spec: {colour: red}"), same];
     let plan = site.plan("upgrade", &objects, "").success().json();
-    assert_eq!(by_name(&plan)["Widget/a"]["diff"], "+ spec.colour: \"red\"\n~ spec.size: 1 -> 3");
+    assert_eq!(
+        by_name(&plan)["Widget/a"]["diff"],
+        "+ spec.colour: \"red\"\n~ spec.size: 1 -> 3"
+    );
     assert_eq!(by_name(&plan)["Widget/same"]["action"], "unchanged");
-    site.plan("upgrade", &objects[1..], "").failure().says("unknown field");
+    site.plan("upgrade", &objects[1..], "")
+        .failure()
+        .says("unknown field");
 }
 
 #[test]
 fn what_needs_only_a_planned_object_is_not_rejected() {
     let site = Site::new();
-    let pod = object("v1/Pod", "a", "spec: {serviceAccountName: runner, containers: [{name: a, image: a}]}");
-    let plan = site.plan("install", &[pod.clone(), object("v1/ServiceAccount", "runner", "")], "").success().json();
-    assert_eq!((&plan["changes"][0]["verified"], &plan["changes"][1]["verified"]), (&json!(true), &json!(false)));
+    let pod = object(
+        "v1/Pod",
+        "a",
+        "spec: {serviceAccountName: runner, containers: [{name: a, image: a}]}",
+    );
+    let plan = site
+        .plan(
+            "install",
+            &[pod.clone(), object("v1/ServiceAccount", "runner", "")],
+            "",
+        )
+        .success()
+        .json();
+    assert_eq!(
+        (
+            &plan["changes"][0]["verified"],
+            &plan["changes"][1]["verified"]
+        ),
+        (&json!(true), &json!(false))
+    );
     site.plan("install", &[pod], "").failure().says("runner");
 }
 
@@ -225,9 +403,22 @@ fn with_no_cluster_a_plan_says_first_that_it_is_an_approximation() {
     let widgets = Widgets::new();
     for mixin in [Mixin::offline(), Mixin::offline().without_kubectl()] {
         mixin.write("crd.yaml", widgets.crd_with("Cluster", SIZED).to_string());
-        mixin.write("app.yaml", format!("{}\n---\n{}", widgets.one("a", "spec: {}"), config_map("a", "")));
+        mixin.write(
+            "app.yaml",
+            format!(
+                "{}\n---\n{}",
+                widgets.one("a", "spec: {}"),
+                config_map("a", "")
+            ),
+        );
         let outcome = mixin
-            .run(&["plan", "-o", "json"], payload("install", &["manifests: [crd.yaml]", "manifests: [app.yaml]"]))
+            .run(
+                &["plan", "-o", "json"],
+                payload(
+                    "install",
+                    &["manifests: [crd.yaml]", "manifests: [app.yaml]"],
+                ),
+            )
             .success();
         let plan = outcome.json();
         assert!(
@@ -239,11 +430,20 @@ fn with_no_cluster_a_plan_says_first_that_it_is_an_approximation() {
                 .starts_with("warning: no cluster was reached, so this plan is an approximation: ")
         );
         assert_eq!(
-            (&plan["approximate"], &by_name(&plan)["ConfigMap/a"]["namespace"]),
+            (
+                &plan["approximate"],
+                &by_name(&plan)["ConfigMap/a"]["namespace"]
+            ),
             (&json!(true), &json!("default"))
         );
-        assert_eq!(by_name(&plan)["Widget/a"]["object"]["spec"], json!({"size": 3}));
-        mixin.run(&["plan"], payload("uninstall", &["manifests: [app.yaml]"])).success().says("2 to delete");
+        assert_eq!(
+            by_name(&plan)["Widget/a"]["object"]["spec"],
+            json!({"size": 3})
+        );
+        mixin
+            .run(&["plan"], payload("uninstall", &["manifests: [app.yaml]"]))
+            .success()
+            .says("2 to delete");
     }
 }
 
@@ -252,13 +452,25 @@ fn render_contacts_no_cluster_and_writes_what_kubectl_reads_back() {
     let (site, widgets) = (Site::new(), Widgets::new());
     let proxy = FaultProxy::start(site.cluster, |_| Fault::Pass);
     let site = site.with(|mixin| mixin.kubeconfig(proxy.kubeconfig()));
-    site.write(&[awkward(&widgets, 0), vec![config_map("odd", "'on': 'yes', mode: '0644', big: '1_000'")]].concat());
+    site.write(
+        &[
+            awkward(&widgets, 0),
+            vec![config_map("odd", "'on': 'yes', mode: '0644', big: '1_000'")],
+        ]
+        .concat(),
+    );
     let render = |arguments: &[&str]| {
         site.mixin
-            .run(&[&["render"], arguments].concat(), payload("install", &["{manifests: [app.yaml], namespace: shop}"]))
+            .run(
+                &[&["render"], arguments].concat(),
+                payload("install", &["{manifests: [app.yaml], namespace: shop}"]),
+            )
             .success()
     };
-    let expected = render(&["-o", "json"]).says("1 Secret with the values in the clear").json()["items"].clone();
+    let expected = render(&["-o", "json"])
+        .says("1 Secret with the values in the clear")
+        .json()["items"]
+        .clone();
     site.mixin.write_bytes("all.yaml", render(&[]).stdout);
     render(&["--to", "out"]).says("wrote 8 files");
     assert!(proxy.requests().is_empty());
@@ -275,7 +487,10 @@ fn render_contacts_no_cluster_and_writes_what_kubectl_reads_back() {
             "-f",
             file.to_str().unwrap(),
         ]);
-        let objects: Vec<Value> = serde_json::Deserializer::from_str(&read).into_iter().map(Result::unwrap).collect();
+        let objects: Vec<Value> = serde_json::Deserializer::from_str(&read)
+            .into_iter()
+            .map(Result::unwrap)
+            .collect();
         assert_eq!(Value::from(objects), expected, "{path}");
     }
 }
@@ -287,16 +502,23 @@ fn an_annotation_that_repeats_a_former_value_is_masked() {
         [object(
             "v1/Secret",
             "db",
-            &format!("stringData: {{a: {password}}}, metadata: {{annotations: {{url: 'pg://hunter2-old@db'}}}}"),
+            &format!(
+                "stringData: {{a: {password}}}, metadata: {{annotations: {{url: 'pg://hunter2-old@db'}}}}"
+            ),
         )]
     };
     site.run("install", &secret("hunter2-old"), "").success();
-    site.plan("upgrade", &secret("hunter2-new"), "").success().never_says("hunter2").never_says("annotations.url");
+    site.plan("upgrade", &secret("hunter2-new"), "")
+        .success()
+        .never_says("hunter2")
+        .never_says("annotations.url");
 }
 
 #[test]
 fn a_rejected_crd_fails_its_instances_at_once() {
     let (site, widgets) = (Site::new(), Widgets::new());
     let objects = [widgets.crd_with("Nowhere", SIZED), widgets.one("a", "")];
-    site.plan("install", &objects, "timeout: 0").failure().says("it needs customresourcedefinition");
+    site.plan("install", &objects, "timeout: 0")
+        .failure()
+        .says("it needs customresourcedefinition");
 }

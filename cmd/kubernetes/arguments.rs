@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use mixin::action::Format;
 use mixin::porter::{self, Selection};
+use mixin::session::Format;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -104,7 +104,11 @@ pub enum Command {
     #[command(after_help = "Example:\n  kubernetes kubectl -- --context prod get nodes")]
     Kubectl {
         /// kubectl's own arguments
-        #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "ARGS")]
+        #[arg(
+            trailing_var_arg = true,
+            allow_hyphen_values = true,
+            value_name = "ARGS"
+        )]
         arguments: Vec<OsString>,
     },
     /// Print the Dockerfile lines that install kubectl, for `porter build`
@@ -171,7 +175,9 @@ impl Steps {
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.to_owned())).ok_or("it has no `=`")
+    text.split_once('=')
+        .map(|(name, value)| (name.trim().to_owned(), value.to_owned()))
+        .ok_or("it has no `=`")
 }
 
 #[derive(Args)]

@@ -13,7 +13,9 @@ impl Contract {
     pub const ALL: [Self; 2] = [Self::V1beta1, Self::V1beta2];
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|contract| contract.as_str() == name)
+        Self::ALL
+            .into_iter()
+            .find(|contract| contract.as_str() == name)
     }
 
     pub fn as_str(self) -> &'static str {

@@ -3,10 +3,18 @@
 use serde_json::{Map, Value};
 
 use super::topology;
-use crate::manifest::{Fields, ObjectId, group_of};
+use crate::object::{Fields, ObjectId, group_of};
 
 /// The top-level fields that hold no references.
-const OPAQUE_FIELDS: [&str; 7] = ["apiVersion", "kind", "metadata", "status", "data", "stringData", "binaryData"];
+const OPAQUE_FIELDS: [&str; 7] = [
+    "apiVersion",
+    "kind",
+    "metadata",
+    "status",
+    "data",
+    "stringData",
+    "binaryData",
+];
 /// The endings of fields whose texts describe an object, and name none.
 const DESCRIPTIONS: [&str; 4] = ["labels", "annotations", "tags", "selector"];
 const CORE_KINDS: [&str; 2] = ["Secret", "ConfigMap"];
@@ -37,8 +45,19 @@ pub enum Kind {
 }
 
 impl Reference {
-    pub fn to(ObjectId { group, kind, namespace, name }: ObjectId) -> Self {
-        Self { kind: Kind::Qualified { group, kind }, namespace, name }
+    pub fn to(
+        ObjectId {
+            group,
+            kind,
+            namespace,
+            name,
+        }: ObjectId,
+    ) -> Self {
+        Self {
+            kind: Kind::Qualified { group, kind },
+            namespace,
+            name,
+        }
     }
 
     /// The references of `object` that have the shape of one.
@@ -50,7 +69,10 @@ impl Reference {
 
     /// With every other text that may be a name, for a caller that must not miss one.
     pub fn possible_in(object: &Value) -> Vec<Self> {
-        let mut search = Search { object, found: Vec::from_iter(topology::class_of(object).map(Self::to)) };
+        let mut search = ReferenceWalk {
+            object,
+            found: Vec::from_iter(topology::class_of(object).map(Self::to)),
+        };
         for (key, value) in object.as_object().into_iter().flatten() {
             if !OPAQUE_FIELDS.contains(&key.as_str()) {
                 search.visit(key, value, object.namespace());
@@ -61,7 +83,10 @@ impl Reference {
 
     /// The reference that a field of `object` is, such as `/spec/controlPlaneRef`.
     pub fn at(object: &Value, pointer: &str) -> Option<Self> {
-        let mut search = Search { object, found: Vec::new() };
+        let mut search = ReferenceWalk {
+            object,
+            found: Vec::new(),
+        };
         search.visit(pointer, object.pointer(pointer)?, object.namespace());
         search.found.into_iter().next()
     }
@@ -75,14 +100,23 @@ impl Reference {
 
     /// Absent when the group is not told.
     pub fn id(&self) -> Option<ObjectId> {
-        let Kind::Qualified { group, kind } = &self.kind else { return None };
+        let Kind::Qualified { group, kind } = &self.kind else {
+            return None;
+        };
         Some(ObjectId::new(group, kind, &self.namespace, &self.name))
     }
 
     /// Absent when the kind is not told.
     pub fn likely_id(&self) -> Option<ObjectId> {
-        let Kind::Bare { kind, likely_group } = &self.kind else { return self.id() };
-        Some(ObjectId::new(likely_group, kind, &self.namespace, &self.name))
+        let Kind::Bare { kind, likely_group } = &self.kind else {
+            return self.id();
+        };
+        Some(ObjectId::new(
+            likely_group,
+            kind,
+            &self.namespace,
+            &self.name,
+        ))
     }
 
     /// What is not told matches anything.
@@ -92,24 +126,31 @@ impl Reference {
             Kind::Bare { kind, .. } => *kind == id.kind,
             Kind::Untold | Kind::Mention => true,
         };
-        let is_in_namespace = self.namespace == id.namespace || self.namespace.is_empty() || id.namespace.is_empty();
+        let is_in_namespace =
+            self.namespace == id.namespace || self.namespace.is_empty() || id.namespace.is_empty();
         self.name == id.name && is_of_kind && is_in_namespace
     }
 }
 
-struct Search<'a> {
+struct ReferenceWalk<'a> {
     object: &'a Value,
     found: Vec<Reference>,
 }
 
-impl Search<'_> {
+impl ReferenceWalk<'_> {
     fn visit(&mut self, key: &str, value: &Value, namespace: &str) {
         // A Cluster's class is found with its kind.
-        if key == "classRef" || DESCRIPTIONS.iter().any(|ending| key.to_lowercase().ends_with(ending)) {
+        if key == "classRef"
+            || DESCRIPTIONS
+                .iter()
+                .any(|ending| key.to_lowercase().ends_with(ending))
+        {
             return;
         }
         match value {
-            Value::Array(items) => items.iter().for_each(|item| self.visit(key, item, namespace)),
+            Value::Array(items) => items
+                .iter()
+                .for_each(|item| self.visit(key, item, namespace)),
             Value::String(text) => {
                 let (namespace, name) = text.split_once('/').unwrap_or((namespace, text));
                 self.add(kind_in(key), namespace, name);
@@ -127,22 +168,40 @@ impl Search<'_> {
         }
         let mut spent: &[&str] = &[];
         if let Some(name) = given("name") {
-            let group = given("apiGroup").or(given("group")).or(given("apiVersion").map(group_of));
+            let group = given("apiGroup")
+                .or(given("group"))
+                .or(given("apiVersion").map(group_of));
             let kind = match (given("kind"), group) {
                 (None, _) => kind_in(key),
-                (Some(kind), Some(group)) => Kind::Qualified { group: group.into(), kind: kind.into() },
+                (Some(kind), Some(group)) => Kind::Qualified {
+                    group: group.into(),
+                    kind: kind.into(),
+                },
                 (Some(kind), None) if CORE_KINDS.contains(&kind) => core(kind),
-                (Some(kind), None) => Kind::Bare { kind: kind.into(), likely_group: self.object.group().into() },
+                (Some(kind), None) => Kind::Bare {
+                    kind: kind.into(),
+                    likely_group: self.object.group().into(),
+                },
             };
             self.add(kind, given("namespace").unwrap_or(namespace), name);
-            spent = &["name", "namespace", "kind", "apiGroup", "group", "apiVersion"];
+            spent = &[
+                "name",
+                "namespace",
+                "kind",
+                "apiGroup",
+                "group",
+                "apiVersion",
+            ];
         }
         for (field, value) in fields {
             if spent.contains(&field.as_str()) {
                 continue;
             }
             // `secretName` goes with `secretNamespace`, or with a `namespace` beside it.
-            let stem = field.strip_suffix("Name").or(field.strip_suffix("Ref")).unwrap_or(field);
+            let stem = field
+                .strip_suffix("Name")
+                .or(field.strip_suffix("Ref"))
+                .unwrap_or(field);
             let paired = given(&format!("{stem}Namespace"));
             self.visit(field, value, paired.unwrap_or(namespace));
             if let (None, Some(beside), Value::String(name)) = (paired, given("namespace"), value) {
@@ -154,22 +213,36 @@ impl Search<'_> {
     fn add(&mut self, kind: Kind, namespace: &str, name: &str) {
         let is_name = |text: &str| !text.contains(|c: char| c == '/' || c.is_whitespace());
         if !name.is_empty() && is_name(name) && is_name(namespace) {
-            self.found.push(Reference { kind, namespace: namespace.into(), name: name.into() });
+            self.found.push(Reference {
+                kind,
+                namespace: namespace.into(),
+                name: name.into(),
+            });
         }
     }
 }
 
 fn core(kind: &str) -> Kind {
-    Kind::Qualified { group: String::new(), kind: kind.into() }
+    Kind::Qualified {
+        group: String::new(),
+        kind: kind.into(),
+    }
 }
 
 /// What a field's name, such as `clientSecret`, `configMapKeyRef` or `identityRef`, says of the kind.
 fn kind_in(key: &str) -> Kind {
     let key = key.to_lowercase().replace('_', "");
     let singular = key.strip_suffix('s').unwrap_or(&key);
-    let referent = ["keyref", "ref", "reference"].iter().find_map(|ending| singular.strip_suffix(ending));
-    let stem = referent.or(singular.strip_suffix("name")).unwrap_or(singular);
-    match CORE_KINDS.iter().find(|kind| stem.ends_with(&kind.to_lowercase())) {
+    let referent = ["keyref", "ref", "reference"]
+        .iter()
+        .find_map(|ending| singular.strip_suffix(ending));
+    let stem = referent
+        .or(singular.strip_suffix("name"))
+        .unwrap_or(singular);
+    match CORE_KINDS
+        .iter()
+        .find(|kind| stem.ends_with(&kind.to_lowercase()))
+    {
         Some(kind) => core(kind),
         None if referent.is_some() => Kind::Untold,
         None => Kind::Mention,
@@ -196,11 +269,13 @@ mod tests {
             "identityRef": {"kind": "Identity", "name": "default"},
             "infrastructureRef": {"apiGroup": "infra.test", "kind": "Box", "name": "box"},
             "secretName": "far", "secretNamespace": "other",
-            "secretRef": "aws",
+            "store": {"secretRef": "aws"},
             "selector": {"apiVersion": "infra.test/v1", "kind": "Box"},
             "variables": [{"name": "credsSecretName", "value": "vsphere"}],
         }));
-        let ids = Reference::all_of(&object).into_iter().map(|reference| reference.likely_id().unwrap().qualified());
+        let ids = Reference::all_of(&object)
+            .into_iter()
+            .map(|reference| reference.likely_id().unwrap().qualified());
         let expected = [
             "secret/azure in other",
             "configmap/settings in own",
@@ -218,7 +293,9 @@ mod tests {
     fn a_name_in_any_shape_may_mean_an_object_unless_it_says_otherwise() {
         let may_mean = |spec: Value| {
             let id = ObjectId::new("", "ConfigMap", "own", "it");
-            Reference::possible_in(&with_spec(spec)).iter().any(|reference| reference.may_mean(&id))
+            Reference::possible_in(&with_spec(spec))
+                .iter()
+                .any(|reference| reference.may_mean(&id))
         };
         for spec in [
             json!({"configMapRefs": [{"name": "it"}]}),

@@ -4,13 +4,13 @@ use serde_json::Value;
 
 use super::lifecycle::{Role, readiness};
 use super::topology;
-use crate::engine::{Rules, Verdict};
-use crate::manifest::ObjectId;
+use crate::engine::{Readiness, Rules};
+use crate::object::ObjectId;
 
 pub struct ClusterApiRules;
 
 impl Rules for ClusterApiRules {
-    fn readiness(&self, object: &Value) -> Option<Verdict> {
+    fn readiness(&self, object: &Value) -> Option<Readiness> {
         readiness::verdict(object)
     }
 

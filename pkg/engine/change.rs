@@ -7,9 +7,10 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::diff::{self, Diff};
-use crate::console::{self, counted};
-use crate::manifest::{Fields, FieldsMut, ObjectId, Origin, mask};
+use crate::event;
+use crate::object::diff::{self, Diff};
+use crate::object::{Fields, FieldsMut, ObjectId, Origin, mask};
+use crate::words::counted;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,7 +45,10 @@ impl Change {
             None => Self::new(Action::Create, after),
             Some(before) if diff::is_same(before, &after) => Self::new(Action::Unchanged, after),
             Some(before) => {
-                let mut change = Self { diff: Diff::between(before, &after), ..Self::new(Action::Update, after) };
+                let mut change = Self {
+                    diff: Diff::between(before, &after),
+                    ..Self::new(Action::Update, after)
+                };
                 mask::mask_former_values(&mut change.object, before);
                 change
             }
@@ -55,11 +59,22 @@ impl Change {
         object.remove_at(&["metadata", "managedFields"]);
         mask::learn(&object);
         let (id, diff) = (object.id(), Diff::default());
-        Self { action, id, object, diff, along: Vec::new(), verified: true, derived_from: None }
+        Self {
+            action,
+            id,
+            object,
+            diff,
+            along: Vec::new(),
+            verified: true,
+            derived_from: None,
+        }
     }
 
     pub fn unverified(self) -> Self {
-        Self { verified: false, ..self }
+        Self {
+            verified: false,
+            ..self
+        }
     }
 }
 
@@ -81,7 +96,11 @@ pub struct Journal {
 
 impl Journal {
     pub fn new(on_change: fn(&Change)) -> Self {
-        Self { changes: RefCell::default(), kept: RefCell::default(), on_change }
+        Self {
+            changes: RefCell::default(),
+            kept: RefCell::default(),
+            on_change,
+        }
     }
 
     pub fn record(&self, change: Change) {
@@ -91,14 +110,26 @@ impl Journal {
 
     /// Corrects the latest change to an object.
     pub fn amend(&self, id: &ObjectId, edit: impl FnOnce(&mut Change)) {
-        if let Some(change) = self.changes.borrow_mut().iter_mut().rfind(|change| change.id == *id) {
+        if let Some(change) = self
+            .changes
+            .borrow_mut()
+            .iter_mut()
+            .rfind(|change| change.id == *id)
+        {
             edit(change);
         }
     }
 
     pub fn keep(&self, live: &Value, reason: String) {
-        console::warn(format_args!("{} is kept, since {reason}", live.id().qualified()));
-        self.kept.borrow_mut().push(Kept { api_version: live.api_version().into(), id: live.id(), reason });
+        event::warn(format_args!(
+            "{} is kept, since {reason}",
+            live.id().qualified()
+        ));
+        self.kept.borrow_mut().push(Kept {
+            api_version: live.api_version().into(),
+            id: live.id(),
+            reason,
+        });
     }
 
     pub fn kept(&self) -> Vec<Kept> {
@@ -121,8 +152,13 @@ pub struct Failures(Vec<String>);
 
 impl Failures {
     pub fn add(&mut self, origin: &Origin, id: &ObjectId, reason: impl Display) {
-        let place = if origin.source.is_empty() { String::new() } else { format!("{origin}: ") };
-        self.0.push(format!("{place}{}: {reason}", id.qualified()).replace('\n', "\n    "));
+        let place = if origin.source.is_empty() {
+            String::new()
+        } else {
+            format!("{origin}: ")
+        };
+        self.0
+            .push(format!("{place}{}: {reason}", id.qualified()).replace('\n', "\n    "));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -134,6 +170,10 @@ impl Failures {
         if self.is_empty() {
             return Ok(());
         }
-        bail!("{} {what}:\n  {}", counted(self.0.len(), "object"), self.0.join("\n  "))
+        bail!(
+            "{} {what}:\n  {}",
+            counted(self.0.len(), "object"),
+            self.0.join("\n  ")
+        )
     }
 }

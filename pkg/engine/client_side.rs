@@ -2,31 +2,20 @@
 
 use serde_json::{Value, json};
 
+use super::Engine;
 use super::attempt::Attempt;
-use super::compare::{self, Difference, MANAGER};
 use super::resolve::Item;
-use super::three_way::{self, Merged};
-use super::{Engine, diff};
-use crate::cluster::{ApiError, Cluster, Request, builtin};
+use crate::client::{ApiError, Client, Request};
 use crate::kubectl::Version;
-use crate::manifest::mask::LAST_APPLIED;
-use crate::manifest::{self, Fields, FieldsMut};
+use crate::object::builtin;
+use crate::object::compare::{self, Difference, MANAGER};
+use crate::object::diff;
+use crate::object::mask::LAST_APPLIED;
+use crate::object::three_way::{self, Merged};
+use crate::object::{Fields, FieldsMut};
 
-/// The server's limit on an object's annotations, keys included.
-const ANNOTATION_BYTES: usize = 256 * 1024;
 /// Older servers do not refuse unknown fields; kubectl does that for them.
 pub const VALIDATING_SERVER: Version = Version::new(1, 25, 0);
-
-/// The object with its last-applied annotation, or `None` when that would not fit.
-pub fn annotated(object: &Value) -> Option<Value> {
-    let mut object = object.clone();
-    object.map_at(&["metadata", "annotations"]).remove(LAST_APPLIED);
-    let record = manifest::to_go_json(&object) + "\n";
-    object.set_annotation(LAST_APPLIED, &record);
-    let annotations = object.map_at(&["metadata", "annotations"]);
-    let size: usize = annotations.iter().map(|(key, value)| key.len() + value.text("").len()).sum();
-    (size <= ANNOTATION_BYTES).then_some(object)
-}
 
 /// As kubectl sends an object that does not exist yet.
 pub fn creation(item: &Item, mut desired: Value) -> Request {
@@ -37,32 +26,43 @@ pub fn creation(item: &Item, mut desired: Value) -> Request {
 impl Engine<'_> {
     pub(super) async fn apply_client_side(
         &self,
-        cluster: &Cluster,
+        client: &Client,
         item: &Item,
         desired: Value,
         live: Option<&Value>,
     ) -> Result<Attempt, ApiError> {
-        let server_checks_enough = !self.options.validate || cluster.server_version >= VALIDATING_SERVER;
+        let server_checks_enough =
+            !self.options.validate || client.server_version >= VALIDATING_SERVER;
         if let Some(live) = live {
             let merged = three_way::merge(&desired, live, item.handle.resource.has_status, &[]);
             if merged.departs {
-                return self.write_merged(cluster, item, &desired, live, merged).await;
+                return self
+                    .write_merged(client, item, &desired, live, merged)
+                    .await;
             }
         }
         let request = match live {
             None if server_checks_enough => creation(item, desired),
             None => return Ok(Attempt::NeedsKubectl),
-            Some(live) => match compare::difference(&item.handle.resource, &desired, live) {
-                Difference::None => return Ok(Attempt::Unchanged),
-                _ if changes_nothing(cluster, item, &desired, live).await => return Ok(Attempt::Unchanged),
-                Difference::Plain(patch) if self.options.overwrite && server_checks_enough => {
-                    Request::merge_patch(item.handle.path(), patch).manager(MANAGER)
+            Some(live) => {
+                match compare::difference(item.handle.resource.has_status, &desired, live) {
+                    Difference::None => return Ok(Attempt::Unchanged),
+                    _ if changes_nothing(client, item, &desired, live).await => {
+                        return Ok(Attempt::Unchanged);
+                    }
+                    Difference::Plain(patch) if self.options.overwrite && server_checks_enough => {
+                        Request::merge_patch(item.handle.path(), patch).manager(MANAGER)
+                    }
+                    _ => return Ok(Attempt::NeedsKubectl),
                 }
-                _ => return Ok(Attempt::NeedsKubectl),
-            },
+            }
         };
-        cluster
-            .send_once(&request.strict(self.options.validate).dry_run(self.options.dry_run))
+        client
+            .send_once(
+                &request
+                    .strict(self.options.validate)
+                    .dry_run(self.options.dry_run),
+            )
             .await
             .map(Attempt::Written)
     }
@@ -70,7 +70,7 @@ impl Engine<'_> {
     /// Writes the mixin's own merge, in one request that holds only if the object is still `live`.
     pub(super) async fn write_merged(
         &self,
-        cluster: &Cluster,
+        client: &Client,
         item: &Item,
         desired: &Value,
         live: &Value,
@@ -84,21 +84,31 @@ impl Engine<'_> {
             patch.set_metadata("resourceVersion", live.resource_version());
             // A manifest that names a version or a uid is meant for that one alone.
             for field in ["resourceVersion", "uid"] {
-                if let Some(pinned) = desired["metadata"][field].as_str().filter(|text| !text.is_empty()) {
+                if let Some(pinned) = desired["metadata"][field]
+                    .as_str()
+                    .filter(|text| !text.is_empty())
+                {
                     patch.set_metadata(field, pinned);
                 }
             }
-            let request =
-                Request::merge_patch(item.handle.path(), patch).manager(MANAGER).strict(self.options.validate);
-            cluster.send_once(&request.dry_run(is_trial || self.options.dry_run)).await
+            let request = Request::merge_patch(item.handle.path(), patch)
+                .manager(MANAGER)
+                .strict(self.options.validate);
+            client
+                .send_once(&request.dry_run(is_trial || self.options.dry_run))
+                .await
         };
         if desired.annotation(LAST_APPLIED) == live.annotation(LAST_APPLIED)
-            && send(&merged.object, true).await.is_ok_and(|after| diff::is_same(live, &after))
+            && send(&merged.object, true)
+                .await
+                .is_ok_and(|after| diff::is_same(live, &after))
         {
             return Ok(Attempt::Unchanged);
         }
         if !self.options.overwrite {
-            return Err(ApiError::refusal("it differs from the live object, and `overwrite` is false"));
+            return Err(ApiError::refusal(
+                "it differs from the live object, and `overwrite` is false",
+            ));
         }
         let refusal = match send(&merged.object, false).await {
             Err(error) if is_invalid(&error) && !merged.kept.is_empty() => error,
@@ -106,8 +116,9 @@ impl Engine<'_> {
         };
 
         // What others have set may not go with the manifest, as a `value` does not with a `valueFrom`.
-        let without =
-            |released: &[String]| three_way::merge(desired, live, item.handle.resource.has_status, released).object;
+        let without = |released: &[String]| {
+            three_way::merge(desired, live, item.handle.resource.has_status, released).object
+        };
         let is_valid = async |released: &[String]| match send(&without(released), true).await {
             Err(error) if error.code == 422 => Ok(false),
             result => result.map(|_| true),
@@ -117,7 +128,11 @@ impl Engine<'_> {
             return Err(refusal);
         }
         for field in &merged.kept {
-            let fewer: Vec<String> = released.iter().filter(|other| *other != field).cloned().collect();
+            let fewer: Vec<String> = released
+                .iter()
+                .filter(|other| *other != field)
+                .cloned()
+                .collect();
             if is_valid(&fewer).await? {
                 released = fewer;
             }
@@ -132,11 +147,21 @@ fn is_invalid(error: &ApiError) -> bool {
 
 /// Lets the server tell drift from its own spelling (`0.5` as `500m`, an omitted `false`). When the manifest is
 /// the one last applied there is nothing to drop, so merging all of it does what kubectl's patch would.
-async fn changes_nothing(cluster: &Cluster, item: &Item, desired: &Value, live: &Value) -> bool {
+async fn changes_nothing(client: &Client, item: &Item, desired: &Value, live: &Value) -> bool {
     if desired.annotation(LAST_APPLIED) != live.annotation(LAST_APPLIED) {
         return false;
     }
-    let patch = if builtin::is_group(desired.group()) { Request::strategic_merge_patch } else { Request::merge_patch };
-    let request = patch(item.handle.path(), desired.clone()).manager(MANAGER).strict(false).dry_run(true);
-    cluster.send_once(&request).await.is_ok_and(|merged| diff::is_same(live, &merged))
+    let patch = if builtin::is_group(desired.group()) {
+        Request::strategic_merge_patch
+    } else {
+        Request::merge_patch
+    };
+    let request = patch(item.handle.path(), desired.clone())
+        .manager(MANAGER)
+        .strict(false)
+        .dry_run(true);
+    client
+        .send_once(&request)
+        .await
+        .is_ok_and(|merged| diff::is_same(live, &merged))
 }

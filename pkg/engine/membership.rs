@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{KUBECTL_MANAGER, compare};
-use crate::manifest::Fields;
+use super::KUBECTL_MANAGER;
+use crate::object::Fields;
+use crate::object::compare;
 
 /// On a set's record.
 pub const ID: &str = "applyset.kubernetes.io/id";
@@ -25,9 +26,17 @@ pub fn sharing_label(set: &str) -> String {
 
 /// The ids of the sets that have the object.
 pub fn sets_of(live: &Value) -> Vec<String> {
-    let labels = live["metadata"]["labels"].as_object().into_iter().flat_map(|labels| labels.keys());
+    let labels = live["metadata"]["labels"]
+        .as_object()
+        .into_iter()
+        .flat_map(|labels| labels.keys());
     let sharing = labels.filter_map(|key| key.strip_prefix(SHARED_WITH));
-    let mut sets: Vec<String> = live.label(PART_OF).into_iter().chain(sharing).map(Into::into).collect();
+    let mut sets: Vec<String> = live
+        .label(PART_OF)
+        .into_iter()
+        .chain(sharing)
+        .map(Into::into)
+        .collect();
     sets.sort();
     sets.dedup();
     sets
@@ -48,9 +57,14 @@ pub fn was_labelled_by_apply(live: &Value) -> bool {
     let mut owners = live
         .items("/metadata/managedFields")
         .iter()
-        .filter(|entry| entry["fieldsV1"]["f:metadata"]["f:labels"].get(&label).is_some())
+        .filter(|entry| {
+            entry["fieldsV1"]["f:metadata"]["f:labels"]
+                .get(&label)
+                .is_some()
+        })
         .peekable();
-    owners.peek().is_none() || owners.any(|entry| [compare::MANAGER, KUBECTL_MANAGER].contains(&entry.text("/manager")))
+    owners.peek().is_none()
+        || owners.any(|entry| [compare::MANAGER, KUBECTL_MANAGER].contains(&entry.text("/manager")))
 }
 
 /// What an object's annotations say about deleting it.
@@ -66,8 +80,11 @@ pub enum Retention {
 
 impl Retention {
     pub fn of(object: &Value) -> Self {
-        let says =
-            |key: &str, word: &str| object.annotation(key).is_some_and(|it| it.trim().eq_ignore_ascii_case(word));
+        let says = |key: &str, word: &str| {
+            object
+                .annotation(key)
+                .is_some_and(|it| it.trim().eq_ignore_ascii_case(word))
+        };
         if says(KEEP, "true") {
             Self::Kept
         } else if says(PRUNABLE, "false") {

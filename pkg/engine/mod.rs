@@ -3,26 +3,19 @@
 //! [`Engine::resolve`] reads and checks; the batch that it gives is then applied or deleted. A plan is the same
 //! code with [`Options::dry_run`].
 
-mod aliases;
-mod alternatives;
 mod apply;
 mod apply_set;
 mod attempt;
 mod change;
 mod claim_templates;
 mod client_side;
-mod compare;
 mod delete;
-mod diff;
-mod field_set;
 mod guard;
 mod membership;
 mod merge;
 mod node_ports;
 mod order;
-mod owners;
 mod ownership;
-mod placeholders;
 mod planned;
 mod preview;
 mod prune;
@@ -31,8 +24,6 @@ mod replace;
 mod resolve;
 mod server_side;
 mod set_record;
-mod states;
-mod three_way;
 mod wait;
 
 use anyhow::{Context, Result};
@@ -40,21 +31,19 @@ use serde_json::Value;
 
 pub use apply_set::ApplySet;
 pub use change::{Action, Change, Journal, Kept};
-pub use compare::covers;
 pub use order::DEPENDS_ON;
 pub use ownership::Installation;
 pub use planned::Planned;
 pub use prune::Unselected;
-pub use readiness::{Verdict, condition_verdict, is_stale};
-pub use resolve::{Batch, Handle};
+pub use readiness::{Readiness, condition_verdict, is_stale};
+pub use resolve::Batch;
 
-use crate::cluster::Cluster;
-use crate::manifest::ObjectId;
+use crate::client::Client;
+use crate::object::{KUBECTL_MANAGER, ObjectId, compare};
 use crate::settings::Timeout;
 
 /// How long readiness is awaited when the step has no `timeout`.
 pub const READINESS_TIMEOUT: Timeout = Timeout::minutes(5);
-const KUBECTL_MANAGER: &str = "kubectl";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -69,8 +58,10 @@ pub enum Method {
 
 impl Method {
     /// As `kubectl apply --server-side`. For this manager alone, the server keeps last-applied current.
-    pub const KUBECTL_SERVER_SIDE: Self =
-        Self::ServerSide { manager: KUBECTL_MANAGER, takes_over: &[compare::MANAGER] };
+    pub const KUBECTL_SERVER_SIDE: Self = Self::ServerSide {
+        manager: KUBECTL_MANAGER,
+        takes_over: &[compare::MANAGER],
+    };
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -109,7 +100,7 @@ impl Default for Options {
 /// What the engine is told about kinds that it does not know.
 pub trait Rules {
     /// `None` leaves the object to the general rules.
-    fn readiness(&self, _object: &Value) -> Option<Verdict> {
+    fn readiness(&self, _object: &Value) -> Option<Readiness> {
         None
     }
 
@@ -133,7 +124,7 @@ pub trait Rules {
 #[derive(Clone, Copy)]
 pub struct Engine<'a> {
     /// Absent when rendering, and in a plan that reached no cluster.
-    pub cluster: Option<&'a Cluster>,
+    pub client: Option<&'a Client>,
     /// Where objects go that name no namespace. Absent when rendering.
     pub default_namespace: Option<&'a str>,
     pub options: Options,
@@ -147,7 +138,8 @@ impl<'a> Engine<'a> {
         Self { options, ..self }
     }
 
-    fn connected(&self) -> Result<&'a Cluster> {
-        self.cluster.context("this needs a cluster, and none was reached")
+    fn connected(&self) -> Result<&'a Client> {
+        self.client
+            .context("this needs a cluster, and none was reached")
     }
 }

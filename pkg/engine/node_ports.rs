@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::prune::{Search, Unselected};
 use super::resolve::Item;
 use super::{Batch, Change, Engine, Journal};
-use crate::manifest::{Fields, FieldsMut};
+use crate::object::{Fields, FieldsMut};
 
 /// A Service as written, with the ports that it has to wait for.
 pub struct Heir {
@@ -21,8 +21,15 @@ pub struct Heir {
 }
 
 fn node_ports(service: &Value) -> impl Iterator<Item = (usize, u64)> {
-    let ports = if service.is("", "Service") { service.items("/spec/ports") } else { &[] };
-    ports.iter().enumerate().filter_map(|(position, port)| Some((position, port["nodePort"].as_u64()?)))
+    let ports = if service.is("", "Service") {
+        service.items("/spec/ports")
+    } else {
+        &[]
+    };
+    ports
+        .iter()
+        .enumerate()
+        .filter_map(|(position, port)| Some((position, port["nodePort"].as_u64()?)))
 }
 
 impl Engine<'_> {
@@ -33,18 +40,32 @@ impl Engine<'_> {
         search: &Search,
         unselected: &Unselected,
     ) -> Result<Vec<Heir>> {
-        if batch.objects().all(|object| node_ports(object).next().is_none()) {
+        if batch
+            .objects()
+            .all(|object| node_ports(object).next().is_none())
+        {
             return Ok(Vec::new());
         }
-        let mut strays = self.strays(batch, &search.only("Service")).await?;
-        strays.retain(|(_, live)| !unselected.holds(live));
-        let held: HashSet<u64> = strays.iter().flat_map(|(_, live)| node_ports(live)).map(|(_, port)| port).collect();
+        let mut prune_candidates = self
+            .prune_candidates(batch, &search.only("Service"))
+            .await?;
+        prune_candidates.retain(|(_, live)| !unselected.holds(live));
+        let held: HashSet<u64> = prune_candidates
+            .iter()
+            .flat_map(|(_, live)| node_ports(live))
+            .map(|(_, port)| port)
+            .collect();
         let mut heirs = Vec::new();
         for item in &mut batch.items {
-            let postponed: Vec<usize> =
-                node_ports(&item.object).filter(|(_, port)| held.contains(port)).map(|(at, _)| at).collect();
+            let postponed: Vec<usize> = node_ports(&item.object)
+                .filter(|(_, port)| held.contains(port))
+                .map(|(at, _)| at)
+                .collect();
             if !postponed.is_empty() {
-                let heir = Heir { item: item.clone(), postponed };
+                let heir = Heir {
+                    item: item.clone(),
+                    postponed,
+                };
                 for position in &heir.postponed {
                     item.object.value["spec"]["ports"][*position].remove_at(&["nodePort"]);
                 }
@@ -61,11 +82,23 @@ impl Engine<'_> {
         }
         let aside = Journal::new(|_| {});
         if !self.options.dry_run {
-            let batch = Batch { items: heirs.iter().map(|heir| heir.item.clone()).collect(), ..Batch::default() };
-            Engine { journal: &aside, ..*self }.apply(&batch).await?;
+            let batch = Batch {
+                items: heirs.iter().map(|heir| heir.item.clone()).collect(),
+                ..Batch::default()
+            };
+            Engine {
+                journal: &aside,
+                ..*self
+            }
+            .apply(&batch)
+            .await?;
         }
         for Heir { item, postponed } in &heirs {
-            let before = if self.options.dry_run { item.handle.read(self.connected()?).await? } else { None };
+            let before = if self.options.dry_run {
+                item.handle.read(self.connected()?).await?
+            } else {
+                None
+            };
             self.journal.amend(&item.handle.id, |change| {
                 let mut after = change.object.clone();
                 for position in postponed {

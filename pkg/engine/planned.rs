@@ -7,8 +7,8 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 
 use super::{Action, Change};
-use crate::cluster::Resource;
-use crate::manifest::{Fields, ObjectId, mask};
+use crate::client::ApiResource;
+use crate::object::{Fields, ObjectId, mask};
 
 /// A real run starts each step with an empty one.
 #[derive(Default)]
@@ -22,19 +22,24 @@ pub struct Planned {
     crds: RefCell<BTreeMap<(String, String), Rc<Value>>>,
     remembered: RefCell<BTreeMap<ObjectId, Value>>,
     /// Kinds whose CRDs are in batches that have been resolved but not yet applied.
-    expected: RefCell<Vec<Resource>>,
+    expected: RefCell<Vec<ApiResource>>,
 }
 
 impl Planned {
-    pub(super) fn expect(&self, resources: impl Iterator<Item = Resource>) {
+    pub(super) fn expect(&self, resources: impl Iterator<Item = ApiResource>) {
         self.expected.borrow_mut().extend(resources);
     }
 
     pub(super) fn note(&self, desired: &Value, change: &Change) {
         match change.action {
             Action::Create => self.note_creation(change.id.clone()),
-            Action::Update | Action::Replace => _ = self.updated.borrow_mut().insert(change.id.clone()),
-            Action::Delete => self.deleted.borrow_mut().extend([&change.id].into_iter().chain(&change.along).cloned()),
+            Action::Update | Action::Replace => {
+                _ = self.updated.borrow_mut().insert(change.id.clone())
+            }
+            Action::Delete => self
+                .deleted
+                .borrow_mut()
+                .extend([&change.id].into_iter().chain(&change.along).cloned()),
             Action::Unchanged => {}
         }
         let changes_spec = change.action == Action::Create || change.diff.reaches_beyond_metadata();
@@ -44,7 +49,10 @@ impl Planned {
     }
 
     fn add_crd(&self, crd: Value) {
-        let key = (crd.text("/spec/group").to_owned(), crd.text("/spec/names/kind").to_owned());
+        let key = (
+            crd.text("/spec/group").to_owned(),
+            crd.text("/spec/names/kind").to_owned(),
+        );
         self.crds.borrow_mut().insert(key, Rc::new(crd));
     }
 
@@ -86,22 +94,35 @@ impl Planned {
 
     /// The planned CRD of an object's kind, if the plan creates or changes it.
     pub fn crd_for(&self, object: &Value) -> Option<Rc<Value>> {
-        self.crds.borrow().get(&(object.group().to_owned(), object.kind().to_owned())).cloned()
+        self.crds
+            .borrow()
+            .get(&(object.group().to_owned(), object.kind().to_owned()))
+            .cloned()
     }
 
     pub fn crds(&self) -> Vec<Rc<Value>> {
         self.crds.borrow().values().cloned().collect()
     }
 
-    pub fn resources(&self) -> Vec<Resource> {
-        let planned = self.crds().into_iter().flat_map(|crd| Resource::served_by(&crd));
-        self.expected.borrow().iter().cloned().chain(planned).collect()
+    pub fn resources(&self) -> Vec<ApiResource> {
+        let planned = self
+            .crds()
+            .into_iter()
+            .flat_map(|crd| ApiResource::served_by(&crd));
+        self.expected
+            .borrow()
+            .iter()
+            .cloned()
+            .chain(planned)
+            .collect()
     }
 
     /// Keeps an object whole for later steps. A Secret is never kept.
     pub fn remember(&self, object: &Value) {
         if !mask::is_secret(object) {
-            self.remembered.borrow_mut().insert(object.id(), object.clone());
+            self.remembered
+                .borrow_mut()
+                .insert(object.id(), object.clone());
         }
     }
 
@@ -113,7 +134,12 @@ impl Planned {
     pub fn to_json(&self) -> Value {
         let parts = |id: &ObjectId| json!([id.group, id.kind, id.namespace, id.name]);
         let list = |ids: &BTreeSet<ObjectId>| -> Value { ids.iter().map(parts).collect() };
-        let released: Value = self.released.borrow().iter().map(|(id, set)| json!([parts(id), set])).collect();
+        let released: Value = self
+            .released
+            .borrow()
+            .iter()
+            .map(|(id, set)| json!([parts(id), set]))
+            .collect();
         json!({
             "created": list(&self.created.borrow()),
             "updated": list(&self.updated.borrow()),
@@ -125,13 +151,33 @@ impl Planned {
     }
 
     pub fn from_json(stored: &Value) -> Self {
-        let id = |parts: &Value| ObjectId::new(parts.text("/0"), parts.text("/1"), parts.text("/2"), parts.text("/3"));
+        let id = |parts: &Value| {
+            ObjectId::new(
+                parts.text("/0"),
+                parts.text("/1"),
+                parts.text("/2"),
+                parts.text("/3"),
+            )
+        };
         let ids = |pointer: &str| RefCell::new(stored.items(pointer).iter().map(id).collect());
-        let planned =
-            Self { created: ids("/created"), updated: ids("/updated"), deleted: ids("/deleted"), ..Self::default() };
-        stored.items("/released").iter().for_each(|entry| planned.note_release(id(&entry[0]), entry.text("/1")));
-        stored.items("/crds").iter().for_each(|crd| planned.add_crd(crd.clone()));
-        stored.items("/objects").iter().for_each(|object| planned.remember(object));
+        let planned = Self {
+            created: ids("/created"),
+            updated: ids("/updated"),
+            deleted: ids("/deleted"),
+            ..Self::default()
+        };
+        stored
+            .items("/released")
+            .iter()
+            .for_each(|entry| planned.note_release(id(&entry[0]), entry.text("/1")));
+        stored
+            .items("/crds")
+            .iter()
+            .for_each(|crd| planned.add_crd(crd.clone()));
+        stored
+            .items("/objects")
+            .iter()
+            .for_each(|object| planned.remember(object));
         planned
     }
 }

@@ -5,11 +5,14 @@ use serde_json::{Value, json};
 
 use super::change::Failures;
 use super::resolve::{Item, Known};
-use super::{Action, Change, Engine, KUBECTL_MANAGER, Method, client_side, server_side, three_way};
-use crate::cluster::{ApiError, Cluster, Request};
-use crate::manifest::mask::{self, LAST_APPLIED};
-use crate::manifest::{Fields, FieldsMut, ObjectId};
-use crate::{console, openapi};
+use super::{Action, Change, Engine, KUBECTL_MANAGER, Method, server_side};
+use crate::client::{ApiError, Client, Request};
+use crate::event;
+use crate::object::last_applied;
+use crate::object::mask::{self, LAST_APPLIED};
+use crate::object::three_way;
+use crate::object::{Fields, FieldsMut, ObjectId};
+use crate::openapi;
 
 impl Engine<'_> {
     /// With no cluster, everything would be created.
@@ -27,41 +30,62 @@ impl Engine<'_> {
     /// The change to an object whose kind or namespace is only planned; `None` for any other.
     pub(super) async fn preview(
         &self,
-        cluster: &Cluster,
+        client: &Client,
         item: &Item,
         read: Option<&Option<Value>>,
     ) -> Result<Option<Change>, ApiError> {
-        if self.planned.creates(&ObjectId::new("", "Namespace", "", &item.handle.id.namespace))
-            || item.known == Known::Guessed
+        if self.planned.creates(&ObjectId::new(
+            "",
+            "Namespace",
+            "",
+            &item.handle.id.namespace,
+        )) || item.known == Known::Guessed
         {
             return self.check_against_planned_crd(item, None).map(Some);
         }
-        let has_new_judge = item.judged_by.as_ref().is_some_and(|id| self.planned.changes(id));
+        let has_new_judge = item
+            .judged_by
+            .as_ref()
+            .is_some_and(|id| self.planned.changes(id));
         if self.planned.crd_for(&item.object).is_none() && !has_new_judge {
             return Ok(None);
         }
         let mut live = match read {
             Some(live) => live.clone(),
-            None => item.handle.read(cluster).await?,
+            None => item.handle.read(client).await?,
         };
         // The planned CRD may add the version, while the object exists in another.
         if live.is_none()
-            && let Some(served) = cluster.preferred_resource(item.object.group(), item.object.kind()).await?
+            && let Some(served) = client
+                .preferred_resource(item.object.group(), item.object.kind())
+                .await?
         {
-            live = cluster.get(&served, item.object.namespace(), item.object.name()).await?;
+            live = client
+                .get(&served, item.object.namespace(), item.object.name())
+                .await?;
         }
-        self.check_against_planned_crd(item, live.as_ref()).map(Some)
+        self.check_against_planned_crd(item, live.as_ref())
+            .map(Some)
     }
 
-    fn check_against_planned_crd(&self, item: &Item, live: Option<&Value>) -> Result<Change, ApiError> {
+    fn check_against_planned_crd(
+        &self,
+        item: &Item,
+        live: Option<&Value>,
+    ) -> Result<Change, ApiError> {
         let mut after = self.merged(item, live);
         let Some(crd) = self.planned.crd_for(&item.object) else {
             return Ok(Change::between(live, after).unverified());
         };
-        let version =
-            crd.items("/spec/versions").iter().find(|version| version["name"] == item.handle.resource.version());
+        let version = crd
+            .items("/spec/versions")
+            .iter()
+            .find(|version| version["name"] == item.handle.resource.version());
         let Some(version) = version.filter(|version| version["served"] == true) else {
-            return Err(ApiError::refusal(format!("the planned CRD does not serve `{}`", item.object.api_version())));
+            return Err(ApiError::refusal(format!(
+                "the planned CRD does not serve `{}`",
+                item.object.api_version()
+            )));
         };
         let schema = &version["schema"]["openAPIV3Schema"];
         let mut problems = Vec::new();
@@ -82,7 +106,10 @@ impl Engine<'_> {
         if problems.is_empty() {
             return Ok(change);
         }
-        Err(ApiError::refusal(format!("invalid under the planned CRD: {}", problems.join("; "))))
+        Err(ApiError::refusal(format!(
+            "invalid under the planned CRD: {}",
+            problems.join("; ")
+        )))
     }
 
     /// The change as far as it can be told without the server.
@@ -91,7 +118,8 @@ impl Engine<'_> {
     }
 
     fn merged(&self, item: &Item, live: Option<&Value>) -> Value {
-        let annotated = client_side::annotated(&item.object).filter(|_| self.options.method == Method::ClientSide);
+        let annotated = last_applied::annotated(&item.object)
+            .filter(|_| self.options.method == Method::ClientSide);
         if let Some((desired, live)) = annotated.as_ref().zip(live) {
             return three_way::merge(desired, live, item.handle.resource.has_status, &[]).object;
         }
@@ -99,15 +127,22 @@ impl Engine<'_> {
             Method::ServerSide { manager, .. } => manager,
             Method::ClientSide => KUBECTL_MANAGER,
         };
-        let mut desired = server_side::configuration(annotated.as_ref().unwrap_or(&item.object), live, manager);
+        let mut desired =
+            server_side::configuration(annotated.as_ref().unwrap_or(&item.object), live, manager);
         desired.remove_at(&["metadata", "creationTimestamp"]);
         if item.handle.resource.has_status {
             desired.remove_at(&["status"]);
         }
         let Some(live) = live else { return desired };
         let mut merged = live.clone();
-        let record = live.annotation(LAST_APPLIED).and_then(|record| serde_json::from_str(record).ok());
-        remove_dropped(&mut merged, &record.unwrap_or_else(|| self.owned_by_apply(live)), &desired);
+        let record = live
+            .annotation(LAST_APPLIED)
+            .and_then(|record| serde_json::from_str(record).ok());
+        remove_dropped(
+            &mut merged,
+            &record.unwrap_or_else(|| self.owned_by_apply(live)),
+            &desired,
+        );
         json_patch::merge(&mut merged, &desired);
         merged
     }
@@ -116,16 +151,24 @@ impl Engine<'_> {
     fn owned_by_apply(&self, live: &Value) -> Value {
         fn shape(set: &Value) -> Value {
             let fields = set.as_object().into_iter().flatten();
-            let keys: serde_json::Map<String, Value> =
-                fields.filter_map(|(key, set)| Some((key.strip_prefix("f:")?.to_owned(), shape(set)))).collect();
-            if keys.is_empty() { true.into() } else { keys.into() }
+            let keys: serde_json::Map<String, Value> = fields
+                .filter_map(|(key, set)| Some((key.strip_prefix("f:")?.to_owned(), shape(set))))
+                .collect();
+            if keys.is_empty() {
+                true.into()
+            } else {
+                keys.into()
+            }
         }
-        let Method::ServerSide { manager, .. } = self.options.method else { return Value::Null };
+        let Method::ServerSide { manager, .. } = self.options.method else {
+            return Value::Null;
+        };
         let own = live
             .items("/metadata/managedFields")
             .iter()
             .find(|entry| entry["manager"] == manager && entry["operation"] == "Apply");
-        own.map(|entry| shape(&entry["fieldsV1"])).unwrap_or_default()
+        own.map(|entry| shape(&entry["fieldsV1"]))
+            .unwrap_or_default()
     }
 
     /// Whether a dry run failed for want of something that the real run would have created by then, such as
@@ -133,8 +176,13 @@ impl Engine<'_> {
     pub(super) fn lacks_only_what_is_planned(&self, error: &ApiError) -> bool {
         let is_missing = |id: &ObjectId| {
             let name = &id.name;
-            error.message.to_lowercase().replace(' ', "").contains(&id.kind.to_lowercase())
-                && (error.says(&format!("\"{name}\" not found")) || error.says(&format!("with name {name} was found")))
+            error
+                .message
+                .to_lowercase()
+                .replace(' ', "")
+                .contains(&id.kind.to_lowercase())
+                && (error.says(&format!("\"{name}\" not found"))
+                    || error.says(&format!("with name {name} was found")))
         };
         self.planned.any_created(is_missing)
     }
@@ -149,7 +197,7 @@ impl Engine<'_> {
         };
         let is_excused = error.is_denial() && self.planned.any_updated(is_judge);
         if is_excused {
-            console::warn(format_args!(
+            event::warn(format_args!(
                 "{} is refused under rules that this plan changes: {error}",
                 item.handle.id.qualified()
             ));
@@ -158,13 +206,21 @@ impl Engine<'_> {
     }
 
     /// A real run sends nothing for this object. Admission is still asked, but its answer cannot fail the plan.
-    pub(super) async fn confirm_unchanged(&self, cluster: &Cluster, item: &Item, live: Value) -> Change {
+    pub(super) async fn confirm_unchanged(
+        &self,
+        client: &Client,
+        item: &Item,
+        live: Value,
+    ) -> Change {
         let change = Change::new(Action::Unchanged, live);
-        match cluster.send_once(&Request::merge_patch(item.handle.path(), json!({})).dry_run(true)).await {
+        match client
+            .send_once(&Request::merge_patch(item.handle.path(), json!({})).dry_run(true))
+            .await
+        {
             Ok(_) => change,
             Err(error) => {
                 let reason = mask::Redactor::of([&change.object]).redact(&error.message);
-                console::warn(format_args!(
+                event::warn(format_args!(
                     "{} is unchanged, but a write to it would fail: {reason}",
                     change.id.qualified()
                 ));
@@ -192,7 +248,10 @@ fn remove_dropped(state: &mut Value, original: &Value, desired: &Value) {
         (Value::Array(state), Value::Array(original)) => state.retain_mut(|item| {
             let name = item.text("/name").to_owned();
             let is_namesake = |other: &&Value| !name.is_empty() && other["name"] == name;
-            match (original.iter().find(is_namesake), desired.items("").iter().find(is_namesake)) {
+            match (
+                original.iter().find(is_namesake),
+                desired.items("").iter().find(is_namesake),
+            ) {
                 (Some(was), Some(wanted)) => remove_dropped(item, was, wanted),
                 (Some(_), None) => return false,
                 _ => {}

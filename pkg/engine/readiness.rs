@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::manifest::Fields;
+use crate::object::Fields;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Readiness {
     Ready,
     /// Not yet, and why.
     Waiting(String),
@@ -13,9 +13,9 @@ pub enum Verdict {
     Failed(String),
 }
 
-use Verdict::{Failed, Ready, Waiting};
+use Readiness::{Failed, Ready, Waiting};
 
-pub fn verdict(object: &Value) -> Verdict {
+pub fn verdict(object: &Value) -> Readiness {
     if object.is_terminating() {
         return Waiting("it is being deleted".into());
     }
@@ -23,7 +23,10 @@ pub fn verdict(object: &Value) -> Verdict {
         return Waiting("its controller has not seen the latest change".into());
     }
     match (object.group(), object.kind()) {
-        ("apps", _) if object["status"]["observedGeneration"].is_null() && object.kind() != "ControllerRevision" => {
+        ("apps", _)
+            if object["status"]["observedGeneration"].is_null()
+                && object.kind() != "ControllerRevision" =>
+        {
             Waiting("its controller has not seen it yet".into())
         }
         ("apps", "Deployment") => deployment(object),
@@ -40,26 +43,33 @@ pub fn verdict(object: &Value) -> Verdict {
             _ => Waiting("it is not bound".into()),
         },
         ("", "Service")
-            if object["spec"]["type"] == "LoadBalancer" && object.items("/status/loadBalancer/ingress").is_empty() =>
+            if object["spec"]["type"] == "LoadBalancer"
+                && object.items("/status/loadBalancer/ingress").is_empty() =>
         {
             Waiting("its load balancer has no address".into())
         }
-        ("apiextensions.k8s.io", "CustomResourceDefinition") => match object.condition("NamesAccepted") {
-            Some(names) if names["status"] == "False" => Failed(words(names)),
-            _ => condition_verdict(object, "Established", "True"),
-        },
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => {
+            match object.condition("NamesAccepted") {
+                Some(names) if names["status"] == "False" => Failed(words(names)),
+                _ => condition_verdict(object, "Established", "True"),
+            }
+        }
         ("apiregistration.k8s.io", "APIService") => condition_verdict(object, "Available", "True"),
         _ => by_conditions(object),
     }
 }
 
 /// Ready once the condition has this status for the object's present generation. Case does not matter.
-pub fn condition_verdict(object: &Value, name: &str, status: &str) -> Verdict {
-    match object.items("/status/conditions").iter().find(|found| found.text("/type").eq_ignore_ascii_case(name)) {
+pub fn condition_verdict(object: &Value, name: &str, status: &str) -> Readiness {
+    match object
+        .items("/status/conditions")
+        .iter()
+        .find(|found| found.text("/type").eq_ignore_ascii_case(name))
+    {
         None => Waiting(format!("it has no {name} condition yet")),
-        Some(found) if is_stale(object, found) || is_stale(object, &object["status"]) => {
-            Waiting(format!("its {name} condition is from before the latest change"))
-        }
+        Some(found) if is_stale(object, found) || is_stale(object, &object["status"]) => Waiting(
+            format!("its {name} condition is from before the latest change"),
+        ),
         Some(found) if found.text("/status").eq_ignore_ascii_case(status) => Ready,
         Some(found) => Waiting(words(found)),
     }
@@ -74,12 +84,20 @@ pub fn is_stale(object: &Value, report: &Value) -> bool {
 }
 
 fn holds<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
-    object.condition(name).filter(|condition| condition["status"] == "True" && !is_stale(object, condition))
+    object
+        .condition(name)
+        .filter(|condition| condition["status"] == "True" && !is_stale(object, condition))
 }
 
 fn words(condition: &Value) -> String {
-    let state = format!("{} is {}", condition.text("/type"), condition.text("/status"));
-    let details = [condition.text("/reason"), condition.text("/message")].into_iter().filter(|text| !text.is_empty());
+    let state = format!(
+        "{} is {}",
+        condition.text("/type"),
+        condition.text("/status")
+    );
+    let details = [condition.text("/reason"), condition.text("/message")]
+        .into_iter()
+        .filter(|text| !text.is_empty());
     details.fold(state, |text, detail| format!("{text}: {detail}"))
 }
 
@@ -92,26 +110,42 @@ fn count(object: &Value, field: &str) -> i64 {
 }
 
 /// Ready when each of the status's counts has reached `wanted`.
-fn all_of(object: &Value, wanted: i64, counts: &[(&str, &str)]) -> Verdict {
-    let short = counts.iter().map(|(field, word)| (count(object, field), word)).find(|(have, _)| *have < wanted);
-    short.map_or(Ready, |(have, word)| Waiting(format!("{have} of {wanted} pods {word}")))
+fn all_of(object: &Value, wanted: i64, counts: &[(&str, &str)]) -> Readiness {
+    let short = counts
+        .iter()
+        .map(|(field, word)| (count(object, field), word))
+        .find(|(have, _)| *have < wanted);
+    short.map_or(Ready, |(have, word)| {
+        Waiting(format!("{have} of {wanted} pods {word}"))
+    })
 }
 
 /// [`all_of`], once the pods beyond `spec.replicas` are gone too.
-fn exactly(object: &Value, counts: &[(&str, &str)]) -> Verdict {
-    match (all_of(object, replicas(object), counts), count(object, "replicas") - replicas(object)) {
+fn exactly(object: &Value, counts: &[(&str, &str)]) -> Readiness {
+    match (
+        all_of(object, replicas(object), counts),
+        count(object, "replicas") - replicas(object),
+    ) {
         (Ready, surplus @ 1..) => Waiting(format!("{surplus} old pods have yet to stop")),
         (verdict, _) => verdict,
     }
 }
 
-fn deployment(object: &Value) -> Verdict {
-    if let Some(stalled) = object.condition("Progressing").filter(|found| found["reason"] == "ProgressDeadlineExceeded")
+fn deployment(object: &Value) -> Readiness {
+    if let Some(stalled) = object
+        .condition("Progressing")
+        .filter(|found| found["reason"] == "ProgressDeadlineExceeded")
     {
         return Failed(format!("its rollout has stalled: {}", words(stalled)));
     }
     match (
-        exactly(object, &[("updatedReplicas", "updated"), ("availableReplicas", "available")]),
+        exactly(
+            object,
+            &[
+                ("updatedReplicas", "updated"),
+                ("availableReplicas", "available"),
+            ],
+        ),
         holds(object, "ReplicaFailure"),
     ) {
         (Waiting(progress), Some(failure)) => Waiting(format!("{progress}; {}", words(failure))),
@@ -119,25 +153,36 @@ fn deployment(object: &Value) -> Verdict {
     }
 }
 
-fn stateful_set(object: &Value) -> Verdict {
+fn stateful_set(object: &Value) -> Readiness {
     let strategy = &object["spec"]["updateStrategy"];
     let held_back = match strategy.text("/type") {
         "OnDelete" => replicas(object),
         _ => strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0),
     };
-    match all_of(object, replicas(object) - held_back, &[("updatedReplicas", "updated")]) {
+    match all_of(
+        object,
+        replicas(object) - held_back,
+        &[("updatedReplicas", "updated")],
+    ) {
         Ready => exactly(object, &[("readyReplicas", "ready")]),
         waiting => waiting,
     }
 }
 
-fn daemon_set(object: &Value) -> Verdict {
-    let counts = [("updatedNumberScheduled", "updated"), ("numberAvailable", "available")];
+fn daemon_set(object: &Value) -> Readiness {
+    let counts = [
+        ("updatedNumberScheduled", "updated"),
+        ("numberAvailable", "available"),
+    ];
     let is_manual = object["spec"]["updateStrategy"]["type"] == "OnDelete";
-    all_of(object, count(object, "desiredNumberScheduled"), &counts[usize::from(is_manual)..])
+    all_of(
+        object,
+        count(object, "desiredNumberScheduled"),
+        &counts[usize::from(is_manual)..],
+    )
 }
 
-fn job(object: &Value) -> Verdict {
+fn job(object: &Value) -> Readiness {
     if let Some(failure) = holds(object, "Failed").or_else(|| holds(object, "FailureTarget")) {
         return Failed(words(failure));
     }
@@ -152,28 +197,59 @@ fn job(object: &Value) -> Verdict {
     }
 }
 
-pub fn pod(object: &Value) -> Verdict {
+pub fn pod(object: &Value) -> Readiness {
     match object.text("/status/phase") {
         "Succeeded" => return Ready,
-        "Failed" => return Failed(format!("it has failed {}", object.text("/status/message")).trim_end().into()),
+        "Failed" => {
+            return Failed(
+                format!("it has failed {}", object.text("/status/message"))
+                    .trim_end()
+                    .into(),
+            );
+        }
         _ if holds(object, "Ready").is_some() => return Ready,
         _ => {}
     }
-    let mut containers =
-        object.items("/status/initContainerStatuses").iter().chain(object.items("/status/containerStatuses"));
-    let is_stuck = |container: &&Value| !["", "PodInitializing"].contains(&container.text("/state/waiting/reason"));
+    let mut containers = object
+        .items("/status/initContainerStatuses")
+        .iter()
+        .chain(object.items("/status/containerStatuses"));
+    let is_stuck = |container: &&Value| {
+        !["", "PodInitializing"].contains(&container.text("/state/waiting/reason"))
+    };
     if let Some(stuck) = containers.find(is_stuck) {
-        let reason = format!("container {} is in {}", stuck.text("/name"), stuck.text("/state/waiting/reason"));
-        return if reason.ends_with("InvalidImageName") { Failed(reason) } else { Waiting(reason) };
+        let reason = format!(
+            "container {} is in {}",
+            stuck.text("/name"),
+            stuck.text("/state/waiting/reason")
+        );
+        return if reason.ends_with("InvalidImageName") {
+            Failed(reason)
+        } else {
+            Waiting(reason)
+        };
     }
-    match object.condition("PodScheduled").filter(|scheduled| scheduled["status"] == "False") {
+    match object
+        .condition("PodScheduled")
+        .filter(|scheduled| scheduled["status"] == "False")
+    {
         Some(unscheduled) => Waiting(words(unscheduled)),
-        None => Waiting(format!("it is not ready (phase {})", object.text("/status/phase"))),
+        None => Waiting(format!(
+            "it is not ready (phase {})",
+            object.text("/status/phase")
+        )),
     }
 }
 
-fn by_conditions(object: &Value) -> Verdict {
-    const UNDER_WAY: [&str; 6] = ["Pending", "Provisioning", "Creating", "Initializing", "Updating", "Error"];
+fn by_conditions(object: &Value) -> Readiness {
+    const UNDER_WAY: [&str; 6] = [
+        "Pending",
+        "Provisioning",
+        "Creating",
+        "Initializing",
+        "Updating",
+        "Error",
+    ];
     let phase = object.text("/status/phase");
     if let Some(stalled) = holds(object, "Stalled").or_else(|| holds(object, "Failed")) {
         return Failed(words(stalled));
@@ -181,12 +257,21 @@ fn by_conditions(object: &Value) -> Verdict {
     if let Some(reconciling) = holds(object, "Reconciling") {
         return Waiting(words(reconciling));
     }
-    match ["Ready", "Available", "Programmed", "Accepted"].into_iter().find(|name| object.condition(name).is_some()) {
+    match ["Ready", "Available", "Programmed", "Accepted"]
+        .into_iter()
+        .find(|name| object.condition(name).is_some())
+    {
         Some(name) => condition_verdict(object, name, "True"),
         None if phase == "Failed" => Failed("its phase is Failed".into()),
         None if UNDER_WAY.contains(&phase) => Waiting(format!("its phase is {phase}")),
-        None if object["status"]["ready"] == false => Waiting("its status says that it is not ready".into()),
-        None if object.items("/status/conditions").iter().any(|condition| is_stale(object, condition)) => {
+        None if object["status"]["ready"] == false => {
+            Waiting("its status says that it is not ready".into())
+        }
+        None if object
+            .items("/status/conditions")
+            .iter()
+            .any(|condition| is_stale(object, condition)) =>
+        {
             Waiting("its conditions are from before the latest change".into())
         }
         None => Ready,
@@ -200,14 +285,18 @@ mod tests {
     #[track_caller]
     fn check(kind: &str, fields: &str, expected: &str) {
         let (api_version, kind) = kind.rsplit_once('/').unwrap();
-        let text = format!("{{apiVersion: {api_version}, kind: {kind}, metadata: {{generation: 2}}, {fields}}}");
+        let text = format!(
+            "{{apiVersion: {api_version}, kind: {kind}, metadata: {{generation: 2}}, {fields}}}"
+        );
         let found = format!("{:?}", verdict(&serde_yaml::from_str(&text).unwrap()));
         assert!(found.starts_with(expected), "{found} for {text}");
     }
 
     #[test]
     fn a_deployment_is_ready_once_only_new_pods_are_available() {
-        let status = |rest: &str| format!("spec: {{replicas: 2}}, status: {{observedGeneration: 2, {rest}}}");
+        let status = |rest: &str| {
+            format!("spec: {{replicas: 2}}, status: {{observedGeneration: 2, {rest}}}")
+        };
         check("apps/v1/Deployment", "status: {}", "Waiting");
         check(
             "apps/v1/Deployment",
@@ -219,10 +308,19 @@ mod tests {
             &status("replicas: 3, updatedReplicas: 2, availableReplicas: 2"),
             "Waiting(\"1 old",
         );
-        check("apps/v1/Deployment", &status("replicas: 2, updatedReplicas: 2, availableReplicas: 2"), "Ready");
-        let stalled = "conditions: [{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}]";
+        check(
+            "apps/v1/Deployment",
+            &status("replicas: 2, updatedReplicas: 2, availableReplicas: 2"),
+            "Ready",
+        );
+        let stalled =
+            "conditions: [{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}]";
         check("apps/v1/Deployment", &status(stalled), "Failed");
-        check("apps/v1/Deployment", &format!("status: {{observedGeneration: 1, {stalled}}}"), "Waiting");
+        check(
+            "apps/v1/Deployment",
+            &format!("status: {{observedGeneration: 1, {stalled}}}"),
+            "Waiting",
+        );
     }
 
     #[test]
@@ -232,42 +330,91 @@ mod tests {
                 "spec: {{replicas: 3, updateStrategy: {strategy}}}, status: {{observedGeneration: 2, replicas: 3, {status}}}"
             )
         };
-        check("apps/v1/StatefulSet", &set("{type: OnDelete}", "readyReplicas: 0"), "Waiting");
-        check("apps/v1/StatefulSet", &set("{type: OnDelete}", "readyReplicas: 3"), "Ready");
-        check("apps/v1/StatefulSet", &set("{}", "readyReplicas: 3, updatedReplicas: 1"), "Waiting");
         check(
             "apps/v1/StatefulSet",
-            &set("{rollingUpdate: {partition: 2}}", "readyReplicas: 3, updatedReplicas: 1"),
+            &set("{type: OnDelete}", "readyReplicas: 0"),
+            "Waiting",
+        );
+        check(
+            "apps/v1/StatefulSet",
+            &set("{type: OnDelete}", "readyReplicas: 3"),
             "Ready",
         );
-        check("apps/v1/DaemonSet", "status: {desiredNumberScheduled: 0}", "Waiting");
+        check(
+            "apps/v1/StatefulSet",
+            &set("{}", "readyReplicas: 3, updatedReplicas: 1"),
+            "Waiting",
+        );
+        check(
+            "apps/v1/StatefulSet",
+            &set(
+                "{rollingUpdate: {partition: 2}}",
+                "readyReplicas: 3, updatedReplicas: 1",
+            ),
+            "Ready",
+        );
         check(
             "apps/v1/DaemonSet",
-            &set("{}", "desiredNumberScheduled: 2, numberAvailable: 2, updatedNumberScheduled: 1"),
+            "status: {desiredNumberScheduled: 0}",
             "Waiting",
         );
         check(
             "apps/v1/DaemonSet",
-            &set("{}", "desiredNumberScheduled: 2, numberAvailable: 2, updatedNumberScheduled: 2"),
+            &set(
+                "{}",
+                "desiredNumberScheduled: 2, numberAvailable: 2, updatedNumberScheduled: 1",
+            ),
+            "Waiting",
+        );
+        check(
+            "apps/v1/DaemonSet",
+            &set(
+                "{}",
+                "desiredNumberScheduled: 2, numberAvailable: 2, updatedNumberScheduled: 2",
+            ),
             "Ready",
         );
     }
 
     #[test]
     fn started_is_not_complete_and_failed_is_not_ready() {
-        check("batch/v1/Job", "status: {startTime: now, active: 1}", "Waiting");
+        check(
+            "batch/v1/Job",
+            "status: {startTime: now, active: 1}",
+            "Waiting",
+        );
         check("batch/v1/Job", "spec: {suspend: true}", "Waiting");
-        check("batch/v1/Job", "status: {conditions: [{type: Complete, status: 'True'}]}", "Ready");
-        check("batch/v1/Job", "status: {conditions: [{type: Failed, status: 'True'}]}", "Failed");
+        check(
+            "batch/v1/Job",
+            "status: {conditions: [{type: Complete, status: 'True'}]}",
+            "Ready",
+        );
+        check(
+            "batch/v1/Job",
+            "status: {conditions: [{type: Failed, status: 'True'}]}",
+            "Failed",
+        );
         check("v1/Pod", "status: {phase: Failed}", "Failed");
         let crashing = "status: {phase: Pending, initContainerStatuses: [{name: a, state: {waiting: {reason: CrashLoopBackOff}}}]}";
-        check("v1/Pod", crashing, "Waiting(\"container a is in CrashLoopBackOff");
+        check(
+            "v1/Pod",
+            crashing,
+            "Waiting(\"container a is in CrashLoopBackOff",
+        );
     }
 
     #[test]
     fn addresses_and_conditions_are_awaited() {
-        check("v1/Service", "spec: {type: LoadBalancer, clusterIP: 10.0.0.1}", "Waiting");
-        check("v1/Service", "spec: {type: LoadBalancer}, status: {loadBalancer: {ingress: [{hostname: a}]}}", "Ready");
+        check(
+            "v1/Service",
+            "spec: {type: LoadBalancer, clusterIP: 10.0.0.1}",
+            "Waiting",
+        );
+        check(
+            "v1/Service",
+            "spec: {type: LoadBalancer}, status: {loadBalancer: {ingress: [{hostname: a}]}}",
+            "Ready",
+        );
         check(
             "apiregistration.k8s.io/v1/APIService",
             "status: {conditions: [{type: Available, status: 'False'}]}",
@@ -290,6 +437,10 @@ mod tests {
             "status: {conditions: [{type: Accepted, status: 'True'}, {type: Programmed, status: 'False'}]}",
             "Waiting",
         );
-        check("a.io/v1/Widget", "status: {conditions: [{type: Stalled, status: 'True'}]}", "Failed");
+        check(
+            "a.io/v1/Widget",
+            "status: {conditions: [{type: Stalled, status: 'True'}]}",
+            "Failed",
+        );
     }
 }

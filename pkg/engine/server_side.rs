@@ -3,17 +3,19 @@
 use serde_json::{Value, json};
 
 use super::attempt::Attempt;
-use super::owners::{self, Owners};
 use super::resolve::Item;
-use super::{Engine, KUBECTL_MANAGER, aliases, alternatives, diff, field_set, placeholders, three_way};
-use crate::cluster::{ApiError, Cluster, Request, builtin};
-use crate::manifest::mask::{self, LAST_APPLIED};
-use crate::manifest::{Fields, FieldsMut};
+use super::{Engine, KUBECTL_MANAGER};
+use crate::client::{ApiError, Client, Request};
+use crate::object::builtin;
+use crate::object::mask::{self, LAST_APPLIED};
+use crate::object::owners::{self, Owners};
+use crate::object::{Fields, FieldsMut};
+use crate::object::{aliases, alternatives, diff, field_set, placeholders, three_way};
 
 impl Engine<'_> {
     pub(super) async fn apply_server_side(
         &self,
-        cluster: &Cluster,
+        client: &Client,
         item: &Item,
         live: Option<&Value>,
         manager: &str,
@@ -21,18 +23,33 @@ impl Engine<'_> {
     ) -> Result<Attempt, ApiError> {
         let desired = configuration(&item.object, live, manager);
         let request = |object: &Value| {
-            Request::apply(&item.handle.resource, object.clone(), manager).strict(self.options.validate)
+            Request::apply(&item.handle.resource, object.clone(), manager)
+                .strict(self.options.validate)
         };
         let apply = async |dry_run: bool| {
-            cluster.send_once(&request(&desired).forced(self.options.overwrite).dry_run(dry_run)).await
+            client
+                .send_once(
+                    &request(&desired)
+                        .forced(self.options.overwrite)
+                        .dry_run(dry_run),
+                )
+                .await
         };
-        let Some(live) = live else { return apply(self.options.dry_run).await.map(Attempt::Written) };
+        let Some(live) = live else {
+            return apply(self.options.dry_run).await.map(Attempt::Written);
+        };
 
         let abandoned = alternatives::abandoned(&desired, live);
         let handover = |live: &Value, abandoned: &[Vec<&str>]| {
             // Kubernetes' own kinds are invalid with such a block, whoever owns it.
             let is_forced = self.options.overwrite && builtin::is_group(live.group());
-            let patch = handed_over(live, manager, &predecessors(live, manager, takes_over), abandoned, is_forced)?;
+            let patch = handed_over(
+                live,
+                manager,
+                &predecessors(live, manager, takes_over),
+                abandoned,
+                is_forced,
+            )?;
             Some(Request::merge_patch(item.handle.path(), patch).manager(manager))
         };
         match handover(live, &abandoned) {
@@ -52,18 +69,27 @@ impl Engine<'_> {
                 let choices = || abandoned.iter().map(|block| &block[..block.len() - 1]);
                 let mut possible = desired.clone();
                 choices().for_each(|choice| copy_map(choice, live, &mut possible));
-                let applied = cluster.send_once(&request(&possible).forced(true).dry_run(true)).await?;
-                let mut after = without_fields_of(&predecessors(live, manager, takes_over), applied, live);
+                let applied = client
+                    .send_once(&request(&possible).forced(true).dry_run(true))
+                    .await?;
+                let mut after =
+                    without_fields_of(&predecessors(live, manager, takes_over), applied, live);
                 choices().for_each(|choice| copy_map(choice, &desired, &mut after));
-                let patch = Request::json_patch(item.handle.path(), json!(json_patch::diff(live, &after)));
-                return cluster.send_once(&patch.manager(manager).dry_run(true)).await.map(Attempt::Written);
+                let patch =
+                    Request::json_patch(item.handle.path(), json!(json_patch::diff(live, &after)));
+                return client
+                    .send_once(&patch.manager(manager).dry_run(true))
+                    .await
+                    .map(Attempt::Written);
             }
-            Some(handover) => _ = cluster.send_once(&handover).await?,
+            Some(handover) => _ = client.send_once(&handover).await?,
         }
         let applied = apply(false).await?;
         // An object with no `managedFields` gets its earlier manager only through an apply.
-        let Some(handover) = handover(&applied, &[]) else { return Ok(Attempt::Written(applied)) };
-        cluster.send_once(&handover).await?;
+        let Some(handover) = handover(&applied, &[]) else {
+            return Ok(Attempt::Written(applied));
+        };
+        client.send_once(&handover).await?;
         apply(false).await.map(Attempt::Written)
     }
 }
@@ -76,7 +102,10 @@ pub fn configuration(object: &Value, live: Option<&Value>, manager: &str) -> Val
     // As `data`, a key that a later version drops is removed; as `stringData` it would stay.
     mask::fold_string_data(&mut desired);
     let own = live.and_then(|live| own_entry(live, manager));
-    aliases::spell_out(&mut desired, own.map_or(&Value::Null, |entry| &entry["fieldsV1"]));
+    aliases::spell_out(
+        &mut desired,
+        own.map_or(&Value::Null, |entry| &entry["fieldsV1"]),
+    );
     let Some(live) = live else { return desired };
     for (pointer, _) in placeholders::filled_in(&desired, live, &Owners::of(live, Some(manager))) {
         if let Some((holder, key)) = pointer.rsplit_once('/')
@@ -98,7 +127,10 @@ fn copy_map(path: &[&str], from: &Value, to: &mut Value) {
 fn predecessors<'a>(live: &'a Value, manager: &str, takes_over: &[&'a str]) -> Vec<&'a str> {
     let mut managers = takes_over.to_vec();
     if manager == KUBECTL_MANAGER {
-        let appliers = live.items("/metadata/managedFields").iter().filter(|entry| owners::wrote_record(entry));
+        let appliers = live
+            .items("/metadata/managedFields")
+            .iter()
+            .filter(|entry| owners::wrote_record(entry));
         managers.extend(appliers.map(|entry| entry.text("/manager")));
     }
     managers
@@ -106,10 +138,16 @@ fn predecessors<'a>(live: &'a Value, manager: &str, takes_over: &[&'a str]) -> V
 
 /// `applied` without the fields that `predecessors` alone own, and with the bookkeeping of `live`.
 fn without_fields_of(predecessors: &[&str], mut applied: Value, live: &Value) -> Value {
-    let (mut theirs, mut others) =
-        (json!({}), json!({"f:metadata": {"f:annotations": {format!("f:{LAST_APPLIED}"): {}}}}));
+    let (mut theirs, mut others) = (
+        json!({}),
+        json!({"f:metadata": {"f:annotations": {format!("f:{LAST_APPLIED}"): {}}}}),
+    );
     for entry in applied.items("/metadata/managedFields") {
-        let set = if is_entry_of(entry, predecessors, "Update") { &mut theirs } else { &mut others };
+        let set = if is_entry_of(entry, predecessors, "Update") {
+            &mut theirs
+        } else {
+            &mut others
+        };
         field_set::unite(set.map_at(&[]), &entry["fieldsV1"]);
     }
     field_set::remove(&mut applied, &theirs, &others);
@@ -120,11 +158,15 @@ fn without_fields_of(predecessors: &[&str], mut applied: Value, live: &Value) ->
 }
 
 fn is_entry_of(entry: &Value, managers: &[&str], operation: &str) -> bool {
-    managers.contains(&entry.text("/manager")) && entry["operation"] == operation && entry["subresource"].is_null()
+    managers.contains(&entry.text("/manager"))
+        && entry["operation"] == operation
+        && entry["subresource"].is_null()
 }
 
 fn own_entry<'a>(live: &'a Value, manager: &str) -> Option<&'a Value> {
-    live.items("/metadata/managedFields").iter().find(|entry| is_entry_of(entry, &[manager], "Apply"))
+    live.items("/metadata/managedFields")
+        .iter()
+        .find(|entry| is_entry_of(entry, &[manager], "Apply"))
 }
 
 fn own_fields<'a>(live: &'a Value, manager: &str) -> Option<(&'a Value, &'a Value)> {
@@ -143,11 +185,15 @@ fn is_settled(item: &Item, desired: &Value, live: &Value, manager: &str) -> bool
         "status" => item.handle.resource.has_status,
         _ => key == "apiVersion" || key == "kind",
     };
-    desired.map_at(&[]).retain(|key, value| !is_unowned(key, value));
+    desired
+        .map_at(&[])
+        .retain(|key, value| !is_unowned(key, value));
     match own_fields(live, manager) {
         // An apply of nothing but a name leaves no entry.
         None => desired == json!({}),
-        Some((version, owned)) => version == item.object.api_version() && field_set::is_settled(owned, &desired, live),
+        Some((version, owned)) => {
+            version == item.object.api_version() && field_set::is_settled(owned, &desired, live)
+        }
     }
 }
 
@@ -167,14 +213,28 @@ fn handed_over(
         return None;
     }
     let fresh = json!({"apiVersion": live.api_version(), "fieldsType": "FieldsV1"});
-    let mut own = own_entry(live, manager).or(first_old).cloned().unwrap_or(fresh);
-    own.map_at(&[]).extend([("manager".into(), manager.into()), ("operation".into(), "Apply".into())]);
+    let mut own = own_entry(live, manager)
+        .or(first_old)
+        .cloned()
+        .unwrap_or(fresh);
+    own.map_at(&[]).extend([
+        ("manager".into(), manager.into()),
+        ("operation".into(), "Apply".into()),
+    ]);
     let version = own["apiVersion"].clone();
-    for old in entries.iter().filter(|entry| is_old(entry) && entry["apiVersion"] == version) {
+    for old in entries
+        .iter()
+        .filter(|entry| is_old(entry) && entry["apiVersion"] == version)
+    {
         field_set::unite(own.map_at(&["fieldsV1"]), &old["fieldsV1"]);
     }
     // Left unowned, the annotation survives, and with it the way back to client-side apply.
-    own.remove_at(&["fieldsV1", "f:metadata", "f:annotations", &format!("f:{LAST_APPLIED}")]);
+    own.remove_at(&[
+        "fieldsV1",
+        "f:metadata",
+        "f:annotations",
+        &format!("f:{LAST_APPLIED}"),
+    ]);
     own.remove_at(&["fieldsV1", "f:metadata", "f:annotations", "."]);
     if own["fieldsV1"]["f:metadata"]["f:annotations"] == json!({}) {
         own.remove_at(&["fieldsV1", "f:metadata", "f:annotations"]);
@@ -183,12 +243,18 @@ fn handed_over(
     entries.retain(|entry| !is_old(entry) && !is_entry_of(entry, &[manager], "Apply"));
     for block in abandoned {
         let names: Vec<String> = block.iter().map(|key| format!("f:{key}")).collect();
-        let path: Vec<&str> = std::iter::once("fieldsV1").chain(names.iter().map(String::as_str)).collect();
+        let path: Vec<&str> = std::iter::once("fieldsV1")
+            .chain(names.iter().map(String::as_str))
+            .collect();
         own.map_at(&path);
         if is_forced {
-            entries.iter_mut().for_each(|entry| _ = entry.remove_at(&path));
+            entries
+                .iter_mut()
+                .for_each(|entry| _ = entry.remove_at(&path));
         }
     }
     entries.push(own);
-    Some(json!({"metadata": {"managedFields": entries, "resourceVersion": live.resource_version()}}))
+    Some(
+        json!({"metadata": {"managedFields": entries, "resourceVersion": live.resource_version()}}),
+    )
 }

@@ -12,10 +12,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::Handle;
 use super::membership::ID;
-use crate::cluster::{Cluster, Detail, Request, Resource};
-use crate::manifest::{Fields, FieldsMut, ObjectId};
+use crate::client::ObjectRef;
+use crate::client::{ApiResource, Client, Detail, Request};
+use crate::error::Problem;
+use crate::object::{Fields, FieldsMut, ObjectId};
 
 const TOOLING: &str = "applyset.kubernetes.io/tooling";
 const KINDS: &str = "applyset.kubernetes.io/contains-group-kinds";
@@ -41,7 +42,11 @@ impl Span {
     pub fn of<'a>(ids: impl IntoIterator<Item = &'a ObjectId>, home: &str) -> Self {
         let mut span = Self::default();
         for id in ids {
-            span.kinds.insert(format!("{}.{}", id.kind, id.group).trim_end_matches('.').to_owned());
+            span.kinds.insert(
+                format!("{}.{}", id.kind, id.group)
+                    .trim_end_matches('.')
+                    .to_owned(),
+            );
             if !id.namespace.is_empty() && id.namespace != home {
                 span.namespaces.insert(id.namespace.clone());
             }
@@ -50,7 +55,10 @@ impl Span {
     }
 
     pub fn with(&self, other: &Self) -> Self {
-        Self { kinds: &self.kinds | &other.kinds, namespaces: &self.namespaces | &other.namespaces }
+        Self {
+            kinds: &self.kinds | &other.kinds,
+            namespaces: &self.namespaces | &other.namespaces,
+        }
     }
 
     pub fn covers(&self, other: &Self) -> bool {
@@ -68,7 +76,7 @@ struct Former {
 }
 
 #[derive(Clone, Default, PartialEq)]
-pub struct Record {
+pub struct SetRecord {
     pub span: Span,
     former: Option<Former>,
     pub installation: Option<String>,
@@ -80,12 +88,26 @@ pub struct Record {
     version: Option<String>,
 }
 
-impl Record {
+impl SetRecord {
     pub fn of(secret: &Value) -> Self {
-        let text = |key: &str| secret.annotation(key).filter(|text| !text.is_empty()).map(str::to_owned);
-        let list = |key: &str| text(key).iter().flat_map(|text| text.split(',')).map(Into::into).collect();
+        let text = |key: &str| {
+            secret
+                .annotation(key)
+                .filter(|text| !text.is_empty())
+                .map(str::to_owned)
+        };
+        let list = |key: &str| {
+            text(key)
+                .iter()
+                .flat_map(|text| text.split(','))
+                .map(Into::into)
+                .collect()
+        };
         Self {
-            span: Span { kinds: list(KINDS), namespaces: list(NAMESPACES) },
+            span: Span {
+                kinds: list(KINDS),
+                namespaces: list(NAMESPACES),
+            },
             former: text(FORMER).and_then(|text| serde_json::from_str(&text).ok()),
             installation: text(INSTALLATION),
             installation_id: text(INSTALLATION_ID),
@@ -100,12 +122,16 @@ impl Record {
 
     /// As it would be written anew, once deleted.
     pub fn unstored(self) -> Self {
-        Self { version: None, ..self }
+        Self {
+            version: None,
+            ..self
+        }
     }
 
     /// Everywhere that a member could be.
     pub fn reach(&self) -> Span {
-        self.span.with(&self.former.clone().unwrap_or_default().span)
+        self.span
+            .with(&self.former.clone().unwrap_or_default().span)
     }
 
     pub fn narrow(&mut self, span: Span) {
@@ -113,15 +139,32 @@ impl Record {
             return;
         }
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let recent = self.former.take().filter(|former| former.until > now.as_secs()).unwrap_or_default().span;
+        let recent = self
+            .former
+            .take()
+            .filter(|former| former.until > now.as_secs())
+            .unwrap_or_default()
+            .span;
         let reach = self.span.with(&recent);
-        let dropped = Span { kinds: &reach.kinds - &span.kinds, namespaces: &reach.namespaces - &span.namespaces };
-        self.former = Some(Former { span: dropped, until: (now + FORMER_KEPT_FOR).as_secs() });
+        let dropped = Span {
+            kinds: &reach.kinds - &span.kinds,
+            namespaces: &reach.namespaces - &span.namespaces,
+        };
+        self.former = Some(Former {
+            span: dropped,
+            until: (now + FORMER_KEPT_FOR).as_secs(),
+        });
         self.span = span;
     }
 
     fn annotations(&self) -> Value {
-        let list = |words: &BTreeSet<String>| words.iter().map(String::as_str).collect::<Vec<_>>().join(",");
+        let list = |words: &BTreeSet<String>| {
+            words
+                .iter()
+                .map(String::as_str)
+                .collect::<Vec<_>>()
+                .join(",")
+        };
         let mut annotations = json!({
             TOOLING: TOOL,
             KINDS: list(&self.span.kinds),
@@ -138,16 +181,19 @@ impl Record {
 
 /// Where a set's record is, which is also the set's identity.
 #[derive(Clone)]
-pub struct Place {
-    pub handle: Handle,
+pub struct SetParent {
+    pub handle: ObjectRef,
     pub id: String,
 }
 
-impl Place {
+impl SetParent {
     pub fn new(name: &str, namespace: &str) -> Self {
         let digest = Sha256::digest(format!("{name}.{namespace}.Secret."));
         let id = format!("applyset-{}-v1", BASE64_URL_SAFE_NO_PAD.encode(digest));
-        Self { handle: Handle::new(Resource::secrets(), namespace, name), id }
+        Self {
+            handle: ObjectRef::new(ApiResource::secrets(), namespace, name),
+            id,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -159,33 +205,49 @@ impl Place {
     }
 
     /// An unstored, empty record when there is none.
-    pub async fn read(&self, cluster: &Cluster) -> Result<Record> {
-        let secret = self.handle.read(cluster).await.context("cannot read the set's record")?;
-        let Some(secret) = secret else { return Ok(Record::default()) };
+    pub async fn read(&self, client: &Client) -> Result<SetRecord> {
+        let secret = self
+            .handle
+            .read(client)
+            .await
+            .context("cannot read the set's record")?;
+        let Some(secret) = secret else {
+            return Ok(SetRecord::default());
+        };
         let name = self.handle.id.qualified();
         ensure!(
             secret.label(ID) == Some(&self.id),
-            "{name} exists and is not the record of an ApplySet\nhint: give `applySet` another name"
+            Problem::new(format!(
+                "{name} exists and is not the record of an ApplySet"
+            ))
+            .hint("give `applySet` another name")
         );
         if !is_ours(&secret) {
             let tool = secret.annotation(TOOLING).unwrap_or("another tool");
-            bail!("{name} records a set that is managed by {tool}\nhint: give `applySet` another name");
+            bail!(
+                Problem::new(format!("{name} records a set that is managed by {tool}"))
+                    .hint("give `applySet` another name")
+            );
         }
-        Ok(Record::of(&secret))
+        Ok(SetRecord::of(&secret))
     }
 
     /// Gives the record as stored, or `None` when another write came first.
-    pub async fn write(&self, cluster: &Cluster, record: &Record) -> Result<Option<Record>> {
+    pub async fn write(&self, client: &Client, record: &SetRecord) -> Result<Option<SetRecord>> {
         let mut metadata = json!({"labels": {ID: self.id}, "annotations": record.annotations()});
         let request = if let Some(version) = &record.version {
             metadata["resourceVersion"] = version.as_str().into();
             Request::merge_patch(self.handle.path(), json!({"metadata": metadata}))
         } else {
-            (metadata["name"], metadata["namespace"]) = (self.name().into(), self.namespace().into());
-            Request::create(&self.handle.resource, json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata}))
+            (metadata["name"], metadata["namespace"]) =
+                (self.name().into(), self.namespace().into());
+            Request::create(
+                &self.handle.resource,
+                json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata}),
+            )
         };
-        match cluster.send(&request.manager(MANAGER)).await {
-            Ok(secret) => Ok(Some(Record::of(&secret))),
+        match client.send(&request.manager(MANAGER)).await {
+            Ok(secret) => Ok(Some(SetRecord::of(&secret))),
             Err(error) if error.is_conflict() || error.is_already_exists() => Ok(None),
             Err(error) if error.is_not_found() && record.is_stored() => Ok(None),
             Err(error) => Err(error).context("cannot write the set's record"),
@@ -193,27 +255,48 @@ impl Place {
     }
 
     /// False when another write came first.
-    pub async fn delete(&self, cluster: &Cluster, record: &Record, is_dry_run: bool) -> Result<bool> {
-        let request = Request::delete(self.handle.path(), None).at_version(record.version.as_deref());
-        match cluster.send(&request.dry_run(is_dry_run)).await {
+    pub async fn delete(
+        &self,
+        client: &Client,
+        record: &SetRecord,
+        is_dry_run: bool,
+    ) -> Result<bool> {
+        let request =
+            Request::delete(self.handle.path(), None).at_version(record.version.as_deref());
+        match client.send(&request.dry_run(is_dry_run)).await {
             Err(error) if error.is_conflict() => Ok(false),
-            Err(error) if !error.is_not_found() => Err(error).context("cannot delete the set's record"),
+            Err(error) if !error.is_not_found() => {
+                Err(error).context("cannot delete the set's record")
+            }
             _ => Ok(true),
         }
     }
 }
 
 /// The metadata of every set's record in the cluster, or in `namespaces` for an account that may not see all.
-pub async fn find_all(cluster: &Cluster, namespaces: &BTreeSet<&str>) -> Result<Vec<Value>> {
+pub async fn find_all(client: &Client, namespaces: &BTreeSet<&str>) -> Result<Vec<Value>> {
     let mut found = Vec::new();
     for namespace in [""].iter().chain(namespaces) {
-        match cluster.scan(&[Resource::secrets()], namespace, ID, Detail::Metadata, |it| found.push(it)).await {
+        match client
+            .scan(
+                &[ApiResource::secrets()],
+                namespace,
+                ID,
+                Detail::Metadata,
+                |it| found.push(it),
+            )
+            .await
+        {
             Ok(()) if namespace.is_empty() => break,
-            Err(error) if !error.is_forbidden() => return Err(error).context("cannot look for the records of sets"),
+            Err(error) if !error.is_forbidden() => {
+                return Err(error).context("cannot look for the records of sets");
+            }
             _ => {}
         }
     }
-    found.retain(|secret| secret.label(ID) == Some(&Place::new(secret.name(), secret.namespace()).id));
+    found.retain(|secret| {
+        secret.label(ID) == Some(&SetParent::new(secret.name(), secret.namespace()).id)
+    });
     Ok(found)
 }
 
@@ -223,6 +306,13 @@ pub fn is_ours(secret: &Value) -> bool {
 
 /// As in "the set `shop` in web of the installation `blue`".
 pub fn describe(secret: &Value) -> String {
-    let owner = secret.annotation(INSTALLATION).map(|name| format!(" of the installation `{name}`"));
-    format!("the set `{}` in {}{}", secret.name(), secret.namespace(), owner.unwrap_or_default())
+    let owner = secret
+        .annotation(INSTALLATION)
+        .map(|name| format!(" of the installation `{name}`"));
+    format!(
+        "the set `{}` in {}{}",
+        secret.name(),
+        secret.namespace(),
+        owner.unwrap_or_default()
+    )
 }

@@ -7,12 +7,19 @@ use anyhow::{Result, bail};
 use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, redirect};
 use url::{Host, Url};
 
+use crate::error::Problem;
+
 /// A builder that trusts nobody yet, and so costs nothing. Add roots with `tls_certs_only`.
 pub fn client_builder() -> ClientBuilder {
     // Fails only when it has been done before.
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds for every target")]
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but it builds for every target"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    Client::builder().tls_certs_only([]).user_agent(concat!("porter-kubernetes/", env!("CARGO_PKG_VERSION")))
+    Client::builder()
+        .tls_certs_only([])
+        .user_agent(concat!("porter-kubernetes/", env!("CARGO_PKG_VERSION")))
 }
 
 /// The client that downloads `url`. It follows no redirects, since who may see credentials is for `Request` to say.
@@ -26,7 +33,10 @@ pub(super) fn client_for(url: &Url) -> Result<Client> {
         if let Some(client) = clients.get(&proxy) {
             return Ok(client.clone());
         }
-        let mut builder = client_builder().tls_certs_only(roots()).redirect(redirect::Policy::none()).no_proxy();
+        let mut builder = client_builder()
+            .tls_certs_only(roots())
+            .redirect(redirect::Policy::none())
+            .no_proxy();
         if let Some(proxy) = &proxy {
             let proxy = Proxy::all(proxy.clone()).map_err(reqwest::Error::without_url)?;
             builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&exceptions())));
@@ -45,7 +55,9 @@ fn roots() -> impl Iterator<Item = Certificate> {
 }
 
 fn exceptions() -> String {
-    first_set(["NO_PROXY", "no_proxy"]).map(|(_, list)| list).unwrap_or_default()
+    first_set(["NO_PROXY", "no_proxy"])
+        .map(|(_, list)| list)
+        .unwrap_or_default()
 }
 
 /// The proxy that the environment names for `url`. As with kubectl, this machine is always reached directly.
@@ -56,15 +68,33 @@ fn proxy_for(url: &Url) -> Result<Option<Url>> {
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => true,
     };
-    let names = if url.scheme() == "https" { ["HTTPS_PROXY", "https_proxy"] } else { ["HTTP_PROXY", "http_proxy"] };
+    let names = if url.scheme() == "https" {
+        ["HTTPS_PROXY", "https_proxy"]
+    } else {
+        ["HTTP_PROXY", "http_proxy"]
+    };
     let named = first_set(names).or_else(|| first_set(["ALL_PROXY", "all_proxy"]));
-    let Some((name, value)) = named.filter(|_| !local && exceptions() != "*") else { return Ok(None) };
-    let value = if value.contains("://") { value } else { format!("http://{value}") };
+    let Some((name, value)) = named.filter(|_| !local && exceptions() != "*") else {
+        return Ok(None);
+    };
+    let value = if value.contains("://") {
+        value
+    } else {
+        format!("http://{value}")
+    };
     match Url::parse(&value) {
-        Ok(proxy) if matches!(proxy.scheme(), "http" | "https" | "socks4" | "socks4a" | "socks5" | "socks5h") => {
+        Ok(proxy)
+            if matches!(
+                proxy.scheme(),
+                "http" | "https" | "socks4" | "socks4a" | "socks5" | "socks5h"
+            ) =>
+        {
             Ok(Some(proxy))
         }
-        _ => bail!("`{name}` is not the URL of a proxy\nhint: write one like `http://proxy.example.com:3128`"),
+        _ => bail!(
+            Problem::new(format!("`{name}` is not the URL of a proxy"))
+                .hint("write one like `http://proxy.example.com:3128`")
+        ),
     }
 }
 

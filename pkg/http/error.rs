@@ -17,11 +17,16 @@ pub struct Error {
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     #[error("HTTP {status}")]
-    Status { status: StatusCode, headers: Box<HeaderMap> },
+    Status {
+        status: StatusCode,
+        headers: Box<HeaderMap>,
+    },
     /// Nothing answered.
     #[error("{0}")]
     Unreachable(String),
-    #[error("{0}\nhint: add the server's CA to the image's trust store, or name its file in `SSL_CERT_FILE`")]
+    #[error(
+        "{0}\nhint: add the server's CA to the image's trust store, or name its file in `SSL_CERT_FILE`"
+    )]
     Untrusted(String),
     #[error("the answer broke off: {0}")]
     Interrupted(String),
@@ -58,16 +63,27 @@ impl Error {
     }
 
     pub fn is_unreachable(&self) -> bool {
-        matches!(self.failure, Failure::Unreachable(_) | Failure::Untrusted(_))
+        matches!(
+            self.failure,
+            Failure::Unreachable(_) | Failure::Untrusted(_)
+        )
     }
 
     pub(super) fn may_pass(&self) -> bool {
-        matches!(self.failure, Failure::Unreachable(_) | Failure::Interrupted(_) | Failure::Stalled(_))
-            || self.status().is_some_and(|status| matches!(status.as_u16(), 408 | 429 | 500 | 502 | 503 | 504))
+        matches!(
+            self.failure,
+            Failure::Unreachable(_) | Failure::Interrupted(_) | Failure::Stalled(_)
+        ) || self
+            .status()
+            .is_some_and(|status| matches!(status.as_u16(), 408 | 429 | 500 | 502 | 503 | 504))
     }
 
     pub(super) fn retry_after(&self) -> Option<Duration> {
-        self.header(RETRY_AFTER.as_str())?.trim().parse().ok().map(Duration::from_secs)
+        self.header(RETRY_AFTER.as_str())?
+            .trim()
+            .parse()
+            .ok()
+            .map(Duration::from_secs)
     }
 }
 
@@ -87,5 +103,7 @@ impl Failure {
 pub(super) fn reason(error: reqwest::Error) -> String {
     let error = anyhow::Error::new(error.without_url());
     let causes: Vec<String> = error.chain().map(ToString::to_string).collect();
-    causes[causes.len().saturating_sub(2)..].join(": ").replace("client error (Connect): ", "")
+    causes[causes.len().saturating_sub(2)..]
+        .join(": ")
+        .replace("client error (Connect): ", "")
 }

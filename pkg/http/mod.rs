@@ -14,7 +14,10 @@ pub use request::Request;
 pub fn printable(url: impl AsRef<str>) -> String {
     let url = url.as_ref();
     if let Ok(mut parsed) = url::Url::parse(url)
-        && parsed.set_password(None).and(parsed.set_username("")).is_ok()
+        && parsed
+            .set_password(None)
+            .and(parsed.set_username(""))
+            .is_ok()
     {
         parsed.set_query(None);
         parsed.set_fragment(None);
@@ -24,6 +27,10 @@ pub fn printable(url: impl AsRef<str>) -> String {
     let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));
     let start = rest.rfind('@').map_or(0, |at| at + 1);
     let end = rest.find(['?', '#']).unwrap_or(rest.len());
-    let scheme = if scheme.contains(['?', '#', '@']) { return "...".to_owned() } else { scheme };
+    let scheme = if scheme.contains(['?', '#', '@']) {
+        return "...".to_owned();
+    } else {
+        scheme
+    };
     format!("{scheme}{}", rest.get(start..end).unwrap_or("..."))
 }

@@ -12,7 +12,7 @@ use url::Url;
 
 use super::error::reason;
 use super::{Error, Failure, client, printable};
-use crate::console::{self, Activity};
+use crate::event::{self, Activity};
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(30);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -28,12 +28,17 @@ pub struct Request {
     url: Url,
     headers: Vec<(&'static str, String)>,
     token: Option<String>,
-    patience: Duration,
+    retry_timeout: Duration,
 }
 
 impl Request {
     pub fn new(url: &Url) -> Self {
-        Self { url: url.clone(), headers: Vec::new(), token: None, patience: DEFAULT_PATIENCE }
+        Self {
+            url: url.clone(),
+            headers: Vec::new(),
+            token: None,
+            retry_timeout: DEFAULT_PATIENCE,
+        }
     }
 
     /// A header that is no secret: it follows every redirect.
@@ -43,13 +48,16 @@ impl Request {
     }
 
     pub fn bearer(mut self, token: Option<&str>) -> Self {
-        self.token = token.map(str::trim).filter(|token| !token.is_empty()).map(str::to_owned);
+        self.token = token
+            .map(str::trim)
+            .filter(|token| !token.is_empty())
+            .map(str::to_owned);
         self
     }
 
     /// How long the server may stay silent: before it answers, over all attempts together, and within an answer.
-    pub fn patience(mut self, patience: Duration) -> Self {
-        self.patience = patience;
+    pub fn retry_timeout(mut self, retry_timeout: Duration) -> Self {
+        self.retry_timeout = retry_timeout;
         self
     }
 
@@ -61,35 +69,46 @@ impl Request {
     /// Replaces what `file` holds with an answer of at most `limit` bytes, and rewinds it.
     pub async fn download(&self, mut file: &File, limit: u64) -> Result<(), Error> {
         self.fetch(file, limit).await?;
-        file.rewind().map_err(|error| self.error(Failure::Write(error)))
+        file.rewind()
+            .map_err(|error| self.error(Failure::Write(error)))
     }
 
     async fn fetch<Body: Sink>(&self, mut body: Body, limit: u64) -> Result<Body, Error> {
         let activity = Activity::start(format_args!("Downloading {}", printable(&self.url)));
-        let mut pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(RETRIES).build();
-        let mut deadline = Instant::now() + self.patience;
+        let mut pauses = ExponentialBuilder::new()
+            .with_min_delay(FIRST_PAUSE)
+            .with_max_times(RETRIES)
+            .build();
+        let mut deadline = Instant::now() + self.retry_timeout;
         let mut stalls = 0;
         loop {
             let failure = match timeout_at(deadline, self.follow_redirects()).await {
-                Ok(Ok(mut answer)) => match self.receive(&mut answer, &mut body, limit, &activity).await {
-                    Ok(()) => return Ok(body),
-                    Err(failure) => failure,
-                },
+                Ok(Ok(mut answer)) => {
+                    match self.receive(&mut answer, &mut body, limit, &activity).await {
+                        Ok(()) => return Ok(body),
+                        Err(failure) => failure,
+                    }
+                }
                 Ok(Err(failure)) => failure,
-                Err(_) => Failure::Unreachable(format!("no answer within {}s", self.patience.as_secs())),
+                Err(_) => Failure::Unreachable(format!(
+                    "no answer within {}s",
+                    self.retry_timeout.as_secs()
+                )),
             };
             stalls += usize::from(matches!(failure, Failure::Stalled(_)));
             let error = self.error(failure);
-            let Some(pause) = pauses.next().filter(|_| error.may_pass()) else { return Err(error) };
+            let Some(pause) = pauses.next().filter(|_| error.may_pass()) else {
+                return Err(error);
+            };
             let pause = pause.max(error.retry_after().unwrap_or_default());
-            if pause > self.patience || stalls == MOST_STALLS {
+            if pause > self.retry_timeout || stalls == MOST_STALLS {
                 return Err(error);
             } else if !error.is_unreachable() {
-                deadline = Instant::now() + pause + self.patience;
+                deadline = Instant::now() + pause + self.retry_timeout;
             } else if Instant::now() + pause >= deadline {
                 return Err(error);
             }
-            console::debug(format_args!("{error}; trying again"));
+            event::debug(format_args!("{error}; trying again"));
             sleep(pause).await;
         }
     }
@@ -102,23 +121,36 @@ impl Request {
             if status.is_success() {
                 return Ok(answer);
             }
-            let Some(location) = answer.headers().get(LOCATION).filter(|_| status.is_redirection()) else {
-                return Err(Failure::Status { status, headers: Box::new(answer.headers().clone()) });
+            let Some(location) = answer
+                .headers()
+                .get(LOCATION)
+                .filter(|_| status.is_redirection())
+            else {
+                return Err(Failure::Status {
+                    status,
+                    headers: Box::new(answer.headers().clone()),
+                });
             };
             let next = answer
                 .url()
                 .join(&String::from_utf8_lossy(location.as_bytes()))
                 .map_err(|error| Failure::Invalid(format!("it redirects to a bad URL: {error}")))?;
             if url.scheme() == "https" && next.scheme() != "https" {
-                return Err(Failure::Invalid(format!("it redirects from HTTPS to `{}`", printable(&next))));
+                return Err(Failure::Invalid(format!(
+                    "it redirects from HTTPS to `{}`",
+                    printable(&next)
+                )));
             }
             url = next;
         }
-        Err(Failure::Invalid(format!("it redirects more than {MOST_REDIRECTS} times")))
+        Err(Failure::Invalid(format!(
+            "it redirects more than {MOST_REDIRECTS} times"
+        )))
     }
 
     async fn send(&self, url: &Url) -> Result<reqwest::Response, Failure> {
-        let client = client::client_for(url).map_err(|error| Failure::Invalid(format!("{error:#}")))?;
+        let client =
+            client::client_for(url).map_err(|error| Failure::Invalid(format!("{error:#}")))?;
         let mut request = client.get(url.clone());
         for (name, value) in &self.headers {
             request = request.header(*name, value);
@@ -127,7 +159,10 @@ impl Request {
         if url.origin() == self.url.origin() && !has_credentials(url) {
             if has_credentials(&self.url) {
                 let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
-                request = request.basic_auth(decoded(self.url.username()), self.url.password().map(decoded));
+                request = request.basic_auth(
+                    decoded(self.url.username()),
+                    self.url.password().map(decoded),
+                );
             } else if let Some(token) = &self.token {
                 request = request.bearer_auth(token);
             }
@@ -147,13 +182,15 @@ impl Request {
             return Err(Failure::TooLarge(limit));
         }
         let url = printable(&self.url);
-        let total = announced.map(|length| format!(" of {}", length.div_ceil(MEGABYTE))).unwrap_or_default();
+        let total = announced
+            .map(|length| format!(" of {}", length.div_ceil(MEGABYTE)))
+            .unwrap_or_default();
         body.start_over().map_err(Failure::Write)?;
         let mut received = 0;
         loop {
-            let chunk = timeout(self.patience, answer.chunk())
+            let chunk = timeout(self.retry_timeout, answer.chunk())
                 .await
-                .map_err(|_| Failure::Stalled(self.patience))?
+                .map_err(|_| Failure::Stalled(self.retry_timeout))?
                 .map_err(|error| Failure::Interrupted(reason(error)))?;
             let Some(chunk) = chunk else { return Ok(()) };
             received += chunk.len() as u64;
@@ -161,12 +198,18 @@ impl Request {
                 return Err(Failure::TooLarge(limit));
             }
             body.write_all(&chunk).map_err(Failure::Write)?;
-            activity.update(format_args!("Downloading {url}: {}{total} MB", received / MEGABYTE));
+            activity.update(format_args!(
+                "Downloading {url}: {}{total} MB",
+                received / MEGABYTE
+            ));
         }
     }
 
     fn error(&self, failure: Failure) -> Error {
-        Error { url: printable(&self.url), failure }
+        Error {
+            url: printable(&self.url),
+            failure,
+        }
     }
 }
 

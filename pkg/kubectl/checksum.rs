@@ -27,8 +27,14 @@ impl Algorithm {
             Self::Sha512 => Sha512::output_size(),
         };
         let text = String::from_utf8_lossy(published);
-        let word = text.trim_start_matches('\u{feff}').split_whitespace().next()?;
-        hex::decode(word).ok().filter(|digest| digest.len() == length).map(hex::encode)
+        let word = text
+            .trim_start_matches('\u{feff}')
+            .split_whitespace()
+            .next()?;
+        hex::decode(word)
+            .ok()
+            .filter(|digest| digest.len() == length)
+            .map(hex::encode)
     }
 
     pub fn digest(self, path: &std::path::Path) -> io::Result<String> {

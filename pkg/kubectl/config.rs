@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::mirror::Mirror;
 use super::{Release, Version, release};
-use crate::console;
+use crate::error::Problem;
+use crate::event;
 use crate::settings::{self, Templates};
 
 pub const CONFIG_VARIABLE: &str = "KUBERNETES_MIXIN_CONFIG";
@@ -49,7 +50,11 @@ pub struct DynamicDownload {
 
 impl Default for DynamicDownload {
     fn default() -> Self {
-        Self { version_match: VersionMatch::Minor, use_backwards_compatible: true, disabled: false }
+        Self {
+            version_match: VersionMatch::Minor,
+            use_backwards_compatible: true,
+            disabled: false,
+        }
     }
 }
 
@@ -64,25 +69,31 @@ pub enum VersionMatch {
 /// Leaves out the mirror, which may hold credentials.
 impl std::fmt::Debug for Config {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Config").field("dynamic_download", &self.dynamic_download).finish_non_exhaustive()
+        f.debug_struct("Config")
+            .field("dynamic_download", &self.dynamic_download)
+            .finish_non_exhaustive()
     }
 }
 
 impl Config {
     /// The configuration that `build` left in the image, with the overrides of whoever runs the bundle.
     pub fn from_environment() -> Result<Self> {
-        let config = variable(CONFIG_VARIABLE).map(|json| Self::from_json(&json)).transpose();
-        let config = config.with_context(|| format!("`{CONFIG_VARIABLE}` is not a valid configuration"))?;
+        let config = variable(CONFIG_VARIABLE)
+            .map(|json| Self::from_json(&json))
+            .transpose();
+        let config =
+            config.with_context(|| format!("`{CONFIG_VARIABLE}` is not a valid configuration"))?;
         Ok(config.unwrap_or_default().with_environment_overrides())
     }
 
     fn from_json(json: &str) -> Result<Self> {
         let reading = settings::read::<Self>(&serde_json::from_str(json)?, Templates::Rendered);
         for unknown in &reading.unknown {
-            console::warn(format_args!("`{CONFIG_VARIABLE}`: {unknown}"));
+            event::warn(format_args!("`{CONFIG_VARIABLE}`: {unknown}"));
         }
         let mut config = reading.value.with_context(|| reading.problems.join("\n"))?;
-        config.private_mirror = not_blank(&config.mirror.take()).map(|mirror| (CONFIG_VARIABLE, mirror.to_owned()));
+        config.private_mirror =
+            not_blank(&config.mirror.take()).map(|mirror| (CONFIG_VARIABLE, mirror.to_owned()));
         config.mirror()?;
         config.check()?;
         Ok(config)
@@ -90,7 +101,10 @@ impl Config {
 
     pub fn with_environment_overrides(self) -> Self {
         let mirror = variable(MIRROR_VARIABLE).map(|mirror| (MIRROR_VARIABLE, mirror));
-        Self { private_mirror: mirror.or(self.private_mirror), ..self }
+        Self {
+            private_mirror: mirror.or(self.private_mirror),
+            ..self
+        }
     }
 
     /// Checks what an author wrote in `porter.yaml`.
@@ -103,32 +117,39 @@ impl Config {
     pub fn client_release(&self) -> Result<Release> {
         match not_blank(&self.client_version) {
             Some(text) => field("clientVersion", text, str::parse),
-            None => Ok(Release::Exact { version: DEFAULT_CLIENT, pre_release: String::new() }),
+            None => Ok(Release::Exact {
+                version: DEFAULT_CLIENT,
+                pre_release: String::new(),
+            }),
         }
     }
 
     pub fn extra_releases(&self) -> Result<Vec<Release>> {
         let texts = self.extra_client_versions.iter().enumerate();
-        texts.map(|(index, text)| field(&format!("extraClientVersions[{index}]"), text, str::parse)).collect()
+        texts
+            .map(|(index, text)| field(&format!("extraClientVersions[{index}]"), text, str::parse))
+            .collect()
     }
 
     /// The mirror that `porter.yaml` names, which anyone who can pull the bundle may read.
     pub fn public_mirror(&self) -> Result<Mirror> {
-        field("mirror", not_blank(&self.mirror).unwrap_or(DEFAULT_MIRROR), |text| {
-            let mirror: Mirror = text.parse()?;
-            ensure!(
-                !mirror.has_secrets(),
-                "credentials or a query here would be published in the bundle's image and shown in build logs\n\
-                 hint: write `{mirror}`, and give the whole URL as the build secret `{MIRROR_VARIABLE}` and, at run \
-                 time, in the variable of that name"
-            );
-            Ok(mirror)
-        })
+        field(
+            "mirror",
+            not_blank(&self.mirror).unwrap_or(DEFAULT_MIRROR),
+            |text| {
+                let mirror: Mirror = text.parse()?;
+                ensure!(!mirror.has_secrets(), Problem::new("credentials or a query here would be published in the bundle's image and shown in build logs").hint(format!("write `{mirror}`, and give the whole URL as the build secret `{MIRROR_VARIABLE}` and, at run \
+                 time, in the variable of that name")));
+                Ok(mirror)
+            },
+        )
     }
 
     pub(super) fn mirror(&self) -> Result<Mirror> {
         match &self.private_mirror {
-            Some((variable, text)) => text.parse().map_err(|error| anyhow!("the mirror in `{variable}`: {error}")),
+            Some((variable, text)) => text
+                .parse()
+                .map_err(|error| anyhow!("the mirror in `{variable}`: {error}")),
             None => self.public_mirror(),
         }
     }
@@ -137,8 +158,10 @@ impl Config {
 fn field<T>(name: &str, text: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
     if settings::has_template(text) {
         bail!(
-            "`{name}` holds a template, but Porter does not render templates under `mixins`\n\
-             hint: write the value itself"
+            Problem::new(format!(
+                "`{name}` holds a template, but Porter does not render templates under `mixins`"
+            ))
+            .hint("write the value itself")
         );
     }
     parse(text).map_err(|error| anyhow!("`{name}`: {error}"))
@@ -162,16 +185,46 @@ mod tests {
     #[test]
     fn a_bad_value_is_reported_by_its_field() {
         for (config, expected) in [
-            (json!({"clientVersion": "newest"}), "`clientVersion`: `newest` is not a version"),
-            (json!({"clientVersion": "${ bundle.custom.kubectl }"}), "Porter does not render templates"),
-            (json!({"mirror": "https://{{ bundle.custom.host }}"}), "`mirror` holds a template"),
-            (json!({"extraClientVersions": ["1.31", "1"]}), "`extraClientVersions[1]`: `1` is not a version"),
-            (json!({"mirror": "example.com"}), "`mirror`: `example.com` is not an HTTP or HTTPS URL"),
-            (json!({"mirror": "https://me:hunter2@example.com/k8s"}), "write `https://example.com/k8s`"),
-            (json!({"mirror": "https://example.com/k8s?key=hunter2"}), "write `https://example.com/k8s`"),
+            (
+                json!({"clientVersion": "newest"}),
+                "`clientVersion`: `newest` is not a version",
+            ),
+            (
+                json!({"clientVersion": "${ bundle.custom.kubectl }"}),
+                "Porter does not render templates",
+            ),
+            (
+                json!({"mirror": "https://{{ bundle.custom.host }}"}),
+                "`mirror` holds a template",
+            ),
+            (
+                json!({"extraClientVersions": ["1.31", "1"]}),
+                "`extraClientVersions[1]`: `1` is not a version",
+            ),
+            (
+                json!({"mirror": "example.com"}),
+                "`mirror`: `example.com` is not an HTTP or HTTPS URL",
+            ),
+            (
+                json!({"mirror": "https://me:hunter2@example.com/k8s"}),
+                "write `https://example.com/k8s`",
+            ),
+            (
+                json!({"mirror": "https://example.com/k8s?key=hunter2"}),
+                "write `https://example.com/k8s`",
+            ),
         ] {
-            let error = serde_json::from_value::<Config>(config).unwrap().check().unwrap_err().to_string();
-            assert!(error.contains(expected) && error.contains("\nhint: ") && !error.contains("hunter2"), "{error}");
+            let error = serde_json::from_value::<Config>(config)
+                .unwrap()
+                .check()
+                .unwrap_err()
+                .to_string();
+            assert!(
+                error.contains(expected)
+                    && error.contains("\nhint: ")
+                    && !error.contains("hunter2"),
+                "{error}"
+            );
         }
     }
 

@@ -5,9 +5,11 @@ use anyhow::{Result, bail};
 use super::config::{MIRROR_VARIABLE, VersionMatch};
 use super::download::Download;
 use super::policy::{self, Choice};
-use super::store::{self, Spare, Store};
+use super::store::{self, CachedKubectl, Store};
 use super::{Config, Kubectl, Version};
-use crate::{cache, console};
+use crate::cache;
+use crate::error::Problem;
+use crate::event;
 
 /// The kubectl that a step uses.
 #[derive(Clone, Debug)]
@@ -20,34 +22,54 @@ pub struct Fit {
 
 impl Fit {
     pub fn announce(&self, server: Version) {
-        let Self { version, reason, .. } = self;
-        console::info(format_args!("Using kubectl {version} for server {server}: {reason}"));
+        let Self {
+            version, reason, ..
+        } = self;
+        event::note(format_args!(
+            "Using kubectl {version} for server {server}: {reason}"
+        ));
         if !policy::within_skew(*version, server) {
-            console::warn(format_args!(
-                "kubectl {version} is more than one minor version from the server, which Kubernetes does not support\n\
-                 hint: add `\"{}.{}\"` to the mixin's `extraClientVersions`",
-                server.major, server.minor
-            ));
+            event::warn(Problem::new(format!("kubectl {version} is more than one minor version from the server, which Kubernetes does not support")).hint(format!("add `\"{}.{}\"` to the mixin's `extraClientVersions`", server.major, server.minor)));
         }
     }
 }
 
 /// Chooses the kubectl for `server`, and downloads it if need be.
-pub async fn fit(config: &Config, on_path: &Kubectl, on_path_version: Version, server: Version) -> Result<Fit> {
+pub async fn fit(
+    config: &Config,
+    on_path: &Kubectl,
+    on_path_version: Version,
+    server: Version,
+) -> Result<Fit> {
     let policy = config.dynamic_download;
-    let mut at_hand = AtHand { on_path, on_path_version, spares: store::extras() };
+    let mut at_hand = AtHand {
+        on_path,
+        on_path_version,
+        spares: store::extras(),
+    };
     // A step that needs no spare leaves the cache alone.
     if !policy.version_match.holds(on_path_version, server) {
-        at_hand.spares.extend(cache::folders().iter().flat_map(|root| Store::in_cache(root).spares()));
+        at_hand.spares.extend(
+            cache::folders()
+                .iter()
+                .flat_map(|root| Store::in_cache(root).spares()),
+        );
     }
     loop {
-        let (version, why) = match policy::choose(policy, server, on_path_version, &at_hand.versions()) {
-            Choice::PathMatches => (on_path_version, "matches"),
-            Choice::SpareMatches(version) => (version, "matches"),
-            Choice::PathIsNewer => (on_path_version, "is newer, and `useBackwardsCompatible` is on"),
-            Choice::Nearest(version) => (version, "is the nearest at hand, and downloads are disabled"),
-            Choice::Download => break,
-        };
+        let (version, why) =
+            match policy::choose(policy, server, on_path_version, &at_hand.versions()) {
+                Choice::PathMatches => (on_path_version, "matches"),
+                Choice::SpareMatches(version) => (version, "matches"),
+                Choice::PathIsNewer => (
+                    on_path_version,
+                    "is newer, and `useBackwardsCompatible` is on",
+                ),
+                Choice::Nearest(version) => (
+                    version,
+                    "is the nearest at hand, and downloads are disabled",
+                ),
+                Choice::Download => break,
+            };
         if let Some(fit) = at_hand.take(version, why) {
             return Ok(fit);
         }
@@ -66,26 +88,39 @@ pub async fn fit(config: &Config, on_path: &Kubectl, on_path_version: Version, s
     if policy.version_match == VersionMatch::Exact {
         bail!(failure);
     }
-    console::warn(failure);
+    event::warn(failure);
     loop {
         let nearest = policy::nearest(server, on_path_version, &at_hand.versions());
-        if let Some(fit) = at_hand.take(nearest, "is the nearest at hand, and the download failed") {
+        if let Some(fit) = at_hand.take(nearest, "is the nearest at hand, and the download failed")
+        {
             return Ok(fit);
         }
     }
 }
 
 async fn download(config: &Config, server: Version) -> Result<Fit> {
-    let download = Download { mirror: config.mirror()?, version_match: config.dynamic_download.version_match, server };
+    let download = Download {
+        mirror: config.mirror()?,
+        version_match: config.dynamic_download.version_match,
+        server,
+    };
     let (spare, fresh) = download.run().await?;
-    let reason = if fresh { format!("downloaded from {}", download.mirror) } else { "the cached one matches".into() };
-    Ok(Fit { kubectl: spare.kubectl, version: spare.version, reason })
+    let reason = if fresh {
+        format!("downloaded from {}", download.mirror)
+    } else {
+        "the cached one matches".into()
+    };
+    Ok(Fit {
+        kubectl: spare.kubectl,
+        version: spare.version,
+        reason,
+    })
 }
 
 struct AtHand<'a> {
     on_path: &'a Kubectl,
     on_path_version: Version,
-    spares: Vec<Spare>,
+    spares: Vec<CachedKubectl>,
 }
 
 impl AtHand<'_> {
@@ -95,15 +130,35 @@ impl AtHand<'_> {
 
     /// The kubectl of that version. One that proves damaged is forgotten, so that the caller can choose again.
     fn take(&mut self, version: Version, why: &str) -> Option<Fit> {
-        let fit = |kubectl, which| Some(Fit { kubectl, version, reason: format!("{which} {why}") });
+        let fit = |kubectl, which| {
+            Some(Fit {
+                kubectl,
+                version,
+                reason: format!("{which} {why}"),
+            })
+        };
         if version == self.on_path_version {
             return fit(self.on_path.clone(), "the one on PATH");
         }
-        let spare = self.spares.remove(self.spares.iter().position(|spare| spare.version == version)?);
+        let spare = self.spares.remove(
+            self.spares
+                .iter()
+                .position(|spare| spare.version == version)?,
+        );
         if spare.is_intact() {
-            return fit(spare.kubectl, if spare.cached { "the cached one" } else { "the built-in extra one" });
+            return fit(
+                spare.kubectl,
+                if spare.cached {
+                    "the cached one"
+                } else {
+                    "the built-in extra one"
+                },
+            );
         }
-        console::warn(format_args!("`{}` is damaged and will not be used", spare.kubectl.path.display()));
+        event::warn(format_args!(
+            "`{}` is damaged and will not be used",
+            spare.kubectl.path.display()
+        ));
         None
     }
 }

@@ -8,6 +8,7 @@ use anyhow::{Error, Result, bail};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::{Host, Url};
 
+use crate::error::Problem;
 use crate::http::{self, Request};
 
 /// Bundles that work offline pay this once a run.
@@ -37,7 +38,7 @@ impl Mirror {
     pub(super) fn request(&self, path: &str) -> Request {
         let mut url = self.0.clone();
         url.set_path(&format!("{}/{path}", self.0.path().trim_end_matches('/')));
-        Request::new(&url).patience(PATIENCE)
+        Request::new(&url).retry_timeout(PATIENCE)
     }
 }
 
@@ -46,7 +47,10 @@ impl FromStr for Mirror {
 
     fn from_str(text: &str) -> Result<Self> {
         let text = text.trim();
-        let plain = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+        let plain = |name: &str| {
+            name.chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+        };
         // The URL parser would drop line breaks without a word.
         if !text.contains(char::is_control)
             && let Ok(mut url) = Url::parse(text)
@@ -58,7 +62,13 @@ impl FromStr for Mirror {
             return Ok(Self(url));
         }
         let shown = http::printable(text);
-        bail!("`{}` is not an HTTP or HTTPS URL\nhint: write one like `https://dl.k8s.io`", shown.escape_debug())
+        bail!(
+            Problem::new(format!(
+                "`{}` is not an HTTP or HTTPS URL",
+                shown.escape_debug()
+            ))
+            .hint("write one like `https://dl.k8s.io`")
+        )
     }
 }
 
@@ -79,10 +89,19 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(3);
         let mut accepted = 0;
         for _ in 0..20_000 {
-            let tail: String = (0..random.usize(..8)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            let Ok(mirror) = format!("https://a{tail}").parse::<Mirror>() else { continue };
+            let tail: String = (0..random.usize(..8))
+                .map(|_| pieces[random.usize(..pieces.len())])
+                .collect();
+            let Ok(mirror) = format!("https://a{tail}").parse::<Mirror>() else {
+                continue;
+            };
             let shown = mirror.to_string();
-            assert!(shown.chars().all(|c| c.is_ascii_alphanumeric() || "/%-._~:@+=,".contains(c)), "{shown}");
+            assert!(
+                shown
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "/%-._~:@+=,".contains(c)),
+                "{shown}"
+            );
             assert_eq!(shown.parse::<Mirror>().unwrap().to_string(), shown);
             accepted += 1;
         }

@@ -25,7 +25,12 @@ impl VersionMatch {
 }
 
 /// `spares` are the versions of the extra and the cached kubectls.
-pub fn choose(policy: DynamicDownload, server: Version, on_path: Version, spares: &[Version]) -> Choice {
+pub fn choose(
+    policy: DynamicDownload,
+    server: Version,
+    on_path: Version,
+    spares: &[Version],
+) -> Choice {
     let matches = |client: &Version| policy.version_match.holds(*client, server);
     if matches(&on_path) {
         Choice::PathMatches
@@ -43,10 +48,24 @@ pub fn choose(policy: DynamicDownload, server: Version, on_path: Version, spares
 /// Of two that are equally far from the server, the newer one knows all of its types.
 pub fn nearest(server: Version, on_path: Version, spares: &[Version]) -> Version {
     let distance = |client: &Version| {
-        let patches = if client.same_minor(server) { client.patch.abs_diff(server.patch) } else { 0 };
-        (client.major.abs_diff(server.major), client.minor.abs_diff(server.minor), patches, Reverse(*client))
+        let patches = if client.same_minor(server) {
+            client.patch.abs_diff(server.patch)
+        } else {
+            0
+        };
+        (
+            client.major.abs_diff(server.major),
+            client.minor.abs_diff(server.minor),
+            patches,
+            Reverse(*client),
+        )
     };
-    spares.iter().copied().chain([on_path]).min_by_key(distance).unwrap_or(on_path)
+    spares
+        .iter()
+        .copied()
+        .chain([on_path])
+        .min_by_key(distance)
+        .unwrap_or(on_path)
 }
 
 /// Kubernetes supports a kubectl that is at most one minor version from the server.
@@ -59,11 +78,23 @@ mod tests {
     use super::Choice::*;
     use super::*;
 
-    const MINOR: DynamicDownload =
-        DynamicDownload { version_match: VersionMatch::Minor, use_backwards_compatible: true, disabled: false };
-    const EXACT: DynamicDownload = DynamicDownload { version_match: VersionMatch::Exact, ..MINOR };
-    const STRICT: DynamicDownload = DynamicDownload { use_backwards_compatible: false, ..MINOR };
-    const OFFLINE: DynamicDownload = DynamicDownload { disabled: true, ..MINOR };
+    const MINOR: DynamicDownload = DynamicDownload {
+        version_match: VersionMatch::Minor,
+        use_backwards_compatible: true,
+        disabled: false,
+    };
+    const EXACT: DynamicDownload = DynamicDownload {
+        version_match: VersionMatch::Exact,
+        ..MINOR
+    };
+    const STRICT: DynamicDownload = DynamicDownload {
+        use_backwards_compatible: false,
+        ..MINOR
+    };
+    const OFFLINE: DynamicDownload = DynamicDownload {
+        disabled: true,
+        ..MINOR
+    };
     const SERVER: Version = v(31, 4);
 
     const fn v(minor: u32, patch: u32) -> Version {
@@ -72,7 +103,10 @@ mod tests {
 
     #[test]
     fn a_match_on_path_comes_first() {
-        assert_eq!(choose(MINOR, SERVER, v(31, 0), &[v(31, 4), v(31, 9)]), PathMatches);
+        assert_eq!(
+            choose(MINOR, SERVER, v(31, 0), &[v(31, 4), v(31, 9)]),
+            PathMatches
+        );
         assert_eq!(choose(EXACT, SERVER, v(31, 4), &[v(31, 4)]), PathMatches);
         assert_eq!(choose(OFFLINE, SERVER, v(31, 0), &[v(31, 4)]), PathMatches);
     }
@@ -80,9 +114,18 @@ mod tests {
     #[test]
     fn the_newest_matching_spare_comes_before_a_newer_one_on_path() {
         let spares = [v(31, 9), v(31, 10), v(31, 4), v(32, 0)];
-        assert_eq!(choose(MINOR, SERVER, v(34, 3), &spares), SpareMatches(v(31, 10)));
-        assert_eq!(choose(OFFLINE, SERVER, v(25, 1), &spares), SpareMatches(v(31, 10)));
-        assert_eq!(choose(EXACT, SERVER, v(31, 5), &spares), SpareMatches(v(31, 4)));
+        assert_eq!(
+            choose(MINOR, SERVER, v(34, 3), &spares),
+            SpareMatches(v(31, 10))
+        );
+        assert_eq!(
+            choose(OFFLINE, SERVER, v(25, 1), &spares),
+            SpareMatches(v(31, 10))
+        );
+        assert_eq!(
+            choose(EXACT, SERVER, v(31, 5), &spares),
+            SpareMatches(v(31, 4))
+        );
     }
 
     #[test]
@@ -96,10 +139,22 @@ mod tests {
     #[test]
     fn with_downloads_disabled_the_nearest_is_used() {
         assert_eq!(choose(OFFLINE, SERVER, v(25, 1), &[]), Nearest(v(25, 1)));
-        assert_eq!(choose(OFFLINE, SERVER, v(25, 1), &[v(30, 2), v(30, 7), v(34, 3)]), Nearest(v(30, 7)));
-        assert_eq!(choose(OFFLINE, SERVER, v(30, 9), &[v(32, 0)]), Nearest(v(32, 0)));
-        let exact = DynamicDownload { disabled: true, ..EXACT };
-        assert_eq!(choose(exact, SERVER, v(31, 3), &[v(31, 9), v(32, 4)]), Nearest(v(31, 3)));
+        assert_eq!(
+            choose(OFFLINE, SERVER, v(25, 1), &[v(30, 2), v(30, 7), v(34, 3)]),
+            Nearest(v(30, 7))
+        );
+        assert_eq!(
+            choose(OFFLINE, SERVER, v(30, 9), &[v(32, 0)]),
+            Nearest(v(32, 0))
+        );
+        let exact = DynamicDownload {
+            disabled: true,
+            ..EXACT
+        };
+        assert_eq!(
+            choose(exact, SERVER, v(31, 3), &[v(31, 9), v(32, 4)]),
+            Nearest(v(31, 3))
+        );
     }
 
     #[test]
@@ -137,7 +192,11 @@ mod tests {
             ("v0.0.0-master+$Format:%H$", Version::new(0, 0, 0)),
         ] {
             let server = Version::from_git_version(git_version).unwrap();
-            assert_eq!(choose(EXACT, server, release, &[]), PathMatches, "{git_version}");
+            assert_eq!(
+                choose(EXACT, server, release, &[]),
+                PathMatches,
+                "{git_version}"
+            );
         }
     }
 }

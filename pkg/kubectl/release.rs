@@ -8,14 +8,22 @@ use anyhow::{Error, Result, bail};
 use regex::Regex;
 
 use super::Version;
+use crate::error::Problem;
 
-pub(super) const PATTERN: &str = r"^(latest|v?[0-9]+\.[0-9]+(\.[0-9]+(-(alpha|beta|rc)\.[0-9]+)?)?)$";
+pub(super) const PATTERN: &str =
+    r"^(latest|v?[0-9]+\.[0-9]+(\.[0-9]+(-(alpha|beta|rc)\.[0-9]+)?)?)$";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Release {
     Latest,
-    NewestPatch { major: u32, minor: u32 },
-    Exact { version: Version, pre_release: String },
+    NewestPatch {
+        major: u32,
+        minor: u32,
+    },
+    Exact {
+        version: Version,
+        pre_release: String,
+    },
 }
 
 impl FromStr for Release {
@@ -30,7 +38,10 @@ impl FromStr for Release {
                 return Ok(Self::Latest);
             } else if let Some(version) = version {
                 let pre_release = text.find('-').map_or("", |dash| &text[dash..]).to_owned();
-                return Ok(Self::Exact { version, pre_release });
+                return Ok(Self::Exact {
+                    version,
+                    pre_release,
+                });
             } else if let Some((major, minor)) = text.trim_start_matches('v').split_once('.')
                 && let (Ok(major), Ok(minor)) = (major.parse(), minor.parse())
             {
@@ -39,9 +50,15 @@ impl FromStr for Release {
         }
         let text = text.escape_debug();
         match version {
-            Some(version) => bail!("`{text}` is not a kubectl release\nhint: write `{version}`"),
+            Some(version) => bail!(
+                Problem::new(format!("`{text}` is not a kubectl release"))
+                    .hint(format!("write `{version}`"))
+            ),
             None => {
-                bail!("`{text}` is not a version\nhint: write `v1.34.3`, `\"1.34\"` for its newest patch, or `latest`")
+                bail!(
+                    Problem::new(format!("`{text}` is not a version"))
+                        .hint("write `v1.34.3`, `\"1.34\"` for its newest patch, or `latest`")
+                )
             }
         }
     }
@@ -53,7 +70,10 @@ impl fmt::Display for Release {
         match self {
             Self::Latest => f.write_str("stable"),
             Self::NewestPatch { major, minor } => write!(f, "stable-{major}.{minor}"),
-            Self::Exact { version, pre_release } => write!(f, "{version}{pre_release}"),
+            Self::Exact {
+                version,
+                pre_release,
+            } => write!(f, "{version}{pre_release}"),
         }
     }
 }
@@ -85,12 +105,39 @@ mod tests {
 
     #[test]
     fn whatever_is_accepted_is_a_plain_word() {
-        const PIECES: [&str; 16] =
-            ["v", "1", "1.", "1.34", "34.", ".3", "-rc.", "99999999999", "latest", "\n", " ", "$", ";", "'", "٣", "/"];
+        const PIECES: [&str; 16] = [
+            "v",
+            "1",
+            "1.",
+            "1.34",
+            "34.",
+            ".3",
+            "-rc.",
+            "99999999999",
+            "latest",
+            "\n",
+            " ",
+            "$",
+            ";",
+            "'",
+            "٣",
+            "/",
+        ];
         let mut random = fastrand::Rng::with_seed(2);
-        let texts = (0..20_000).map(|_| (0..random.usize(..6)).map(|_| PIECES[random.usize(..16)]).collect::<String>());
-        let names: Vec<_> = texts.filter_map(|text| Some(text.parse::<Release>().ok()?.to_string())).collect();
+        let texts = (0..20_000).map(|_| {
+            (0..random.usize(..6))
+                .map(|_| PIECES[random.usize(..16)])
+                .collect::<String>()
+        });
+        let names: Vec<_> = texts
+            .filter_map(|text| Some(text.parse::<Release>().ok()?.to_string()))
+            .collect();
         assert!(names.len() > 100);
-        assert!(names.concat().chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c)));
+        assert!(
+            names
+                .concat()
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
+        );
     }
 }

@@ -11,7 +11,9 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::Version;
-use crate::{console, os};
+use crate::error::Problem;
+use crate::event;
+use crate::os;
 
 const VERSION_DEADLINE: Duration = Duration::from_secs(30);
 
@@ -30,7 +32,10 @@ impl Target {
 
     /// Written as `--flag=value`, so that no value can be taken for a flag.
     pub fn arguments(&self) -> Vec<OsString> {
-        let context = self.context.iter().map(|context| format!("--context={context}").into());
+        let context = self
+            .context
+            .iter()
+            .map(|context| format!("--context={context}").into());
         let kubeconfig = self.kubeconfig.iter().map(|path| {
             let mut argument = OsString::from("--kubeconfig=");
             argument.push(path);
@@ -48,24 +53,38 @@ pub struct Kubectl {
 
 impl Kubectl {
     pub fn at(path: impl AsRef<Path>) -> Self {
-        Self { path: path.as_ref().to_owned() }
+        Self {
+            path: path.as_ref().to_owned(),
+        }
     }
 
     pub fn on_path() -> Result<Self> {
         which::which("kubectl").map(Self::at).map_err(|_| {
-            anyhow!("no `kubectl` on PATH\nhint: `porter build` puts one in the image; elsewhere, install any kubectl from v1.20 on")
+            anyhow!(Problem::new("no `kubectl` on PATH").hint(
+                "`porter build` puts one in the image; elsewhere, install any kubectl from v1.20 on"
+            ))
         })
     }
 
     /// A command that cannot outlive this process or its own handle, with its output captured.
     pub fn command(&self, target: &Target, arguments: &[&str]) -> Command {
-        console::debug(format_args!("running {} {}", self.path.display(), arguments.first().unwrap_or(&"")));
+        event::debug(format_args!(
+            "running {} {}",
+            self.path.display(),
+            arguments.first().unwrap_or(&"")
+        ));
         let mut command = Command::new(&self.path);
         os::tie_to_this_process(command.as_std_mut());
-        command.args(arguments).args(target.arguments()).kill_on_drop(true);
+        command
+            .args(arguments)
+            .args(target.arguments())
+            .kill_on_drop(true);
         // A user's kuberc gives commands other defaults, such as `--server-side`.
         command.env("KUBERC", "off").env("KUBECTL_KUBERC", "false");
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -73,7 +92,11 @@ impl Kubectl {
     /// and its standard error may hold Secret values.
     pub async fn run(&self, target: &Target, arguments: &[&str], input: &[u8]) -> Result<Output> {
         let failed = || format!("cannot run `{}`", self.path.display());
-        let mut child = self.command(target, arguments).stdin(Stdio::piped()).spawn().with_context(failed)?;
+        let mut child = self
+            .command(target, arguments)
+            .stdin(Stdio::piped())
+            .spawn()
+            .with_context(failed)?;
         let stdin = child.stdin.take();
         let feed = async move {
             if let Some(mut stdin) = stdin {
@@ -95,9 +118,14 @@ impl Kubectl {
             .with_context(|| format!("`{path} version --client` did not finish"))??;
         serde_json::from_slice::<Value>(&output.stdout)
             .ok()
-            .and_then(|report| Version::from_git_version(report["clientVersion"]["gitVersion"].as_str()?))
+            .and_then(|report| {
+                Version::from_git_version(report["clientVersion"]["gitVersion"].as_str()?)
+            })
             .with_context(|| {
-                format!("`{path}` did not tell its version: {}", String::from_utf8_lossy(&output.stderr).trim())
+                format!(
+                    "`{path}` did not tell its version: {}",
+                    String::from_utf8_lossy(&output.stderr).trim()
+                )
             })
     }
 }

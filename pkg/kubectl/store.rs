@@ -9,9 +9,13 @@ use std::{env, io};
 
 use super::checksum::Algorithm;
 use super::{Kubectl, Version};
-use crate::console::{self, Activity};
+use crate::event::{self, Activity};
 
-pub const PROGRAM: &str = if cfg!(windows) { "kubectl.exe" } else { "kubectl" };
+pub const PROGRAM: &str = if cfg!(windows) {
+    "kubectl.exe"
+} else {
+    "kubectl"
+};
 const DIGEST: &str = "sha256";
 const WAITING: &str = "Waiting for another run's download of kubectl";
 const LOCK_POLL: Duration = Duration::from_millis(100);
@@ -21,7 +25,11 @@ const SHORT_MEMORY: Duration = Duration::from_secs(60);
 
 /// This machine's operating system and architecture, as Go spells them.
 pub fn platform() -> (&'static str, &'static str) {
-    let os = if cfg!(target_os = "macos") { "darwin" } else { env::consts::OS };
+    let os = if cfg!(target_os = "macos") {
+        "darwin"
+    } else {
+        env::consts::OS
+    };
     let architecture = match env::consts::ARCH {
         "x86_64" => "amd64",
         "x86" => "386",
@@ -33,35 +41,45 @@ pub fn platform() -> (&'static str, &'static str) {
 }
 
 #[derive(Clone)]
-pub struct Spare {
+pub struct CachedKubectl {
     pub kubectl: Kubectl,
     pub version: Version,
     pub cached: bool,
 }
 
-impl Spare {
+impl CachedKubectl {
     /// Whether a cached kubectl is still what was downloaded. Reads all of it, so ask only of the one to be used.
     pub fn is_intact(&self) -> bool {
         let path = &self.kubectl.path;
         let recorded = || fs::read_to_string(path.with_file_name(DIGEST)).ok();
         which::which(path).is_ok()
-            && (!self.cached || Algorithm::Sha256.digest(path).is_ok_and(|digest| Some(digest) == recorded()))
+            && (!self.cached
+                || Algorithm::Sha256
+                    .digest(path)
+                    .is_ok_and(|digest| Some(digest) == recorded()))
     }
 }
 
 /// What `extraClientVersions` built in: `lib/kubectl/VERSION/kubectl` beside a folder on `PATH`.
-pub fn extras() -> Vec<Spare> {
+pub fn extras() -> Vec<CachedKubectl> {
     let path = env::var_os("PATH").unwrap_or_default();
     let folders = env::split_paths(&path).filter(|folder| folder.is_absolute());
-    folders.filter_map(|folder| Some(spares_in(&folder.parent()?.join("lib/kubectl"), false))).flatten().collect()
+    folders
+        .filter_map(|folder| Some(spares_in(&folder.parent()?.join("lib/kubectl"), false)))
+        .flatten()
+        .collect()
 }
 
-fn spares_in(folder: &Path, cached: bool) -> Vec<Spare> {
+fn spares_in(folder: &Path, cached: bool) -> Vec<CachedKubectl> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries
         .filter_map(|entry| {
             let version = Version::from_git_version(entry.file_name().to_str()?)?;
-            Some(Spare { kubectl: Kubectl::at(entry.path().join(PROGRAM)), version, cached })
+            Some(CachedKubectl {
+                kubectl: Kubectl::at(entry.path().join(PROGRAM)),
+                version,
+                cached,
+            })
         })
         .collect()
 }
@@ -73,10 +91,12 @@ pub struct Store {
 impl Store {
     pub fn in_cache(root: &Path) -> Self {
         let (os, architecture) = platform();
-        Self { folder: root.join("kubectl-v1").join(format!("{os}-{architecture}")) }
+        Self {
+            folder: root.join("kubectl-v1").join(format!("{os}-{architecture}")),
+        }
     }
 
-    pub fn spares(&self) -> Vec<Spare> {
+    pub fn spares(&self) -> Vec<CachedKubectl> {
         spares_in(&self.folder, true)
     }
 
@@ -95,14 +115,18 @@ impl Store {
                 }
                 Err(TryLockError::WouldBlock) => {
                     waiting.get_or_insert_with(|| {
-                        console::info(WAITING);
+                        event::note(WAITING);
                         Activity::start(WAITING)
                     });
                     tokio::time::sleep(LOCK_POLL).await;
                 }
             }
         }
-        let locked = Locked { folder: self.folder.clone(), staging: self.folder.join("partial"), _lock: lock };
+        let locked = Locked {
+            folder: self.folder.clone(),
+            staging: self.folder.join("partial"),
+            _lock: lock,
+        };
         remove(&locked.staging)?;
         fs::create_dir(&locked.staging)?;
         Ok(locked)
@@ -119,25 +143,32 @@ pub struct Locked {
 
 impl Locked {
     /// Makes the staged kubectl appear in the store all at once.
-    pub fn keep(&self, version: Version) -> io::Result<Spare> {
-        fs::write(self.staging.join(DIGEST), Algorithm::Sha256.digest(&self.staging.join(PROGRAM))?)?;
+    pub fn keep(&self, version: Version) -> io::Result<CachedKubectl> {
+        fs::write(
+            self.staging.join(DIGEST),
+            Algorithm::Sha256.digest(&self.staging.join(PROGRAM))?,
+        )?;
         let home = self.folder.join(version.to_string());
         remove(&home)?;
         fs::rename(&self.staging, &home)?;
-        Ok(Spare { kubectl: Kubectl::at(home.join(PROGRAM)), version, cached: true })
+        Ok(CachedKubectl {
+            kubectl: Kubectl::at(home.join(PROGRAM)),
+            version,
+            cached: true,
+        })
     }
 
     /// Spares the later steps of this bundle run the wait for a mirror that does not answer.
     pub fn remember_dead(&self, mirror: &str) {
-        if let Err(error) = fs::write(self.dead_mirror(), obituary(mirror)) {
-            console::debug(format_args!("cannot note that the mirror is dead: {error}"));
+        if let Err(error) = fs::write(self.dead_mirror(), exit_reason(mirror)) {
+            event::debug(format_args!("cannot note that the mirror is dead: {error}"));
         }
     }
 
     pub fn is_dead(&self, mirror: &str) -> bool {
         let path = self.dead_mirror();
         let age = || fs::metadata(&path).ok()?.modified().ok()?.elapsed().ok();
-        fs::read_to_string(&path).is_ok_and(|noted| noted == obituary(mirror))
+        fs::read_to_string(&path).is_ok_and(|noted| noted == exit_reason(mirror))
             && (!revision().is_empty() || age().is_some_and(|age| age < SHORT_MEMORY))
     }
 
@@ -153,7 +184,7 @@ impl Drop for Locked {
     }
 }
 
-fn obituary(mirror: &str) -> String {
+fn exit_reason(mirror: &str) -> String {
     format!("{mirror}\n{}\n", revision())
 }
 

@@ -11,7 +11,11 @@ pub struct Version {
 
 impl Version {
     pub const fn new(major: u32, minor: u32, patch: u32) -> Self {
-        Self { major, minor, patch }
+        Self {
+            major,
+            minor,
+            patch,
+        }
     }
 
     /// Reads a `gitVersion`. Semver would rank `v1.29.3-eks-adc7111` as a pre-release, so suffixes are dropped.
@@ -19,7 +23,11 @@ impl Version {
         let mut parts = text.strip_prefix('v').unwrap_or(text).splitn(3, '.');
         let (major, minor, rest) = (parts.next()?, parts.next()?, parts.next()?);
         let patch = rest.split(|c: char| !c.is_ascii_digit()).next()?;
-        Some(Self::new(major.parse().ok()?, minor.parse().ok()?, patch.parse().ok()?))
+        Some(Self::new(
+            major.parse().ok()?,
+            minor.parse().ok()?,
+            patch.parse().ok()?,
+        ))
     }
 
     pub fn same_minor(self, other: Self) -> bool {

@@ -8,8 +8,8 @@ use jsonschema::Draft;
 use jsonschema::paths::LocationSegment;
 use serde_json::{Map, Value, json};
 
-use super::{Node, item_key, problem, warn_unchecked};
-use crate::manifest::Fields;
+use super::{SchemaNode, item_key, problem, warn_unchecked};
+use crate::object::Fields;
 
 /// Keywords that mean the same to the API server and to JSON Schema draft 4.
 const PLAIN_KEYWORDS: &str = "type enum required pattern multipleOf minimum maximum minLength maxLength minItems \
@@ -17,11 +17,15 @@ const PLAIN_KEYWORDS: &str = "type enum required pattern multipleOf minimum maxi
 /// The API server ignores formats that it does not know, and is looser than JSON Schema about the others.
 const CHECKED_FORMATS: [&str; 7] = ["byte", "cidr", "date", "date-time", "ipv4", "ipv6", "uuid"];
 
-pub(super) fn check(root: &Node) -> Vec<String> {
+pub(super) fn check(root: &SchemaNode) -> Vec<String> {
     let options = jsonschema::options()
         .with_draft(Draft::Draft4)
         .should_validate_formats(true)
-        .with_format("byte", |text| base64::engine::general_purpose::STANDARD.decode(text).is_ok())
+        .with_format("byte", |text| {
+            base64::engine::general_purpose::STANDARD
+                .decode(text)
+                .is_ok()
+        })
         .with_format("cidr", is_cidr)
         .with_format("date", is_date)
         .with_format("uuid", is_uuid);
@@ -31,7 +35,10 @@ pub(super) fn check(root: &Node) -> Vec<String> {
     };
     let mut problems = Vec::new();
     for error in validator.iter_errors(root.value) {
-        let mut node = Node { path: String::new(), ..*root };
+        let mut node = SchemaNode {
+            path: String::new(),
+            ..*root
+        };
         let mut forgiven = node.is_unchanged();
         for segment in error.instance_path().iter() {
             node = match segment {
@@ -52,7 +59,9 @@ pub(super) fn check(root: &Node) -> Vec<String> {
 /// out the rest saves most of the work.
 fn to_draft4(schema: &Value, values: &[&Value]) -> Value {
     let mut draft = Map::new();
-    if values.is_empty() || (schema["nullable"] == true && values.iter().all(|value| value.is_null())) {
+    if values.is_empty()
+        || (schema["nullable"] == true && values.iter().all(|value| value.is_null()))
+    {
         return draft.into();
     }
     for (keyword, content) in schema.as_object().into_iter().flatten() {
@@ -64,12 +73,25 @@ fn to_draft4(schema: &Value, values: &[&Value]) -> Value {
                 })
                 .collect(),
             "additionalProperties" => {
-                let fields: Vec<_> =
-                    values.iter().filter_map(|value| value.as_object()).flat_map(Map::values).collect();
+                let fields: Vec<_> = values
+                    .iter()
+                    .filter_map(|value| value.as_object())
+                    .flat_map(Map::values)
+                    .collect();
                 to_draft4(content, &fields)
             }
-            "items" => to_draft4(content, &values.iter().flat_map(|value| value.items("")).collect::<Vec<_>>()),
-            "allOf" | "anyOf" | "oneOf" => content.items("").iter().map(|branch| to_draft4(branch, values)).collect(),
+            "items" => to_draft4(
+                content,
+                &values
+                    .iter()
+                    .flat_map(|value| value.items(""))
+                    .collect::<Vec<_>>(),
+            ),
+            "allOf" | "anyOf" | "oneOf" => content
+                .items("")
+                .iter()
+                .map(|branch| to_draft4(branch, values))
+                .collect(),
             "not" => to_draft4(content, values),
             "exclusiveMinimum" if schema.get("minimum").is_some() => content.clone(),
             "exclusiveMaximum" if schema.get("maximum").is_some() => content.clone(),
@@ -100,24 +122,32 @@ fn to_draft4(schema: &Value, values: &[&Value]) -> Value {
 }
 
 fn is_portable_pattern(pattern: &Value) -> bool {
-    !pattern.text("").contains("[:") && jsonschema::draft4::new(&json!({"pattern": pattern})).is_ok()
+    !pattern.text("").contains("[:")
+        && jsonschema::draft4::new(&json!({"pattern": pattern})).is_ok()
 }
 
-fn first_duplicate(node: &Node) -> Option<String> {
+fn first_duplicate(node: &SchemaNode) -> Option<String> {
     let identity = |item: &Value| match node.schema.text("/x-kubernetes-list-type") {
         "set" => Some(item.to_string()),
         "map" => Some(json!(item_key(node.schema, item)).to_string()),
         _ => None,
     };
     let mut seen = HashSet::new();
-    let index = node.value.items("").iter().map_while(identity).position(|identity| !seen.insert(identity))?;
+    let index = node
+        .value
+        .items("")
+        .iter()
+        .map_while(identity)
+        .position(|identity| !seen.insert(identity))?;
     (!node.is_unchanged()).then(|| problem(&node.item(index).path, "duplicates an earlier entry"))
 }
 
 fn is_cidr(text: &str) -> bool {
-    text.split_once('/').is_some_and(|(address, length)| match (address.parse::<IpAddr>(), length.parse::<u8>()) {
-        (Ok(address), Ok(length)) => length <= if address.is_ipv4() { 32 } else { 128 },
-        _ => false,
+    text.split_once('/').is_some_and(|(address, length)| {
+        match (address.parse::<IpAddr>(), length.parse::<u8>()) {
+            (Ok(address), Ok(length)) => length <= if address.is_ipv4() { 32 } else { 128 },
+            _ => false,
+        }
     })
 }
 

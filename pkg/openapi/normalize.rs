@@ -26,7 +26,9 @@ pub fn apply_defaults(schema: &Value, value: &mut Value) {
                 })
             });
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| apply_defaults(&schema["items"], item)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| apply_defaults(&schema["items"], item)),
         _ => {}
     }
 }
@@ -35,19 +37,28 @@ pub fn apply_defaults(schema: &Value, value: &mut Value) {
 /// A resource keeps its `apiVersion`, `kind` and `metadata` whatever the schema says.
 pub fn prune_unknown(schema: &Value, value: &mut Value, is_resource: bool) -> Vec<String> {
     let mut removed = Vec::new();
-    prune(schema, value, Place { path: "", is_resource, preserved: false }, &mut removed);
+    prune(
+        schema,
+        value,
+        SchemaPlace {
+            path: "",
+            is_resource,
+            preserved: false,
+        },
+        &mut removed,
+    );
     removed
 }
 
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct SchemaPlace<'a> {
     path: &'a str,
     is_resource: bool,
     /// Inside a list that preserves unknown fields.
     preserved: bool,
 }
 
-fn prune(schema: &Value, value: &mut Value, place: Place, removed: &mut Vec<String>) {
+fn prune(schema: &Value, value: &mut Value, place: SchemaPlace, removed: &mut Vec<String>) {
     let preserved = place.preserved || schema["x-kubernetes-preserve-unknown-fields"] == true;
     let is_resource = place.is_resource || schema["x-kubernetes-embedded-resource"] == true;
     match value {
@@ -58,7 +69,16 @@ fn prune(schema: &Value, value: &mut Value, place: Place, removed: &mut Vec<Stri
             let path = join(place.path, key);
             match field_schema(schema, key) {
                 Some(schema) => {
-                    prune(schema, field, Place { path: &path, is_resource: false, preserved: false }, removed);
+                    prune(
+                        schema,
+                        field,
+                        SchemaPlace {
+                            path: &path,
+                            is_resource: false,
+                            preserved: false,
+                        },
+                        removed,
+                    );
                 }
                 None if preserved || schema["additionalProperties"] == true => {}
                 None => {
@@ -71,7 +91,16 @@ fn prune(schema: &Value, value: &mut Value, place: Place, removed: &mut Vec<Stri
         Value::Array(items) => {
             for (index, item) in items.iter_mut().enumerate() {
                 let path = format!("{}[{index}]", place.path);
-                prune(&schema["items"], item, Place { path: &path, is_resource: false, preserved }, removed);
+                prune(
+                    &schema["items"],
+                    item,
+                    SchemaPlace {
+                        path: &path,
+                        is_resource: false,
+                        preserved,
+                    },
+                    removed,
+                );
             }
         }
         _ => {}

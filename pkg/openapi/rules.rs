@@ -3,8 +3,8 @@
 use kube_cel::{ErrorKind, Validator};
 use serde_json::{Map, Value, json};
 
-use super::{Node, join, problem, warn_unchecked};
-use crate::manifest::{Fields, FieldsMut};
+use super::{SchemaNode, join, problem, warn_unchecked};
+use crate::object::{Fields, FieldsMut};
 
 const RULES: &str = "x-kubernetes-validations";
 
@@ -13,7 +13,7 @@ thread_local! {
 }
 
 /// Runs the rules one at a time, because the library's own walk pairs list items with their past by position.
-pub(super) fn check(root: &Node) -> Vec<String> {
+pub(super) fn check(root: &SchemaNode) -> Vec<String> {
     let mut problems = Vec::new();
     root.visit(&mut |node| {
         for rule in node.schema[RULES].items("") {
@@ -23,7 +23,9 @@ pub(super) fn check(root: &Node) -> Vec<String> {
             }
             let mut schema = shape(node.schema, source.contains("__"));
             schema.map_at(&[]).insert(RULES.into(), json!([rule]));
-            let Err(errors) = VALIDATOR.with(|validator| validator.validate(&schema, node.value, node.old)) else {
+            let Err(errors) =
+                VALIDATOR.with(|validator| validator.validate(&schema, node.value, node.old))
+            else {
                 continue;
             };
             for error in errors {
@@ -46,11 +48,14 @@ fn shape(schema: &Value, escaped: bool) -> Value {
     let mut kept = Map::new();
     for (keyword, content) in schema.as_object().into_iter().flatten() {
         let content = match (keyword.as_str(), content) {
-            ("properties", Value::Object(properties)) => {
-                properties.iter().map(|(key, property)| (key.clone(), shape(property, escaped))).collect()
-            }
+            ("properties", Value::Object(properties)) => properties
+                .iter()
+                .map(|(key, property)| (key.clone(), shape(property, escaped)))
+                .collect(),
             ("items" | "additionalProperties", Value::Object(_)) => shape(content, escaped),
-            ("format" | "x-kubernetes-int-or-string" | "x-kubernetes-embedded-resource", _) => content.clone(),
+            ("format" | "x-kubernetes-int-or-string" | "x-kubernetes-embedded-resource", _) => {
+                content.clone()
+            }
             _ => continue,
         };
         kept.insert(keyword.clone(), content);

@@ -39,6 +39,11 @@ pub fn set_mode(_file: &File, _mode: u32) -> io::Result<()> {
     Ok(())
 }
 
-pub fn through_socket(_builder: reqwest::ClientBuilder, _path: &Path) -> io::Result<reqwest::ClientBuilder> {
-    Err(io::Error::other("reaching a cluster needs Linux or macOS\nhint: run this step in the bundle's image"))
+pub fn through_socket(
+    _builder: reqwest::ClientBuilder,
+    _path: &Path,
+) -> io::Result<reqwest::ClientBuilder> {
+    Err(io::Error::other(
+        "reaching a cluster needs Linux or macOS\nhint: run this step in the bundle's image",
+    ))
 }

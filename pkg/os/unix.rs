@@ -67,7 +67,10 @@ pub fn supervise() -> io::Result<()> {
 #[cfg(all(target_os = "linux", target_env = "gnu", target_feature = "crt-static"))]
 fn keep_to_built_in_lookups() {
     unsafe extern "C" {
-        fn __nss_configure_lookup(database: *const libc::c_char, services: *const libc::c_char) -> libc::c_int;
+        fn __nss_configure_lookup(
+            database: *const libc::c_char,
+            services: *const libc::c_char,
+        ) -> libc::c_int;
     }
     // SAFETY: the strings are constants, and no other thread is looking anything up.
     unsafe {
@@ -135,6 +138,9 @@ pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
 }
 
 /// Sends all of a client's requests to the socket at `path`.
-pub fn through_socket(builder: reqwest::ClientBuilder, path: &Path) -> io::Result<reqwest::ClientBuilder> {
+pub fn through_socket(
+    builder: reqwest::ClientBuilder,
+    path: &Path,
+) -> io::Result<reqwest::ClientBuilder> {
     Ok(builder.unix_socket(path))
 }

@@ -13,19 +13,43 @@ const MIRROR_SECRET: &str = "--mount=type=secret,id=KUBERNETES_MIXIN_MIRROR ";
 /// backslash, `$` or line break, and stands in single quotes, where neither Docker nor the shell expands anything.
 pub fn dockerfile_lines(config: &Config) -> Result<String> {
     let client = config.client_release()?;
-    let extras: Vec<String> = config.extra_releases()?.iter().map(ToString::to_string).collect();
+    let extras: Vec<String> = config
+        .extra_releases()?
+        .iter()
+        .map(ToString::to_string)
+        .collect();
     let mirror = config.public_mirror()?;
 
     let mut carried = config.clone();
-    for version in carried.client_version.iter_mut().chain(&mut carried.extra_client_versions) {
+    for version in carried
+        .client_version
+        .iter_mut()
+        .chain(&mut carried.extra_client_versions)
+    {
         *version = version.trim().to_owned();
     }
     carried.mirror = config.mirror.as_ref().map(|_| mirror.to_string());
 
-    let secret = if config.mirror.is_some() { MIRROR_SECRET } else { "" };
-    let start = format!("RUN {secret}set -eu; mirror='{mirror}'; client='{client}'; extras='{}';", extras.join(" "));
-    let script = INSTALL_KUBECTL.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
-    let run = [start.as_str()].into_iter().chain(script).collect::<Vec<_>>().join(" \\\n    ");
+    let secret = if config.mirror.is_some() {
+        MIRROR_SECRET
+    } else {
+        ""
+    };
+    let start = format!(
+        "RUN {secret}set -eu; mirror='{mirror}'; client='{client}'; extras='{}';",
+        extras.join(" ")
+    );
+    let script = INSTALL_KUBECTL
+        .lines()
+        .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
+    let run = [start.as_str()]
+        .into_iter()
+        .chain(script)
+        .collect::<Vec<_>>()
+        .join(" \\\n    ");
     // ENV comes last, so that changing `dynamicDownload` does not download everything again.
-    Ok(format!("{run}\nENV {CONFIG_VARIABLE}='{}'\n", serde_json::to_string(&carried)?))
+    Ok(format!(
+        "{run}\nENV {CONFIG_VARIABLE}='{}'\n",
+        serde_json::to_string(&carried)?
+    ))
 }

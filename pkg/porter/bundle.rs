@@ -8,13 +8,22 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::{Input, NAME};
-use crate::manifest::Fields;
+use crate::error::Problem;
+use crate::object::Fields;
 use crate::settings::nearest;
 
 /// Where the bundle's folder is in its image.
 const BUNDLE_DIR: &str = "/cnab/app";
-const NOT_ACTIONS: [&str; 8] =
-    ["required", "files", "mixins", "parameters", "credentials", "outputs", "state", "maintainers"];
+const NOT_ACTIONS: [&str; 8] = [
+    "required",
+    "files",
+    "mixins",
+    "parameters",
+    "credentials",
+    "outputs",
+    "state",
+    "maintainers",
+];
 
 pub fn is_bundle(document: &Value) -> bool {
     document.get("mixins").is_some()
@@ -26,8 +35,14 @@ pub fn is_action(key: &str, value: &Value) -> bool {
 
 /// What is nested under this mixin's entry, whose key may carry a version constraint.
 pub fn mixin_config(document: &Value) -> &Value {
-    let mut entries = document.items("/mixins").iter().filter_map(Value::as_object).flatten();
-    entries.find(|(key, _)| key.split('@').next() == Some(NAME)).map_or(&Value::Null, |(_, config)| config)
+    let mut entries = document
+        .items("/mixins")
+        .iter()
+        .filter_map(Value::as_object)
+        .flatten();
+    entries
+        .find(|(key, _)| key.split('@').next() == Some(NAME))
+        .map_or(&Value::Null, |(_, config)| config)
 }
 
 pub struct Bundle {
@@ -41,16 +56,24 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    pub fn new(input: &Input, parameters: &[(String, String)], references: &[(String, String)]) -> Result<Self> {
+    pub fn new(
+        input: &Input,
+        parameters: &[(String, String)],
+        references: &[(String, String)],
+    ) -> Result<Self> {
         let document = &input.value;
         let file = std::path::absolute(input.file.as_deref().unwrap_or(Path::new("porter.yaml")))?;
         let declared = document.items("/parameters");
         let names = || declared.iter().map(|parameter| parameter.text("/name"));
-        if let Some((name, _)) = parameters.iter().find(|(name, _)| !names().any(|declared| declared == name)) {
-            let hint = nearest(name, names()).map_or("`--set PATH=VALUE` gives any other reference".into(), |near| {
-                format!("did you mean `{near}`?")
-            });
-            bail!("`{}` has no parameter `{name}`\nhint: {hint}", input.name);
+        if let Some((name, _)) = parameters
+            .iter()
+            .find(|(name, _)| !names().any(|declared| declared == name))
+        {
+            let hint = nearest(name, names()).map_or(
+                "`--set PATH=VALUE` gives any other reference".into(),
+                |near| format!("did you mean `{near}`?"),
+            );
+            bail!(Problem::new(format!("`{}` has no parameter `{name}`", input.name)).hint(hint));
         }
         let mut values = BTreeMap::new();
         for key in ["name", "version", "description", "custom"] {
@@ -59,7 +82,10 @@ impl Bundle {
         let mut environment = Vec::new();
         for parameter in declared {
             let (name, path) = (parameter.text("/name"), parameter.text("/path"));
-            let passed = parameters.iter().rfind(|(given, _)| given == name).map(|(_, value)| value.clone());
+            let passed = parameters
+                .iter()
+                .rfind(|(given, _)| given == name)
+                .map(|(_, value)| value.clone());
             let is_passed = passed.is_some();
             let is_file = !path.is_empty() && parameter["env"].is_null();
             let value = match passed {
@@ -88,17 +114,39 @@ impl Bundle {
         values.extend(references.iter().cloned());
         for credential in document.items("/credentials") {
             let value = values.get(&format!("bundle.credentials.{}", credential.text("/name")));
-            environment
-                .extend(credential["env"].as_str().zip(value).map(|(name, value)| (name.into(), value.clone(), true)));
+            environment.extend(
+                credential["env"]
+                    .as_str()
+                    .zip(value)
+                    .map(|(name, value)| (name.into(), value.clone(), true)),
+            );
         }
         let uses_braces = ["", "1.0.0-alpha.1"].contains(&document.text("/schemaVersion"));
-        let template = if uses_braces { r"\{\{\{?\s*([\w.\-]+)\s*\}?\}\}" } else { r"\$\{\s*([\w.\-]+)\s*\}" };
-        let folder = file.parent().context("the bundle has no folder")?.to_owned();
-        Ok(Self { folder, environment, values, template: Regex::new(template)?, text: input.text.clone() })
+        let template = if uses_braces {
+            r"\{\{\{?\s*([\w.\-]+)\s*\}?\}\}"
+        } else {
+            r"\$\{\s*([\w.\-]+)\s*\}"
+        };
+        let folder = file
+            .parent()
+            .context("the bundle has no folder")?
+            .to_owned();
+        Ok(Self {
+            folder,
+            environment,
+            values,
+            template: Regex::new(template)?,
+            text: input.text.clone(),
+        })
     }
 
     /// Fills in a step. A reference with no value stays as written, and is added to `open`.
-    pub fn render(&self, value: &Value, outputs: &BTreeMap<String, String>, open: &mut BTreeSet<String>) -> Value {
+    pub fn render(
+        &self,
+        value: &Value,
+        outputs: &BTreeMap<String, String>,
+        open: &mut BTreeSet<String>,
+    ) -> Value {
         self.render_field(value, true, outputs, open)
     }
 
@@ -110,13 +158,17 @@ impl Bundle {
         open: &mut BTreeSet<String>,
     ) -> Value {
         match value {
-            Value::Array(items) => {
-                items.iter().map(|item| self.render_field(item, may_be_path, outputs, open)).collect()
-            }
+            Value::Array(items) => items
+                .iter()
+                .map(|item| self.render_field(item, may_be_path, outputs, open))
+                .collect(),
             Value::Object(fields) => {
                 let is_text = |key: &str| ["variables", "description", "value"].contains(&key);
                 let render = |(key, field): (&String, &Value)| {
-                    (key.clone(), self.render_field(field, may_be_path && !is_text(key), outputs, open))
+                    (
+                        key.clone(),
+                        self.render_field(field, may_be_path && !is_text(key), outputs, open),
+                    )
                 };
                 Value::Object(fields.iter().map(render).collect())
             }
@@ -124,19 +176,30 @@ impl Bundle {
                 let fill = |found: &Captures| {
                     let reference = &found[1];
                     let from_environment = || std::env::var(reference.strip_prefix("env.")?).ok();
-                    let from_step = || outputs.get(reference.strip_prefix("bundle.outputs.")?).cloned();
-                    self.values.get(reference).cloned().or_else(from_step).or_else(from_environment).unwrap_or_else(
-                        || {
+                    let from_step = || {
+                        outputs
+                            .get(reference.strip_prefix("bundle.outputs.")?)
+                            .cloned()
+                    };
+                    self.values
+                        .get(reference)
+                        .cloned()
+                        .or_else(from_step)
+                        .or_else(from_environment)
+                        .unwrap_or_else(|| {
                             open.insert(reference.to_owned());
                             found[0].to_owned()
-                        },
-                    )
+                        })
                 };
                 let text = self.template.replace_all(written, fill);
                 // Porter fills in the text of the YAML, where nothing at all is null.
-                let is_quoted =
-                    || ['"', '\''].iter().any(|quote| self.text.contains(&format!("{quote}{written}{quote}")));
-                if let Ok(parsed @ (Value::Array(_) | Value::Object(_))) = serde_json::from_str(&text)
+                let is_quoted = || {
+                    ['"', '\'']
+                        .iter()
+                        .any(|quote| self.text.contains(&format!("{quote}{written}{quote}")))
+                };
+                if let Ok(parsed @ (Value::Array(_) | Value::Object(_))) =
+                    serde_json::from_str(&text)
                     && may_be_path
                     && text != *written
                     && !is_quoted()
@@ -158,7 +221,11 @@ impl Bundle {
 fn with_local_paths(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(with_local_paths).collect(),
-        Value::String(text) => match text.strip_prefix("file://").unwrap_or(&text).strip_prefix(BUNDLE_DIR) {
+        Value::String(text) => match text
+            .strip_prefix("file://")
+            .unwrap_or(&text)
+            .strip_prefix(BUNDLE_DIR)
+        {
             Some(rest) if rest.is_empty() || rest.starts_with('/') => format!(".{rest}").into(),
             _ => text.into(),
         },

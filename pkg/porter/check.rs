@@ -10,7 +10,7 @@ use super::idle;
 use super::step::{ActionName, OutputSource, Step, WaitTarget};
 use crate::capi::provider::ProviderEntry;
 use crate::capi::template::ClusterEntry;
-use crate::manifest::{Fields, Selector, names};
+use crate::object::{Fields, Selector, names};
 use crate::settings::{self, Templates, UnknownKey, given, has_template};
 
 /// The Go mixin's fields. It ignored every other key, so existing bundles have such keys.
@@ -32,7 +32,14 @@ const OLD_FIELDS: [&str; 15] = [
     "outputs",
 ];
 /// These choose the target or narrow the work, so a step that lacks one does harm elsewhere.
-const AIMING_FIELDS: [&str; 6] = ["namespace", "context", "kubeConfig", "selector", "manifests", "dryRun"];
+const AIMING_FIELDS: [&str; 6] = [
+    "namespace",
+    "context",
+    "kubeConfig",
+    "selector",
+    "manifests",
+    "dryRun",
+];
 const NEW_OUTPUT_FIELDS: [&str; 5] = ["base64Decode", "kubeConfigOf", "path", "report", "wait"];
 const IGNORED_ON_INSTALL: [&str; 4] = ["force", "prune", "overwrite", "gracePeriod"];
 const IGNORED_ON_UNINSTALL: [&str; 5] = ["record", "validate", "overwrite", "prune", "waitFor"];
@@ -46,12 +53,21 @@ pub struct Findings {
 
 impl Findings {
     pub fn add(&mut self, is_error: bool, message: impl Into<String>) {
-        if is_error { &mut self.errors } else { &mut self.warnings }.push(message.into());
+        if is_error {
+            &mut self.errors
+        } else {
+            &mut self.warnings
+        }
+        .push(message.into());
     }
 }
 
 /// The step is absent when it has errors of type, or when too much of it is templates.
-pub fn read_step(value: &Value, action: &ActionName, templates: Templates) -> (Option<Step>, Findings) {
+pub fn read_step(
+    value: &Value,
+    action: &ActionName,
+    templates: Templates,
+) -> (Option<Step>, Findings) {
     let mut findings = Findings::default();
     if templates == Templates::Rendered
         && let Some(error) = unrendered(value)
@@ -63,28 +79,62 @@ pub fn read_step(value: &Value, action: &ActionName, templates: Templates) -> (O
     let reading = settings::read::<Step>(&value, templates);
     findings.errors.extend(reading.problems);
 
-    let is_unknown = |key: &str| reading.unknown.iter().any(|unknown| unknown.parent.is_empty() && unknown.key == key);
-    let is_new =
-        |(key, value): (&String, &Value)| !OLD_FIELDS.contains(&key.as_str()) && !is_unknown(key) && !value.is_null();
+    let is_unknown = |key: &str| {
+        reading
+            .unknown
+            .iter()
+            .any(|unknown| unknown.parent.is_empty() && unknown.key == key)
+    };
+    let is_new = |(key, value): (&String, &Value)| {
+        !OLD_FIELDS.contains(&key.as_str()) && !is_unknown(key) && !value.is_null()
+    };
     let uses_new_field = value.as_object().into_iter().flatten().any(is_new)
-        || value.items("/outputs").iter().any(|output| NEW_OUTPUT_FIELDS.iter().any(|key| !output[key].is_null()));
+        || value
+            .items("/outputs")
+            .iter()
+            .any(|output| NEW_OUTPUT_FIELDS.iter().any(|key| !output[key].is_null()));
     for unknown in &reading.unknown {
-        let suggestion = unknown.suggestion.clone().or_else(|| aiming_field_in(unknown));
+        let suggestion = unknown
+            .suggestion
+            .clone()
+            .or_else(|| aiming_field_in(unknown));
         let is_new = |meant: &str| unknown.parent.is_empty() && !OLD_FIELDS.contains(&meant);
-        let matters = suggestion.as_deref().is_some_and(|meant| AIMING_FIELDS.contains(&meant) || is_new(meant));
-        findings.add(uses_new_field || matters, UnknownKey { suggestion, ..unknown.clone() }.to_string());
+        let matters = suggestion
+            .as_deref()
+            .is_some_and(|meant| AIMING_FIELDS.contains(&meant) || is_new(meant));
+        findings.add(
+            uses_new_field || matters,
+            UnknownKey {
+                suggestion,
+                ..unknown.clone()
+            }
+            .to_string(),
+        );
     }
-    if value.get("dryRun").is_some_and(|given| given.is_null() || given == "") {
-        findings.errors.push("`dryRun` is empty; give `true` or `false`, and check the parameter that fills it".into());
+    if value
+        .get("dryRun")
+        .is_some_and(|given| given.is_null() || given == "")
+    {
+        findings.errors.push(
+            "`dryRun` is empty; give `true` or `false`, and check the parameter that fills it"
+                .into(),
+        );
     }
-    let prunes = reading.value.as_ref().is_some_and(|step| step.prune == Some(true) || step.apply_set().is_some());
-    for key in ["manifests", "kustomize"].into_iter().filter(|_| prunes && !action.is_uninstall()) {
+    let prunes = reading
+        .value
+        .as_ref()
+        .is_some_and(|step| step.prune == Some(true) || step.apply_set().is_some());
+    for key in ["manifests", "kustomize"]
+        .into_iter()
+        .filter(|_| prunes && !action.is_uninstall())
+    {
         if value.get(key).is_some_and(has_empty_entry) {
             findings.errors.push(format!("`{key}` has an empty entry, whose objects would be pruned; check the parameter that fills it, or remove it"));
         }
     }
     if let Some(step) = &reading.value {
-        let is_open = |key: &str| templates == Templates::Unrendered && has_template(&value[key].to_string());
+        let is_open =
+            |key: &str| templates == Templates::Unrendered && has_template(&value[key].to_string());
         check(step, action, is_open, &mut findings);
         idle::check(step, &value, action, &mut findings);
     }
@@ -95,8 +145,14 @@ pub fn read_step(value: &Value, action: &ActionName, templates: Templates) -> (O
 fn aiming_field_in(unknown: &UnknownKey) -> Option<String> {
     let key = unknown.key.to_lowercase().replace(['-', '_'], "");
     let key = if key == "ns" { "namespace" } else { &key };
-    let fields: &[&str] = if unknown.parent.is_empty() { &AIMING_FIELDS } else { &[] };
-    let field = fields.iter().find(|field| key.contains(field.to_lowercase().trim_end_matches('s')))?;
+    let fields: &[&str] = if unknown.parent.is_empty() {
+        &AIMING_FIELDS
+    } else {
+        &[]
+    };
+    let field = fields
+        .iter()
+        .find(|field| key.contains(field.to_lowercase().trim_end_matches('s')))?;
     Some((*field).to_owned())
 }
 
@@ -124,14 +180,18 @@ fn has_empty_entry(entries: &Value) -> bool {
     match entries {
         Value::Array(entries) => entries.contains(&Value::Null),
         Value::String(text) => {
-            text.is_empty() || serde_json::from_str::<Vec<Value>>(text).is_ok_and(|list| list.contains(&Value::Null))
+            text.is_empty()
+                || serde_json::from_str::<Vec<Value>>(text)
+                    .is_ok_and(|list| list.contains(&Value::Null))
         }
         other => other.is_null(),
     }
 }
 
 fn without_ignored(value: &Value, action: &ActionName, findings: &mut Findings) -> Value {
-    let Value::Object(mut fields) = value.clone() else { return value.clone() };
+    let Value::Object(mut fields) = value.clone() else {
+        return value.clone();
+    };
     let ignored = match (action.is_install(), action.is_uninstall()) {
         (true, _) => [&IGNORED_ON_INSTALL[..], &ONLY_ON_UNINSTALL].concat(),
         (_, true) => IGNORED_ON_UNINSTALL.to_vec(),
@@ -139,23 +199,41 @@ fn without_ignored(value: &Value, action: &ActionName, findings: &mut Findings) 
     };
     for key in ignored {
         if fields.remove(key).is_some_and(|value| !value.is_null()) {
-            findings.warnings.push(format!("`{key}` is ignored in `{action}`"));
+            findings
+                .warnings
+                .push(format!("`{key}` is ignored in `{action}`"));
         }
     }
-    if let (true, Some(Value::Array(outputs))) = (action.is_uninstall(), fields.get_mut("outputs")) {
-        for output in outputs.extract_if(.., |output| output["kubeConfigOf"].is_null() && output["report"].is_null()) {
-            findings.warnings.push(format!("the output `{}` is ignored in `{action}`", output.text("/name")));
+    if let (true, Some(Value::Array(outputs))) = (action.is_uninstall(), fields.get_mut("outputs"))
+    {
+        for output in outputs.extract_if(.., |output| {
+            output["kubeConfigOf"].is_null() && output["report"].is_null()
+        }) {
+            findings.warnings.push(format!(
+                "the output `{}` is ignored in `{action}`",
+                output.text("/name")
+            ));
         }
     }
     fields.into()
 }
 
 /// `is_open` tells a field whose value is not known yet.
-fn check(step: &Step, action: &ActionName, is_open: impl Fn(&str) -> bool, findings: &mut Findings) {
+fn check(
+    step: &Step,
+    action: &ActionName,
+    is_open: impl Fn(&str) -> bool,
+    findings: &mut Findings,
+) {
     let prunes = step.prune == Some(true);
     let has_set = step.apply_set().is_some();
-    let relocations = [step.move_clusters.is_some(), step.export.is_some(), step.import.is_some()];
-    let has_sources = step.has_manifests() || has_set || !step.providers.is_empty() || !step.clusters.is_empty();
+    let relocations = [
+        step.move_clusters.is_some(),
+        step.export.is_some(),
+        step.import.is_some(),
+    ];
+    let has_sources =
+        step.has_manifests() || has_set || !step.providers.is_empty() || !step.clusters.is_empty();
     let contradictions = [
         (
             step.force == Some(true) && step.grace_period.is_some_and(|seconds| seconds != 0),
@@ -169,8 +247,14 @@ fn check(step: &Step, action: &ActionName, is_open: impl Fn(&str) -> bool, findi
             prunes && step.is_forced(),
             "`prune` cannot be used with `force` or `gracePeriod: 0`; use `applySet` to prune",
         ),
-        (prunes && step.server_side == Some(true), "`prune` cannot be used with `serverSide`; use `applySet` to prune"),
-        (prunes && has_set, "`prune` and `applySet` both remove objects; keep one of them"),
+        (
+            prunes && step.server_side == Some(true),
+            "`prune` cannot be used with `serverSide`; use `applySet` to prune",
+        ),
+        (
+            prunes && has_set,
+            "`prune` and `applySet` both remove objects; keep one of them",
+        ),
         (
             has_set
                 && !step.has_manifests()
@@ -184,23 +268,62 @@ fn check(step: &Step, action: &ActionName, is_open: impl Fn(&str) -> bool, findi
             "`move`, `export` and `import` each stand alone; give each a step of its own",
         ),
     ];
-    findings
-        .errors
-        .extend(contradictions.iter().filter(|(applies, _)| *applies).map(|(_, message)| (*message).to_owned()));
+    findings.errors.extend(
+        contradictions
+            .iter()
+            .filter(|(applies, _)| *applies)
+            .map(|(_, message)| (*message).to_owned()),
+    );
 
     let fields: [(&str, Result<()>); 9] = [
-        ("selector", step.selector().map_or(Ok(()), |selector| Selector::parse(selector).map(drop))),
-        ("namespace", step.namespace().map_or(Ok(()), |name| names::check_label("`namespace`", name))),
-        ("applySet", step.apply_set().map_or(Ok(()), |name| names::check_subdomain("`applySet`", name))),
-        ("providers", ProviderEntry::check_all(&step.providers).map(drop)),
-        ("certManager", step.cert_manager.as_ref().map_or(Ok(()), |settings| settings.check())),
+        (
+            "selector",
+            step.selector()
+                .map_or(Ok(()), |selector| Selector::parse(selector).map(drop)),
+        ),
+        (
+            "namespace",
+            step.namespace()
+                .map_or(Ok(()), |name| names::check_label("`namespace`", name)),
+        ),
+        (
+            "applySet",
+            step.apply_set()
+                .map_or(Ok(()), |name| names::check_subdomain("`applySet`", name)),
+        ),
+        (
+            "providers",
+            ProviderEntry::check_all(&step.providers).map(drop),
+        ),
+        (
+            "certManager",
+            step.cert_manager
+                .as_ref()
+                .map_or(Ok(()), |settings| settings.check()),
+        ),
         ("images", step.images.check()),
-        ("clusters", ClusterEntry::check_all(&step.clusters).map(drop)),
-        ("move", step.move_clusters.as_ref().map_or(Ok(()), |settings| settings.check())),
-        ("waitFor", step.wait_targets().into_iter().try_for_each(check_wait)),
+        (
+            "clusters",
+            ClusterEntry::check_all(&step.clusters).map(drop),
+        ),
+        (
+            "move",
+            step.move_clusters
+                .as_ref()
+                .map_or(Ok(()), |settings| settings.check()),
+        ),
+        (
+            "waitFor",
+            step.wait_targets().into_iter().try_for_each(check_wait),
+        ),
     ];
     for (key, result) in fields {
-        findings.errors.extend(result.err().filter(|_| !is_open(key)).map(|error| format!("{error:#}")));
+        findings.errors.extend(
+            result
+                .err()
+                .filter(|_| !is_open(key))
+                .map(|error| format!("{error:#}")),
+        );
     }
     for (index, output) in step.outputs.iter().enumerate() {
         match output.source() {
@@ -220,7 +343,9 @@ fn check_wait(target: &WaitTarget) -> Result<()> {
     ensure!(
         resource
             .split_once('/')
-            .is_some_and(|(kind, name)| !kind.is_empty() && !name.is_empty() && !name.contains('/')),
+            .is_some_and(|(kind, name)| !kind.is_empty()
+                && !name.is_empty()
+                && !name.contains('/')),
         "`waitFor`: `{resource}` is not `TYPE/NAME`, such as `deployment/web`"
     );
     let (condition, json_path) = (given(&target.condition), given(&target.json_path));
@@ -233,7 +358,8 @@ fn check_wait(target: &WaitTarget) -> Result<()> {
         "`waitFor`: `{resource}` has a `value`, but no `jsonPath` or `condition` to compare it with"
     );
     ensure!(
-        given(&target.value).is_none() || !condition.is_some_and(|condition| condition.contains('=')),
+        given(&target.value).is_none()
+            || !condition.is_some_and(|condition| condition.contains('=')),
         "`waitFor`: `{resource}` has a status both after `=` and as `value`; keep one of them"
     );
     ensure!(
@@ -245,11 +371,16 @@ fn check_wait(target: &WaitTarget) -> Result<()> {
 
 /// The error for the last of `steps`, if an earlier one uses the same set: each would prune the other's objects.
 pub fn shared_set(steps: &[&Value]) -> Option<String> {
-    let (last, earlier) =
-        steps.split_last().filter(|(last, _)| !last["applySet"].is_null() && last["applySet"] != "")?;
+    let (last, earlier) = steps
+        .split_last()
+        .filter(|(last, _)| !last["applySet"].is_null() && last["applySet"] != "")?;
     let is_same = |step: &&Value| {
-        ["applySet", "namespace", "context", "kubeConfig", "dryRun"].iter().all(|key| step[key] == last[key])
+        ["applySet", "namespace", "context", "kubeConfig", "dryRun"]
+            .iter()
+            .all(|key| step[key] == last[key])
     };
     let other = earlier.iter().position(is_same)? + 1;
-    Some(format!("step {other} has the same `applySet`, so each would remove the other's objects; give each its own"))
+    Some(format!(
+        "step {other} has the same `applySet`, so each would remove the other's objects; give each its own"
+    ))
 }

@@ -9,7 +9,16 @@ use crate::settings::given;
 const MANIFESTS: &[&str] = &["manifests", "kustomize"];
 const APPLIED: &[&str] = &["manifests", "kustomize", "providers", "clusters"];
 const PROVIDERS: &[&str] = &["providers"];
-const OBJECTS: &[&str] = &["manifests", "kustomize", "applySet", "providers", "clusters", "move", "export", "import"];
+const OBJECTS: &[&str] = &[
+    "manifests",
+    "kustomize",
+    "applySet",
+    "providers",
+    "clusters",
+    "move",
+    "export",
+    "import",
+];
 
 /// When a field that has nothing to act on is an error.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,10 +32,24 @@ enum Refused {
 
 /// Each field, with the fields of which it needs one.
 const NEEDS: [(&str, &[&str], Refused); 14] = [
-    ("selector", &["manifests", "kustomize", "applySet"], Refused::BesideObjects),
+    (
+        "selector",
+        &["manifests", "kustomize", "applySet"],
+        Refused::BesideObjects,
+    ),
     ("prune", MANIFESTS, Refused::BesideObjects),
     ("record", MANIFESTS, Refused::BesideObjects),
-    ("force", &["manifests", "kustomize", "applySet", "providers", "clusters"], Refused::BesideObjects),
+    (
+        "force",
+        &[
+            "manifests",
+            "kustomize",
+            "applySet",
+            "providers",
+            "clusters",
+        ],
+        Refused::BesideObjects,
+    ),
     ("recursive", &["manifests"], Refused::WhenApplying),
     ("variables", APPLIED, Refused::WhenApplying),
     ("serverSide", APPLIED, Refused::WhenApplying),
@@ -34,7 +57,11 @@ const NEEDS: [(&str, &[&str], Refused); 14] = [
     ("images", PROVIDERS, Refused::WhenApplying),
     ("allow", PROVIDERS, Refused::WhenApplying),
     ("certManager", PROVIDERS, Refused::WhenApplying),
-    ("clusterctlConfig", &["providers", "clusters", "outputs", "repository"], Refused::WhenApplying),
+    (
+        "clusterctlConfig",
+        &["providers", "clusters", "outputs", "repository"],
+        Refused::WhenApplying,
+    ),
     ("deleteCRDs", PROVIDERS, Refused::Always),
     ("deleteNamespaces", PROVIDERS, Refused::Always),
 ];
@@ -70,18 +97,24 @@ pub fn check(step: &Step, fields: &Value, action: &ActionName, findings: &mut Fi
         && !has_any(&["manifests", "kustomize", "clusters", "outputs"])
         && step.wait_targets().is_empty()
     {
-        findings.warnings.push("providers do not go to the step's `namespace`; give each entry its own".into());
+        findings
+            .warnings
+            .push("providers do not go to the step's `namespace`; give each entry its own".into());
     }
     for (index, output) in step.outputs.iter().enumerate() {
         let idle = match output.source() {
             Ok(OutputSource::Report(_)) if given(&output.namespace).is_some() => "namespace",
             Ok(OutputSource::Report(_)) if output.wait == Some(true) => "wait",
-            Ok(OutputSource::Report(_) | OutputSource::KubeConfigOf(_)) if output.base64_decode == Some(true) => {
+            Ok(OutputSource::Report(_) | OutputSource::KubeConfigOf(_))
+                if output.base64_decode == Some(true) =>
+            {
                 "base64Decode"
             }
             _ => continue,
         };
-        findings.errors.push(format!("`outputs[{index}].{idle}` does nothing for this kind of output; remove it"));
+        findings.errors.push(format!(
+            "`outputs[{index}].{idle}` does nothing for this kind of output; remove it"
+        ));
     }
 }
 

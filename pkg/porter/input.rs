@@ -7,7 +7,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::bundle;
-use crate::manifest::{self, limits};
+use crate::error::Problem;
+use crate::yaml::{self, limits};
 
 pub struct Input {
     pub(super) name: String,
@@ -22,31 +23,41 @@ impl Input {
         let file = file.filter(|path| *path != Path::new("-"));
         let name = file.map_or("standard input".into(), |path| path.display().to_string());
         let text = match file {
-            Some(path) => manifest::read_text(path)?,
+            Some(path) => yaml::read_text(path)?,
             None => {
                 ensure!(
                     !std::io::stdin().is_terminal(),
-                    "there is no input\nhint: pipe it in, or give `-f porter.yaml`"
+                    Problem::new("there is no input").hint("pipe it in, or give `-f porter.yaml`")
                 );
                 let mut bytes = Vec::new();
                 std::io::stdin()
                     .take(limits::SETTINGS_BYTES as u64 + 2)
                     .read_to_end(&mut bytes)
                     .context("cannot read standard input")?;
-                manifest::check_settings_size(bytes.len(), &name)?;
-                manifest::decode(&bytes, &name)?
+                yaml::check_settings_size(bytes.len(), &name)?;
+                yaml::decode(&bytes, &name)?
             }
         };
-        let value = manifest::parse_steps(&text, &name)?;
+        let value = yaml::parse_steps(&text, &name)?;
         ensure!(
             value.is_object() || value.is_null(),
-            "`{name}` is not a YAML map\nhint: give a `porter.yaml`, or `install: [{{kubernetes: …}}]`"
+            Problem::new(format!("`{name}` is not a YAML map"))
+                .hint("give a `porter.yaml`, or `install: [{kubernetes: …}]`")
         );
-        Ok(Self { name, file: file.map(Path::to_owned), text, value })
+        Ok(Self {
+            name,
+            file: file.map(Path::to_owned),
+            text,
+            value,
+        })
     }
 
     /// The mixin's configuration, from a `porter.yaml` or from what Porter sends to `build` and `lint`.
     pub(super) fn config(&self) -> &Value {
-        if bundle::is_bundle(&self.value) { bundle::mixin_config(&self.value) } else { &self.value["config"] }
+        if bundle::is_bundle(&self.value) {
+            bundle::mixin_config(&self.value)
+        } else {
+            &self.value["config"]
+        }
     }
 }

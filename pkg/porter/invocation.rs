@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{Selection, bundle};
-use crate::manifest::Fields;
+use crate::object::Fields;
 
 /// A larger file is data rather than a credential.
 const LARGEST_FILE: u64 = 1 << 20;
@@ -29,8 +29,16 @@ impl Invocation {
         Self {
             installation: given.map(|name| name.trim_start_matches('/').to_owned()),
             installation_id: variable("PORTER_INSTALLATION_ID"),
-            bundle: if is_bundle { document["name"].as_str().map(Into::into) } else { variable("CNAB_BUNDLE_NAME") },
-            sensitive: if is_bundle { sensitive_in_manifest(document, selection) } else { sensitive_in_image() },
+            bundle: if is_bundle {
+                document["name"].as_str().map(Into::into)
+            } else {
+                variable("CNAB_BUNDLE_NAME")
+            },
+            sensitive: if is_bundle {
+                sensitive_in_manifest(document, selection)
+            } else {
+                sensitive_in_image()
+            },
         }
     }
 }
@@ -46,36 +54,70 @@ fn variable(name: &str) -> Option<String> {
 }
 
 fn porters_installation() -> Option<String> {
-    let Some(name) = variable("PORTER_INSTALLATION_NAME") else { return variable("CNAB_INSTALLATION_NAME") };
-    Some(format!("{}/{name}", variable("PORTER_INSTALLATION_NAMESPACE").unwrap_or_default()))
+    let Some(name) = variable("PORTER_INSTALLATION_NAME") else {
+        return variable("CNAB_INSTALLATION_NAME");
+    };
+    Some(format!(
+        "{}/{name}",
+        variable("PORTER_INSTALLATION_NAMESPACE").unwrap_or_default()
+    ))
 }
 
 fn sensitive_in_image() -> Vec<String> {
     let bundle = bundle_json();
-    let declared = |section: &str| bundle[section].as_object().into_iter().flat_map(|entries| entries.values());
+    let declared = |section: &str| {
+        bundle[section]
+            .as_object()
+            .into_iter()
+            .flat_map(|entries| entries.values())
+    };
     let parameters = declared("parameters")
-        .filter(|parameter| bundle["definitions"][parameter.text("/definition")]["writeOnly"] == true)
+        .filter(|parameter| {
+            bundle["definitions"][parameter.text("/definition")]["writeOnly"] == true
+        })
         .map(|parameter| &parameter["destination"]);
     let values = |place: &Value| [variable(place.text("/env")), content(place.text("/path"))];
-    parameters.chain(declared("credentials")).flat_map(values).flatten().collect()
+    parameters
+        .chain(declared("credentials"))
+        .flat_map(values)
+        .flatten()
+        .collect()
 }
 
 fn sensitive_in_manifest(document: &Value, selection: &Selection) -> Vec<String> {
-    let parameters = document.items("/parameters").iter().filter(|parameter| parameter["sensitive"] == true);
+    let parameters = document
+        .items("/parameters")
+        .iter()
+        .filter(|parameter| parameter["sensitive"] == true);
     let credentials = document.items("/credentials").iter();
     let mut values = Vec::new();
-    for (section, declared) in
-        parameters.map(|one| ("parameters", one)).chain(credentials.map(|one| ("credentials", one)))
+    for (section, declared) in parameters
+        .map(|one| ("parameters", one))
+        .chain(credentials.map(|one| ("credentials", one)))
     {
         let name = declared.text("/name");
         let reference = format!("bundle.{section}.{name}");
-        let passed = selection.parameters.iter().filter(|(given, _)| section == "parameters" && given == name);
-        let set = selection.references.iter().filter(|(given, _)| *given == reference);
+        let passed = selection
+            .parameters
+            .iter()
+            .filter(|(given, _)| section == "parameters" && given == name);
+        let set = selection
+            .references
+            .iter()
+            .filter(|(given, _)| *given == reference);
         let given = passed.chain(set).map(|(_, value)| value.clone());
         if declared["env"].is_null() && !declared["path"].is_null() {
-            values.extend(given.chain([declared.text("/path").to_owned()]).filter_map(|path| content(&path)));
+            values.extend(
+                given
+                    .chain([declared.text("/path").to_owned()])
+                    .filter_map(|path| content(&path)),
+            );
         } else {
-            values.extend(given.chain(bundle::text_of(&declared["default"])).chain(variable(declared.text("/env"))));
+            values.extend(
+                given
+                    .chain(bundle::text_of(&declared["default"]))
+                    .chain(variable(declared.text("/env"))),
+            );
         }
     }
     values

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::{NAME, Step};
 use crate::kubectl::Config;
-use crate::manifest::FieldsMut;
+use crate::object::FieldsMut;
 use crate::settings::schema_of;
 
 const TEMPLATE: &str = r"\$\{|\{\{";
@@ -14,12 +14,20 @@ pub fn schema() -> Value {
     let (mut step, mut config) = (schema_of::<Step>(), schema_of::<Config>());
     for_editors(&mut step, true);
     for_editors(&mut config, false);
-    let mut definitions = Map::from_iter([("config".to_owned(), wrapped(config)), ("step".to_owned(), step)]);
+    let mut definitions = Map::from_iter([
+        ("config".to_owned(), wrapped(config)),
+        ("step".to_owned(), step),
+    ]);
     let mut actions = Map::new();
     for action in ["install", "upgrade", "uninstall", "invoke"] {
-        definitions.insert(format!("{action}Step"), wrapped(json!({"$ref": "#/definitions/step"})));
-        actions
-            .insert(action.into(), json!({"type": "array", "items": {"$ref": format!("#/definitions/{action}Step")}}));
+        definitions.insert(
+            format!("{action}Step"),
+            wrapped(json!({"$ref": "#/definitions/step"})),
+        );
+        actions.insert(
+            action.into(),
+            json!({"type": "array", "items": {"$ref": format!("#/definitions/{action}Step")}}),
+        );
     }
     let custom_action = actions.remove("invoke");
     json!({
@@ -33,14 +41,18 @@ pub fn schema() -> Value {
 
 /// Forbids unknown keys, and allows what a step is read with: a template anywhere, and any scalar as text.
 fn for_editors(schema: &mut Value, in_step: bool) {
-    let Value::Object(keywords) = schema else { return };
+    let Value::Object(keywords) = schema else {
+        return;
+    };
     keywords.retain(|keyword, _| !["format", "title"].contains(&keyword.as_str()));
     if keywords.contains_key("properties") {
         keywords.insert("additionalProperties".into(), false.into());
     }
     for (keyword, value) in keywords.iter_mut() {
         match (keyword.as_str(), value) {
-            ("properties", Value::Object(fields)) => fields.values_mut().for_each(|field| loosen(field, in_step)),
+            ("properties", Value::Object(fields)) => {
+                fields.values_mut().for_each(|field| loosen(field, in_step))
+            }
             ("items" | "additionalProperties", inner) => loosen(inner, in_step),
             ("anyOf" | "oneOf" | "allOf", Value::Array(forms)) => {
                 forms.iter_mut().for_each(|form| for_editors(form, in_step))
@@ -53,13 +65,19 @@ fn for_editors(schema: &mut Value, in_step: bool) {
 fn loosen(field: &mut Value, in_step: bool) {
     for_editors(field, in_step);
     let has_type = |name: &str| {
-        field["type"] == name || field["type"].as_array().is_some_and(|types| types.contains(&name.into()))
+        field["type"] == name
+            || field["type"]
+                .as_array()
+                .is_some_and(|types| types.contains(&name.into()))
     };
     if !in_step || !field.is_object() {
         return;
     }
     if has_type("string") && field.get("enum").is_none() && field.get("pattern").is_none() {
-        field.map_at(&[]).insert("type".into(), json!(["string", "number", "boolean", "null"]));
+        field.map_at(&[]).insert(
+            "type".into(),
+            json!(["string", "number", "boolean", "null"]),
+        );
         return;
     }
     let pattern = match (has_type("boolean"), has_type("integer")) {
@@ -69,5 +87,7 @@ fn loosen(field: &mut Value, in_step: bool) {
     };
     let description = field.remove_at(&["description"]);
     *field = json!({"anyOf": [field.take(), {"type": "string", "pattern": pattern}]});
-    field.map_at(&[]).extend(description.map(|text| ("description".to_owned(), text)));
+    field
+        .map_at(&[])
+        .extend(description.map(|text| ("description".to_owned(), text)));
 }

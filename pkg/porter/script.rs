@@ -7,10 +7,12 @@ use serde_json::Value;
 
 use super::bundle::{self, Bundle};
 use super::{ActionName, Input, Invocation, NAME, Step, check, spelling, usable_config};
+use crate::error::Problem;
+use crate::event;
 use crate::kubectl::Config;
-use crate::manifest::Fields;
+use crate::object::Fields;
+use crate::os;
 use crate::settings::Templates;
-use crate::{console, os};
 
 /// What the command line says about the steps to take.
 #[derive(Clone, Default)]
@@ -48,12 +50,19 @@ impl Script {
         } else {
             actions(input)
         };
-        let select = |action: &str| Selection { action: Some(action.to_owned()), ..selection.clone() };
-        actions.into_iter().map(|action| Self::unchecked(input, &select(action))).collect()
+        let select = |action: &str| Selection {
+            action: Some(action.to_owned()),
+            ..selection.clone()
+        };
+        actions
+            .into_iter()
+            .map(|action| Self::unchecked(input, &select(action)))
+            .collect()
     }
 
     fn unchecked(input: &Input, selection: &Selection) -> Result<Self> {
-        let (name, is_bundle, actions) = (&input.name, bundle::is_bundle(&input.value), actions(input));
+        let (name, is_bundle, actions) =
+            (&input.name, bundle::is_bundle(&input.value), actions(input));
         let action = match (&selection.action, actions.as_slice()) {
             (Some(action), _) => action.as_str(),
             (None, [only]) if !is_bundle => only,
@@ -61,40 +70,64 @@ impl Script {
         };
         ensure!(
             !actions.is_empty(),
-            "`{name}` has no steps\nhint: give a `porter.yaml`, or `{action}: [{{{NAME}: …}}]`"
+            Problem::new(format!("`{name}` has no steps")).hint(format!(
+                "give a `porter.yaml`, or `{action}: [{{{NAME}: …}}]`"
+            ))
         );
         ensure!(
             actions.contains(&action),
-            "`{name}` has no action `{action}`\nhint: it has `{}`",
-            actions.join("`, `")
+            Problem::new(format!("`{name}` has no action `{action}`"))
+                .hint(format!("it has `{}`", actions.join("`, `")))
         );
         let mut steps = Vec::new();
         for (index, entry) in input.value[action].items("").iter().enumerate() {
             let mixin = entry.as_object().and_then(|entry| entry.iter().next());
             match (entry.get(NAME), mixin) {
-                (Some(step), _) if entry.as_object().is_some_and(|entry| entry.len() == 1) => steps.push(step.clone()),
+                (Some(step), _) if entry.as_object().is_some_and(|entry| entry.len() == 1) => {
+                    steps.push(step.clone())
+                }
                 (None, Some((mixin, step))) if is_bundle => {
-                    console::info(format_args!(
+                    event::note(format_args!(
                         "skipping the `{mixin}` step of `{action}`: {}",
                         step.text("/description")
                     ));
                 }
                 _ => bail!(
-                    "`{name}`: `{action}[{index}]` must have the one key `{NAME}`\nhint: indent the step's fields under it"
+                    Problem::new(format!(
+                        "`{name}`: `{action}[{index}]` must have the one key `{NAME}`"
+                    ))
+                    .hint("indent the step's fields under it")
                 ),
             }
         }
         let (config, bundle) = if is_bundle {
             let config = usable_config(input.config())?.with_environment_overrides();
-            (config, Some(Bundle::new(input, &selection.parameters, &selection.references)?))
+            (
+                config,
+                Some(Bundle::new(
+                    input,
+                    &selection.parameters,
+                    &selection.references,
+                )?),
+            )
         } else {
             let has_values = !selection.parameters.is_empty() || !selection.references.is_empty();
-            ensure!(!has_values, "`--param` and `--set` need a whole `porter.yaml`, and `{name}` has no `mixins`");
+            ensure!(
+                !has_values,
+                "`--param` and `--set` need a whole `porter.yaml`, and `{name}` has no `mixins`"
+            );
             steps.iter_mut().for_each(spelling::restore);
             (Config::from_environment()?, None)
         };
         let invocation = Invocation::new(&input.value, selection);
-        Ok(Self { action: ActionName(action.to_owned()), config, invocation, name: name.clone(), steps, bundle })
+        Ok(Self {
+            action: ActionName(action.to_owned()),
+            config,
+            invocation,
+            name: name.clone(),
+            steps,
+            bundle,
+        })
     }
 
     fn check(&self) -> Result<()> {
@@ -103,23 +136,47 @@ impl Script {
         for (index, step) in self.steps.iter().enumerate() {
             let mut open = BTreeSet::new();
             rendered.push(self.rendered(step, &BTreeMap::new(), &mut open));
-            let templates = if open.is_empty() { Templates::Rendered } else { Templates::Unrendered };
-            let outputs = self.steps[..index].iter().flat_map(|earlier| earlier.items("/outputs"));
-            let promised: BTreeSet<String> =
-                outputs.map(|output| format!("bundle.outputs.{}", output.text("/name"))).collect();
+            let templates = if open.is_empty() {
+                Templates::Rendered
+            } else {
+                Templates::Unrendered
+            };
+            let outputs = self.steps[..index]
+                .iter()
+                .flat_map(|earlier| earlier.items("/outputs"));
+            let promised: BTreeSet<String> = outputs
+                .map(|output| format!("bundle.outputs.{}", output.text("/name")))
+                .collect();
             missing.extend(open.difference(&promised).cloned());
 
             let (_, mut findings) = check::read_step(&rendered[index], &self.action, templates);
-            findings.errors.extend(check::shared_set(&rendered.iter().collect::<Vec<_>>()));
-            findings.warnings.iter().for_each(|warning| console::warn(format_args!("{}{warning}", self.place(index))));
-            errors.extend(findings.errors.iter().map(|error| format!("{}{error}", self.place(index))));
+            findings
+                .errors
+                .extend(check::shared_set(&rendered.iter().collect::<Vec<_>>()));
+            findings
+                .warnings
+                .iter()
+                .for_each(|warning| event::warn(format_args!("{}{warning}", self.place(index))));
+            errors.extend(
+                findings
+                    .errors
+                    .iter()
+                    .map(|error| format!("{}{error}", self.place(index))),
+            );
         }
         if let Some(first) = missing.first() {
             let flag = first
                 .strip_prefix("bundle.parameters.")
                 .map_or(format!("--set {first}"), |name| format!("--param {name}"));
-            let all = missing.iter().map(String::as_str).collect::<Vec<_>>().join("`, `");
-            bail!("`{}` has no value for `{all}`\nhint: give each as in `{flag}=VALUE`", self.name);
+            let all = missing
+                .iter()
+                .map(String::as_str)
+                .collect::<Vec<_>>()
+                .join("`, `");
+            bail!(
+                Problem::new(format!("`{}` has no value for `{all}`", self.name))
+                    .hint(format!("give each as in `{flag}=VALUE`"))
+            );
         }
         ensure!(errors.is_empty(), "{}", errors.join("\n"));
         Ok(())
@@ -134,26 +191,42 @@ impl Script {
         }
     }
 
-    fn rendered(&self, step: &Value, outputs: &BTreeMap<String, String>, open: &mut BTreeSet<String>) -> Value {
-        self.bundle.as_ref().map_or_else(|| step.clone(), |bundle| bundle.render(step, outputs, open))
+    fn rendered(
+        &self,
+        step: &Value,
+        outputs: &BTreeMap<String, String>,
+        open: &mut BTreeSet<String>,
+    ) -> Value {
+        self.bundle
+            .as_ref()
+            .map_or_else(|| step.clone(), |bundle| bundle.render(step, outputs, open))
     }
 
     /// Takes on a bundle's working folder and its parameters' variables, as in its image. Must be called once, before
     /// any thread starts.
     pub fn enter(&self) -> Result<()> {
-        let Some(bundle) = &self.bundle else { return Ok(()) };
+        let Some(bundle) = &self.bundle else {
+            return Ok(());
+        };
         for (name, value, is_passed) in &bundle.environment {
             if *is_passed || std::env::var_os(name).is_none() {
                 os::set_variable(name, value.as_ref());
             }
         }
-        for name in ["KUBECONFIG", "KUBERNETES_MIXIN_CACHE", "KUBERNETES_MIXIN_OUTPUTS", "SSL_CERT_FILE"] {
+        for name in [
+            "KUBECONFIG",
+            "KUBERNETES_MIXIN_CACHE",
+            "KUBERNETES_MIXIN_OUTPUTS",
+            "SSL_CERT_FILE",
+        ] {
             if let Some(paths) = std::env::var_os(name) {
-                let anchored = std::env::split_paths(&paths).filter_map(|path| std::path::absolute(path).ok());
+                let anchored =
+                    std::env::split_paths(&paths).filter_map(|path| std::path::absolute(path).ok());
                 os::set_variable(name, &std::env::join_paths(anchored)?);
             }
         }
-        std::env::set_current_dir(&bundle.folder).with_context(|| format!("cannot enter `{}`", bundle.folder.display()))
+        std::env::set_current_dir(&bundle.folder)
+            .with_context(|| format!("cannot enter `{}`", bundle.folder.display()))
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -170,20 +243,32 @@ impl Script {
 
     /// A step's fields with the outputs of earlier steps filled in.
     pub(crate) fn fields(&self, index: usize, outputs: &BTreeMap<String, String>) -> Value {
-        self.steps.get(index).map(|step| self.rendered(step, outputs, &mut BTreeSet::new())).unwrap_or_default()
+        self.steps
+            .get(index)
+            .map(|step| self.rendered(step, outputs, &mut BTreeSet::new()))
+            .unwrap_or_default()
     }
 
     /// Reads what [`Self::fields`] gave.
     pub(crate) fn step(&self, index: usize, fields: &Value, templates: Templates) -> Result<Step> {
         let (step, findings) = check::read_step(fields, &self.action, templates);
-        ensure!(findings.errors.is_empty(), "{}{}", self.place(index), findings.errors.join("\n"));
+        ensure!(
+            findings.errors.is_empty(),
+            "{}{}",
+            self.place(index),
+            findings.errors.join("\n")
+        );
         step.with_context(|| {
-            format!("{}a template has no value\nhint: give it with `--param` or `--set`", self.place(index))
+            Problem::new(format!("{}a template has no value", self.place(index)))
+                .hint("give it with `--param` or `--set`")
         })
     }
 }
 
 fn actions(input: &Input) -> Vec<&str> {
     let entries = input.value.as_object().into_iter().flatten();
-    entries.filter(|(key, value)| bundle::is_action(key, value)).map(|(key, _)| key.as_str()).collect()
+    entries
+        .filter(|(key, value)| bundle::is_action(key, value))
+        .map(|(key, _)| key.as_str())
+        .collect()
 }

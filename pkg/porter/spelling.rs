@@ -5,12 +5,12 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::bundle_json;
-use crate::manifest::{self, Fields};
+use crate::object::Fields;
+use crate::yaml;
 
 /// In the working folder of a bundle's image.
 const MANIFEST: &str = "porter.yaml";
-const BARE_TEMPLATE: &str =
-    r#"([\w.-]+)["']?:[ \t]+\$\{\s*bundle\.(parameters|credentials)\.([\w.-]+)\s*\}[ \t]*(?:[\n,}#]|$)"#;
+const BARE_TEMPLATE: &str = r#"([\w.-]+)["']?:[ \t]+\$\{\s*bundle\.(parameters|credentials)\.([\w.-]+)\s*\}[ \t]*(?:[\n,}#]|$)"#;
 
 /// Gives the `variables` of a step from Porter their spelling back.
 pub fn restore(step: &mut Value) {
@@ -18,10 +18,20 @@ pub fn restore(step: &mut Value) {
     if bundle.is_null() {
         return;
     }
-    let (Ok(text), Ok(template)) = (manifest::read_text(MANIFEST.as_ref()), Regex::new(BARE_TEMPLATE)) else { return };
-    for (_, [variable, section, name]) in template.captures_iter(&text).map(|found| found.extract()) {
+    let (Ok(text), Ok(template)) = (
+        yaml::read_text(MANIFEST.as_ref()),
+        Regex::new(BARE_TEMPLATE),
+    ) else {
+        return;
+    };
+    for (_, [variable, section, name]) in template.captures_iter(&text).map(|found| found.extract())
+    {
         let declared = &bundle[section][name];
-        let place = if section == "parameters" { &declared["destination"] } else { declared };
+        let place = if section == "parameters" {
+            &declared["destination"]
+        } else {
+            declared
+        };
         if let Ok(spelling) = std::env::var(place.text("/env")) {
             respell(step, variable, &spelling);
         }
@@ -29,13 +39,20 @@ pub fn restore(step: &mut Value) {
 }
 
 fn respell(value: &mut Value, variable: &str, spelling: &str) {
-    if let Some(given) = value.get_mut("variables").and_then(|variables| variables.get_mut(variable))
+    if let Some(given) = value
+        .get_mut("variables")
+        .and_then(|variables| variables.get_mut(variable))
         && reads_as(spelling, given)
     {
         *given = spelling.into();
     }
     for key in ["providers", "clusters"] {
-        for entry in value.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten() {
+        for entry in value
+            .get_mut(key)
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
             respell(entry, variable, spelling);
         }
     }
@@ -43,7 +60,9 @@ fn respell(value: &mut Value, variable: &str, spelling: &str) {
 
 /// Another step may fill a variable of the same name from elsewhere.
 fn reads_as(spelling: &str, given: &Value) -> bool {
-    let Ok(read) = manifest::parse_value(&format!("v: {spelling}"), "") else { return false };
+    let Ok(read) = yaml::parse_value(&format!("v: {spelling}"), "") else {
+        return false;
+    };
     match (&read["v"], given) {
         (Value::Number(read), Value::Number(given)) => read.as_f64() == given.as_f64(),
         (read, given) => read == given,

@@ -7,8 +7,8 @@ use anyhow::{Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::capi::pivot::{Export, Import, Move};
 use crate::capi::provider::{Allow, CertManager, Images, ProviderEntry};
-use crate::capi::relocate::{Export, Import, Move};
 use crate::capi::template::ClusterEntry;
 use crate::engine::{Method, Options};
 use crate::kubectl::Target;
@@ -207,7 +207,11 @@ pub enum Report {
 
 #[derive(Clone, Copy)]
 pub enum OutputSource<'a> {
-    Object { resource_type: &'a str, name: &'a str, json_path: &'a str },
+    Object {
+        resource_type: &'a str,
+        name: &'a str,
+        json_path: &'a str,
+    },
     KubeConfigOf(&'a str),
     Report(Report),
 }
@@ -215,13 +219,18 @@ pub enum OutputSource<'a> {
 impl Output {
     pub fn source(&self) -> Result<OutputSource<'_>> {
         ensure!(
-            !["", ".", ".."].contains(&self.name.as_str()) && !self.name.contains(['/', '\\', '\0']),
+            !["", ".", ".."].contains(&self.name.as_str())
+                && !self.name.contains(['/', '\\', '\0']),
             "`name` must be usable as a file name"
         );
         let parts = [&self.resource_type, &self.resource_name, &self.json_path].map(given);
         Ok(match (parts, given(&self.kube_config_of), self.report) {
             ([Some(resource_type), Some(name), Some(json_path)], None, None) => {
-                OutputSource::Object { resource_type, name, json_path }
+                OutputSource::Object {
+                    resource_type,
+                    name,
+                    json_path,
+                }
             }
             ([None, None, None], Some(cluster), None) => OutputSource::KubeConfigOf(cluster),
             ([None, None, None], None, Some(report)) => OutputSource::Report(report),
@@ -246,7 +255,10 @@ impl Step {
     }
 
     pub fn target(&self) -> Target {
-        Target { context: given(&self.context).map(Into::into), kubeconfig: given(&self.kube_config).map(Into::into) }
+        Target {
+            context: given(&self.context).map(Into::into),
+            kubeconfig: given(&self.kube_config).map(Into::into),
+        }
     }
 
     pub fn is_forced(&self) -> bool {
@@ -263,7 +275,7 @@ impl Step {
     }
 
     /// Whether the step has `move`, `export` or `import`.
-    pub fn relocates(&self) -> bool {
+    pub fn pivots(&self) -> bool {
         self.move_clusters.is_some() || self.export.is_some() || self.import.is_some()
     }
 
@@ -273,32 +285,50 @@ impl Step {
             || self.apply_set().is_some()
             || !self.providers.is_empty()
             || !self.clusters.is_empty()
-            || self.relocates()
+            || self.pivots()
     }
 
     pub fn waits_for_ready(&self) -> bool {
         match &self.wait_for {
-            Some(WaitFor::List(waits)) => waits.iter().any(|wait| matches!(wait, Wait::Everything(_))),
+            Some(WaitFor::List(waits)) => {
+                waits.iter().any(|wait| matches!(wait, Wait::Everything(_)))
+            }
             other => other.is_some(),
         }
     }
 
     pub fn wait_targets(&self) -> Vec<&WaitTarget> {
-        let Some(WaitFor::List(waits)) = &self.wait_for else { return Vec::new() };
-        waits.iter().filter_map(|wait| if let Wait::One(target) = wait { Some(target) } else { None }).collect()
+        let Some(WaitFor::List(waits)) = &self.wait_for else {
+            return Vec::new();
+        };
+        waits
+            .iter()
+            .filter_map(|wait| {
+                if let Wait::One(target) = wait {
+                    Some(target)
+                } else {
+                    None
+                }
+            })
+            .collect()
     }
 
     pub fn engine_options(&self, dry_run: bool) -> Options {
         Options {
             dry_run,
-            method: if self.server_side == Some(true) { Method::KUBECTL_SERVER_SIDE } else { Method::ClientSide },
+            method: if self.server_side == Some(true) {
+                Method::KUBECTL_SERVER_SIDE
+            } else {
+                Method::ClientSide
+            },
             validate: self.validate.unwrap_or(true),
             overwrite: self.overwrite.unwrap_or(true),
             force: self.is_forced(),
             grace_period: if self.is_forced() {
                 Some(0)
             } else {
-                self.grace_period.and_then(|seconds| seconds.try_into().ok())
+                self.grace_period
+                    .and_then(|seconds| seconds.try_into().ok())
             },
             wait_for_deletion: self.wait.unwrap_or(true),
             wait_for_crds: true,

@@ -33,18 +33,32 @@ pub fn schema_of<T: JsonSchema>() -> Value {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });
-    settings.into_generator().into_root_schema_for::<T>().to_value()
+    settings
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value()
 }
 
 pub fn read<T: JsonSchema + DeserializeOwned>(input: &Value, templates: Templates) -> Reading<T> {
     let empty = Value::Object(serde_json::Map::new());
-    let fitted = fit::fit(&schema_of::<T>(), if input.is_null() { &empty } else { input }, "", templates);
-    let mut reading = Reading { value: None, problems: fitted.problems, unknown: fitted.unknown };
+    let fitted = fit::fit(
+        &schema_of::<T>(),
+        if input.is_null() { &empty } else { input },
+        "",
+        templates,
+    );
+    let mut reading = Reading {
+        value: None,
+        problems: fitted.problems,
+        unknown: fitted.unknown,
+    };
     if reading.problems.is_empty() {
         match serde_path_to_error::deserialize(fitted.value) {
             Ok(value) => reading.value = Some(value),
             Err(error) if fitted.skipped_template || has_template(&error.to_string()) => {}
-            Err(error) => reading.problems.push(format!("`{}`: {}", error.path(), error.inner())),
+            Err(error) => reading
+                .problems
+                .push(format!("`{}`: {}", error.path(), error.inner())),
         }
     }
     reading

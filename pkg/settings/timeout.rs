@@ -30,7 +30,12 @@ impl Timeout {
 
     /// Starts the clock.
     pub fn start(self) -> Deadline {
-        Deadline { timeout: self, end: Instant::now().checked_add(self.0).filter(|_| !self.0.is_zero()) }
+        Deadline {
+            timeout: self,
+            end: Instant::now()
+                .checked_add(self.0)
+                .filter(|_| !self.0.is_zero()),
+        }
     }
 
     pub fn parse(text: &str) -> Option<Self> {
@@ -55,7 +60,9 @@ impl<'de> Deserialize<'de> for Timeout {
             other => other.to_string(),
         };
         Self::parse(&text).ok_or_else(|| {
-            D::Error::custom(format!("`{text}` is not a duration; write seconds (`30`) or units (`10m`, `1h30m`)"))
+            D::Error::custom(format!(
+                "`{text}` is not a duration; write seconds (`30`) or units (`10m`, `1h30m`)"
+            ))
         })
     }
 }
@@ -88,6 +95,14 @@ impl Deadline {
             Some(end) => tokio::time::timeout_at(end.into(), work).await.ok(),
             None => Some(work.await),
         }
+    }
+
+    /// `pause`, or what is left of the time if that is less. `None` once it is up.
+    pub fn shorten(&self, pause: Duration) -> Option<Duration> {
+        let Some(end) = self.end else {
+            return Some(pause);
+        };
+        Some(pause.min(end.checked_duration_since(Instant::now())?))
     }
 
     /// Sleeps before another try, though never past the end. False when no time was left for one.

@@ -9,21 +9,40 @@ const KUBECONFIG: &str = "outputs: [{name: kubeconfig, kubeConfigOf: prod, path:
 fn a_cluster_becomes_ready_and_its_kubeconfig_serves_the_next_step() {
     for contract in [Contract::V1Beta1, Contract::V1Beta2] {
         let site = Site::under(contract);
-        let fields =
-            format!("clusters: [{{name: prod, controlPlaneMachineCount: 3, {NEW}}}], waitFor: ready, {KUBECONFIG}");
-        let outcome = site.run("install", &fields).success().says("control plane 3/3 ready, workers 1/1 ready");
+        let fields = format!(
+            "clusters: [{{name: prod, controlPlaneMachineCount: 3, {NEW}}}], waitFor: ready, {KUBECONFIG}"
+        );
+        let outcome = site
+            .run("install", &fields)
+            .success()
+            .says("control plane 3/3 ready, workers 1/1 ready");
         assert_eq!(site.versions("prod"), ["v1.33.1"; 4]);
 
         let kubeconfig = std::fs::read_to_string(Cluster::shared().kubeconfig()).unwrap();
         assert_eq!(site.mixin.output("kubeconfig"), kubeconfig);
-        assert_eq!(site.mixin.path("prod.conf").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(
+            site.mixin
+                .path("prod.conf")
+                .metadata()
+                .unwrap()
+                .permissions()
+                .mode()
+                & 0o777,
+            0o600
+        );
         outcome.never_says("certificate-authority-data");
-        site.run_idle("install", &fields).success().says("8 unchanged");
+        site.run_idle("install", &fields)
+            .success()
+            .says("8 unchanged");
 
         let namespace = Cluster::shared().namespace();
-        site.mixin.write("app.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}");
-        let step =
-            format!("{{description: App, kubeConfig: prod.conf, namespace: {namespace}, manifests: [app.yaml]}}");
+        site.mixin.write(
+            "app.yaml",
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}",
+        );
+        let step = format!(
+            "{{description: App, kubeConfig: prod.conf, namespace: {namespace}, manifests: [app.yaml]}}"
+        );
         site.mixin.step("install", step).success();
         assert!(Cluster::shared().get("configmap/app", &namespace).is_some());
     }
@@ -33,15 +52,23 @@ fn a_cluster_becomes_ready_and_its_kubeconfig_serves_the_next_step() {
 fn without_wait_for_a_step_waits_only_until_the_control_plane_answers() {
     let site = Site::new();
     let held = site.stand_in.hold();
-    site.run("install", "clusters: [{name: prod, kubernetesVersion: v1.33.1, variables: {REGION: north}}]")
-        .success()
-        .says("gets 0 workers");
+    site.run(
+        "install",
+        "clusters: [{name: prod, kubernetesVersion: v1.33.1, variables: {REGION: north}}]",
+    )
+    .success()
+    .says("gets 0 workers");
     site.run("status", &format!("timeout: 1, {KUBECONFIG}"))
         .failure()
         .says("secret/prod-kubeconfig does not exist yet");
 
     let closed = ClosedPort::reserve();
-    let silent = kubeconfig_text(&format!("https://{}", closed.address()), &authority_pem(), "hidden-token", "");
+    let silent = kubeconfig_text(
+        &format!("https://{}", closed.address()),
+        &authority_pem(),
+        "hidden-token",
+        "",
+    );
     let metadata = json!({"name": "prod-kubeconfig", "namespace": site.namespace});
     site.management.create(&json!({
         "apiVersion": "v1", "kind": "Secret", "metadata": metadata,
@@ -55,34 +82,66 @@ fn without_wait_for_a_step_waits_only_until_the_control_plane_answers() {
 
     drop(held);
     site.run("status", KUBECONFIG).success();
-    assert!(site.mixin.output("kubeconfig").contains(&Cluster::shared().url()));
-    site.run("status", "outputs: [{name: a, kubeConfigOf: other}]").failure().says("there is no Cluster `other`");
+    assert!(
+        site.mixin
+            .output("kubeconfig")
+            .contains(&Cluster::shared().url())
+    );
+    site.run("status", "outputs: [{name: a, kubeConfigOf: other}]")
+        .failure()
+        .says("there is no Cluster `other`");
 }
 
 #[test]
 fn a_failed_cluster_ends_the_wait() {
     let site = Site::under(Contract::V1Beta1);
     site.create("prod");
-    site.management.set_status("cluster/prod", &site.namespace, json!({"failureMessage": "the quota is used up"}));
-    site.run("upgrade", "clusters: [{name: prod}], waitFor: ready").failure().says("the quota is used up");
+    site.management.set_status(
+        "cluster/prod",
+        &site.namespace,
+        json!({"failureMessage": "the quota is used up"}),
+    );
+    site.run("upgrade", "clusters: [{name: prod}], waitFor: ready")
+        .failure()
+        .says("the quota is used up");
 }
 
 #[test]
 fn a_dry_run_plans_a_new_cluster_and_approximates_the_steps_on_it() {
     let site = Site::new();
-    let fields =
-        format!("clusters: [{{name: prod, {NEW}}}], variables: {{PASSWORD: hunter2}}, waitFor: ready, {KUBECONFIG}");
-    site.run_idle("dry-run", &fields).success().says("8 to create").never_says("hunter2");
+    let fields = format!(
+        "clusters: [{{name: prod, {NEW}}}], variables: {{PASSWORD: hunter2}}, waitFor: ready, {KUBECONFIG}"
+    );
+    site.run_idle("dry-run", &fields)
+        .success()
+        .says("8 to create")
+        .never_says("hunter2");
 
-    site.mixin.write("app.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}");
-    let steps = [&*site.step(&fields), "{description: App, kubeConfig: prod.conf, manifests: [app.yaml]}"];
-    let report = site.mixin.run(&["plan", "-o", "json"], payload("install", &steps)).success().json();
+    site.mixin.write(
+        "app.yaml",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}",
+    );
+    let steps = [
+        &*site.step(&fields),
+        "{description: App, kubeConfig: prod.conf, manifests: [app.yaml]}",
+    ];
+    let report = site
+        .mixin
+        .run(&["plan", "-o", "json"], payload("install", &steps))
+        .success()
+        .json();
     assert_eq!(report["approximate"], true);
     let verified = |kind: &str, name: &str| {
         let mut changes = report["changes"].as_array().unwrap().iter();
-        changes.find(|change| change["kind"] == kind && change["name"] == name).unwrap()["verified"].clone()
+        changes
+            .find(|change| change["kind"] == kind && change["name"] == name)
+            .unwrap()["verified"]
+            .clone()
     };
-    assert_eq!([verified("Cluster", "prod"), verified("ConfigMap", "app")], [true, false]);
+    assert_eq!(
+        [verified("Cluster", "prod"), verified("ConfigMap", "app")],
+        [true, false]
+    );
     assert!(site.get("cluster/prod").is_none());
 }
 
@@ -95,7 +154,10 @@ fn a_missing_namespace_is_created_and_outlives_the_cluster() {
     assert!(site.management.get("cluster/prod", &namespace).is_some());
     site.run("uninstall", &fields).success();
     assert!(site.management.get("cluster/prod", &namespace).is_none());
-    assert!(site.get(&format!("namespace/{namespace}")).unwrap()["metadata"]["deletionTimestamp"].is_null());
+    assert!(
+        site.get(&format!("namespace/{namespace}")).unwrap()["metadata"]["deletionTimestamp"]
+            .is_null()
+    );
 }
 
 #[test]
@@ -107,12 +169,25 @@ fn the_documented_permissions_are_enough() {
           verbs: [get, list, watch, create, patch, delete]
         - {apiGroups: [''], resources: [secrets, configmaps], verbs: [get, create, patch, delete]}
     ";
-    let mixin = Mixin::offline().kubeconfig(site.management.account_kubeconfig(&site.namespace, rules));
+    let mixin =
+        Mixin::offline().kubeconfig(site.management.account_kubeconfig(&site.namespace, rules));
     Contract::V1Beta2.write_repository(&mixin);
-    let step = |provider: &str, rest: &str| site.step(&format!("clusters: [{{name: prod, {provider} {NEW}}}], {rest}"));
-    mixin.step("install", step("", "")).failure().says("a `provider` with a version");
+    let step = |provider: &str, rest: &str| {
+        site.step(&format!(
+            "clusters: [{{name: prod, {provider} {NEW}}}], {rest}"
+        ))
+    };
+    mixin
+        .step("install", step("", ""))
+        .failure()
+        .says("a `provider` with a version");
     let pinned = "provider: 'infrastructure-stand-in:v1.0.0',";
-    mixin.step("install", step(pinned, &format!("waitFor: ready, {KUBECONFIG}"))).success();
+    mixin
+        .step(
+            "install",
+            step(pinned, &format!("waitFor: ready, {KUBECONFIG}")),
+        )
+        .success();
     mixin.step("uninstall", step("", "")).success();
     assert!(site.get("cluster/prod").is_none() && site.get("configmap/network").is_none());
 }

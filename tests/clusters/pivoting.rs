@@ -9,7 +9,10 @@ fn act(mixin: &Mixin, action: &str) -> Outcome {
 }
 
 fn names(objects: &[Value]) -> Vec<Value> {
-    objects.iter().map(|object| object["metadata"]["name"].clone()).collect()
+    objects
+        .iter()
+        .map(|object| object["metadata"]["name"].clone())
+        .collect()
 }
 
 const PIVOT: &str = "
@@ -44,40 +47,74 @@ const PIVOT: &str = "
 #[test]
 fn a_pivot_bundle_can_run_twice_and_its_cluster_is_deleted_after_moving_back() {
     let (source, target) = (Arc::new(Cluster::start()), Arc::new(Cluster::start()));
-    let [old, new] =
-        [&source, &target].map(|it| StandIn::start(it, Contract::V1Beta2, "clusters", &target.kubeconfig()));
+    let [old, new] = [&source, &target]
+        .map(|it| StandIn::start(it, Contract::V1Beta2, "clusters", &target.kubeconfig()));
     let mixin = Mixin::on(&source);
     Contract::V1Beta2.write_repository(&mixin);
-    mixin.write("porter.yaml", PIVOT.replace("SOURCE", source.kubeconfig().to_str().unwrap()));
-    mixin.write("app.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}");
+    mixin.write(
+        "porter.yaml",
+        PIVOT.replace("SOURCE", source.kubeconfig().to_str().unwrap()),
+    );
+    mixin.write(
+        "app.yaml",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}",
+    );
 
     let marks = [source.mark(), target.mark()];
     let plan = mixin.run(&["plan", "-f", "porter.yaml"], "").success();
-    plan.says("create    cluster.cluster.x-k8s.io/prod in clusters").says("approximation");
+    plan.says("create    cluster.cluster.x-k8s.io/prod in clusters")
+        .says("approximation");
     assert_eq!(marks.map(|mark| mark.writes()), [[], []]);
 
     act(&mixin, "install").success();
     let machines = names(&new.machines("prod"));
     assert_eq!(machines.len(), 3);
-    assert!(source.get("cluster/prod", "clusters").is_none() && target.get("configmap/app", "default").is_some());
+    assert!(
+        source.get("cluster/prod", "clusters").is_none()
+            && target.get("configmap/app", "default").is_some()
+    );
 
     std::fs::remove_file(mixin.path("prod.conf")).unwrap();
     let marks = [source.mark(), target.mark()];
-    act(&mixin, "install").success().says("so it is not created here again");
+    act(&mixin, "install")
+        .success()
+        .says("so it is not created here again");
     assert_eq!(marks.map(|mark| mark.writes()), [[], []]);
 
     let named = "{description: Here, namespace: clusters, repository: repository, clusters: [{name: prod}]}";
     for action in ["upgrade", "uninstall"] {
-        mixin.step(action, named).failure().says(&format!("has moved to {}", target.url()));
+        mixin
+            .step(action, named)
+            .failure()
+            .says(&format!("has moved to {}", target.url()));
     }
-    let there = named.replace("description: Here", "description: There, kubeConfig: prod.conf");
-    mixin.step("uninstall", &there).failure().says("manages itself");
+    let there = named.replace(
+        "description: Here",
+        "description: There, kubeConfig: prod.conf",
+    );
+    mixin
+        .step("uninstall", &there)
+        .failure()
+        .says("manages itself");
     // Its variables went along.
-    mixin.step("upgrade", there.replace("]}", "], waitFor: ready}")).success().says("8 unchanged");
-    assert_eq!((names(&new.machines("prod")), old.destroyed(), new.destroyed()), (machines.clone(), vec![], vec![]));
+    mixin
+        .step("upgrade", there.replace("]}", "], waitFor: ready}"))
+        .success()
+        .says("8 unchanged");
+    assert_eq!(
+        (
+            names(&new.machines("prod")),
+            old.destroyed(),
+            new.destroyed()
+        ),
+        (machines.clone(), vec![], vec![])
+    );
 
     act(&mixin, "uninstall").success();
-    assert_eq!((json!(old.destroyed()), new.destroyed()), (json!(machines), vec![]));
+    assert_eq!(
+        (json!(old.destroyed()), new.destroyed()),
+        (json!(machines), vec![])
+    );
     assert_eq!(names(&source.list("secrets", "clusters")), [""; 0]);
     assert!(target.get("cluster/prod", "clusters").is_none());
 }
@@ -120,21 +157,38 @@ const IN_MEMORY: &str = "
 fn the_real_controllers_create_scale_adopt_and_delete_a_bundles_cluster() {
     in_private_network(|| {
         let (source, target) = (Cluster::start(), Cluster::start());
-        let (Some(clusterctl), Some(data)) = (clusterctl(&source), shared_data()) else { return };
-        let Some(mut old) = Controllers::start(&source, &Manager::PROVIDERS) else { return };
+        let (Some(clusterctl), Some(data)) = (clusterctl(&source), shared_data()) else {
+            return;
+        };
+        let Some(mut old) = Controllers::start(&source, &Manager::PROVIDERS) else {
+            return;
+        };
         let mixin = Mixin::on(&source);
         let delay = regex::Regex::new(r#"startupDuration: "\w+""#).unwrap();
-        for file in ["metadata.yaml", "cluster-template-in-memory.yaml", "clusterclass-in-memory.yaml"] {
+        for file in [
+            "metadata.yaml",
+            "cluster-template-in-memory.yaml",
+            "clusterclass-in-memory.yaml",
+        ] {
             let file = format!("infrastructure-docker/v1.14.0/{file}");
             let text = std::fs::read_to_string(data.join("providers").join(&file)).unwrap();
-            mixin.write(&format!("repository/{file}"), delay.replace_all(&text, r#"startupDuration: "0s""#));
+            mixin.write(
+                &format!("repository/{file}"),
+                delay.replace_all(&text, r#"startupDuration: "0s""#),
+            );
         }
-        mixin.write("porter.yaml", IN_MEMORY.replace("TARGET", target.kubeconfig().to_str().unwrap()));
+        mixin.write(
+            "porter.yaml",
+            IN_MEMORY.replace("TARGET", target.kubeconfig().to_str().unwrap()),
+        );
         let act = |action| {
             let running = mixin.spawn(&["invoke", "--action", action, "-f", "porter.yaml"], "");
-            running.wait_at_most(std::time::Duration::from_secs(900)).success()
+            running
+                .wait_at_most(std::time::Duration::from_secs(900))
+                .success()
         };
-        let machines = |cluster: &Cluster| names(&cluster.list("machines.cluster.x-k8s.io", "clusters"));
+        let machines =
+            |cluster: &Cluster| names(&cluster.list("machines.cluster.x-k8s.io", "clusters"));
 
         act("install").says("control plane 1/1 ready, workers 2/2 ready");
         let before = machines(&source);
@@ -143,11 +197,18 @@ fn the_real_controllers_create_scale_adopt_and_delete_a_bundles_cluster() {
             .args(["--kubeconfig=prod.conf", "get", "--raw=/api/v1/nodes"])
             .output();
         let nodes: Value = serde_json::from_slice(&nodes.unwrap().stdout).unwrap();
-        assert_eq!((before.len(), nodes["items"].as_array().unwrap().len()), (3, 3));
+        assert_eq!(
+            (before.len(), nodes["items"].as_array().unwrap().len()),
+            (3, 3)
+        );
 
-        clusterctl.run(&["move", "--namespace=clusters", "--to-directory=."], "").success();
+        clusterctl
+            .run(&["move", "--namespace=clusters", "--to-directory=."], "")
+            .success();
         assert!(
-            clusterctl.path("Secret_clusters_prod-porter-cluster.yaml").exists(),
+            clusterctl
+                .path("Secret_clusters_prod-porter-cluster.yaml")
+                .exists(),
             "clusterctl would move the variables"
         );
 
@@ -158,7 +219,12 @@ fn the_real_controllers_create_scale_adopt_and_delete_a_bundles_cluster() {
         assert_eq!((machines(&source), machines(&target)), (vec![], before));
 
         act("uninstall");
-        for kind in ["clusters.cluster.x-k8s.io", "machines.cluster.x-k8s.io", "clusterclasses", "devmachines"] {
+        for kind in [
+            "clusters.cluster.x-k8s.io",
+            "machines.cluster.x-k8s.io",
+            "clusterclasses",
+            "devmachines",
+        ] {
             assert_eq!(names(&target.list(kind, "clusters")), [""; 0], "{kind}");
         }
     });
@@ -168,18 +234,45 @@ fn the_real_controllers_create_scale_adopt_and_delete_a_bundles_cluster() {
 fn every_action_of_the_example_can_be_planned_with_the_real_providers() {
     let Some(data) = shared_data() else { return };
     let mixin = Mixin::offline().env("AWS_B64ENCODED_CREDENTIALS", "c2VjcmV0");
-    let read = |file: &str| std::fs::read_to_string(project_path("examples/pivot").join(file)).unwrap();
-    let from_data = format!("      repository: {}\n      providers:", data.join("providers").display());
-    for file in ["porter.yaml", "bootstrap-providers.yaml", "manifests/web.yaml"] {
+    let read =
+        |file: &str| std::fs::read_to_string(project_path("examples/pivot").join(file)).unwrap();
+    let from_data = format!(
+        "      repository: {}\n      providers:",
+        data.join("providers").display()
+    );
+    for file in [
+        "porter.yaml",
+        "bootstrap-providers.yaml",
+        "manifests/web.yaml",
+    ] {
         mixin.write(file, read(file).replace("      providers:", &from_data));
     }
-    mixin.write("network.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: network}}");
-    for (action, verb) in [("install", "create"), ("upgrade", "create"), ("dry-run", "create"), ("uninstall", "delete")]
-    {
-        let arguments = ["plan", "-f", "porter.yaml", "--action", action, "--param", "network-plugin=network.yaml"];
-        mixin.run(&arguments, "").success().says(&format!("{verb}    cluster.cluster.x-k8s.io/prod in clusters"));
+    mixin.write(
+        "network.yaml",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: network}}",
+    );
+    for (action, verb) in [
+        ("install", "create"),
+        ("upgrade", "create"),
+        ("dry-run", "create"),
+        ("uninstall", "delete"),
+    ] {
+        let arguments = [
+            "plan",
+            "-f",
+            "porter.yaml",
+            "--action",
+            action,
+            "--param",
+            "network-plugin=network.yaml",
+        ];
+        mixin.run(&arguments, "").success().says(&format!(
+            "{verb}    cluster.cluster.x-k8s.io/prod in clusters"
+        ));
     }
-    let providers = |file: &str, pointer: &str| yaml(&read(file)).pointer(pointer).unwrap()["providers"].clone();
+    let providers = |file: &str, pointer: &str| {
+        yaml(&read(file)).pointer(pointer).unwrap()["providers"].clone()
+    };
     assert_eq!(
         providers("bootstrap-providers.yaml", "/install/0/kubernetes"),
         providers("porter.yaml", "/install/1/kubernetes")

@@ -24,9 +24,27 @@ pub enum Kind {
 use Kind::*;
 
 impl Kind {
-    pub const ON_CLUSTERS: [Self; 7] = [Cut, TooManyRequests, ServerErrors, Sigterm, Sigkill, Twice, Restart];
-    pub const ON_DOWNLOADS: [Self; 10] =
-        [Cut, TooManyRequests, ServerErrors, Sigterm, Sigkill, Twice, Truncated, FullCache, ReadOnlyCache, Stalled];
+    pub const ON_CLUSTERS: [Self; 7] = [
+        Cut,
+        TooManyRequests,
+        ServerErrors,
+        Sigterm,
+        Sigkill,
+        Twice,
+        Restart,
+    ];
+    pub const ON_DOWNLOADS: [Self; 10] = [
+        Cut,
+        TooManyRequests,
+        ServerErrors,
+        Sigterm,
+        Sigkill,
+        Twice,
+        Truncated,
+        FullCache,
+        ReadOnlyCache,
+        Stalled,
+    ];
 }
 
 /// Counts the requests to everything that it stands in front of.
@@ -45,7 +63,13 @@ struct State {
 impl Saboteur {
     /// The fault strikes the requests whose numbers are in its range.
     pub fn new(fault: Option<(Kind, std::ops::Range<usize>)>, variety: usize) -> Self {
-        Self(Arc::new(State { fault, variety, seen: 0.into(), is_over: false.into(), proxies: Mutex::default() }))
+        Self(Arc::new(State {
+            fault,
+            variety,
+            seen: 0.into(),
+            is_over: false.into(),
+            proxies: Mutex::default(),
+        }))
     }
 
     pub fn requests(&self) -> usize {
@@ -63,8 +87,14 @@ impl Saboteur {
 
     fn strikes(&self) -> Option<(Kind, usize)> {
         let number = self.0.seen.fetch_add(1, SeqCst);
-        let (kind, range) = self.0.fault.as_ref().filter(|_| !self.0.is_over.load(SeqCst))?;
-        range.contains(&number).then_some((*kind, self.0.variety + number))
+        let (kind, range) = self
+            .0
+            .fault
+            .as_ref()
+            .filter(|_| !self.0.is_over.load(SeqCst))?;
+        range
+            .contains(&number)
+            .then_some((*kind, self.0.variety + number))
     }
 
     /// A kubeconfig that leads to `cluster` past this saboteur.
@@ -84,14 +114,20 @@ impl Saboteur {
 
     pub fn mirror(&self, releases: Releases) -> Server {
         let this = self.clone();
-        Server::http(move |request| match (this.strikes(), releases.answer(request)) {
-            (Some((Cut, _)), _) => Response::hang_up(),
-            (Some((TooManyRequests, _)), _) => Response::status(429).header("Retry-After", "1"),
-            (Some((ServerErrors, variety)), _) => Response::status([500, 502, 503][variety % 3]),
-            (Some((Truncated, variety)), whole) => whole.truncated(variety % 60),
-            // A signal then finds the download half done.
-            (Some((Stalled | Sigterm | Sigkill, variety)), whole) => whole.stall_after(variety % 60),
-            (_, whole) => whole,
-        })
+        Server::http(
+            move |request| match (this.strikes(), releases.answer(request)) {
+                (Some((Cut, _)), _) => Response::hang_up(),
+                (Some((TooManyRequests, _)), _) => Response::status(429).header("Retry-After", "1"),
+                (Some((ServerErrors, variety)), _) => {
+                    Response::status([500, 502, 503][variety % 3])
+                }
+                (Some((Truncated, variety)), whole) => whole.truncated(variety % 60),
+                // A signal then finds the download half done.
+                (Some((Stalled | Sigterm | Sigkill, variety)), whole) => {
+                    whole.stall_after(variety % 60)
+                }
+                (_, whole) => whole,
+            },
+        )
     }
 }

@@ -20,17 +20,29 @@ fn two_runs_at_once_download_once() {
     });
     let mixin = outdated(&mirror).config(EXACT);
     let runs = [start(&mixin), start(&mixin)];
-    eventually("one run waits for the other", || runs.iter().any(|run| run.printed().contains("Waiting for another")));
+    eventually("one run waits for the other", || {
+        runs.iter()
+            .any(|run| run.printed().contains("Waiting for another"))
+    });
     gate.wait();
     let outcomes = runs.map(|run| run.wait().success().stderr).concat();
-    assert!(outcomes.contains(DOWNLOADED) && outcomes.contains(CACHED), "{outcomes}");
+    assert!(
+        outcomes.contains(DOWNLOADED) && outcomes.contains(CACHED),
+        "{outcomes}"
+    );
     assert_eq!(downloads(&mirror), 1);
 }
 
 #[test]
 fn a_killed_download_leaves_nothing_that_runs_and_the_next_run_clears_it_away() {
     for signal in [libc::SIGKILL, libc::SIGTERM] {
-        let mirror = flaky(|attempt, whole| if attempt == 0 { whole.stall_after(40) } else { whole });
+        let mirror = flaky(|attempt, whole| {
+            if attempt == 0 {
+                whole.stall_after(40)
+            } else {
+                whole
+            }
+        });
         let mixin = outdated(&mirror).config(EXACT);
         let cache = mixin.folder("cache");
         let is_partial = |file: &PathBuf| file.metadata().is_ok_and(|found| found.len() == 40);
@@ -58,10 +70,16 @@ fn a_damaged_kubectl_in_the_cache_is_replaced() {
     ];
     for damage in damages {
         damage(&cached).unwrap();
-        install(&mixin).success().says("is damaged").says(DOWNLOADED);
+        install(&mixin)
+            .success()
+            .says("is damaged")
+            .says(DOWNLOADED);
     }
     fs::write(&cached, "").unwrap();
-    install(&mixin.config(DISABLED)).success().says("is damaged").says(FELL_BACK);
+    install(&mixin.config(DISABLED))
+        .success()
+        .says("is damaged")
+        .says(FELL_BACK);
 }
 
 #[test]
@@ -75,7 +93,10 @@ fn the_cache_is_the_users_own_or_else_a_private_temporary_one() {
     mixin.write("unusable/Library", "not a folder");
     let home = mixin.path("unusable");
     let mixin = mixin.env("HOME", home);
-    install(&mixin).success().says(DOWNLOADED).never_says("warning");
+    install(&mixin)
+        .success()
+        .says(DOWNLOADED)
+        .never_says("warning");
     install(&mixin).success().says(CACHED);
     assert_eq!(executables(&mixin.folder("tmp")).len(), 1);
 }
@@ -86,25 +107,45 @@ fn a_cache_that_cannot_be_created_gives_way_to_a_temporary_one() {
     let mixin = outdated(&mirror).config(EXACT);
     let not_a_folder = mixin.write("cache", "");
     let mixin = mixin.env("KUBERNETES_MIXIN_CACHE", not_a_folder);
-    install(&mixin).success().says("KUBERNETES_MIXIN_CACHE").says(DOWNLOADED);
+    install(&mixin)
+        .success()
+        .says("KUBERNETES_MIXIN_CACHE")
+        .says(DOWNLOADED);
     install(&mixin).success().says(CACHED);
 }
 
 #[test]
 fn a_full_read_only_or_noexec_cache_gives_way_to_a_temporary_one() {
     const UNSHARE: &str = "/usr/bin/unshare";
-    if !Command::new(UNSHARE).args(["-rm", "true"]).output().is_ok_and(|output| output.status.success()) {
+    if !Command::new(UNSHARE)
+        .args(["-rm", "true"])
+        .output()
+        .is_ok_and(|output| output.status.success())
+    {
         return skipped("`unshare -rm` cannot make a mount namespace here");
     }
     let padded = [kubectl_claiming(SERVER), vec![b'\n'; 200_000]].concat();
-    for (options, cause) in [("size=64k", "No space left"), ("ro", "Read-only"), ("noexec", "Permission denied")] {
-        let mirror = Releases::default().with_sha256(&binary_path(SERVER), padded.clone()).serve();
+    for (options, cause) in [
+        ("size=64k", "No space left"),
+        ("ro", "Read-only"),
+        ("noexec", "Permission denied"),
+    ] {
+        let mirror = Releases::default()
+            .with_sha256(&binary_path(SERVER), padded.clone())
+            .serve();
         let mixin = outdated(&mirror).config(EXACT);
-        let script =
-            format!(r#"/bin/mount -t tmpfs -o {options} tmpfs "$KUBERNETES_MIXIN_CACHE" && exec "$0" install"#);
+        let script = format!(
+            r#"/bin/mount -t tmpfs -o {options} tmpfs "$KUBERNETES_MIXIN_CACHE" && exec "$0" install"#
+        );
         let run = || {
             let mut command = mixin.command(UNSHARE);
-            command.args(["-rm", "/bin/sh", "-c", &script, env!("CARGO_BIN_EXE_kubernetes")]);
+            command.args([
+                "-rm",
+                "/bin/sh",
+                "-c",
+                &script,
+                env!("CARGO_BIN_EXE_kubernetes"),
+            ]);
             Running::start(&mut command, payload("install", &[&step(&mixin)])).wait()
         };
         run().success().says(cause).says(DOWNLOADED);

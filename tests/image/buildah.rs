@@ -32,10 +32,26 @@ impl Buildah {
     fn with_base(root: &Path) -> Self {
         let buildah = Self(TempDir::new().unwrap());
         fs::create_dir_all(buildah.path("context/app/porter/outputs")).unwrap();
-        buildah.run(&["from", "--name", "base", "scratch"], "").success();
-        buildah.run(&["add", "base", root.to_str().unwrap(), "/"], "").success();
-        buildah.run(&["config", "--env", "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "base"], "").success();
-        buildah.run(&["commit", "--rm", "base", "localhost/base"], "").success();
+        buildah
+            .run(&["from", "--name", "base", "scratch"], "")
+            .success();
+        buildah
+            .run(&["add", "base", root.to_str().unwrap(), "/"], "")
+            .success();
+        buildah
+            .run(
+                &[
+                    "config",
+                    "--env",
+                    "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+                    "base",
+                ],
+                "",
+            )
+            .success();
+        buildah
+            .run(&["commit", "--rm", "base", "localhost/base"], "")
+            .success();
         buildah
     }
 
@@ -45,17 +61,47 @@ impl Buildah {
 
     fn run(&self, arguments: &[&str], stdin: &str) -> Outcome {
         let mut command = Command::new("buildah");
-        command.args(["--storage-driver", "vfs", "--root"]).arg(self.path("store"));
-        command.arg("--runroot").arg(self.path("run")).args(arguments).current_dir(self.path("context"));
-        Running::start(command.env("BUILDAH_ISOLATION", "chroot").env("TMPDIR", self.0.path()), stdin).wait()
+        command
+            .args(["--storage-driver", "vfs", "--root"])
+            .arg(self.path("store"));
+        command
+            .arg("--runroot")
+            .arg(self.path("run"))
+            .args(arguments)
+            .current_dir(self.path("context"));
+        Running::start(
+            command
+                .env("BUILDAH_ISOLATION", "chroot")
+                .env("TMPDIR", self.0.path()),
+            stdin,
+        )
+        .wait()
     }
 
     /// Builds an image, and makes a container of it that is called `bundle`.
     fn build(&self, dockerfile: &str, flags: &[&str]) -> Outcome {
         fs::write(self.path("context/Dockerfile"), dockerfile).unwrap();
-        let built = self.run(&[&["build", "--pull-never", "-t", "localhost/bundle"], flags, &["."]].concat(), "");
+        let built = self.run(
+            &[
+                &["build", "--pull-never", "-t", "localhost/bundle"],
+                flags,
+                &["."],
+            ]
+            .concat(),
+            "",
+        );
         built.success();
-        self.run(&["from", "--pull-never", "--name", "bundle", "localhost/bundle"], "").success();
+        self.run(
+            &[
+                "from",
+                "--pull-never",
+                "--name",
+                "bundle",
+                "localhost/bundle",
+            ],
+            "",
+        )
+        .success();
         built
     }
 
@@ -74,41 +120,94 @@ fn named_by(variable: &str) -> Option<PathBuf> {
 
 #[test]
 fn a_debian_image_is_built_and_runs_a_step_as_any_user() {
-    let Some(root) = named_by("TEST_IMAGE_BASE") else { return };
-    let releases = ["1.25.3", "1.31.4", "1.34.3"].iter().fold(Releases::default(), |releases, version| {
-        releases.with_sha256(&binary_path(&format!("v{version}")), real_kubectl(version))
-    });
+    let Some(root) = named_by("TEST_IMAGE_BASE") else {
+        return;
+    };
+    let releases =
+        ["1.25.3", "1.31.4", "1.34.3"]
+            .iter()
+            .fold(Releases::default(), |releases, version| {
+                releases.with_sha256(&binary_path(&format!("v{version}")), real_kubectl(version))
+            });
     let mirror = releases.announcing("stable-1.31", "v1.31.4").serve();
     let url = format!("{}/it's $HOME", mirror.url());
-    let lines = build(&json!({"clientVersion": "1.31", "extraClientVersions": ["1.25.3"], "mirror": url})).success();
+    let lines =
+        build(&json!({"clientVersion": "1.31", "extraClientVersions": ["1.25.3"], "mirror": url}))
+            .success();
 
     let (buildah, cluster) = (Buildah::with_base(&root), Cluster::shared());
-    fs::copy(env!("CARGO_BIN_EXE_kubernetes"), buildah.path("context/app/mixin")).unwrap();
+    fs::copy(
+        env!("CARGO_BIN_EXE_kubernetes"),
+        buildah.path("context/app/mixin"),
+    )
+    .unwrap();
     fs::copy(cluster.kubeconfig(), buildah.path("context/app/kubeconfig")).unwrap();
-    fs::write(buildah.path("context/app/map.yaml"), "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}").unwrap();
+    fs::write(
+        buildah.path("context/app/map.yaml"),
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}",
+    )
+    .unwrap();
     buildah.build(&[BEFORE, &lines.stdout, AFTER].concat(), &[]);
-    buildah.shell("id -u; curl --version; kubectl version --client").success().says("65532\ncurl").says("v1.31.4");
-    buildah.shell("/usr/local/lib/kubectl/v1.25.3/kubectl version --client").success().says("v1.25.3");
+    buildah
+        .shell("id -u; curl --version; kubectl version --client")
+        .success()
+        .says("65532\ncurl")
+        .says("v1.31.4");
+    buildah
+        .shell("/usr/local/lib/kubectl/v1.25.3/kubectl version --client")
+        .success()
+        .says("v1.25.3");
 
-    for (user, home, cache) in [("65532", "/home/nonroot", "/home/nonroot/.cache"), ("4242:0", "/", "/tmp")] {
+    for (user, home, cache) in [
+        ("65532", "/home/nonroot", "/home/nonroot/.cache"),
+        ("4242:0", "/", "/tmp"),
+    ] {
         let namespace = cluster.namespace();
         let step = format!("manifests: [map.yaml]\nnamespace: {namespace}\nkubeConfig: kubeconfig");
         let home = format!("HOME={home}");
-        let arguments =
-            ["run", "--user", user, "--env", &home, "--env", "TMPDIR=/tmp", "bundle", "--", "./mixin", "install"];
-        let install = || buildah.run(&arguments, &payload("install", &[&step])).success().never_says("warning:");
+        let arguments = [
+            "run",
+            "--user",
+            user,
+            "--env",
+            &home,
+            "--env",
+            "TMPDIR=/tmp",
+            "bundle",
+            "--",
+            "./mixin",
+            "install",
+        ];
+        let install = || {
+            buildah
+                .run(&arguments, &payload("install", &[&step]))
+                .success()
+                .never_says("warning:")
+        };
         install().says("Using kubectl v1.34.3 for server v1.34.3: downloaded");
         install().says("the cached one matches");
         assert!(cluster.get("configmap/a", &namespace).is_some());
-        buildah.run(&["run", "--user", user, "bundle", "--", "ls", cache], "").success().says("porter-kubernetes");
+        buildah
+            .run(&["run", "--user", user, "bundle", "--", "ls", cache], "")
+            .success()
+            .says("porter-kubernetes");
     }
     assert_eq!(downloads(&mirror), 4);
-    assert!(mirror.paths().iter().all(|path| path.starts_with("/it%27s%20%24HOME/")), "{:?}", mirror.paths());
+    assert!(
+        mirror
+            .paths()
+            .iter()
+            .all(|path| path.starts_with("/it%27s%20%24HOME/")),
+        "{:?}",
+        mirror.paths()
+    );
 }
 
 #[test]
 fn a_busybox_image_is_built_from_a_mirror_that_needs_the_build_secret() {
-    let Some(busybox) = named_by("TEST_IMAGE_BASE").and_then(|_| named_by("TEST_BUSYBOX")) else { return };
+    let Some(busybox) = named_by("TEST_IMAGE_BASE").and_then(|_| named_by("TEST_BUSYBOX")) else {
+        return;
+    };
     let root = TempDir::new().unwrap();
     for folder in ["bin", "etc", "tmp"] {
         fs::create_dir(root.path().join(folder)).unwrap();
@@ -122,11 +221,29 @@ fn a_busybox_image_is_built_from_a_mirror_that_needs_the_build_secret() {
     let lines = build(&json!({"mirror": mirror.url()})).success().stdout;
 
     let buildah = Buildah::with_base(root.path());
-    fs::write(buildah.path("secret"), format!("http://me:hunter2@{}", mirror.address())).unwrap();
-    let dockerfile = format!("FROM localhost/base\nRUN [\"/bin/busybox\", \"--install\", \"-s\", \"/bin\"]\n{lines}");
-    buildah.build(&dockerfile, &["--secret", "id=KUBERNETES_MIXIN_MIRROR,src=../secret"]).never_says("hunter2");
+    fs::write(
+        buildah.path("secret"),
+        format!("http://me:hunter2@{}", mirror.address()),
+    )
+    .unwrap();
+    let dockerfile = format!(
+        "FROM localhost/base\nRUN [\"/bin/busybox\", \"--install\", \"-s\", \"/bin\"]\n{lines}"
+    );
+    buildah
+        .build(
+            &dockerfile,
+            &["--secret", "id=KUBERNETES_MIXIN_MIRROR,src=../secret"],
+        )
+        .never_says("hunter2");
     // Some builds of kubectl need a dynamic loader, which this root lacks.
     let digest = hex::encode(Sha256::digest(real_kubectl("1.34.3")));
-    buildah.shell("sha256sum $(which kubectl); env; cat /run/secrets/*").says(&digest).never_says("hunter2");
-    buildah.run(&["inspect", "localhost/bundle"], "").success().says("KUBERNETES_MIXIN_CONFIG").never_says("hunter2");
+    buildah
+        .shell("sha256sum $(which kubectl); env; cat /run/secrets/*")
+        .says(&digest)
+        .never_says("hunter2");
+    buildah
+        .run(&["inspect", "localhost/bundle"], "")
+        .success()
+        .says("KUBERNETES_MIXIN_CONFIG")
+        .never_says("hunter2");
 }

@@ -11,7 +11,8 @@ use super::{build, instructions};
 use crate::fitting::releases::*;
 use crate::support::{ClosedPort, Mixin, Outcome, Response, Running, Server, skipped};
 
-const UTILITIES: &str = "sh chmod cp grep gzip head mkdir mktemp rm sha256sum sha512sum sleep tail tar tr uname";
+const UTILITIES: &str =
+    "sh chmod cp grep gzip head mkdir mktemp rm sha256sum sha512sum sleep tail tar tr uname";
 const PINNED: &str = "v1.34.3";
 
 /// A base image: the programs on its `PATH`, and its own `/usr/local`, `/etc` and `/run`.
@@ -34,7 +35,10 @@ impl Base {
     fn and_manager(self, name: &str) -> Self {
         let (curl, bin) = (which::which("curl").unwrap(), self.0.folder("bin"));
         let install = format!("ln -s '{}' '{}'", curl.display(), bin.display());
-        self.0.script(name, &format!(r#"echo "$*" >>calls; case " $* " in *" curl "*) {install};; esac"#));
+        self.0.script(
+            name,
+            &format!(r#"echo "$*" >>calls; case " $* " in *" curl "*) {install};; esac"#),
+        );
         self
     }
 
@@ -49,8 +53,18 @@ impl Base {
         for folder in ["/usr/local/", "/etc/ssl/", "/run/secrets/"] {
             script = script.replace(folder, &format!(".{folder}"));
         }
-        let outcome = Running::start(self.0.command(self.0.folder("bin").join("sh")).args(["-c", &script]), "").wait();
-        assert_eq!(fs::read_dir(self.0.folder("tmp")).unwrap().count(), 0, "{outcome}");
+        let outcome = Running::start(
+            self.0
+                .command(self.0.folder("bin").join("sh"))
+                .args(["-c", &script]),
+            "",
+        )
+        .wait();
+        assert_eq!(
+            fs::read_dir(self.0.folder("tmp")).unwrap().count(),
+            0,
+            "{outcome}"
+        );
         outcome
     }
 
@@ -69,7 +83,10 @@ fn with_each_downloader(test: impl Fn(&dyn Fn() -> Base)) {
         Ok(_) => test(&|| Base::with("wget")),
         Err(_) => skipped("in part: there is no `wget`"),
     }
-    match std::env::var_os("TEST_BUSYBOX").map(PathBuf::from).or_else(|| which::which("busybox").ok()) {
+    match std::env::var_os("TEST_BUSYBOX")
+        .map(PathBuf::from)
+        .or_else(|| which::which("busybox").ok())
+    {
         Some(busybox) => test(&|| Base::of("wget", |_| busybox.clone())),
         None => skipped("in part: TEST_BUSYBOX names no `busybox`"),
     }
@@ -81,7 +98,10 @@ fn every_form_of_version_and_release_is_installed() {
         .announcing("stable-1.30", "v1.30.5")
         .announcing("stable", "v1.35.1")
         .with_sha512(&binary_path("v1.15.5"), kubectl_claiming("v1.15.5"))
-        .with_sha512(&archive_path("v1.31.4"), archive("kubectl", &kubectl_claiming("v1.31.4")))
+        .with_sha512(
+            &archive_path("v1.31.4"),
+            archive("kubectl", &kubectl_claiming("v1.31.4")),
+        )
         .serve();
     with_each_downloader(|base| {
         let base = base();
@@ -99,17 +119,40 @@ fn a_bad_download_fails_the_build_and_installs_nothing() {
     let bare = binary_path(PINNED);
     for (releases, version, cause) in [
         (Releases::default(), PINNED, "404"),
-        (Releases::default().file(&bare, "unverified"), PINNED, "with its checksum"),
-        (Releases::of(&[PINNED]).file(&bare, "<Error>NoSuchKey</Error>"), PINNED, "but the mirror publishes"),
-        (Releases::of(&[PINNED]).file(&format!("{bare}.sha256"), ""), PINNED, "but the mirror publishes"),
-        (Releases::default().with_sha256(&archive_path(PINNED), archive("kubeadm", b"")), PINNED, "holds no kubectl"),
+        (
+            Releases::default().file(&bare, "unverified"),
+            PINNED,
+            "with its checksum",
+        ),
+        (
+            Releases::of(&[PINNED]).file(&bare, "<Error>NoSuchKey</Error>"),
+            PINNED,
+            "but the mirror publishes",
+        ),
+        (
+            Releases::of(&[PINNED]).file(&format!("{bare}.sha256"), ""),
+            PINNED,
+            "but the mirror publishes",
+        ),
+        (
+            Releases::default().with_sha256(&archive_path(PINNED), archive("kubeadm", b"")),
+            PINNED,
+            "holds no kubectl",
+        ),
         (Releases::default(), "1.34", "release/stable-1.34.txt"),
-        (Releases::default().announcing("stable", "../$(id)"), "latest", "holds no version"),
+        (
+            Releases::default().announcing("stable", "../$(id)"),
+            "latest",
+            "holds no version",
+        ),
     ] {
         let mirror = releases.serve();
         with_each_downloader(|base| {
             let base = base();
-            base.run(&mirror.url(), json!({"clientVersion": version})).failure().says(cause).says(&mirror.url());
+            base.run(&mirror.url(), json!({"clientVersion": version}))
+                .failure()
+                .says(cause)
+                .says(&mirror.url());
             assert!(!base.0.path("usr").exists());
         });
     }
@@ -135,7 +178,9 @@ fn the_build_secret_signs_in_to_the_mirror_and_is_never_shown() {
     let (releases, closed) = (Releases::of(&[PINNED]), ClosedPort::reserve());
     let mirror = Server::http(move |request| {
         // `me:hunter2`, in base64.
-        match request.header("Authorization") == Some("Basic bWU6aHVudGVyMg==") && request.query("key").is_some() {
+        match request.header("Authorization") == Some("Basic bWU6aHVudGVyMg==")
+            && request.query("key").is_some()
+        {
             true => releases.answer(request),
             false => Response::status(401).header("WWW-Authenticate", "Basic realm=\"mirror\""),
         }
@@ -160,7 +205,10 @@ fn the_build_secret_signs_in_to_the_mirror_and_is_never_shown() {
 fn curl_comes_from_whichever_package_manager_the_base_has() {
     let mirror = Releases::of(&[PINNED]).serve();
     for (manager, calls) in [
-        ("apt-get", "update\ninstall -y --no-install-recommends curl ca-certificates\n"),
+        (
+            "apt-get",
+            "update\ninstall -y --no-install-recommends curl ca-certificates\n",
+        ),
         ("apk", "add --no-cache curl ca-certificates\n"),
         ("dnf", "install -y curl ca-certificates\n"),
         ("microdnf", "install -y curl ca-certificates\n"),
@@ -171,7 +219,10 @@ fn curl_comes_from_whichever_package_manager_the_base_has() {
         base.has("bin", PINNED);
         assert_eq!(base.calls(), calls);
     }
-    Base::with("").run(&mirror.url(), json!({})).failure().says("add curl or wget to the base image");
+    Base::with("")
+        .run(&mirror.url(), json!({}))
+        .failure()
+        .says("add curl or wget to the base image");
 }
 
 #[test]
@@ -183,7 +234,10 @@ fn no_package_is_installed_where_a_downloader_is_at_hand_except_curl_on_apt_base
         assert_eq!(alpine.calls(), "");
         let debian = base().and_manager("apt-get");
         debian.run(&mirror.url(), json!({})).success();
-        assert!(debian.0.folder("bin").join("curl").exists() && debian.calls().contains("ca-certificates"));
+        assert!(
+            debian.0.folder("bin").join("curl").exists()
+                && debian.calls().contains("ca-certificates")
+        );
     });
 }
 
@@ -191,7 +245,8 @@ fn no_package_is_installed_where_a_downloader_is_at_hand_except_curl_on_apt_base
 fn curl_is_installed_when_wget_keeps_failing() {
     let mirror = Releases::of(&[PINNED]).serve();
     let base = Base::with("").and_manager("apk");
-    base.0.script("wget", "echo 'wget: error getting response' >&2; exit 1");
+    base.0
+        .script("wget", "echo 'wget: error getting response' >&2; exit 1");
     base.run(&mirror.url(), json!({})).success();
     base.has("bin", PINNED);
 }
@@ -199,11 +254,15 @@ fn curl_is_installed_when_wget_keeps_failing() {
 #[test]
 fn the_images_own_architecture_is_downloaded() {
     let path = format!("/release/{PINNED}/bin/linux/arm64/kubectl");
-    let mirror = Releases::default().with_sha256(&path, kubectl_claiming(PINNED)).serve();
+    let mirror = Releases::default()
+        .with_sha256(&path, kubectl_claiming(PINNED))
+        .serve();
     let base = Base::with("curl");
     base.0.script("uname", "echo aarch64");
     base.run(&mirror.url(), json!({})).success();
     base.has("bin", PINNED);
     base.0.script("uname", "echo vax");
-    base.run(&mirror.url(), json!({})).failure().says("kubectl is not released for vax");
+    base.run(&mirror.url(), json!({}))
+        .failure()
+        .says("kubectl is not released for vax");
 }

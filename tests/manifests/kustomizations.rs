@@ -6,11 +6,21 @@ use super::*;
 fn a_kustomization_under_manifests_points_to_kustomize() {
     let mixin = Mixin::offline();
     mixin.write("app/a.yaml", config_map("a"));
-    for head in ["", "kind: Kustomization\n", "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n"] {
-        mixin.write("app/kustomization.yaml", format!("{head}resources: [a.yaml]"));
-        render(&mixin, json!({"manifests": ["app"]})).failure().says("list its folder under `kustomize`");
+    for head in [
+        "",
+        "kind: Kustomization\n",
+        "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n",
+    ] {
+        mixin.write(
+            "app/kustomization.yaml",
+            format!("{head}resources: [a.yaml]"),
+        );
+        render(&mixin, json!({"manifests": ["app"]}))
+            .failure()
+            .says("list its folder under `kustomize`");
     }
-    let flux = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: flux}";
+    let flux =
+        "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: flux}";
     mixin.write("app/kustomization.yaml", flux);
     assert_both_read(&mixin, "app", &["a", "flux"]);
 }
@@ -35,16 +45,33 @@ fn variables_fill_manifests_and_kustomizations_alike() {
         let mixin = Mixin::offline().kubectl(version);
         mixin.write("-app/web.yaml", deployment);
         mixin.write("-app/kustomization.yaml", "resources: [web.yaml]");
-        let plain = items(render(&mixin, json!({"manifests": ["-app/web.yaml"], "variables": variables})));
-        assert_eq!(items(render(&mixin, json!({"kustomize": ["-app"], "variables": variables}))), plain);
+        let plain = items(render(
+            &mixin,
+            json!({"manifests": ["-app/web.yaml"], "variables": variables}),
+        ));
+        assert_eq!(
+            items(render(
+                &mixin,
+                json!({"kustomize": ["-app"], "variables": variables})
+            )),
+            plain
+        );
         assert_eq!(plain[0]["spec"]["replicas"], 3);
         let container = &plain[0]["spec"]["template"]["spec"]["containers"][0];
         assert_eq!(
             container["env"],
             json!([{"name": "PORT", "value": "3"}, {"name": "NOTE", "value": variables["NOTE"]}])
         );
-        assert!(container["args"][1].as_str().unwrap().starts_with("$(HOME) ${HOME} and"));
-        assert_eq!(items(render(&mixin, json!({"kustomize": ["-app"]})))[0]["spec"]["replicas"], "${N}");
+        assert!(
+            container["args"][1]
+                .as_str()
+                .unwrap()
+                .starts_with("$(HOME) ${HOME} and")
+        );
+        assert_eq!(
+            items(render(&mixin, json!({"kustomize": ["-app"]})))[0]["spec"]["replicas"],
+            "${N}"
+        );
     }
 }
 
@@ -57,33 +84,68 @@ fn a_kustomization_comes_from_a_git_repository_at_the_given_tag() {
         author.write("app/a.yaml", config_map(tag));
         let commit = "-c user.name=test -c user.email=test@example.com commit --message=release";
         for arguments in ["init", "add .", commit, &format!("tag {tag}")] {
-            Running::start(author.command(&git).args(arguments.split(' ')), "").wait().success();
+            Running::start(author.command(&git).args(arguments.split(' ')), "")
+                .wait()
+                .success();
         }
     }
     let step = |tag: &str| json!({"kustomize": [format!("file://{}//app?ref={tag}", author.folder("work").display())]});
-    render(&mixin, step("v1")).failure().says("no 'git' program on path");
+    render(&mixin, step("v1"))
+        .failure()
+        .says("no 'git' program on path");
 
-    let mixin = mixin.env("PATH", format!("{}:/usr/bin:/bin", author.folder("bin").display()));
-    assert_eq!(items(render(&mixin, step("v1")))[0]["metadata"]["name"], "v1");
+    let mixin = mixin.env(
+        "PATH",
+        format!("{}:/usr/bin:/bin", author.folder("bin").display()),
+    );
+    assert_eq!(
+        items(render(&mixin, step("v1")))[0]["metadata"]["name"],
+        "v1"
+    );
     render(&mixin, step("v3")).failure().says("failed to run");
 }
 
 #[test]
 fn a_failed_kustomization_gives_its_reason_and_no_value() {
     let mixin = Mixin::offline();
-    mixin.write("app/nameless.yaml", "apiVersion: v1\nkind: Secret\nstringData: {a: hunter2}");
-    mixin.write("app/broken.yaml", "apiVersion: v1\nkind: Secret\na: hunter2: b");
+    mixin.write(
+        "app/nameless.yaml",
+        "apiVersion: v1\nkind: Secret\nstringData: {a: hunter2}",
+    );
+    mixin.write(
+        "app/broken.yaml",
+        "apiVersion: v1\nkind: Secret\na: hunter2: b",
+    );
     mixin.write("app/a.yaml", config_map("a"));
     for (kustomization, reason) in [
-        ("resources: [nameless.yaml]", "from 'nameless.yaml': missing metadata.name"),
-        ("resources: [broken.yaml]", "line 3: mapping values are not allowed"),
-        ("resources: [absent.yaml]", "absent.yaml: no such file or directory"),
+        (
+            "resources: [nameless.yaml]",
+            "from 'nameless.yaml': missing metadata.name",
+        ),
+        (
+            "resources: [broken.yaml]",
+            "line 3: mapping values are not allowed",
+        ),
+        (
+            "resources: [absent.yaml]",
+            "absent.yaml: no such file or directory",
+        ),
         ("resources: [a.yaml, ./a.yaml]", "already registered id"),
         ("resorces: [hunter2]", "unknown field \"resorces\""),
-        ("secretGenerator: [{name: a, literals: [hunter2]}]", "invalid literal source"),
-        ("patches: [{patch: 'stringData: {a: hunter2}'}]", "unable to parse SM or JSON patch"),
+        (
+            "secretGenerator: [{name: a, literals: [hunter2]}]",
+            "invalid literal source",
+        ),
+        (
+            "patches: [{patch: 'stringData: {a: hunter2}'}]",
+            "unable to parse SM or JSON patch",
+        ),
     ] {
         mixin.write("app/kustomization.yaml", kustomization);
-        render(&mixin, json!({"kustomize": ["app"]})).failure().says("`app`").says(reason).never_says("hunter2");
+        render(&mixin, json!({"kustomize": ["app"]}))
+            .failure()
+            .says("`app`")
+            .says(reason)
+            .never_says("hunter2");
     }
 }

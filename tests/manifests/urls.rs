@@ -9,14 +9,28 @@ fn urls_are_fetched_at_once_and_kept_in_the_order_written() {
     let arrived = AtomicUsize::new(0);
     let server = Server::http(move |request| {
         arrived.fetch_add(1, Ordering::SeqCst);
-        eventually("all three requests are under way", || arrived.load(Ordering::SeqCst) >= 3);
+        eventually("all three requests are under way", || {
+            arrived.load(Ordering::SeqCst) >= 3
+        });
         Response::ok(config_map(&request.path()[1..]))
     });
     let (mixin, url) = (Mixin::offline(), server.url());
     mixin.write("file.yaml", config_map("file"));
-    let manifests = [format!("{url}/c?fields=x,y"), format!("{url}/b,file.yaml"), format!("{url}/a")];
-    assert_eq!(names(&items(render(&mixin, json!({"manifests": manifests})))), ["c", "b", "file", "a"]);
-    assert!(server.requests().iter().any(|request| request.target == "/c?fields=x,y"));
+    let manifests = [
+        format!("{url}/c?fields=x,y"),
+        format!("{url}/b,file.yaml"),
+        format!("{url}/a"),
+    ];
+    assert_eq!(
+        names(&items(render(&mixin, json!({"manifests": manifests})))),
+        ["c", "b", "file", "a"]
+    );
+    assert!(
+        server
+            .requests()
+            .iter()
+            .any(|request| request.target == "/c?fields=x,y")
+    );
 }
 
 #[test]
@@ -28,8 +42,8 @@ fn no_failure_shows_the_credentials_or_query_of_a_url() {
         _ => Response::not_found(),
     });
     let address = server.address();
-    let manifests =
-        ["missing", "broken", "page", "huge"].map(|path| format!("http://me:hunter2@{address}/{path}?a=b,hunter2"));
+    let manifests = ["missing", "broken", "page", "huge"]
+        .map(|path| format!("http://me:hunter2@{address}/{path}?a=b,hunter2"));
     render(&Mixin::offline(), json!({"manifests": manifests}))
         .failure()
         .says(&format!("`http://{address}/missing`"))

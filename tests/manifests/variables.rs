@@ -9,24 +9,45 @@ fn secret(fields: &str) -> String {
 #[test]
 fn an_empty_variable_is_empty_text_and_a_fraction_needs_quotes() {
     let site = Site::new();
-    site.mixin.write("s.yaml", config_map("a") + "data: {v: \"${V}\"}");
-    let install =
-        |value: &str| site.mixin.step("install", format!("{{manifests: [s.yaml], variables: {{V: {value}}}}}"));
-    for (written, stored) in [("", ""), ("'1.10'", "1.10"), ("0123", "0123"), ("0x1F", "0x1F"), ("True", "True")] {
+    site.mixin
+        .write("s.yaml", config_map("a") + "data: {v: \"${V}\"}");
+    let install = |value: &str| {
+        site.mixin.step(
+            "install",
+            format!("{{manifests: [s.yaml], variables: {{V: {value}}}}}"),
+        )
+    };
+    for (written, stored) in [
+        ("", ""),
+        ("'1.10'", "1.10"),
+        ("0123", "0123"),
+        ("0x1F", "0x1F"),
+        ("True", "True"),
+    ] {
         install(written).success();
         assert_eq!(site.live("configmap/a")["data"]["v"], stored);
     }
     for written in ["1.10", "1.1", "1e3"] {
-        install(written).failure().says("`variables.V` was read as a number");
+        install(written)
+            .failure()
+            .says("`variables.V` was read as a number");
     }
 }
 
 #[test]
 fn a_misspelt_variable_is_an_error_but_a_spare_one_is_not() {
     let mixin = Mixin::offline();
-    mixin
-        .write("a.yaml", config_map("a") + "# ${DB_HOTS} ${SPARES}\ndata: {url: 'db://${DB_HOST}', run: 'cd ${HOME}'}");
-    let with = |variables: Value| render(&mixin, json!({"manifests": ["a.yaml"], "variables": variables}));
+    mixin.write(
+        "a.yaml",
+        config_map("a")
+            + "# ${DB_HOTS} ${SPARES}\ndata: {url: 'db://${DB_HOST}', run: 'cd ${HOME}'}",
+    );
+    let with = |variables: Value| {
+        render(
+            &mixin,
+            json!({"manifests": ["a.yaml"], "variables": variables}),
+        )
+    };
     for misspelt in ["DB_HOTS", "db-host", "DBHOSTS"] {
         with(json!({misspelt: "hunter2"}))
             .failure()
@@ -46,8 +67,14 @@ fn a_misspelt_variable_of_a_template_does_not_fall_back_to_its_default() {
         format!("{{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {{name: a, labels: {labels}}}}}"),
     );
     mixin.write("a.yaml", config_map("a") + "data: {run: 'echo ${REGIONS}'}");
-    let cluster = |variables: Value| json!([{"name": "a", "template": "c.yaml", "variables": variables}]);
-    render(&mixin, json!({"clusters": cluster(json!({"REGOIN": "south"}))})).failure().says("`${REGION}`");
+    let cluster =
+        |variables: Value| json!([{"name": "a", "template": "c.yaml", "variables": variables}]);
+    render(
+        &mixin,
+        json!({"clusters": cluster(json!({"REGOIN": "south"}))}),
+    )
+    .failure()
+    .says("`${REGION}`");
     let shared = json!({"clusters": cluster(json!({})), "manifests": ["a.yaml"], "variables": {"REGION": "south"}});
     render(&mixin, shared).success().says("south");
 }
@@ -56,19 +83,36 @@ fn a_misspelt_variable_of_a_template_does_not_fall_back_to_its_default() {
 fn a_placeholder_never_becomes_a_secrets_value() {
     let site = Site::new();
     let step = "{manifests: [s.yaml], variables: {OTHER: a}}";
-    for fields in
-        ["stringData: {p: '${PW}'}", "stringData:\n  p: |\n    ${ PW }", "data: {p: '${PW}'}", "data: {p: JHtQV30=}"]
-    {
+    for fields in [
+        "stringData: {p: '${PW}'}",
+        "stringData:\n  p: |\n    ${ PW }",
+        "data: {p: '${PW}'}",
+        "data: {p: JHtQV30=}",
+    ] {
         site.mixin.write_bytes("s.yaml", secret(fields));
-        site.mixin.step("install", step).failure().says("s.yaml:1: the Secret `s`");
+        site.mixin
+            .step("install", step)
+            .failure()
+            .says("s.yaml:1: the Secret `s`");
     }
-    site.mixin.write("k/kustomization.yaml", "secretGenerator: [{name: s, literals: ['p=${PW}']}]");
-    site.mixin.step("install", "{kustomize: [k], variables: {OTHER: a}}").failure().says("give `PW`");
+    site.mixin.write(
+        "k/kustomization.yaml",
+        "secretGenerator: [{name: s, literals: ['p=${PW}']}]",
+    );
+    site.mixin
+        .step("install", "{kustomize: [k], variables: {OTHER: a}}")
+        .failure()
+        .says("give `PW`");
     assert!(site.get("secret/s").is_none());
     site.mixin.step("uninstall", step).success();
 
-    site.mixin.write("s.yaml", secret("stringData: {p: '${PW}', script: 'echo ${HOME}'}"));
-    site.mixin.step("install", "{manifests: [s.yaml], variables: {PW: '${X}'}}").success();
+    site.mixin.write(
+        "s.yaml",
+        secret("stringData: {p: '${PW}', script: 'echo ${HOME}'}"),
+    );
+    site.mixin
+        .step("install", "{manifests: [s.yaml], variables: {PW: '${X}'}}")
+        .success();
     assert_eq!(site.live("secret/s")["data"]["p"], "JHtYfQ==");
     site.mixin.step("install", "manifests: [s.yaml]").success();
 }
@@ -76,7 +120,10 @@ fn a_placeholder_never_becomes_a_secrets_value() {
 #[test]
 fn one_of_porters_templates_in_a_manifest_is_refused() {
     let mixin = Mixin::offline();
-    mixin.write("a.yaml", config_map("a") + "data: {a: 'x:${ bundle.parameters.tag }'}");
+    mixin.write(
+        "a.yaml",
+        config_map("a") + "data: {a: 'x:${ bundle.parameters.tag }'}",
+    );
     render(&mixin, json!({"manifests": ["a.yaml"]}))
         .failure()
         .says("a.yaml:1: `${ bundle.parameters.tag }` has no value");
@@ -87,9 +134,13 @@ fn generators_give_what_kustomize_gives_for_the_values_themselves() {
     let mixin = Mixin::offline();
     let lay_out = |folder: &str, value: &str| {
         let sources = format!("literals: ['a={value}'], envs: [b.env], files: [c.txt]");
-        let generators =
-            format!("configMapGenerator: [{{name: c, {sources}}}]\nsecretGenerator: [{{name: s, {sources}}}]");
-        mixin.write(&format!("{folder}/kustomization.yaml"), format!("resources: [pod.yaml]\n{generators}"));
+        let generators = format!(
+            "configMapGenerator: [{{name: c, {sources}}}]\nsecretGenerator: [{{name: s, {sources}}}]"
+        );
+        mixin.write(
+            &format!("{folder}/kustomization.yaml"),
+            format!("resources: [pod.yaml]\n{generators}"),
+        );
         mixin.write_bytes(&format!("{folder}/b.env"), format!("b={value}\n"));
         mixin.write_bytes(&format!("{folder}/c.txt"), format!("c: \"{value}\"\n"));
         let spec = "{containers: [{envFrom: [{configMapRef: {name: c}}, {secretRef: {name: s}}]}]}";
@@ -99,10 +150,24 @@ fn generators_give_what_kustomize_gives_for_the_values_themselves() {
         );
     };
     lay_out("open", "${V}");
-    for value in ["info", "", "1.10", "<é> & more", &"a".repeat(51), &"long".repeat(40)] {
+    for value in [
+        "info",
+        "",
+        "1.10",
+        "<é> & more",
+        &"a".repeat(51),
+        &"long".repeat(40),
+    ] {
         lay_out("filled", value);
-        let ours = items(render(&mixin, json!({"kustomize": ["open"], "variables": {"V": value}})));
-        assert_eq!(ours, items(render(&mixin, json!({"kustomize": ["filled"]}))), "{value}");
+        let ours = items(render(
+            &mixin,
+            json!({"kustomize": ["open"], "variables": {"V": value}}),
+        ));
+        assert_eq!(
+            ours,
+            items(render(&mixin, json!({"kustomize": ["filled"]}))),
+            "{value}"
+        );
     }
 }
 
@@ -112,8 +177,14 @@ fn quotes_decide_a_variables_type_in_bases_and_patches() {
     let head = "apiVersion: a.test/v1\nkind: App\nmetadata:\n  name:";
     mixin.write("shared/base/kustomization.yaml", "resources: [app.yaml]");
     let spec = "{tag: \"${TAG}\", quoted: ['${N}', \"${N}.${N}\", \"${ON}\"]}\nbare: ${N}\nblock: >-\n  ${N}\n";
-    mixin.write_bytes("shared/base/app.yaml", format!("{head} \"${{N}}\"\nspec: {spec}"));
-    mixin.write_bytes("prod/patch.yaml", format!("{head} ${{N}}\nfile: '${{N}}'\n"));
+    mixin.write_bytes(
+        "shared/base/app.yaml",
+        format!("{head} \"${{N}}\"\nspec: {spec}"),
+    );
+    mixin.write_bytes(
+        "prod/patch.yaml",
+        format!("{head} ${{N}}\nfile: '${{N}}'\n"),
+    );
     mixin.write(
         "prod/kustomization.yaml",
         r#"
@@ -136,5 +207,8 @@ fn quotes_decide_a_variables_type_in_bases_and_patches() {
     });
     assert_eq!(items(render(&mixin, step.clone())), [expected]);
     fs::remove_file(mixin.path("prod/patch.yaml")).unwrap();
-    render(&mixin, step).failure().says("prod/patch.yaml").never_says("kubernetes-mixin-");
+    render(&mixin, step)
+        .failure()
+        .says("prod/patch.yaml")
+        .never_says("kubernetes-mixin-");
 }

@@ -79,23 +79,47 @@ impl Kind {
     pub fn all(group: &str) -> Vec<Self> {
         let parse = |(kind, is_namespaced, fields): (&str, bool, &str)| {
             let (version, kind) = kind.rsplit_once('/').unwrap();
-            let pod = POD.replace("RESTART", if kind == "CronJob" { "restartPolicy: Never," } else { "" });
+            let pod = POD.replace(
+                "RESTART",
+                if kind == "CronJob" {
+                    "restartPolicy: Never,"
+                } else {
+                    ""
+                },
+            );
             let (version, fields) = (version.replace("GROUP", group), fields.replace("POD", &pod));
-            let text = format!("{{apiVersion: {version}, kind: {kind}, metadata: {{{METADATA}}}, {fields}}}");
-            Self { is_namespaced, parts: text.replace('\n', " ").split(['<', '>']).map(String::from).collect() }
+            let text = format!(
+                "{{apiVersion: {version}, kind: {kind}, metadata: {{{METADATA}}}, {fields}}}"
+            );
+            Self {
+                is_namespaced,
+                parts: text
+                    .replace('\n', " ")
+                    .split(['<', '>'])
+                    .map(String::from)
+                    .collect(),
+            }
         };
         KINDS.map(parse).into()
     }
 
     pub fn draw(&self, random: &mut fastrand::Rng) -> Choices {
-        Choices((0..self.parts.len() / 2).map(|_| random.usize(..60)).collect())
+        Choices(
+            (0..self.parts.len() / 2)
+                .map(|_| random.usize(..60))
+                .collect(),
+        )
     }
 
     pub fn manifest(&self, choices: &Choices, name: &str) -> Value {
         let mut text = String::new();
         for (index, part) in self.parts.iter().enumerate() {
             let options: Vec<&str> = part.split('|').collect();
-            text += if index % 2 == 0 { part } else { options[choices.0[index / 2] % options.len()] };
+            text += if index % 2 == 0 {
+                part
+            } else {
+                options[choices.0[index / 2] % options.len()]
+            };
         }
         let mut manifest = yaml(&text);
         manifest["metadata"]["name"] = name.into();

@@ -13,21 +13,38 @@ fn it_takes_over_from_client_side_apply_under_any_name() {
         let site = Site::new();
         let flag = format!("--field-manager={}", manager.unwrap_or("forgotten"));
         let first = config_map("a", "kept: a, dropped: b").to_string();
-        site.cluster.kubectl_with_stdin(&["apply", "-n", &site.namespace, &flag, "-f", "-"], first).success();
+        site.cluster
+            .kubectl_with_stdin(&["apply", "-n", &site.namespace, &flag, "-f", "-"], first)
+            .success();
         if manager.is_none() {
             site.patch("configmap/a", json!({"metadata": {"managedFields": [{}]}}));
         }
         upgrade(&site, "configmap/a", &[config_map("a", "kept: c")], MODE);
-        assert_eq!(site.live("configmap/a")["data"], json!({"kept": "c"}), "after {manager:?}");
+        assert_eq!(
+            site.live("configmap/a")["data"],
+            json!({"kept": "c"}),
+            "after {manager:?}"
+        );
     }
 }
 
 #[test]
 fn it_gets_past_a_default_that_the_objects_creator_owns() {
     let site = Site::new();
-    site.cluster.create(&changed(web("", "")[0].clone(), &format!("metadata: {{namespace: {}}}", site.namespace)));
-    upgrade(&site, "deployment/web", &web("strategy: {type: Recreate}", ""), MODE);
-    assert_eq!(site.live("deployment/web")["spec"]["strategy"], json!({"type": "Recreate"}));
+    site.cluster.create(&changed(
+        web("", "")[0].clone(),
+        &format!("metadata: {{namespace: {}}}", site.namespace),
+    ));
+    upgrade(
+        &site,
+        "deployment/web",
+        &web("strategy: {type: Recreate}", ""),
+        MODE,
+    );
+    assert_eq!(
+        site.live("deployment/web")["spec"]["strategy"],
+        json!({"type": "Recreate"})
+    );
 }
 
 #[test]
@@ -40,11 +57,20 @@ fn it_writes_nothing_for_what_the_server_leaves_out_or_admission_rewrites() {
             "uid": review["request"]["uid"], "allowed": true,
             "patchType": "JSONPatch", "patch": BASE64_STANDARD.encode(patch.to_string()),
         });
-        Response::json(&json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response}))
+        Response::json(
+            &json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response}),
+        )
     });
-    let hook = changed(site.webhook(&rewrite, "apps", &["deployments"]), "kind: MutatingWebhookConfiguration");
-    let objects = web("", "env: [], resources: {limits: {}}, tty: false, args: null");
-    site.run("install", &[hook, objects[0].clone()], MODE).success();
+    let hook = changed(
+        site.webhook(&rewrite, "apps", &["deployments"]),
+        "kind: MutatingWebhookConfiguration",
+    );
+    let objects = web(
+        "",
+        "env: [], resources: {limits: {}}, tty: false, args: null",
+    );
+    site.run("install", &[hook, objects[0].clone()], MODE)
+        .success();
     upgrade(&site, "deployment/web", &objects, MODE);
     assert_eq!(super::container(&site)["image"], "mirror/a");
 }
@@ -52,11 +78,18 @@ fn it_writes_nothing_for_what_the_server_leaves_out_or_admission_rewrites() {
 #[test]
 fn it_comes_to_own_a_value_that_was_there_already() {
     let site = Site::new();
-    site.run("install", &[config_map("a", "a: a")], MODE).success();
+    site.run("install", &[config_map("a", "a: a")], MODE)
+        .success();
     site.patch("configmap/a", json!({"data": {"b": "b"}}));
-    site.run("upgrade", &[config_map("a", "a: a, b: b")], MODE).success();
+    site.run("upgrade", &[config_map("a", "a: a, b: b")], MODE)
+        .success();
     let entries = site.live("configmap/a")["metadata"]["managedFields"].clone();
-    let own = entries.as_array().unwrap().iter().find(|entry| entry["manager"] == "kubectl").unwrap();
+    let own = entries
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|entry| entry["manager"] == "kubectl")
+        .unwrap();
     assert_eq!(own["fieldsV1"]["f:data"], json!({"f:a": {}, "f:b": {}}));
 }
 
@@ -71,7 +104,10 @@ fn nulls_in_a_clusters_template_are_dropped() {
     );
     clusters["spec"]["versions"][0]["name"] = "v1beta2".into();
     let mixin = Mixin::on(&cluster);
-    mixin.write("crds.json", format!("{clusters}\n{}", widgets.crd_with("Namespaced", typed)));
+    mixin.write(
+        "crds.json",
+        format!("{clusters}\n{}", widgets.crd_with("Namespaced", typed)),
+    );
     mixin.step("install", "manifests: [crds.json]").success();
     let template = format!(
         "
@@ -95,7 +131,10 @@ fn nulls_in_a_clusters_template_are_dropped() {
     mixin.write("template.yaml", template);
     let step = "{clusters: [{name: a, namespace: team, template: template.yaml}], wait: false}";
     mixin.step("install", step).success();
-    assert_eq!(cluster.get(&widgets.named("a"), "team").unwrap()["spec"], json!({"region": "north"}));
+    assert_eq!(
+        cluster.get(&widgets.named("a"), "team").unwrap()["spec"],
+        json!({"region": "north"})
+    );
     let mark = cluster.mark();
     mixin.step("upgrade", step).success();
     assert_eq!(mark.writes(), []);

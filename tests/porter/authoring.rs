@@ -12,10 +12,20 @@ use crate::support::{Response, Server, peer, project_path, yaml};
 
 #[track_caller]
 fn assert_has_this_mixin(porter: &Porter) {
-    let listed = porter.run(&["mixins", "list", "-o", "json"]).success().json();
-    let [only] = listed.as_array().unwrap().as_slice() else { panic!("{listed}") };
-    assert_eq!((&only["name"], &only["version"]), (&json!("kubernetes"), &json!(VERSION)));
-    let runtime = porter.home().join("mixins/kubernetes/runtimes/kubernetes-runtime");
+    let listed = porter
+        .run(&["mixins", "list", "-o", "json"])
+        .success()
+        .json();
+    let [only] = listed.as_array().unwrap().as_slice() else {
+        panic!("{listed}")
+    };
+    assert_eq!(
+        (&only["name"], &only["version"]),
+        (&json!("kubernetes"), &json!(VERSION))
+    );
+    let runtime = porter
+        .home()
+        .join("mixins/kubernetes/runtimes/kubernetes-runtime");
     assert!(fs::read(runtime).unwrap() == fs::read(MIXIN).unwrap());
 }
 
@@ -23,16 +33,27 @@ fn assert_has_this_mixin(porter: &Porter) {
 fn porter_installs_a_release_by_its_url_and_by_its_feed() {
     with_porter(|porter| {
         let release = TempDir::new().unwrap();
-        fs::copy(MIXIN, write(release.path(), &format!("{VERSION}/kubernetes-linux-amd64"), "")).unwrap();
+        fs::copy(
+            MIXIN,
+            write(
+                release.path(),
+                &format!("{VERSION}/kubernetes-linux-amd64"),
+                "",
+            ),
+        )
+        .unwrap();
         let folder = release.path().to_owned();
         let host = Server::http(move |request| {
-            fs::read(folder.join(&request.path()[1..])).map_or_else(|_| Response::not_found(), Response::ok)
+            fs::read(folder.join(&request.path()[1..]))
+                .map_or_else(|_| Response::not_found(), Response::ok)
         });
         let (url, feed) = (host.url(), format!("{}/atom.xml", host.url()));
         index(release.path(), &url).success();
         for origin in [["--url", &url], ["--feed-url", &feed]] {
             for version in [&["--version", VERSION][..], &[]] {
-                porter.run(&[&["mixin", "install", "kubernetes"], &origin[..], version].concat()).success();
+                porter
+                    .run(&[&["mixin", "install", "kubernetes"], &origin[..], version].concat())
+                    .success();
                 assert_has_this_mixin(&porter);
                 porter.run(&["mixin", "uninstall", "kubernetes"]).success();
             }
@@ -42,13 +63,16 @@ fn porter_installs_a_release_by_its_url_and_by_its_feed() {
 
 #[test]
 fn self_install_takes_the_go_mixins_place() {
-    let Some(go_mixin) = peer("go-mixin") else { return };
+    let Some(go_mixin) = peer("go-mixin") else {
+        return;
+    };
     with_porter(|porter| {
         porter.add_mixin("kubernetes", &go_mixin);
         let porter = porter.with_mixin();
         assert_has_this_mixin(&porter);
         assert!(
-            fs::read(porter.home().join("backups/kubernetes-1/kubernetes")).unwrap() == fs::read(go_mixin).unwrap()
+            fs::read(porter.home().join("backups/kubernetes-1/kubernetes")).unwrap()
+                == fs::read(go_mixin).unwrap()
         );
     });
 }
@@ -56,31 +80,49 @@ fn self_install_takes_the_go_mixins_place() {
 fn examples() -> Vec<String> {
     let folders = fs::read_dir(project_path("examples")).unwrap().flatten();
     let bundles = folders.filter(|folder| folder.path().join("porter.yaml").exists());
-    bundles.map(|folder| folder.file_name().into_string().unwrap()).collect()
+    bundles
+        .map(|folder| folder.file_name().into_string().unwrap())
+        .collect()
 }
 
 #[test]
 fn the_merged_schema_accepts_the_examples_and_refuses_mistakes() {
-    let Some(exec) = peer("exec-mixin") else { return };
+    let Some(exec) = peer("exec-mixin") else {
+        return;
+    };
     with_porter(|porter| {
         porter.add_mixin("exec", &exec);
         // Porter's schema for parameters and outputs links to a copy of JSON Schema's own.
         let schema = porter.with_mixin().run(&["schema"]).success().stdout;
-        let schema =
-            schema.replace("https://porter.sh/schema/json-schema.json", "http://json-schema.org/draft-07/schema#");
+        let schema = schema.replace(
+            "https://porter.sh/schema/json-schema.json",
+            "http://json-schema.org/draft-07/schema#",
+        );
         let validator = jsonschema::validator_for(&serde_json::from_str(&schema).unwrap()).unwrap();
-        let example =
-            |name: &str| yaml(&fs::read_to_string(project_path(&format!("examples/{name}/porter.yaml"))).unwrap());
+        let example = |name: &str| {
+            yaml(
+                &fs::read_to_string(project_path(&format!("examples/{name}/porter.yaml"))).unwrap(),
+            )
+        };
         for name in examples() {
-            let errors: Vec<String> = validator.iter_errors(&example(&name)).map(|error| error.to_string()).collect();
+            let errors: Vec<String> = validator
+                .iter_errors(&example(&name))
+                .map(|error| error.to_string())
+                .collect();
             assert!(errors.is_empty(), "{name}: {errors:#?}");
         }
         for (place, mistake) in [
-            ("/mixins/0/kubernetes", json!({"dynamicDownload": {"versionMatch": "major"}})),
+            (
+                "/mixins/0/kubernetes",
+                json!({"dynamicDownload": {"versionMatch": "major"}}),
+            ),
             ("/install/0/kubernetes", json!({"manifest": ["a.yaml"]})),
             ("/upgrade/0/kubernetes", json!({"wait": "perhaps"})),
             ("/dry-run/0/kubernetes", json!({"waitFor": "done"})),
-            ("/uninstall/0/kubernetes", json!({"ifUnreachable": "ignore"})),
+            (
+                "/uninstall/0/kubernetes",
+                json!({"ifUnreachable": "ignore"}),
+            ),
         ] {
             let mut bundle = example("shop");
             *bundle.pointer_mut(place).unwrap() = mistake;
@@ -91,14 +133,19 @@ fn the_merged_schema_accepts_the_examples_and_refuses_mistakes() {
 
 #[test]
 fn the_examples_have_nothing_for_lint_to_find() {
-    let Some(exec) = peer("exec-mixin") else { return };
+    let Some(exec) = peer("exec-mixin") else {
+        return;
+    };
     with_porter(|porter| {
         porter.add_mixin("exec", &exec);
         let porter = porter.with_mixin();
         for name in examples() {
             porter.copy_example(&name);
             let findings = porter.run(&["lint", "-o", "json"]).success();
-            assert!(["", "[]", "null"].contains(&findings.stdout.trim()), "{name}: {findings}");
+            assert!(
+                ["", "[]", "null"].contains(&findings.stdout.trim()),
+                "{name}: {findings}"
+            );
         }
     });
 }
@@ -122,12 +169,28 @@ fn porter_shows_errors_and_warnings_and_only_errors_stop_a_build() {
         };
         bundle("dryrun: true");
         let findings = porter.run(&["lint", "-o", "json"]).success().json();
-        let brief =
-            |found: &Value| json!([found["Level"], found["Location"]["Action"], found["Location"]["StepNumber"]]);
+        let brief = |found: &Value| {
+            json!([
+                found["Level"],
+                found["Location"]["Action"],
+                found["Location"]["StepNumber"]
+            ])
+        };
         let found: Value = findings.as_array().unwrap().iter().map(brief).collect();
-        assert_eq!(found, json!([[2, "install", 1], [0, "upgrade", 2]]), "{findings}");
-        porter.run(&["lint"]).says("warning(kubernetes-201)").says("error(kubernetes-200)").says("`dryRun`");
-        porter.run(&["build", "--force"]).failure().says("lint errors");
+        assert_eq!(
+            found,
+            json!([[2, "install", 1], [0, "upgrade", 2]]),
+            "{findings}"
+        );
+        porter
+            .run(&["lint"])
+            .says("warning(kubernetes-201)")
+            .says("error(kubernetes-200)")
+            .says("`dryRun`");
+        porter
+            .run(&["build", "--force"])
+            .failure()
+            .says("lint errors");
 
         bundle("dryRun: true");
         assert!(porter.generate().contains("ENV KUBERNETES_MIXIN_CONFIG="));
@@ -145,7 +208,11 @@ fn a_bad_configuration_stops_a_build_that_skips_lint() {
             install: [{kubernetes: {manifests: [app.yaml]}}]
             uninstall: [{kubernetes: {manifests: [app.yaml]}}]",
         );
-        porter.run(&["build", "--force", "--no-lint"]).failure().says("clientVersion").says("quot");
+        porter
+            .run(&["build", "--force", "--no-lint"])
+            .failure()
+            .says("clientVersion")
+            .says("quot");
         assert!(!porter.sandbox.path(".cnab/Dockerfile").exists());
     });
 }

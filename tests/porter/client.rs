@@ -15,7 +15,9 @@ pub struct Porter {
 
 /// Calls `test` in a private network, with a Porter that has no mixin yet.
 pub fn with_porter(test: impl FnOnce(Porter)) {
-    let Some(program) = peer("porter") else { return };
+    let Some(program) = peer("porter") else {
+        return;
+    };
     in_private_network(|| test(Porter::new(&program)));
 }
 
@@ -31,7 +33,10 @@ impl Porter {
             .env("PORTER_TELEMETRY_ENABLED", "false")
             .env("PORTER_PLUGIN_START_TIMEOUT", "120s")
             .env("DOCKER_HOST", format!("tcp://{}", no_docker.address()));
-        Self { sandbox, _no_docker: no_docker }
+        Self {
+            sandbox,
+            _no_docker: no_docker,
+        }
     }
 
     pub fn home(&self) -> PathBuf {
@@ -63,19 +68,28 @@ impl Porter {
     }
 
     pub fn copy_example(&self, name: &str) {
-        copy_folder(&project_path("examples").join(name), &self.sandbox.path(""), "--archive");
+        copy_folder(
+            &project_path("examples").join(name),
+            &self.sandbox.path(""),
+            "--archive",
+        );
     }
 
     /// Writes a `porter.yaml` with these mixins and actions.
     pub fn write_bundle(&self, body: &str) {
         let head = "schemaVersion: 1.0.1\nname: test\nversion: 0.1.0\nregistry: localhost:5000\n";
-        self.sandbox.write("porter.yaml", format!("{head}{}", crate::support::dedent(body)));
+        self.sandbox.write(
+            "porter.yaml",
+            format!("{head}{}", crate::support::dedent(body)),
+        );
     }
 
     /// `porter build` as far as it goes with no Docker. Returns the Dockerfile.
     #[track_caller]
     pub fn generate(&self) -> String {
-        self.run(&["build", "--force"]).failure().says("unable to build bundle image");
+        self.run(&["build", "--force"])
+            .failure()
+            .says("unable to build bundle image");
         fs::read_to_string(self.sandbox.path(".cnab/Dockerfile")).unwrap()
     }
 }
@@ -83,5 +97,13 @@ impl Porter {
 /// `how` is an option of `cp`.
 pub fn copy_folder(from: &Path, to: &Path, how: &str) {
     let mut command = std::process::Command::new("cp");
-    Running::start(command.args(["--recursive", how]).arg(from.join(".")).arg(to), "").wait().success();
+    Running::start(
+        command
+            .args(["--recursive", how])
+            .arg(from.join("."))
+            .arg(to),
+        "",
+    )
+    .wait()
+    .success();
 }

@@ -18,14 +18,25 @@ const AWS_CREDENTIALS: &str = "c2VjcmV0";
 fn a_vendored_bundle_needs_nothing_but_its_cluster() {
     with_storage(|porter| {
         let (cluster, mirror) = (Arc::new(Cluster::start()), mirror());
-        cluster.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "clusters"}}));
-        let controllers = StandIn::start(&cluster, Contract::V1Beta2, "clusters", &Cluster::shared().kubeconfig());
+        cluster.create(
+            &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "clusters"}}),
+        );
+        let controllers = StandIn::start(
+            &cluster,
+            Contract::V1Beta2,
+            "clusters",
+            &Cluster::shared().kubeconfig(),
+        );
         Contract::V1Beta2.write_repository(&porter.sandbox);
-        porter.sandbox.write("repository/app.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}");
+        porter.sandbox.write(
+            "repository/app.yaml",
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}",
+        );
         let published = porter.sandbox.folder("home").join("published");
         fs::rename(porter.sandbox.path("repository"), &published).unwrap();
         let host = Server::http(move |request| {
-            fs::read(published.join(&request.path()[1..])).map_or_else(|_| Response::not_found(), Response::ok)
+            fs::read(published.join(&request.path()[1..]))
+                .map_or_else(|_| Response::not_found(), Response::ok)
         });
         let step = json!([{"kubernetes": {
             "description": "Everything", "namespace": "clusters", "repository": "vendor/", "certManager": "external",
@@ -58,20 +69,39 @@ fn a_vendored_bundle_needs_nothing_but_its_cluster() {
             upgrade: {step}
             uninstall: {step}"
         ));
-        porter.mixin(&["vendor", "-f", "porter.yaml", "--to", "vendor/"]).success();
+        porter
+            .mixin(&["vendor", "-f", "porter.yaml", "--to", "vendor/"])
+            .success();
         let image = Image::build(&porter, &mirror);
         let requests = || (host.paths(), mirror.paths());
         let while_building = requests();
 
-        let bundle = Installation::new(porter, image, json!({"kubeconfig": {"path": cluster.kubeconfig()}}));
-        bundle.act("install", &[]).success().says("Using kubectl v1.34.3").never_says("warning");
+        let bundle = Installation::new(
+            porter,
+            image,
+            json!({"kubeconfig": {"path": cluster.kubeconfig()}}),
+        );
+        bundle
+            .act("install", &[])
+            .success()
+            .says("Using kubectl v1.34.3")
+            .never_says("warning");
         assert!(cluster.get("configmap/app", "clusters").is_some());
-        bundle.act("dry-run", &["workers=2"]).success().says("spec.replicas: 1 -> 2");
+        bundle
+            .act("dry-run", &["workers=2"])
+            .success()
+            .says("spec.replicas: 1 -> 2");
         assert_eq!(controllers.machines("prod").len(), 2);
         bundle.act("upgrade", &["workers=2"]).success();
         assert_eq!(controllers.machines("prod").len(), 3);
         bundle.act("uninstall", &[]).success();
-        assert_eq!((controllers.destroyed().len(), cluster.get("configmap/app", "clusters")), (3, None));
+        assert_eq!(
+            (
+                controllers.destroyed().len(),
+                cluster.get("configmap/app", "clusters")
+            ),
+            (3, None)
+        );
         assert_eq!(requests(), while_building);
     });
 }
@@ -82,20 +112,39 @@ fn the_management_cluster_example_runs_with_the_real_providers() {
     with_storage(|porter| {
         let (it, mirror) = (Management::with(repository(&data)), mirror());
         porter.copy_example("management-cluster");
-        super::client::copy_folder(&it.repository.path(""), &porter.sandbox.path("vendor"), "--dereference");
+        super::client::copy_folder(
+            &it.repository.path(""),
+            &porter.sandbox.path("vendor"),
+            "--dereference",
+        );
         let image = Image::build(&porter, &mirror);
         let credentials = json!({"kubeconfig": {"path": it.cluster.kubeconfig()}, "aws": {"value": AWS_CREDENTIALS}});
         let bundle = Installation::new(porter, image, credentials);
-        let core = || it.inventory().into_iter().find(|line| line.starts_with("cluster-api "));
+        let core = || {
+            it.inventory()
+                .into_iter()
+                .find(|line| line.starts_with("cluster-api "))
+        };
 
-        bundle.act("install", &["repository=vendor"]).success().never_says(AWS_CREDENTIALS);
+        bundle
+            .act("install", &["repository=vendor"])
+            .success()
+            .never_says(AWS_CREDENTIALS);
         assert_eq!(core().unwrap(), "cluster-api v1.13.2 capi-system");
         let report: Value = serde_json::from_str(&bundle.output("providers")).unwrap();
-        assert!(report.to_string().contains("infrastructure-aws"), "{report}");
+        assert!(
+            report.to_string().contains("infrastructure-aws"),
+            "{report}"
+        );
 
         let newer = ["repository=vendor", "cluster-api-version=v1.14.0"];
-        it.without_writes(|| bundle.act("dry-run", &newer)).success().says("an upgrade from v1.13.2");
-        bundle.act("upgrade", &newer).success().never_says(AWS_CREDENTIALS);
+        it.without_writes(|| bundle.act("dry-run", &newer))
+            .success()
+            .says("an upgrade from v1.13.2");
+        bundle
+            .act("upgrade", &newer)
+            .success()
+            .never_says(AWS_CREDENTIALS);
         assert_eq!(core().unwrap(), "cluster-api v1.14.0 capi-system");
         it.without_writes(|| bundle.act("status", &newer)).success();
 
@@ -109,42 +158,87 @@ const WITH_STAND_INS: [(&str, &str); 6] = [
     ("cluster-api:v1.13.2", "cluster-api:v1.0.0"),
     ("bootstrap-kubeadm:v1.13.2", "bootstrap-none"),
     ("control-plane-kubeadm:v1.13.2", "control-plane-none"),
-    ("infrastructure-aws:v2.11.1", "infrastructure-stand-in:v1.0.0"),
-    ("\n      providers:", "\n      repository: repository\n      providers:"),
+    (
+        "infrastructure-aws:v2.11.1",
+        "infrastructure-stand-in:v1.0.0",
+    ),
+    (
+        "\n      providers:",
+        "\n      repository: repository\n      providers:",
+    ),
     ("required:\n  - docker", ""),
 ];
 
 #[test]
 fn the_pivot_example_creates_a_cluster_that_manages_itself_and_deletes_it() {
-    let Some(exec) = peer("exec-mixin") else { return };
+    let Some(exec) = peer("exec-mixin") else {
+        return;
+    };
     with_storage(|porter| {
-        let (bootstrap, workload, mirror) = (Arc::new(Cluster::start()), Management::start(), mirror());
-        let [old, new] = [&bootstrap, &workload.cluster]
-            .map(|cluster| StandIn::start(cluster, Contract::V1Beta2, "clusters", &workload.cluster.kubeconfig()));
+        let (bootstrap, workload, mirror) =
+            (Arc::new(Cluster::start()), Management::start(), mirror());
+        let [old, new] = [&bootstrap, &workload.cluster].map(|cluster| {
+            StandIn::start(
+                cluster,
+                Contract::V1Beta2,
+                "clusters",
+                &workload.cluster.kubeconfig(),
+            )
+        });
         porter.add_mixin("exec", &exec);
         porter.copy_example("pivot");
         for file in ["porter.yaml", "bootstrap-providers.yaml"] {
             let text = fs::read_to_string(porter.sandbox.path(file)).unwrap();
-            porter.sandbox.write(file, WITH_STAND_INS.iter().fold(text, |text, (old, new)| text.replace(old, new)));
+            porter.sandbox.write(
+                file,
+                WITH_STAND_INS
+                    .iter()
+                    .fold(text, |text, (old, new)| text.replace(old, new)),
+            );
         }
         Contract::V1Beta2.write_repository(&porter.sandbox);
-        porter.sandbox.write("network.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: network}}");
+        porter.sandbox.write(
+            "network.yaml",
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: network}}",
+        );
         let mut image = Image::build(&porter, &mirror);
         image.environment.insert("REGION".into(), "north".into());
         let credentials = json!({"kubeconfig": {"path": bootstrap.kubeconfig()}, "aws": {"value": AWS_CREDENTIALS}});
         let bundle = Installation::new(porter, image, credentials);
-        let sized = |workers| ["network-plugin=network.yaml", "control-plane-machines=1", workers];
+        let sized = |workers| {
+            [
+                "network-plugin=network.yaml",
+                "control-plane-machines=1",
+                workers,
+            ]
+        };
 
         let cluster = workload.cluster.clone();
         std::thread::spawn(move || {
-            eventually("the application has its Service", || cluster.get("service/web", "default").is_some());
-            cluster.set_status("service/web", "default", json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}));
+            eventually("the application has its Service", || {
+                cluster.get("service/web", "default").is_some()
+            });
+            cluster.set_status(
+                "service/web",
+                "default",
+                json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}),
+            );
         });
         bundle.act("install", &sized("workers=1")).success();
-        assert!(bootstrap.get("cluster/prod", "clusters").is_none() && workload.has("cluster/prod", "clusters"));
-        assert!(bundle.output("kubeconfig").contains(&workload.cluster.url()));
+        assert!(
+            bootstrap.get("cluster/prod", "clusters").is_none()
+                && workload.has("cluster/prod", "clusters")
+        );
+        assert!(
+            bundle
+                .output("kubeconfig")
+                .contains(&workload.cluster.url())
+        );
 
-        workload.without_writes(|| bundle.act("dry-run", &sized("workers=2"))).success().says("spec.replicas: 1 -> 2");
+        workload
+            .without_writes(|| bundle.act("dry-run", &sized("workers=2")))
+            .success()
+            .says("spec.replicas: 1 -> 2");
         bundle.act("upgrade", &sized("workers=2")).success();
         assert_eq!(new.machines("prod").len(), 3);
 

@@ -7,7 +7,14 @@ use serde_json::{Map, Value};
 use super::client::{MIXIN, copy_folder};
 use crate::support::{Cluster, Mixin, peer, project_path};
 
-const KINDS: [&str; 6] = ["secret", "configmap", "serviceaccount", "deployment", "service", "widgets.swap.example.com"];
+const KINDS: [&str; 6] = [
+    "secret",
+    "configmap",
+    "serviceaccount",
+    "deployment",
+    "service",
+    "widgets.swap.example.com",
+];
 const WIDGETS: &str = "
     apiVersion: apiextensions.k8s.io/v1
     kind: CustomResourceDefinition
@@ -24,14 +31,22 @@ fn objects(cluster: &Cluster, namespace: &str) -> Value {
     let mut all = Map::new();
     for kind in KINDS {
         for object in cluster.list(kind, namespace) {
-            let mut object: Value = serde_json::from_str(&object.to_string().replace(namespace, "NAMESPACE")).unwrap();
+            let mut object: Value =
+                serde_json::from_str(&object.to_string().replace(namespace, "NAMESPACE")).unwrap();
             let metadata = object["metadata"].as_object_mut().unwrap();
-            metadata.retain(|key, _| !["uid", "resourceVersion", "creationTimestamp"].contains(&key.as_str()));
+            metadata.retain(|key, _| {
+                !["uid", "resourceVersion", "creationTimestamp"].contains(&key.as_str())
+            });
             if let Some(Value::Array(managers)) = metadata.get_mut("managedFields") {
-                managers.iter_mut().for_each(|manager| manager["time"] = Value::Null);
+                managers
+                    .iter_mut()
+                    .for_each(|manager| manager["time"] = Value::Null);
                 managers.sort_by_key(|manager| manager["manager"].to_string());
             }
-            all.insert(format!("{kind} {}", metadata["name"].as_str().unwrap()), object);
+            all.insert(
+                format!("{kind} {}", metadata["name"].as_str().unwrap()),
+                object,
+            );
         }
     }
     all.into()
@@ -40,20 +55,35 @@ fn objects(cluster: &Cluster, namespace: &str) -> Value {
 /// Runs the steps with the Go mixin alone, then taking turns from either side. Each must leave the same objects.
 fn assert_interchangeable(steps: &[(&str, &str)]) {
     static DEFINED: Once = Once::new();
-    let (Some(go), this) = (peer("go-mixin"), std::path::Path::new(MIXIN)) else { return };
+    let (Some(go), this) = (peer("go-mixin"), std::path::Path::new(MIXIN)) else {
+        return;
+    };
     let cluster = Cluster::shared();
     DEFINED.call_once(|| {
         cluster.apply(WIDGETS);
-        cluster.kubectl(&["wait", "--for=condition=Established", "--timeout=5m", "crd/widgets.swap.example.com"]);
+        cluster.kubectl(&[
+            "wait",
+            "--for=condition=Established",
+            "--timeout=5m",
+            "crd/widgets.swap.example.com",
+        ]);
     });
     let history = |programs: [&std::path::Path; 2]| {
-        let (namespace, mut sandbox) =
-            (cluster.namespace(), Mixin::on(cluster).env("PORTER_TELEMETRY_ENABLED", "false"));
-        copy_folder(&project_path("testdata/go-mixin"), &sandbox.path(""), "--archive");
+        let (namespace, mut sandbox) = (
+            cluster.namespace(),
+            Mixin::on(cluster).env("PORTER_TELEMETRY_ENABLED", "false"),
+        );
+        copy_folder(
+            &project_path("testdata/go-mixin"),
+            &sandbox.path(""),
+            "--archive",
+        );
         let mut states = Vec::new();
         for ((action, fields), program) in steps.iter().zip(programs.iter().cycle()) {
             sandbox = sandbox.program(program);
-            sandbox.step(action, format!("{{namespace: {namespace}, {fields}}}")).success();
+            sandbox
+                .step(action, format!("{{namespace: {namespace}, {fields}}}"))
+                .success();
             states.push(objects(cluster, &namespace));
         }
         states
@@ -87,22 +117,43 @@ fn either_mixin_carries_on_where_the_other_left_off() {
 fn both_mixins_select_and_prune_the_same_objects() {
     assert_interchangeable(&[
         ("install", "manifests: [first]"),
-        ("upgrade", "manifests: [second], selector: app=web, prune: true"),
-        ("uninstall", "manifests: [first], selector: 'app notin (web)', force: true"),
+        (
+            "upgrade",
+            "manifests: [second], selector: app=web, prune: true",
+        ),
+        (
+            "uninstall",
+            "manifests: [first], selector: 'app notin (web)', force: true",
+        ),
     ]);
 }
 
 #[test]
 fn both_mixins_record_the_same_command() {
     assert_interchangeable(&[
-        ("install", "manifests: [first/], record: true, context: test"),
-        ("upgrade", "manifests: [second/objects.yaml], record: true, selector: app=web, wait: false"),
-        ("upgrade", "manifests: [second], record: true, force: true, timeout: 300, validate: false"),
-        ("upgrade", "manifests: [./second], record: true, selector: app=web, prune: true, gracePeriod: 5"),
+        (
+            "install",
+            "manifests: [first/], record: true, context: test",
+        ),
+        (
+            "upgrade",
+            "manifests: [second/objects.yaml], record: true, selector: app=web, wait: false",
+        ),
+        (
+            "upgrade",
+            "manifests: [second], record: true, force: true, timeout: 300, validate: false",
+        ),
+        (
+            "upgrade",
+            "manifests: [./second], record: true, selector: app=web, prune: true, gracePeriod: 5",
+        ),
     ]);
 }
 
 #[test]
 fn both_mixins_keep_a_recorded_command_up_to_date() {
-    assert_interchangeable(&[("install", "manifests: [first], record: true"), ("upgrade", "manifests: [second]")]);
+    assert_interchangeable(&[
+        ("install", "manifests: [first], record: true"),
+        ("upgrade", "manifests: [second]"),
+    ]);
 }

@@ -30,34 +30,70 @@ impl Image {
     /// Carries out this mixin's lines of the Dockerfile that Porter generates, with `mirror` as the build secret.
     pub fn build(porter: &Porter, mirror: &Server) -> Self {
         let dockerfile = porter.generate().replace("\\\n", "");
-        let mut image = Self { root: TempDir::new().unwrap(), environment: BTreeMap::new() };
+        let mut image = Self {
+            root: TempDir::new().unwrap(),
+            environment: BTreeMap::new(),
+        };
         let root = image.root.path();
         for folder in ["cnab/app", "usr-local", "tmp", "home/nonroot"] {
             fs::create_dir_all(root.join(folder)).unwrap();
         }
-        write(root, "/etc/passwd", "nonroot:x:65532:0::/home/nonroot:/bin/sh\n");
+        write(
+            root,
+            "/etc/passwd",
+            "nonroot:x:65532:0::/home/nonroot:/bin/sh\n",
+        );
         write(root, "/etc/ssl/certs/ca-certificates.crt", authority_pem());
 
-        let script = dockerfile.lines().find_map(|line| Some(&line[line.find("set -eu; mirror=")?..])).unwrap();
+        let script = dockerfile
+            .lines()
+            .find_map(|line| Some(&line[line.find("set -eu; mirror=")?..]))
+            .unwrap();
         let secret = write(root, "/run/secrets/KUBERNETES_MIXIN_MIRROR", mirror.url());
         enter(root, 0, &BTreeMap::new(), &["sh", "-c", script]).success();
         fs::remove_file(secret).unwrap();
 
         copy_folder(&porter.sandbox.path(""), &root.join("cnab/app"), "--link");
-        copy_folder(&porter.sandbox.path(".cnab"), &root.join("cnab"), "--remove-destination");
-        let config = dockerfile.lines().find_map(|line| line.strip_prefix("ENV KUBERNETES_MIXIN_CONFIG=")).unwrap();
-        image.environment.insert("KUBERNETES_MIXIN_CONFIG".into(), config.trim_matches('\'').into());
-        image.environment.insert("KUBERNETES_MIXIN_MIRROR".into(), mirror.url());
+        copy_folder(
+            &porter.sandbox.path(".cnab"),
+            &root.join("cnab"),
+            "--remove-destination",
+        );
+        let config = dockerfile
+            .lines()
+            .find_map(|line| line.strip_prefix("ENV KUBERNETES_MIXIN_CONFIG="))
+            .unwrap();
+        image.environment.insert(
+            "KUBERNETES_MIXIN_CONFIG".into(),
+            config.trim_matches('\'').into(),
+        );
+        image
+            .environment
+            .insert("KUBERNETES_MIXIN_MIRROR".into(), mirror.url());
         image
     }
 
     /// Runs the image's command, which is `porter run`, in a new container as uid 65532.
-    pub fn run(&self, environment: &BTreeMap<String, String>, files: &BTreeMap<String, String>) -> Container {
+    pub fn run(
+        &self,
+        environment: &BTreeMap<String, String>,
+        files: &BTreeMap<String, String>,
+    ) -> Container {
         let root = TempDir::new().unwrap();
         copy_folder(self.root.path(), root.path(), "--link");
-        files.iter().for_each(|(path, content)| drop(write(root.path(), path, content)));
-        let environment = self.environment.clone().into_iter().chain(environment.clone()).collect();
-        Container { outcome: enter(root.path(), 65532, &environment, &["/cnab/app/run"]), root }
+        files
+            .iter()
+            .for_each(|(path, content)| drop(write(root.path(), path, content)));
+        let environment = self
+            .environment
+            .clone()
+            .into_iter()
+            .chain(environment.clone())
+            .collect();
+        Container {
+            outcome: enter(root.path(), 65532, &environment, &["/cnab/app/run"]),
+            root,
+        }
     }
 }
 
@@ -81,9 +117,22 @@ pub fn write(root: &Path, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
     path
 }
 
-fn enter(root: &Path, user: u32, environment: &BTreeMap<String, String>, program: &[&str]) -> Outcome {
+fn enter(
+    root: &Path,
+    user: u32,
+    environment: &BTreeMap<String, String>,
+    program: &[&str],
+) -> Outcome {
     let mut command = Command::new("unshare");
-    command.args(["--mount", "sh", "-c", ENTER, "sh"]).arg(root).arg(user.to_string()).args(program);
-    command.env_clear().env("PATH", "/usr/local/bin:/usr/bin:/bin").env("HOME", "/home/nonroot").envs(environment);
+    command
+        .args(["--mount", "sh", "-c", ENTER, "sh"])
+        .arg(root)
+        .arg(user.to_string())
+        .args(program);
+    command
+        .env_clear()
+        .env("PATH", "/usr/local/bin:/usr/bin:/bin")
+        .env("HOME", "/home/nonroot")
+        .envs(environment);
     Running::start(&mut command, "").wait_at_most(std::time::Duration::from_secs(900))
 }

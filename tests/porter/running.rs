@@ -16,18 +16,31 @@ const DOWNLOADED: &str = "Using kubectl v1.34.3 for server v1.34.3: downloaded f
 
 /// A mirror with the real kubectl 1.31.4 and 1.34.3.
 pub fn mirror() -> Server {
-    let add =
-        |all: Releases, version: &&str| all.with_sha256(&binary_path(&format!("v{version}")), real_kubectl(version));
-    ["1.31.4", "1.34.3"].iter().fold(Releases::default(), add).announcing("stable-1.34", "v1.34.3").serve()
+    let add = |all: Releases, version: &&str| {
+        all.with_sha256(&binary_path(&format!("v{version}")), real_kubectl(version))
+    };
+    ["1.31.4", "1.34.3"]
+        .iter()
+        .fold(Releases::default(), add)
+        .announcing("stable-1.34", "v1.34.3")
+        .serve()
 }
 
 fn texts(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
-    pairs.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect()
+    pairs
+        .iter()
+        .map(|(name, value)| ((*name).to_owned(), (*value).to_owned()))
+        .collect()
 }
 
 #[track_caller]
 fn field(cluster: &Cluster, object: &str, namespace: &str, pointer: &str) -> Value {
-    cluster.get(object, namespace).unwrap_or_else(|| panic!("there is no {object}")).pointer(pointer).unwrap().clone()
+    cluster
+        .get(object, namespace)
+        .unwrap_or_else(|| panic!("there is no {object}"))
+        .pointer(pointer)
+        .unwrap()
+        .clone()
 }
 
 #[test]
@@ -36,25 +49,52 @@ fn porter_run_hands_an_output_to_a_later_step() {
         let (porter, cluster, mirror) = (porter.with_mixin(), Cluster::shared(), mirror());
         porter.copy_example("shop");
         let image = Image::build(&porter, &mirror);
-        let files = texts(&[("/home/nonroot/.kube/config", &fs::read_to_string(cluster.kubeconfig()).unwrap())]);
+        let files = texts(&[(
+            "/home/nonroot/.kube/config",
+            &fs::read_to_string(cluster.kubeconfig()).unwrap(),
+        )]);
         let run = |action: &str, greeting: &str| {
-            let parameters = [("NAMESPACE", "123"), ("REPLICAS", "1"), ("GREETING", greeting), ("WAIT_FOR", "")];
+            let parameters = [
+                ("NAMESPACE", "123"),
+                ("REPLICAS", "1"),
+                ("GREETING", greeting),
+                ("WAIT_FOR", ""),
+            ];
             // The last is what an earlier run stored.
-            let others = [("CNAB_ACTION", action), ("API_KEY", API_KEY), ("PORTER_ADDRESS_OUTPUT", "")];
+            let others = [
+                ("CNAB_ACTION", action),
+                ("API_KEY", API_KEY),
+                ("PORTER_ADDRESS_OUTPUT", ""),
+            ];
             image.run(&texts(&[&parameters[..], &others].concat()), &files)
         };
 
         let installed = run("install", "Welcome");
-        installed.outcome.success().says(DOWNLOADED).says("the cached one matches");
-        assert_eq!(downloads(&mirror), 2, "one for the image, and one for both steps");
-        let address = String::from_utf8(installed.read("/cnab/app/outputs/address").unwrap()).unwrap();
-        assert_eq!(field(cluster, "service/web", "123", "/spec/clusterIP"), address);
+        installed
+            .outcome
+            .success()
+            .says(DOWNLOADED)
+            .says("the cached one matches");
+        assert_eq!(
+            downloads(&mirror),
+            2,
+            "one for the image, and one for both steps"
+        );
+        let address =
+            String::from_utf8(installed.read("/cnab/app/outputs/address").unwrap()).unwrap();
+        assert_eq!(
+            field(cluster, "service/web", "123", "/spec/clusterIP"),
+            address
+        );
         assert_eq!(
             field(cluster, "configmap/page", "123", "/data/index.html"),
             format!("Welcome to the shop at {address}")
         );
 
-        run("upgrade", "yes: #1").outcome.success().says("job.batch/check pruned");
+        run("upgrade", "yes: #1")
+            .outcome
+            .success()
+            .says("job.batch/check pruned");
         assert_eq!(
             field(cluster, "configmap/page", "123", "/data/index.html"),
             format!("yes: #1 to the shop at {address}")
@@ -71,7 +111,10 @@ fn a_parameter_reaches_a_variable_as_it_was_typed_and_never_as_its_template() {
     with_porter(|porter| {
         let (porter, cluster, mirror) = (porter.with_mixin(), Cluster::shared(), mirror());
         let namespace = cluster.namespace();
-        porter.sandbox.write("a.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {v: '${V}'}}");
+        porter.sandbox.write(
+            "a.yaml",
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {v: '${V}'}}",
+        );
         let bundle = "
             schemaVersion: 1.0.1
             name: typed
@@ -89,16 +132,26 @@ fn a_parameter_reaches_a_variable_as_it_was_typed_and_never_as_its_template() {
             upgrade: *install
             uninstall: [{kubernetes: {description: Nothing}}]
         ";
-        porter.sandbox.write("porter.yaml", bundle.replace("NAMESPACE", &namespace));
+        porter
+            .sandbox
+            .write("porter.yaml", bundle.replace("NAMESPACE", &namespace));
         let image = Image::build(&porter, &mirror);
-        let files = texts(&[("/home/nonroot/.kube/config", &fs::read_to_string(cluster.kubeconfig()).unwrap())]);
-        let run = |action: &str, text: &str| image.run(&texts(&[("CNAB_ACTION", action), ("TEXT", text)]), &files);
+        let files = texts(&[(
+            "/home/nonroot/.kube/config",
+            &fs::read_to_string(cluster.kubeconfig()).unwrap(),
+        )]);
+        let run = |action: &str, text: &str| {
+            image.run(&texts(&[("CNAB_ACTION", action), ("TEXT", text)]), &files)
+        };
 
         for text in ["0123", "2.0", "1.10", "", "null", "True", "a #b", "[1]"] {
             run("install", text).outcome.success();
             assert_eq!(field(cluster, "configmap/a", &namespace, "/data/v"), text);
         }
-        run("upgrade", "new").outcome.failure().says("is a YAML alias");
+        run("upgrade", "new")
+            .outcome
+            .failure()
+            .says("is a YAML alias");
     });
 }
 
@@ -108,21 +161,40 @@ fn the_shop_is_planned_installed_upgraded_and_uninstalled() {
         let (cluster, mirror) = (Cluster::shared(), mirror());
         porter.copy_example("shop");
         let image = Image::build(&porter, &mirror);
-        let credentials = json!({"kubeconfig": {"path": cluster.kubeconfig()}, "api-key": {"value": API_KEY}});
+        let credentials =
+            json!({"kubeconfig": {"path": cluster.kubeconfig()}, "api-key": {"value": API_KEY}});
         let shop = Installation::new(porter, image, credentials);
 
         let mark = cluster.mark();
-        shop.act("dry-run", &[]).success().says("3 to create").never_says(API_KEY);
+        shop.act("dry-run", &[])
+            .success()
+            .says("3 to create")
+            .never_says(API_KEY);
         assert_eq!(mark.writes_in("shop"), []);
 
         std::thread::spawn(|| play_the_pods(cluster));
-        shop.act("install", &["replicas=1"]).success().says(DOWNLOADED).never_says(API_KEY);
+        shop.act("install", &["replicas=1"])
+            .success()
+            .says(DOWNLOADED)
+            .never_says(API_KEY);
         let address = shop.output("address");
-        assert_eq!(field(cluster, "service/web", "shop", "/spec/clusterIP"), address);
-        assert_eq!(field(cluster, "secret/payments", "shop", "/data/API_KEY"), "c2stbGl2ZS00NzEx");
+        assert_eq!(
+            field(cluster, "service/web", "shop", "/spec/clusterIP"),
+            address
+        );
+        assert_eq!(
+            field(cluster, "secret/payments", "shop", "/data/API_KEY"),
+            "c2stbGl2ZS00NzEx"
+        );
 
-        let (mark, changes) = (cluster.mark(), ["replicas=3", "greeting=Hello", "wait-for="]);
-        shop.act("dry-run", &changes).success().says("spec.replicas: 1 -> 3").says("2 to update, 1 to delete");
+        let (mark, changes) = (
+            cluster.mark(),
+            ["replicas=3", "greeting=Hello", "wait-for="],
+        );
+        shop.act("dry-run", &changes)
+            .success()
+            .says("spec.replicas: 1 -> 3")
+            .says("2 to update, 1 to delete");
         assert_eq!(mark.writes_in("shop"), []);
         assert_eq!(shop.output("address"), address);
 
@@ -133,7 +205,10 @@ fn the_shop_is_planned_installed_upgraded_and_uninstalled() {
         );
         assert_eq!(cluster.get("job/check", "shop"), None);
 
-        shop.act("upgrade", &["replicas=-1", "wait-for="]).failure().says("spec.replicas").never_says(API_KEY);
+        shop.act("upgrade", &["replicas=-1", "wait-for="])
+            .failure()
+            .says("spec.replicas")
+            .never_says(API_KEY);
         shop.act("uninstall", &[]).success();
         assert_eq!(cluster.get("namespace/shop", ""), None);
     });
@@ -142,7 +217,10 @@ fn the_shop_is_planned_installed_upgraded_and_uninstalled() {
 /// Reports what the controllers would, once the shop's pods had run.
 fn play_the_pods(cluster: &Cluster) {
     crate::support::eventually("the shop has its workloads", || {
-        cluster.get("job/check", "shop").and(cluster.get("deployment/web", "shop")).is_some()
+        cluster
+            .get("job/check", "shop")
+            .and(cluster.get("deployment/web", "shop"))
+            .is_some()
     });
     let holds = |kind: &str| json!({"type": kind, "status": "True"});
     let (available, now) = ([holds("Available")], "2026-01-01T00:00:00Z");
@@ -152,6 +230,7 @@ fn play_the_pods(cluster: &Cluster) {
     });
     cluster.set_status("deployment/web", "shop", web);
     let conditions = [holds("SuccessCriteriaMet"), holds("Complete")];
-    let check = json!({"startTime": now, "completionTime": now, "succeeded": 1, "conditions": conditions});
+    let check =
+        json!({"startTime": now, "completionTime": now, "succeeded": 1, "conditions": conditions});
     cluster.set_status("job/check", "shop", check);
 }

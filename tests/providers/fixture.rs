@@ -25,7 +25,12 @@ pub struct Repository {
 impl Repository {
     pub fn new() -> Self {
         let repository = Self::empty();
-        for label in ["cluster-api", "bootstrap-kubeadm", "control-plane-kubeadm", "infrastructure-foo"] {
+        for label in [
+            "cluster-api",
+            "bootstrap-kubeadm",
+            "control-plane-kubeadm",
+            "infrastructure-foo",
+        ] {
             repository.release(label, "v1.0.0", "");
         }
         repository.cert_manager("v1.0.0");
@@ -33,7 +38,11 @@ impl Repository {
     }
 
     pub fn empty() -> Self {
-        Self { folder: TempDir::new().unwrap(), webhook: Server::webhook(|_| Ok(())), dead_end: ClosedPort::reserve() }
+        Self {
+            folder: TempDir::new().unwrap(),
+            webhook: Server::webhook(|_| Ok(())),
+            dead_end: ClosedPort::reserve(),
+        }
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
@@ -47,28 +56,63 @@ impl Repository {
 
     /// Adds a release with `extra` manifests.
     pub fn release(&self, label: &str, version: &str, extra: &str) {
-        self.release_of(CONTRACT, label, version, |text| format!("{text}---\n{}", dedent(extra)));
+        self.release_of(CONTRACT, label, version, |text| {
+            format!("{text}---\n{}", dedent(extra))
+        });
     }
 
     /// The objects of `infrastructure-foo` start with `foo`, and its kind is FooCluster. Core's start with `core`.
-    pub fn release_of(&self, contract: &str, label: &str, version: &str, edit: impl Fn(String) -> String) {
+    pub fn release_of(
+        &self,
+        contract: &str,
+        label: &str,
+        version: &str,
+        edit: impl Fn(String) -> String,
+    ) {
         let (name, file, group, kind) = match label.rsplit_once('-').unwrap() {
             ("cluster", _) => ("core", "core", "cluster.x-k8s.io", "Cluster".into()),
-            ("bootstrap", _) => ("bootstrap", "bootstrap", "bootstrap.cluster.x-k8s.io", "KubeadmConfig".into()),
-            ("control-plane", _) => ("plane", "control-plane", "controlplane.cluster.x-k8s.io", "Plane".into()),
+            ("bootstrap", _) => (
+                "bootstrap",
+                "bootstrap",
+                "bootstrap.cluster.x-k8s.io",
+                "KubeadmConfig".into(),
+            ),
+            ("control-plane", _) => (
+                "plane",
+                "control-plane",
+                "controlplane.cluster.x-k8s.io",
+                "Plane".into(),
+            ),
             (file, name) => {
                 let kind = format!("{}{}Cluster", name[..1].to_uppercase(), &name[1..]);
                 (name, file, "infrastructure.cluster.x-k8s.io", kind)
             }
         };
         let plural = format!("{}s", kind.to_lowercase());
-        let words = [("name", name), ("group", group), ("kind", &kind), ("plural", &plural), ("contract", contract)];
+        let words = [
+            ("name", name),
+            ("group", group),
+            ("kind", &kind),
+            ("plural", &plural),
+            ("contract", contract),
+        ];
         let text = fill("components.yaml", &words).replace("@version@", version);
-        self.write(&format!("{label}/{version}/{file}-components.yaml"), edit(text));
-        let numbers: Vec<u32> = version[1..].split('.').take(2).map(|number| number.parse().unwrap()).collect();
+        self.write(
+            &format!("{label}/{version}/{file}-components.yaml"),
+            edit(text),
+        );
+        let numbers: Vec<u32> = version[1..]
+            .split('.')
+            .take(2)
+            .map(|number| number.parse().unwrap())
+            .collect();
         let series = json!([{"major": numbers[0], "minor": numbers[1], "contract": contract}]);
-        let metadata = json!({"apiVersion": "clusterctl.cluster.x-k8s.io/v1alpha3", "releaseSeries": series});
-        self.write(&format!("{label}/{version}/metadata.yaml"), metadata.to_string());
+        let metadata =
+            json!({"apiVersion": "clusterctl.cluster.x-k8s.io/v1alpha3", "releaseSeries": series});
+        self.write(
+            &format!("{label}/{version}/metadata.yaml"),
+            metadata.to_string(),
+        );
     }
 
     pub fn cert_manager(&self, version: &str) -> String {
@@ -79,22 +123,35 @@ impl Repository {
 
     /// A step with these fields that takes everything from here.
     pub fn step(&self, fields: &str) -> String {
-        format!("{{description: Providers, repository: {:?}, {fields}}}", self.folder.path())
+        format!(
+            "{{description: Providers, repository: {:?}, {fields}}}",
+            self.folder.path()
+        )
     }
 
     /// `mixin`, unable to reach the hosts of the known providers.
     pub fn confine(&self, mixin: Mixin) -> Mixin {
-        mixin.env("HTTPS_PROXY", format!("http://{}", self.dead_end.address())).env("NO_PROXY", "127.0.0.1")
+        mixin
+            .env("HTTPS_PROXY", format!("http://{}", self.dead_end.address()))
+            .env("NO_PROXY", "127.0.0.1")
     }
 }
 
 pub fn small_cert_manager(version: &str, webhook: &Server) -> String {
-    fill("cert-manager.yaml", &[("version", version), ("webhook", &webhook.client_config().to_string())])
+    fill(
+        "cert-manager.yaml",
+        &[
+            ("version", version),
+            ("webhook", &webhook.client_config().to_string()),
+        ],
+    )
 }
 
 fn fill(file: &str, words: &[(&str, &str)]) -> String {
     let text = fs::read_to_string(project_path("testdata/providers/small").join(file)).unwrap();
-    words.iter().fold(text, |text, (word, value)| text.replace(&format!("@{word}@"), value))
+    words.iter().fold(text, |text, (word, value)| {
+        text.replace(&format!("@{word}@"), value)
+    })
 }
 
 /// A private cluster whose Deployments become ready by themselves.
@@ -113,7 +170,10 @@ impl Management {
 
     pub fn with(repository: Repository) -> Self {
         let cluster = Arc::new(Cluster::start());
-        let (pods_start, stopped) = (Arc::new(AtomicBool::new(true)), Arc::new(AtomicBool::new(false)));
+        let (pods_start, stopped) = (
+            Arc::new(AtomicBool::new(true)),
+            Arc::new(AtomicBool::new(false)),
+        );
         let shared = (cluster.clone(), pods_start.clone(), stopped.clone());
         let controller = thread::spawn(move || {
             let (cluster, pods_start, stopped) = shared;
@@ -125,7 +185,13 @@ impl Management {
             }
         });
         let mixin = repository.confine(Mixin::on(&cluster));
-        Self { cluster, mixin, repository, pods_start, controller: Some((stopped, controller)) }
+        Self {
+            cluster,
+            mixin,
+            repository,
+            pods_start,
+            controller: Some((stopped, controller)),
+        }
     }
 
     #[track_caller]
@@ -136,7 +202,8 @@ impl Management {
     /// With no repository.
     #[track_caller]
     pub fn uninstall(&self, fields: &str) -> Outcome {
-        self.mixin.step("uninstall", format!("{{description: Providers, {fields}}}"))
+        self.mixin
+            .step("uninstall", format!("{{description: Providers, {fields}}}"))
     }
 
     #[track_caller]
@@ -155,8 +222,11 @@ impl Management {
 
     /// `LABEL VERSION NAMESPACE` for each record, sorted.
     pub fn inventory(&self) -> Vec<String> {
-        let line =
-            |record: &Value| ["/metadata/name", "/version", "/metadata/namespace"].map(|at| text(record, at)).join(" ");
+        let line = |record: &Value| {
+            ["/metadata/name", "/version", "/metadata/namespace"]
+                .map(|at| text(record, at))
+                .join(" ")
+        };
         let mut lines: Vec<_> = self.cluster.list(INVENTORY, "").iter().map(line).collect();
         lines.sort();
         lines
@@ -168,13 +238,23 @@ impl Management {
 
     #[track_caller]
     pub fn field(&self, object: &str, namespace: &str, pointer: &str) -> String {
-        text(&self.cluster.get(object, namespace).unwrap_or_else(|| panic!("there is no {object}")), pointer)
+        text(
+            &self
+                .cluster
+                .get(object, namespace)
+                .unwrap_or_else(|| panic!("there is no {object}")),
+            pointer,
+        )
     }
 
     /// The arguments of a Deployment's first container, as JSON.
     #[track_caller]
     pub fn arguments(&self, deployment: &str, namespace: &str) -> String {
-        self.field(&format!("deployment/{deployment}"), namespace, "/spec/template/spec/containers/0/args")
+        self.field(
+            &format!("deployment/{deployment}"),
+            namespace,
+            "/spec/template/spec/containers/0/args",
+        )
     }
 }
 
@@ -188,20 +268,26 @@ impl Drop for Management {
 }
 
 pub fn text(object: &Value, pointer: &str) -> String {
-    object.pointer(pointer).map_or(String::new(), |value| value.as_str().map_or_else(|| value.to_string(), Into::into))
+    object.pointer(pointer).map_or(String::new(), |value| {
+        value.as_str().map_or_else(|| value.to_string(), Into::into)
+    })
 }
 
 fn roll_out(cluster: &Cluster) {
     let list = cluster.get_path("/apis/apps/v1/deployments").unwrap();
     for deployment in list["items"].as_array().unwrap() {
-        let (generation, replicas) = (&deployment["metadata"]["generation"], &deployment["spec"]["replicas"]);
+        let (generation, replicas) = (
+            &deployment["metadata"]["generation"],
+            &deployment["spec"]["replicas"],
+        );
         if deployment["status"]["observedGeneration"] != *generation {
             let status = json!({
                 "observedGeneration": generation, "replicas": replicas, "updatedReplicas": replicas,
                 "readyReplicas": replicas, "availableReplicas": replicas,
                 "conditions": [{"type": "Available", "status": "True"}],
             });
-            let [namespace, name] = ["/metadata/namespace", "/metadata/name"].map(|at| text(deployment, at));
+            let [namespace, name] =
+                ["/metadata/namespace", "/metadata/name"].map(|at| text(deployment, at));
             let path = format!("/apis/apps/v1/namespaces/{namespace}/deployments/{name}/status");
             cluster.patch(&path, &json!({"status": status}));
         }

@@ -10,10 +10,18 @@ const FOO: &str = "providers: [infrastructure-foo]";
 fn a_first_provider_brings_core_and_a_rerun_writes_only_what_has_drifted() {
     let it = Management::start();
     let plan = it.without_writes(|| it.run("install", &format!("{FOO}, dryRun: true")));
-    plan.success().says("create    deployment.apps/core-manager in core-system").says("cert-manager in cert-manager");
+    plan.success()
+        .says("create    deployment.apps/core-manager in core-system")
+        .says("cert-manager in cert-manager");
 
-    let outcome = it.run("install", &format!("{FOO}, outputs: [{{name: installed, report: providers}}]")).success();
-    outcome.says("adding cluster-api v1.0.0, bootstrap-kubeadm v1.0.0, control-plane-kubeadm v1.0.0");
+    let outcome = it
+        .run(
+            "install",
+            &format!("{FOO}, outputs: [{{name: installed, report: providers}}]"),
+        )
+        .success();
+    outcome
+        .says("adding cluster-api v1.0.0, bootstrap-kubeadm v1.0.0, control-plane-kubeadm v1.0.0");
     let expected = [
         "bootstrap-kubeadm v1.0.0 bootstrap-system",
         "cluster-api v1.0.0 core-system",
@@ -22,27 +30,55 @@ fn a_first_provider_brings_core_and_a_rerun_writes_only_what_has_drifted() {
     ];
     assert_eq!(it.inventory(), expected);
     let table = it.cluster.kubectl(&["get", "providers", "-A"]);
-    assert!(table.contains("InfrastructureProvider") && table.contains("v1.0.0"), "{table}");
+    assert!(
+        table.contains("InfrastructureProvider") && table.contains("v1.0.0"),
+        "{table}"
+    );
     let report: Value = serde_json::from_str(&it.mixin.output("installed")).unwrap();
     assert_eq!(report["providers"][3]["name"], "infrastructure-foo");
 
     // What controllers fill in is theirs.
     let bundle = BASE64_STANDARD.encode(it.cluster.ca_pem());
-    let injection = json!([{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": bundle}]).to_string();
-    it.cluster.kubectl(&["patch", "validatingwebhookconfiguration/foo", "--type=json", "-p", &injection]);
-    eventually("the rules are aggregated", || it.field("clusterrole/foo-aggregate", "", "/rules").contains("foo"));
+    let injection =
+        json!([{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": bundle}])
+            .to_string();
+    it.cluster.kubectl(&[
+        "patch",
+        "validatingwebhookconfiguration/foo",
+        "--type=json",
+        "-p",
+        &injection,
+    ]);
+    eventually("the rules are aggregated", || {
+        it.field("clusterrole/foo-aggregate", "", "/rules")
+            .contains("foo")
+    });
     let both = "providers: [cluster-api, infrastructure-foo]";
     for action in ["install", "upgrade"] {
         it.without_writes(|| it.run(action, both)).success();
     }
 
-    it.cluster.kubectl(&["delete", "clusterrolebinding/foo-manager"]);
-    it.cluster.kubectl(&["scale", "deployment/foo-manager", "-n", "foo-system", "--replicas=0"]);
+    it.cluster
+        .kubectl(&["delete", "clusterrolebinding/foo-manager"]);
+    it.cluster.kubectl(&[
+        "scale",
+        "deployment/foo-manager",
+        "-n",
+        "foo-system",
+        "--replicas=0",
+    ]);
     let mark = it.cluster.mark();
     it.run("install", both).success();
-    let written: Vec<_> = mark.writes().iter().map(|write| write.resource.clone()).collect();
+    let written: Vec<_> = mark
+        .writes()
+        .iter()
+        .map(|write| write.resource.clone())
+        .collect();
     assert_eq!(written, ["clusterrolebindings", "deployments"]);
-    assert_eq!(it.field("deployment/foo-manager", "foo-system", "/spec/replicas"), "1");
+    assert_eq!(
+        it.field("deployment/foo-manager", "foo-system", "/spec/replicas"),
+        "1"
+    );
 }
 
 #[test]
@@ -67,23 +103,46 @@ fn a_step_waits_for_its_controllers_unless_told_not_to() {
 fn a_faulty_release_is_refused_before_any_write() {
     let it = Management::start();
     let config = |name: &str, value: &str| {
-        format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}, data: {{a: \"{value}\"}}}}")
+        format!(
+            "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}, data: {{a: \"{value}\"}}}}"
+        )
     };
-    it.repository.release("infrastructure-one", "v1.0.0", &config("one", "${FIRST}"));
-    it.repository.release("infrastructure-two", "v1.0.0", &config("two", "${ SECOND }"));
-    it.refuses("install", "providers: [infrastructure-one, infrastructure-two]").says("`FIRST`").says("`SECOND`");
+    it.repository
+        .release("infrastructure-one", "v1.0.0", &config("one", "${FIRST}"));
+    it.repository.release(
+        "infrastructure-two",
+        "v1.0.0",
+        &config("two", "${ SECOND }"),
+    );
+    it.refuses(
+        "install",
+        "providers: [infrastructure-one, infrastructure-two]",
+    )
+    .says("`FIRST`")
+    .says("`SECOND`");
 
-    it.repository.release("infrastructure-one", "v1.0.0", &config("one", "${G-x}"));
-    it.refuses("install", "providers: [infrastructure-one]").says("v1.0.0/infrastructure-components.yaml:");
+    it.repository
+        .release("infrastructure-one", "v1.0.0", &config("one", "${G-x}"));
+    it.refuses("install", "providers: [infrastructure-one]")
+        .says("v1.0.0/infrastructure-components.yaml:");
 
-    it.repository.release("infrastructure-one", "v1.0.0", "{apiVersion: v1, kind: Namespace, metadata: {name: more}}");
-    it.refuses("install", "providers: [infrastructure-one]").says("infrastructure-one").says("only one Namespace");
+    it.repository.release(
+        "infrastructure-one",
+        "v1.0.0",
+        "{apiVersion: v1, kind: Namespace, metadata: {name: more}}",
+    );
+    it.refuses("install", "providers: [infrastructure-one]")
+        .says("infrastructure-one")
+        .says("only one Namespace");
 
     let misnamed = |text: String| text.replace("oneclusters", "things");
-    it.repository.release_of("v1beta2", "infrastructure-one", "v1.0.0", misnamed);
-    it.refuses("install", "providers: [infrastructure-one]").says("`oneclusters.infrastructure.cluster.x-k8s.io`");
+    it.repository
+        .release_of("v1beta2", "infrastructure-one", "v1.0.0", misnamed);
+    it.refuses("install", "providers: [infrastructure-one]")
+        .says("`oneclusters.infrastructure.cluster.x-k8s.io`");
 
-    it.repository.release_of("v1beta1", "cluster-api", "v0.9.0", |text| text);
+    it.repository
+        .release_of("v1beta1", "cluster-api", "v0.9.0", |text| text);
     it.refuses(
         "install",
         "providers: ['cluster-api:v0.9.0', 'infrastructure-foo:v1.0.0', bootstrap-none, control-plane-none]",
@@ -91,7 +150,11 @@ fn a_faulty_release_is_refused_before_any_write() {
     .says("cannot work with infrastructure-foo v1.0.0 (v1beta2)");
 
     let sum = "0".repeat(64);
-    it.refuses("install", &format!("providers: [{{name: infrastructure-foo, sha256: '{sum}'}}]")).says("SHA-256");
+    it.refuses(
+        "install",
+        &format!("providers: [{{name: infrastructure-foo, sha256: '{sum}'}}]"),
+    )
+    .says("SHA-256");
 }
 
 #[test]
@@ -101,18 +164,40 @@ fn a_plan_of_several_steps_adds_core_once_and_knows_its_kinds() {
         "foo.yaml",
         "{apiVersion: infrastructure.cluster.x-k8s.io/v1beta2, kind: FooCluster, metadata: {name: a}}",
     );
-    let steps = ["providers: [cluster-api]", FOO, "manifests: [foo.yaml]"].map(|fields| it.repository.step(fields));
+    let steps = ["providers: [cluster-api]", FOO, "manifests: [foo.yaml]"]
+        .map(|fields| it.repository.step(fields));
     let input = payload("install", &steps.each_ref().map(String::as_str));
-    let plan = it.without_writes(|| it.mixin.run(&["plan", "-o", "json"], &input)).success().json();
-    let named = |name: &str| plan["changes"].as_array().unwrap().iter().filter(|it| it["name"] == name).count();
-    assert_eq!([named("cluster-api"), named(INVENTORY), named("issuers.cert-manager.io"), named("a")], [1; 4]);
+    let plan = it
+        .without_writes(|| it.mixin.run(&["plan", "-o", "json"], &input))
+        .success()
+        .json();
+    let named = |name: &str| {
+        plan["changes"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it["name"] == name)
+            .count()
+    };
+    assert_eq!(
+        [
+            named("cluster-api"),
+            named(INVENTORY),
+            named("issuers.cert-manager.io"),
+            named("a")
+        ],
+        [1; 4]
+    );
 }
 
 #[test]
 fn providers_of_the_operator_are_left_alone() {
     let it = Management::start();
     for kind in ["CoreProvider", "InfrastructureProvider"] {
-        let (group, plural) = ("operator.cluster.x-k8s.io", format!("{}s", kind.to_lowercase()));
+        let (group, plural) = (
+            "operator.cluster.x-k8s.io",
+            format!("{}s", kind.to_lowercase()),
+        );
         let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
         it.cluster.create(&json!({
             "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
@@ -122,7 +207,11 @@ fn providers_of_the_operator_are_left_alone() {
                 "versions": [{"name": "v1alpha2", "served": true, "storage": true, "schema": schema}],
             },
         }));
-        let name = if kind == "CoreProvider" { "cluster-api" } else { "foo" };
+        let name = if kind == "CoreProvider" {
+            "cluster-api"
+        } else {
+            "foo"
+        };
         it.cluster.create(&json!({
             "apiVersion": format!("{group}/v1alpha2"), "kind": kind, "metadata": {"name": name},
             "spec": {"version": "v1.0.0"},
@@ -130,14 +219,25 @@ fn providers_of_the_operator_are_left_alone() {
     }
     for action in ["install", "uninstall"] {
         let outcome = it.without_writes(|| it.run(action, FOO));
-        outcome.success().says("leaving infrastructure-foo alone: cluster-api-operator manages it");
+        outcome
+            .success()
+            .says("leaving infrastructure-foo alone: cluster-api-operator manages it");
     }
     it.repository.release("infrastructure-bar", "v1.0.0", "");
-    it.run("install", "providers: [infrastructure-foo, infrastructure-bar]").success();
+    it.run(
+        "install",
+        "providers: [infrastructure-foo, infrastructure-bar]",
+    )
+    .success();
     assert_eq!(it.inventory(), ["infrastructure-bar v1.0.0 bar-system"]);
-    let listing =
-        it.mixin.run(&["providers", "-o", "json", "-f", "-"], payload("install", &[&it.repository.step(FOO)]));
-    assert_eq!(text(&listing.success().json(), "/providers/1/managedBy"), "cluster-api-operator");
+    let listing = it.mixin.run(
+        &["providers", "-o", "json", "-f", "-"],
+        payload("install", &[&it.repository.step(FOO)]),
+    );
+    assert_eq!(
+        text(&listing.success().json(), "/providers/1/managedBy"),
+        "cluster-api-operator"
+    );
 }
 
 #[test]
@@ -147,8 +247,12 @@ fn a_failed_install_records_the_providers_that_went_in_and_a_rerun_adds_the_rest
         it.repository.release(label, "v0.9.0", "");
     }
     it.repository
-        .release_of("v1beta2", "bootstrap-kubeadm", "v1.0.0", |text| text.replace("replicas: 1", "replicas: -1"));
-    it.run("install", &format!("{FOO}, variables: {{EXP_FOO: true}}")).failure().says("bootstrap-manager");
+        .release_of("v1beta2", "bootstrap-kubeadm", "v1.0.0", |text| {
+            text.replace("replicas: 1", "replicas: -1")
+        });
+    it.run("install", &format!("{FOO}, variables: {{EXP_FOO: true}}"))
+        .failure()
+        .says("bootstrap-manager");
     let arrived = [
         "cluster-api v1.0.0 core-system",
         "control-plane-kubeadm v1.0.0 plane-system",
@@ -158,15 +262,22 @@ fn a_failed_install_records_the_providers_that_went_in_and_a_rerun_adds_the_rest
 
     it.repository.release("bootstrap-kubeadm", "v1.0.0", "");
     for label in ["cluster-api", "infrastructure-foo"] {
-        it.refuses("upgrade", &format!("providers: ['{label}:v0.9.0']")).says("cannot be downgraded");
+        it.refuses("upgrade", &format!("providers: ['{label}:v0.9.0']"))
+            .says("cannot be downgraded");
     }
     for label in ["cluster-api", "bootstrap-kubeadm"] {
         it.repository.release(label, "v1.1.0", "");
     }
-    it.run("install", FOO).success().says("adding bootstrap-kubeadm v1.0.0");
+    it.run("install", FOO)
+        .success()
+        .says("adding bootstrap-kubeadm v1.0.0");
     assert_eq!(it.inventory()[1..], arrived);
     for name in ["core", "bootstrap", "foo"] {
-        assert!(it.arguments(&format!("{name}-manager"), &format!("{name}-system")).contains("Foo=true"), "{name}");
+        assert!(
+            it.arguments(&format!("{name}-manager"), &format!("{name}-system"))
+                .contains("Foo=true"),
+            "{name}"
+        );
     }
     it.uninstall("providers: [bootstrap-kubeadm]").success();
     it.without_writes(|| it.run("install", FOO)).success();

@@ -1,7 +1,9 @@
 //! The real releases, and the real clusterctl.
 
 use super::fixture::{Management, Repository};
-use crate::support::{Mixin, Outcome, clusterctl, in_private_network, peer, project_path, shared_data};
+use crate::support::{
+    Mixin, Outcome, clusterctl, in_private_network, peer, project_path, shared_data,
+};
 use regex::Regex;
 use serde_json::{Value, json};
 use std::os::unix::fs::symlink;
@@ -12,11 +14,27 @@ const CREDENTIALS: (&str, &str) = ("AWS_B64ENCODED_CREDENTIALS", "c2VjcmV0");
 /// Each provider's label, name, type and components file.
 const PROVIDERS: [[&str; 4]; 4] = [
     ["cluster-api", "cluster-api", "CoreProvider", "core"],
-    ["bootstrap-kubeadm", "kubeadm", "BootstrapProvider", "bootstrap"],
-    ["control-plane-kubeadm", "kubeadm", "ControlPlaneProvider", "control-plane"],
-    ["infrastructure-aws", "aws", "InfrastructureProvider", "infrastructure"],
+    [
+        "bootstrap-kubeadm",
+        "kubeadm",
+        "BootstrapProvider",
+        "bootstrap",
+    ],
+    [
+        "control-plane-kubeadm",
+        "kubeadm",
+        "ControlPlaneProvider",
+        "control-plane",
+    ],
+    [
+        "infrastructure-aws",
+        "aws",
+        "InfrastructureProvider",
+        "infrastructure",
+    ],
 ];
-const NAMES: &str = "providers: [cluster-api, bootstrap-kubeadm, control-plane-kubeadm, infrastructure-aws]";
+const NAMES: &str =
+    "providers: [cluster-api, bootstrap-kubeadm, control-plane-kubeadm, infrastructure-aws]";
 
 /// The real releases, with cert-manager's webhooks pointed at a stand-in.
 pub fn repository(data: &Path) -> Repository {
@@ -25,7 +43,9 @@ pub fn repository(data: &Path) -> Repository {
         symlink(data.join("providers").join(label), repository.path(label)).unwrap();
     }
     let text = std::fs::read_to_string(data.join(CERT_MANAGER)).unwrap();
-    let service = Regex::new(r"(?m)clientConfig:\n +service:\n +name: .*\n +namespace: .*\n +path: .*").unwrap();
+    let service =
+        Regex::new(r"(?m)clientConfig:\n +service:\n +name: .*\n +namespace: .*\n +path: .*")
+            .unwrap();
     let stand_in = format!("clientConfig: {}", repository.webhook.client_config());
     assert_eq!(service.find_iter(&text).count(), 2);
     repository.write(CERT_MANAGER, service.replace_all(&text, stand_in));
@@ -49,7 +69,15 @@ fn inventory_at(version: &str) -> [String; 4] {
 }
 
 fn leftovers(it: &Management, kinds: &str) -> String {
-    it.cluster.kubectl(&["get", kinds, "-A", "-l", "cluster.x-k8s.io/provider", "-o", "name"])
+    it.cluster.kubectl(&[
+        "get",
+        kinds,
+        "-A",
+        "-l",
+        "cluster.x-k8s.io/provider",
+        "-o",
+        "name",
+    ])
 }
 
 const KINDS: &str = "deployments,services,secrets,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings,\
@@ -59,20 +87,36 @@ const KINDS: &str = "deployments,services,secrets,serviceaccounts,roles,rolebind
 fn core_kubeadm_and_aws_are_installed_upgraded_and_removed() {
     let Some(data) = shared_data() else { return };
     let it = Management::with(repository(&data));
-    let variables = format!("variables: {{CLUSTER_TOPOLOGY: true, {}: {}}}", CREDENTIALS.0, CREDENTIALS.1);
-    it.run("install", &format!("{}, {variables}", at("v1.10.5"))).success().never_says(CREDENTIALS.1);
+    let variables = format!(
+        "variables: {{CLUSTER_TOPOLOGY: true, {}: {}}}",
+        CREDENTIALS.0, CREDENTIALS.1
+    );
+    it.run("install", &format!("{}, {variables}", at("v1.10.5")))
+        .success()
+        .never_says(CREDENTIALS.1);
     assert_eq!(it.inventory(), inventory_at("v1.10.5"));
-    it.without_writes(|| it.run("install", &at("v1.10.5"))).success();
+    it.without_writes(|| it.run("install", &at("v1.10.5")))
+        .success();
 
-    it.refuses("upgrade", &at("v1.14.0")).says("at most 3 minor versions");
+    it.refuses("upgrade", &at("v1.14.0"))
+        .says("at most 3 minor versions");
     let plan = it.without_writes(|| it.run("upgrade", &format!("{}, dryRun: true", at("v1.13.2"))));
-    plan.success().says("cluster-api-controller:v1.13.2").never_says(CREDENTIALS.1);
+    plan.success()
+        .says("cluster-api-controller:v1.13.2")
+        .never_says(CREDENTIALS.1);
     it.run("upgrade", &at("v1.13.2")).success();
     assert_eq!(it.inventory(), inventory_at("v1.13.2"));
-    assert!(it.arguments("capi-controller-manager", "capi-system").contains("ClusterTopology=true"));
-    it.without_writes(|| it.run("upgrade", &at("v1.13.2"))).success();
+    assert!(
+        it.arguments("capi-controller-manager", "capi-system")
+            .contains("ClusterTopology=true")
+    );
+    it.without_writes(|| it.run("upgrade", &at("v1.13.2")))
+        .success();
 
-    it.uninstall(&format!("{NAMES}, deleteCRDs: true, deleteNamespaces: true")).success();
+    it.uninstall(&format!(
+        "{NAMES}, deleteCRDs: true, deleteNamespaces: true"
+    ))
+    .success();
     assert_eq!(leftovers(&it, &format!("{KINDS},crds,namespaces")), "");
 }
 
@@ -80,25 +124,44 @@ fn configured_clusterctl(it: &Management) -> Mixin {
     let entry = |[label, name, kind, file]: [&str; 4]| json!({"name": name, "type": kind, "url": it.repository.path(&format!("{label}/latest/{file}-components.yaml"))});
     let providers: Vec<Value> = PROVIDERS.map(entry).into();
     let cert_manager = json!({"url": it.repository.path(CERT_MANAGER), "version": "v1.18.0"});
-    let peer = clusterctl(&it.cluster).unwrap().env(CREDENTIALS.0, CREDENTIALS.1).env("GOPROXY", "off");
-    peer.write("clusterctl.yaml", json!({"providers": providers, "cert-manager": cert_manager}).to_string());
+    let peer = clusterctl(&it.cluster)
+        .unwrap()
+        .env(CREDENTIALS.0, CREDENTIALS.1)
+        .env("GOPROXY", "off");
+    peer.write(
+        "clusterctl.yaml",
+        json!({"providers": providers, "cert-manager": cert_manager}).to_string(),
+    );
     peer
 }
 
 #[track_caller]
 fn run(peer: &Mixin, line: &str) -> Outcome {
-    peer.run(&line.split(' ').chain(["--config=clusterctl.yaml"]).collect::<Vec<_>>(), "").success()
+    peer.run(
+        &line
+            .split(' ')
+            .chain(["--config=clusterctl.yaml"])
+            .collect::<Vec<_>>(),
+        "",
+    )
+    .success()
 }
 
 #[test]
 fn clusterctl_takes_over_what_the_mixin_installed() {
-    let (Some(data), Some(_)) = (shared_data(), peer("clusterctl")) else { return };
+    let (Some(data), Some(_)) = (shared_data(), peer("clusterctl")) else {
+        return;
+    };
     in_private_network(|| {
         let it = Management::with(repository(&data));
         let variables = format!("variables: {{{}: {}}}", CREDENTIALS.0, CREDENTIALS.1);
-        it.run("install", &format!("{}, {variables}", at("v1.13.2"))).success();
+        it.run("install", &format!("{}, {variables}", at("v1.13.2")))
+            .success();
         let peer = configured_clusterctl(&it);
-        run(&peer, "upgrade plan").says("capi-system").says("v1.14.0").says("Cert-Manager is already up to date");
+        run(&peer, "upgrade plan")
+            .says("capi-system")
+            .says("v1.14.0")
+            .says("Cert-Manager is already up to date");
         run(&peer, "upgrade apply --contract v1beta2");
         assert_eq!(it.inventory(), inventory_at("v1.14.0"));
         run(&peer, "delete --all");
@@ -108,17 +171,27 @@ fn clusterctl_takes_over_what_the_mixin_installed() {
 
 #[test]
 fn the_mixin_takes_over_what_clusterctl_installed() {
-    let (Some(data), Some(_)) = (shared_data(), peer("clusterctl")) else { return };
+    let (Some(data), Some(_)) = (shared_data(), peer("clusterctl")) else {
+        return;
+    };
     in_private_network(|| {
         let it = Management::with(repository(&data));
         let peer = configured_clusterctl(&it).env("CLUSTER_TOPOLOGY", "true");
-        run(&peer, "init --core cluster-api:v1.13.2 -b kubeadm:v1.13.2 -c kubeadm:v1.13.2 -i aws:v2.11.1");
+        run(
+            &peer,
+            "init --core cluster-api:v1.13.2 -b kubeadm:v1.13.2 -c kubeadm:v1.13.2 -i aws:v2.11.1",
+        );
         it.refuses("upgrade", &at("v1.14.0")).says(CREDENTIALS.0);
         let variables = format!("variables: {{{}: {}}}", CREDENTIALS.0, CREDENTIALS.1);
-        it.run("upgrade", &format!("{}, {variables}", at("v1.14.0"))).success();
+        it.run("upgrade", &format!("{}, {variables}", at("v1.14.0")))
+            .success();
         assert_eq!(it.inventory(), inventory_at("v1.14.0"));
-        assert!(it.arguments("capi-controller-manager", "capi-system").contains("ClusterTopology=true"));
-        it.without_writes(|| it.run("upgrade", &at("v1.14.0"))).success();
+        assert!(
+            it.arguments("capi-controller-manager", "capi-system")
+                .contains("ClusterTopology=true")
+        );
+        it.without_writes(|| it.run("upgrade", &at("v1.14.0")))
+            .success();
         it.uninstall(NAMES).success();
         assert_eq!(leftovers(&it, KINDS), "");
     });
@@ -130,7 +203,17 @@ fn the_example_bundle_renders_from_real_releases() {
     let repository = repository(&data);
     let bundle = project_path("examples/management-cluster/porter.yaml");
     let source = format!("repository={}", repository.path("").display());
-    let mixin = repository.confine(Mixin::offline()).env(CREDENTIALS.0, CREDENTIALS.1);
-    let outcome = mixin.run(&["render", "-f", bundle.to_str().unwrap(), "--param", &source], "").success();
-    outcome.says("name: capa-controller-manager").says("ClusterTopology=true").says("name: cert-manager-webhook");
+    let mixin = repository
+        .confine(Mixin::offline())
+        .env(CREDENTIALS.0, CREDENTIALS.1);
+    let outcome = mixin
+        .run(
+            &["render", "-f", bundle.to_str().unwrap(), "--param", &source],
+            "",
+        )
+        .success();
+    outcome
+        .says("name: capa-controller-manager")
+        .says("ClusterTopology=true")
+        .says("name: cert-manager-webhook");
 }

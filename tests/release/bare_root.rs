@@ -8,11 +8,14 @@ use rustls::pki_types::CertificateDer;
 
 use super::VERSION;
 use crate::support::{
-    Mixin, Outcome, Response, Running, Server, authority_pem, in_private_network, payload, project_path, skipped,
+    Mixin, Outcome, Response, Running, Server, authority_pem, in_private_network, payload,
+    project_path, skipped,
 };
 
 fn released() -> Option<PathBuf> {
-    let found = project_path(&format!("dist/{VERSION}/kubernetes-linux-amd64")).canonicalize().ok();
+    let found = project_path(&format!("dist/{VERSION}/kubernetes-linux-amd64"))
+        .canonicalize()
+        .ok();
     if found.is_none() {
         skipped("`build/release` has not been run");
     }
@@ -29,17 +32,25 @@ impl BareRoot {
     fn with(executable: PathBuf) -> Self {
         let sandbox = Mixin::offline();
         fs::copy(executable, sandbox.path("kubernetes")).unwrap();
-        let host = Server::https(|_| Response::ok("{apiVersion: v1, kind: ConfigMap, metadata: {name: fetched}}"));
+        let host = Server::https(|_| {
+            Response::ok("{apiVersion: v1, kind: ConfigMap, metadata: {name: fetched}}")
+        });
         Self { sandbox, host }
     }
 
     fn trusting_the_host(self) -> Self {
         self.sandbox.write("ca.pem", authority_pem());
-        Self { sandbox: self.sandbox.env("SSL_CERT_FILE", "/ca.pem"), ..self }
+        Self {
+            sandbox: self.sandbox.env("SSL_CERT_FILE", "/ca.pem"),
+            ..self
+        }
     }
 
     fn fetch_from(&self, name: &str) -> Outcome {
-        let step = format!("manifests: ['https://{name}:{}/app.yaml']", self.host.address().port());
+        let step = format!(
+            "manifests: ['https://{name}:{}/app.yaml']",
+            self.host.address().port()
+        );
         let mut command = self.sandbox.command(which::which("unshare").unwrap());
         command.args(["--root", ".", "/kubernetes", "render"]);
         Running::start(&mut command, payload("install", &[&step])).wait()
@@ -68,17 +79,28 @@ fn names_resolve_through_dns_and_the_hosts_file() {
     let Some(executable) = released() else { return };
     in_private_network(|| {
         let root = BareRoot::with(executable).trusting_the_host();
-        root.sandbox.write("etc/resolv.conf", "nameserver 127.0.0.53\n");
+        root.sandbox
+            .write("etc/resolv.conf", "nameserver 127.0.0.53\n");
         root.fetch_from("files.example.test").failure();
 
-        root.sandbox.write("etc/hosts", "127.0.0.1 listed.example.test\n");
-        root.fetch_from("listed.example.test").success().says("name: fetched");
+        root.sandbox
+            .write("etc/hosts", "127.0.0.1 listed.example.test\n");
+        root.fetch_from("listed.example.test")
+            .success()
+            .says("name: fetched");
 
         serve_names("127.0.0.53");
-        root.fetch_from("files.example.test").success().says("name: fetched");
+        root.fetch_from("files.example.test")
+            .success()
+            .says("name: fetched");
         // Fedora's, which names modules that a static executable cannot load.
-        root.sandbox.write("etc/nsswitch.conf", "hosts: files myhostname resolve [!UNAVAIL=return] dns\n");
-        root.fetch_from("files.example.test").success().says("name: fetched");
+        root.sandbox.write(
+            "etc/nsswitch.conf",
+            "hosts: files myhostname resolve [!UNAVAIL=return] dns\n",
+        );
+        root.fetch_from("files.example.test")
+            .success()
+            .says("name: fetched");
     });
 }
 
@@ -87,10 +109,15 @@ fn an_unknown_authority_and_a_wrong_name_are_refused() {
     let Some(executable) = released() else { return };
     in_private_network(|| {
         let root = BareRoot::with(executable);
-        root.sandbox.write("etc/hosts", "127.0.0.1 files.example.test other.test\n");
-        root.fetch_from("files.example.test").failure().says("UnknownIssuer");
+        root.sandbox
+            .write("etc/hosts", "127.0.0.1 files.example.test other.test\n");
+        root.fetch_from("files.example.test")
+            .failure()
+            .says("UnknownIssuer");
         let root = root.trusting_the_host();
-        root.fetch_from("other.test").failure().says("not valid for name");
+        root.fetch_from("other.test")
+            .failure()
+            .says("not valid for name");
         assert_eq!(root.host.paths(), [] as [&str; 0]);
         root.fetch_from("files.example.test").success();
     });
@@ -102,7 +129,9 @@ fn mozillas_roots_are_built_in() {
     let executable = fs::read(executable).unwrap();
     let is_built_in = |root: &CertificateDer| {
         let bytes: String = root.iter().map(|byte| format!(r"\x{byte:02x}")).collect();
-        regex::bytes::Regex::new(&format!("(?-u){bytes}")).unwrap().is_match(&executable)
+        regex::bytes::Regex::new(&format!("(?-u){bytes}"))
+            .unwrap()
+            .is_match(&executable)
     };
     let roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS;
     assert!(is_built_in(&roots[0]) && is_built_in(&roots[roots.len() - 1]));

@@ -21,10 +21,18 @@ fn is_this_mixin(path: &Path) -> bool {
 #[test]
 fn both_executables_go_into_the_default_home_and_run() {
     for mixin in [Mixin::offline(), Mixin::offline().env("PORTER_HOME", "")] {
-        mixin.run(&["self-install"], "").success().says("Installed").never_says("Kept");
+        mixin
+            .run(&["self-install"], "")
+            .success()
+            .says("Installed")
+            .never_says("Kept");
         let folder = mixin.folder("home").join(".porter/mixins/kubernetes");
         assert!(is_this_mixin(&folder.join("kubernetes")));
-        mixin.program(folder.join("runtimes/kubernetes-runtime")).run(&["version"], "").success().says(VERSION);
+        mixin
+            .program(folder.join("runtimes/kubernetes-runtime"))
+            .run(&["version"], "")
+            .success()
+            .says(VERSION);
     }
 }
 
@@ -34,12 +42,20 @@ fn each_mixin_that_is_replaced_is_kept_outside_the_mixins_folder() {
     for old in ["first", "second"] {
         mixin.write(CLIENT, format!("{old} client"));
         mixin.write(RUNTIME, format!("{old} runtime"));
-        mixin.run(&["self-install"], "").success().says("Kept the mixin that was there in `porter home/backups/");
+        mixin
+            .run(&["self-install"], "")
+            .success()
+            .says("Kept the mixin that was there in `porter home/backups/");
     }
     assert!(is_this_mixin(&mixin.path(CLIENT)) && is_this_mixin(&mixin.path(RUNTIME)));
-    let kept = |file: &str| fs::read_to_string(mixin.path(&format!("porter home/backups/{file}"))).unwrap();
+    let kept = |file: &str| {
+        fs::read_to_string(mixin.path(&format!("porter home/backups/{file}"))).unwrap()
+    };
     assert_eq!(kept("kubernetes-1/kubernetes"), "first client");
-    assert_eq!(kept("kubernetes-1/runtimes/kubernetes-runtime"), "first runtime");
+    assert_eq!(
+        kept("kubernetes-1/runtimes/kubernetes-runtime"),
+        "first runtime"
+    );
     assert_eq!(kept("kubernetes-2/kubernetes"), "second client");
 }
 
@@ -57,11 +73,18 @@ fn the_installed_copy_can_install_itself_again_and_keeps_no_copy() {
 fn a_dynamically_linked_runtime_is_pointed_out_unless_another_is_given() {
     let mixin = sandbox();
     if !cfg!(target_feature = "crt-static") {
-        mixin.run(&["self-install"], "").success().says("dynamically linked").says("--runtime FILE");
+        mixin
+            .run(&["self-install"], "")
+            .success()
+            .says("dynamically linked")
+            .says("--runtime FILE");
     }
     let header = &fs::read(MIXIN).unwrap()[..64];
     mixin.write_bytes("other", header);
-    mixin.run(&["self-install", "--runtime", "other"], "").success().never_says("warning");
+    mixin
+        .run(&["self-install", "--runtime", "other"], "")
+        .success()
+        .never_says("warning");
     assert_eq!(fs::read(mixin.path(RUNTIME)).unwrap(), header);
     assert!(is_this_mixin(&mixin.path(CLIENT)));
 }
@@ -81,7 +104,10 @@ fn a_runtime_that_bundles_cannot_run_is_refused_before_anything_is_written() {
         ("absent", "there is no file `absent`"),
         (".", "`.` is not a file"),
     ] {
-        mixin.run(&["self-install", "--runtime", file], "").failure().says(cause);
+        mixin
+            .run(&["self-install", "--runtime", file], "")
+            .failure()
+            .says(cause);
     }
     assert!(!mixin.path("porter home").exists());
 }
@@ -91,6 +117,9 @@ fn a_mixin_that_cannot_be_kept_is_not_replaced() {
     let mixin = sandbox();
     mixin.write(CLIENT, "old");
     mixin.write("porter home/backups", "a file in the way");
-    mixin.run(&["self-install"], "").failure().says("cannot create `porter home/backups");
+    mixin
+        .run(&["self-install"], "")
+        .failure()
+        .says("cannot create `porter home/backups");
     assert_eq!(fs::read_to_string(mixin.path(CLIENT)).unwrap(), "old");
 }

@@ -36,7 +36,10 @@ pub struct AuditMark {
 impl Cluster {
     pub fn mark(&self) -> AuditMark {
         let log = self.file("audit.log");
-        AuditMark { offset: log.metadata().unwrap().len(), log }
+        AuditMark {
+            offset: log.metadata().unwrap().len(),
+            log,
+        }
     }
 }
 
@@ -47,27 +50,54 @@ impl AuditMark {
         log.seek(SeekFrom::Start(self.offset)).unwrap();
         log.read_to_end(&mut bytes).unwrap();
         // Another test's line may be half written at either end.
-        let events = bytes.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
-        events.filter(took_effect).map(|event| describe(&event)).collect()
+        let events = bytes
+            .split(|byte| *byte == b'\n')
+            .filter_map(|line| serde_json::from_slice(line).ok());
+        events
+            .filter(took_effect)
+            .map(|event| describe(&event))
+            .collect()
     }
 
     pub fn writes_in(&self, namespace: &str) -> Vec<Write> {
-        self.writes().into_iter().filter(|write| write.namespace == namespace).collect()
+        self.writes()
+            .into_iter()
+            .filter(|write| write.namespace == namespace)
+            .collect()
     }
 }
 
 fn took_effect(event: &Value) -> bool {
-    let in_url = event["requestURI"].as_str().is_some_and(|uri| uri.contains("dryRun="));
+    let in_url = event["requestURI"]
+        .as_str()
+        .is_some_and(|uri| uri.contains("dryRun="));
     let dry_run = in_url || event["requestObject"]["dryRun"].is_array();
-    !dry_run && event["responseStatus"]["code"].as_u64().is_some_and(|code| code < 300)
+    !dry_run
+        && event["responseStatus"]["code"]
+            .as_u64()
+            .is_some_and(|code| code < 300)
 }
 
 fn describe(event: &Value) -> Write {
-    let text = |pointer| event.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();
-    let resource = format!("{}/{}", text("/objectRef/resource"), text("/objectRef/subresource"));
+    let text = |pointer| {
+        event
+            .pointer(pointer)
+            .and_then(Value::as_str)
+            .unwrap_or_default()
+            .to_owned()
+    };
+    let resource = format!(
+        "{}/{}",
+        text("/objectRef/resource"),
+        text("/objectRef/subresource")
+    );
     Write {
         verb: text("/verb"),
-        namespace: text(if resource == "namespaces/" { "/objectRef/name" } else { "/objectRef/namespace" }),
+        namespace: text(if resource == "namespaces/" {
+            "/objectRef/name"
+        } else {
+            "/objectRef/namespace"
+        }),
         resource: resource.trim_end_matches('/').to_owned(),
         name: text("/objectRef/name"),
         user: text("/user/username"),

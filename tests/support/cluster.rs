@@ -1,7 +1,10 @@
 //! A real control plane, and the real kubectl to look at it.
 
 use super::wire::Upstream;
-use super::{Outcome, Running, SERVER_VERSION, dedent, eventually, kubectl_path, project_path, tls, unique, yaml};
+use super::{
+    Outcome, Running, SERVER_VERSION, dedent, eventually, kubectl_path, project_path, tls, unique,
+    yaml,
+};
 use base64::prelude::*;
 use serde_json::json;
 use std::io::{BufRead, BufReader};
@@ -28,15 +31,34 @@ impl Cluster {
     pub fn start() -> Self {
         let mut command = Command::new(project_path("build/control-plane"));
         // In a group of its own, the keeper lives to clean up when the tests' whole group is killed.
-        command.args(["run", SERVER_VERSION]).stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
+        command
+            .args(["run", SERVER_VERSION])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .process_group(0);
         let mut keeper = command.spawn().unwrap();
         let first_line = BufReader::new(keeper.stdout.take().unwrap()).lines().next();
-        let kubeconfig = PathBuf::from(first_line.expect("the control plane did not start").unwrap());
+        let kubeconfig = PathBuf::from(
+            first_line
+                .expect("the control plane did not start")
+                .unwrap(),
+        );
         let folder = kubeconfig.parent().unwrap().to_owned();
         let read = |name| std::fs::read_to_string(folder.join(name)).unwrap();
-        let address = read("url").trim().trim_start_matches("https://").parse().unwrap();
-        let api = Upstream { address, tls: tls::client_config(&read("ca.crt")) };
-        Self { keeper, folder, api }
+        let address = read("url")
+            .trim()
+            .trim_start_matches("https://")
+            .parse()
+            .unwrap();
+        let api = Upstream {
+            address,
+            tls: tls::client_config(&read("ca.crt")),
+        };
+        Self {
+            keeper,
+            folder,
+            api,
+        }
     }
 
     /// The admin's kubeconfig. It has one context, `test`, and holds its certificates itself.
@@ -69,9 +91,12 @@ impl Cluster {
     /// Creates a Namespace, waits for the account that Pods need in it, and returns its name.
     pub fn namespace(&self) -> String {
         let name = unique("test");
-        self.post("/api/v1/namespaces", &json!({"metadata": {"name": name}})).success();
+        self.post("/api/v1/namespaces", &json!({"metadata": {"name": name}}))
+            .success();
         let account = format!("/api/v1/namespaces/{name}/serviceaccounts/default");
-        eventually("the Namespace has its default account", || self.get_path(&account).is_some());
+        eventually("the Namespace has its default account", || {
+            self.get_path(&account).is_some()
+        });
         name
     }
 
@@ -92,7 +117,10 @@ impl Cluster {
     /// kubectl of any version, set up to reach this cluster and nothing else.
     pub fn kubectl_command(&self, version: &str) -> Command {
         let mut command = Command::new(kubectl_path(version));
-        command.env_clear().env("HOME", &self.folder).env("KUBECONFIG", self.kubeconfig());
+        command
+            .env_clear()
+            .env("HOME", &self.folder)
+            .env("KUBECONFIG", self.kubeconfig());
         command
     }
 
@@ -104,7 +132,11 @@ impl Cluster {
 
     #[track_caller]
     pub fn apply_in(&self, namespace: &str, manifest: &str) {
-        self.kubectl_with_stdin(&["apply", "--namespace", namespace, "-f", "-"], dedent(manifest)).success();
+        self.kubectl_with_stdin(
+            &["apply", "--namespace", namespace, "-f", "-"],
+            dedent(manifest),
+        )
+        .success();
     }
 
     /// The kubeconfig of a new service account that may do what `rules`, a Role's as YAML, allow in `namespace`.
@@ -133,23 +165,40 @@ impl Cluster {
                     "resource": rule["resources"][0], "name": rule["resourceNames"][0],
                 },
             }});
-            let ask = || self.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).success();
-            eventually("the account has its rights", || ask()["status"]["allowed"] == true);
+            let ask = || {
+                self.post(
+                    "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+                    &review,
+                )
+                .success()
+            };
+            eventually("the account has its rights", || {
+                ask()["status"]["allowed"] == true
+            });
         }
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token");
-        self.post(&path, &json!({"spec": {}})).success()["status"]["token"].as_str().unwrap().to_owned()
+        self.post(&path, &json!({"spec": {}})).success()["status"]["token"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     pub fn kubeconfig_with_token(&self, token: &str, namespace: &str) -> PathBuf {
         let path = self.file(&unique("kubeconfig"));
-        std::fs::write(&path, kubeconfig_text(&self.url(), &self.ca_pem(), token, namespace)).unwrap();
+        std::fs::write(
+            &path,
+            kubeconfig_text(&self.url(), &self.ca_pem(), token, namespace),
+        )
+        .unwrap();
         path
     }
 
     /// Kills the API server and returns when it is ready again. Not for the shared cluster.
     pub fn restart_api_server(&self) {
         let mut command = Command::new(project_path("build/control-plane"));
-        Running::start(command.arg("restart").arg(&self.folder), "").wait().success();
+        Running::start(command.arg("restart").arg(&self.folder), "")
+            .wait()
+            .success();
     }
 }
 
@@ -162,7 +211,8 @@ impl Drop for Cluster {
 
 /// A kubeconfig with one context, `test`. An empty `namespace` is none.
 pub fn kubeconfig_text(url: &str, ca_pem: &str, token: &str, namespace: &str) -> String {
-    let cluster = json!({"server": url, "certificate-authority-data": BASE64_STANDARD.encode(ca_pem)});
+    let cluster =
+        json!({"server": url, "certificate-authority-data": BASE64_STANDARD.encode(ca_pem)});
     let kubeconfig = json!({
         "apiVersion": "v1", "kind": "Config", "current-context": "test",
         "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": namespace}}],

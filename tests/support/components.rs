@@ -21,11 +21,19 @@ impl Release {
     /// Leaves what `clusterctl init` would, without cert-manager. With no `webhook_port`, nothing calls webhooks.
     pub fn install(&self, cluster: &Cluster, data: &Path, webhook_port: Option<u16>) {
         let mut namespace = Value::Null;
-        for mut object in read(&data.join("providers").join(self.label).join(VERSION).join(self.file)) {
+        for mut object in read(
+            &data
+                .join("providers")
+                .join(self.label)
+                .join(VERSION)
+                .join(self.file),
+        ) {
             self.label(&mut object);
             match (object["kind"].as_str().unwrap(), webhook_port) {
                 ("Certificate" | "Issuer", _) => continue,
-                ("MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration", None) => continue,
+                ("MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration", None) => {
+                    continue;
+                }
                 ("CustomResourceDefinition", None) => object["spec"]["conversion"] = Value::Null,
                 ("Namespace", _) => namespace = object["metadata"]["name"].clone(),
                 (_, Some(port)) => repoint_webhooks(&mut object, port),
@@ -33,7 +41,10 @@ impl Release {
             }
             cluster.create(&object);
             if object["kind"] == "Deployment" {
-                let name = format!("deployment/{}", object["metadata"]["name"].as_str().unwrap());
+                let name = format!(
+                    "deployment/{}",
+                    object["metadata"]["name"].as_str().unwrap()
+                );
                 cluster.set_status(&name, namespace.as_str().unwrap(), available());
             }
         }
@@ -65,17 +76,27 @@ pub(super) fn client_config(port: u16, path: &str) -> Value {
 /// The objects of a file, each variable at its default.
 fn read(file: &Path) -> Vec<Value> {
     let text = std::fs::read_to_string(file).unwrap();
-    let text = Regex::new(r"\$\{[A-Z_]+:=([^}]*)\}").unwrap().replace_all(&text, "$1");
-    let documents = serde_yaml::Deserializer::from_str(&text).map(|document| Value::deserialize(document).unwrap());
+    let text = Regex::new(r"\$\{[A-Z_]+:=([^}]*)\}")
+        .unwrap()
+        .replace_all(&text, "$1");
+    let documents = serde_yaml::Deserializer::from_str(&text)
+        .map(|document| Value::deserialize(document).unwrap());
     documents.filter(Value::is_object).collect()
 }
 
 fn repoint_webhooks(object: &mut Value, port: u16) {
-    let repoint = |config: &mut Value| *config = client_config(port, config["service"]["path"].as_str().unwrap());
+    let repoint = |config: &mut Value| {
+        *config = client_config(port, config["service"]["path"].as_str().unwrap())
+    };
     if let Some(config) = object.pointer_mut("/spec/conversion/webhook/clientConfig") {
         repoint(config);
     }
-    for webhook in object.get_mut("webhooks").and_then(Value::as_array_mut).into_iter().flatten() {
+    for webhook in object
+        .get_mut("webhooks")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+    {
         repoint(&mut webhook["clientConfig"]);
     }
 }

@@ -22,7 +22,12 @@ pub enum Manager {
 
 impl Manager {
     /// What it takes to bring up an in-memory cluster.
-    pub const PROVIDERS: [Self; 4] = [Self::Core, Self::Bootstrap, Self::ControlPlane, Self::Docker];
+    pub const PROVIDERS: [Self; 4] = [
+        Self::Core,
+        Self::Bootstrap,
+        Self::ControlPlane,
+        Self::Docker,
+    ];
 
     fn program(self) -> &'static str {
         match self {
@@ -36,11 +41,24 @@ impl Manager {
 
     fn release(self) -> Option<Release> {
         let (label, file, name, kind) = match self {
-            Self::Core => ("cluster-api", "core-components.yaml", "cluster-api", "CoreProvider"),
-            Self::Bootstrap => ("bootstrap-kubeadm", "bootstrap-components.yaml", "kubeadm", "BootstrapProvider"),
-            Self::ControlPlane => {
-                ("control-plane-kubeadm", "control-plane-components.yaml", "kubeadm", "ControlPlaneProvider")
-            }
+            Self::Core => (
+                "cluster-api",
+                "core-components.yaml",
+                "cluster-api",
+                "CoreProvider",
+            ),
+            Self::Bootstrap => (
+                "bootstrap-kubeadm",
+                "bootstrap-components.yaml",
+                "kubeadm",
+                "BootstrapProvider",
+            ),
+            Self::ControlPlane => (
+                "control-plane-kubeadm",
+                "control-plane-components.yaml",
+                "kubeadm",
+                "ControlPlaneProvider",
+            ),
             Self::Docker => (
                 "infrastructure-docker",
                 "infrastructure-components-development.yaml",
@@ -49,7 +67,12 @@ impl Manager {
             ),
             Self::TestExtension => return None,
         };
-        Some(Release { label, file, name, kind })
+        Some(Release {
+            label,
+            file,
+            name,
+            kind,
+        })
     }
 
     fn feature_gates(self) -> &'static str {
@@ -62,7 +85,11 @@ impl Manager {
     fn webhook_port(self) -> u16 {
         static NEXT: AtomicU16 = AtomicU16::new(9444);
         // Docker's webhooks keep no state, so the one manager that runs answers them for every cluster.
-        if self == Self::Docker { 9443 } else { NEXT.fetch_add(1, Ordering::Relaxed) }
+        if self == Self::Docker {
+            9443
+        } else {
+            NEXT.fetch_add(1, Ordering::Relaxed)
+        }
     }
 }
 
@@ -88,42 +115,89 @@ impl Controllers {
 
     /// All providers, for the target of a move. Its Docker manager waits for `take_over_from`.
     pub fn start_as_target(cluster: &Cluster) -> Option<Self> {
-        Self::start_some(cluster, &Manager::PROVIDERS, &[Manager::Core, Manager::Bootstrap, Manager::ControlPlane])
+        Self::start_some(
+            cluster,
+            &Manager::PROVIDERS,
+            &[Manager::Core, Manager::Bootstrap, Manager::ControlPlane],
+        )
     }
 
     fn start_some(cluster: &Cluster, installed: &[Manager], started: &[Manager]) -> Option<Self> {
-        assert!(network::is_private(), "the managers listen on every interface: use `in_private_network`");
+        assert!(
+            network::is_private(),
+            "the managers listen on every interface: use `in_private_network`"
+        );
         let data = shared_data()?;
         let mut processes = BTreeMap::new();
         for &manager in installed {
             let program = peer(manager.program())?;
-            processes.insert(manager, Process { program, port: manager.webhook_port(), running: None });
+            processes.insert(
+                manager,
+                Process {
+                    program,
+                    port: manager.webhook_port(),
+                    running: None,
+                },
+            );
         }
         components::install_inventory_kind(cluster, &data);
         for manager in Manager::PROVIDERS {
-            manager.release()?.install(cluster, &data, processes.get(&manager).map(|process| process.port));
+            manager.release()?.install(
+                cluster,
+                &data,
+                processes.get(&manager).map(|process| process.port),
+            );
         }
 
         let (folder, identity) = (TempDir::new().unwrap(), Identity::issue());
         std::fs::write(folder.path().join("tls.crt"), identity.certificate).unwrap();
         std::fs::write(folder.path().join("tls.key"), identity.key).unwrap();
-        let mut controllers = Self { kubeconfig: cluster.file("unaudited.kubeconfig"), folder, processes };
-        started.iter().for_each(|&manager| controllers.start_manager(manager));
+        let mut controllers = Self {
+            kubeconfig: cluster.file("unaudited.kubeconfig"),
+            folder,
+            processes,
+        };
+        started
+            .iter()
+            .for_each(|&manager| controllers.start_manager(manager));
         Some(controllers)
     }
 
     /// Starts a stopped manager, and waits until it serves its webhooks.
     pub fn start_manager(&mut self, manager: Manager) {
-        let (folder, process) = (self.folder.path(), self.processes.get_mut(&manager).expect("an installed manager"));
+        let (folder, process) = (
+            self.folder.path(),
+            self.processes
+                .get_mut(&manager)
+                .expect("an installed manager"),
+        );
         let port = process.port;
         let listens = || TcpStream::connect(("127.0.0.1", port)).is_ok();
-        assert!(!listens(), "a {manager:?} manager already runs in this network");
+        assert!(
+            !listens(),
+            "a {manager:?} manager already runs in this network"
+        );
 
         let mut command = Command::new(&process.program);
-        command.env_clear().env("HOME", folder).env("KUBECONFIG", &self.kubeconfig).env("GOGC", "400");
-        command.env("POD_IP", "127.0.0.1").env("DOCKER_HOST", format!("unix://{}/no-docker", folder.display()));
-        command.args(["--health-addr=0", "--diagnostics-address=0", "--webhook-cert-dir"]).arg(folder);
-        command.arg(format!("--webhook-port={port}")).arg(format!("--feature-gates={}", manager.feature_gates()));
+        command
+            .env_clear()
+            .env("HOME", folder)
+            .env("KUBECONFIG", &self.kubeconfig)
+            .env("GOGC", "400");
+        command.env("POD_IP", "127.0.0.1").env(
+            "DOCKER_HOST",
+            format!("unix://{}/no-docker", folder.display()),
+        );
+        command
+            .args([
+                "--health-addr=0",
+                "--diagnostics-address=0",
+                "--webhook-cert-dir",
+            ])
+            .arg(folder);
+        command
+            .arg(format!("--webhook-port={port}"))
+            .arg(format!("--feature-gates={}", manager.feature_gates()));
         let running = process.running.insert(Running::start(&mut command, ""));
         eventually(&format!("the {manager:?} manager listens"), || {
             assert!(running.is_running(), "the {manager:?} manager ended");
@@ -133,7 +207,10 @@ impl Controllers {
 
     /// Kills a manager. What its webhooks cover cannot be written until it is back.
     pub fn stop_manager(&mut self, manager: Manager) {
-        self.processes.get_mut(&manager).expect("an installed manager").running = None;
+        self.processes
+            .get_mut(&manager)
+            .expect("an installed manager")
+            .running = None;
     }
 
     /// After a move: stops the source's Docker manager and starts this one. The in-memory clusters are gone for a
@@ -144,12 +221,17 @@ impl Controllers {
     }
 
     pub fn log(&self, manager: Manager) -> String {
-        self.processes[&manager].running.as_ref().map(Running::printed).unwrap_or_default()
+        self.processes[&manager]
+            .running
+            .as_ref()
+            .map(Running::printed)
+            .unwrap_or_default()
     }
 
     /// An ExtensionConfig that registers the test extension, for the test to create.
     pub fn extension_config(&self, name: &str) -> Value {
-        let client_config = components::client_config(self.processes[&Manager::TestExtension].port, "");
+        let client_config =
+            components::client_config(self.processes[&Manager::TestExtension].port, "");
         json!({
             "apiVersion": "runtime.cluster.x-k8s.io/v1beta2", "kind": "ExtensionConfig", "metadata": {"name": name},
             "spec": {"clientConfig": client_config, "settings": {"extensionConfigName": name}},

@@ -37,7 +37,10 @@ pub struct FaultProxy {
 
 impl FaultProxy {
     /// `decide` sees each request first, on that request's own thread, and may block.
-    pub fn start(cluster: &Cluster, decide: impl Fn(&Request) -> Fault + Send + Sync + 'static) -> Self {
+    pub fn start(
+        cluster: &Cluster,
+        decide: impl Fn(&Request) -> Fault + Send + Sync + 'static,
+    ) -> Self {
         Self::under_prefix(cluster, "", decide)
     }
 
@@ -49,21 +52,35 @@ impl FaultProxy {
     ) -> Self {
         let (api, root) = (cluster.api.clone(), prefix.to_owned());
         let server = Server::https(move |request| {
-            let Some(target) = request.target.strip_prefix(&root).filter(|rest| rest.starts_with('/')) else {
+            let Some(target) = request
+                .target
+                .strip_prefix(&root)
+                .filter(|rest| rest.starts_with('/'))
+            else {
                 return Response::not_found();
             };
-            let request = Request { target: target.to_owned(), ..request.clone() };
+            let request = Request {
+                target: target.to_owned(),
+                ..request.clone()
+            };
             carry_out(decide(&request), request, api.clone())
         });
-        Self { server, prefix: prefix.to_owned(), token: cluster.token(), folder: TempDir::new().unwrap() }
+        Self {
+            server,
+            prefix: prefix.to_owned(),
+            token: cluster.token(),
+            folder: TempDir::new().unwrap(),
+        }
     }
 
     /// Makes the cluster claim a `gitVersion` such as `v1.31.4-eks-2d5f260`.
     pub fn claiming_version(cluster: &Cluster, git_version: &str) -> Self {
         let git_version = git_version.to_owned();
-        Self::start(cluster, move |request| match request.path().trim_end_matches('/') {
-            "/version" => Fault::version(&git_version),
-            _ => Fault::Pass,
+        Self::start(cluster, move |request| {
+            match request.path().trim_end_matches('/') {
+                "/version" => Fault::version(&git_version),
+                _ => Fault::Pass,
+            }
         })
     }
 
@@ -78,7 +95,11 @@ impl FaultProxy {
 
     pub fn kubeconfig_with_token(&self, token: &str, namespace: &str) -> PathBuf {
         let path = self.folder.path().join(unique("kubeconfig"));
-        std::fs::write(&path, kubeconfig_text(&self.url(), &authority_pem(), token, namespace)).unwrap();
+        std::fs::write(
+            &path,
+            kubeconfig_text(&self.url(), &authority_pem(), token, namespace),
+        )
+        .unwrap();
         path
     }
 
@@ -92,7 +113,8 @@ impl Fault {
     /// An answer for `/version`.
     pub fn version(git_version: &str) -> Self {
         let mut numbers = git_version.trim_start_matches('v').split('.');
-        let version = json!({"major": numbers.next(), "minor": numbers.next(), "gitVersion": git_version});
+        let version =
+            json!({"major": numbers.next(), "minor": numbers.next(), "gitVersion": git_version});
         Self::Answer(Response::json(&version))
     }
 
@@ -107,14 +129,23 @@ fn refusal(code: u16, reason: &str, message: &str) -> Response {
         "apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": message,
     });
     let response = Response::json(&status).with_status(code);
-    if code == 429 { response.header("Retry-After", "1") } else { response }
+    if code == 429 {
+        response.header("Retry-After", "1")
+    } else {
+        response
+    }
 }
 
 fn carry_out(fault: Fault, request: Request, api: Upstream) -> Response {
     // The first byte of an answer shows that the server has acted, and a watch has no last one.
-    let deliver = || api.send(&request).and_then(|mut answer| answer.read_exact(&mut [0]));
+    let deliver = || {
+        api.send(&request)
+            .and_then(|mut answer| answer.read_exact(&mut [0]))
+    };
     match fault {
-        Fault::Pass => Response::instead(move |client, socket| relay(&api, &request, client, socket)),
+        Fault::Pass => {
+            Response::instead(move |client, socket| relay(&api, &request, client, socket))
+        }
         Fault::Status(code) => refusal(code, reason(code), "a fault that the test brought about"),
         Fault::CutBefore => Response::hang_up(),
         Fault::CutAfter => {
@@ -142,7 +173,12 @@ fn reason(code: u16) -> &'static str {
     }
 }
 
-fn relay(api: &Upstream, request: &Request, client: &mut dyn Duplex, socket: &TcpStream) -> io::Result<()> {
+fn relay(
+    api: &Upstream,
+    request: &Request,
+    client: &mut dyn Duplex,
+    socket: &TcpStream,
+) -> io::Result<()> {
     let mut answer = api.send(request)?;
     answer.sock.set_read_timeout(Some(Duration::from_secs(1)))?;
     socket.set_read_timeout(Some(Duration::from_millis(1)))?;
@@ -150,8 +186,14 @@ fn relay(api: &Upstream, request: &Request, client: &mut dyn Duplex, socket: &Tc
     loop {
         match answer.read(&mut buffer) {
             Ok(0) => return Ok(()),
-            Ok(length) => client.write_all(&buffer[..length]).and_then(|()| client.flush())?,
-            Err(error) if !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => return Err(error),
+            Ok(length) => client
+                .write_all(&buffer[..length])
+                .and_then(|()| client.flush())?,
+            Err(error)
+                if !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+            {
+                return Err(error);
+            }
             // A quiet watch. All that its client can still send is a goodbye.
             Err(_) if socket.peek(&mut [0]).is_ok() => return Ok(()),
             Err(_) => {}

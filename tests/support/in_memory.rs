@@ -7,8 +7,15 @@ use serde_json::Value;
 
 /// The real clusterctl in a sandbox, as the admin of `cluster`. None means that the test is skipped.
 pub fn clusterctl(cluster: &Cluster) -> Option<Mixin> {
-    assert!(network::is_private(), "clusterctl turns to GitHub by default: use `in_private_network`");
-    Some(Mixin::on(cluster).program(peer("clusterctl")?).env("CLUSTERCTL_DISABLE_VERSIONCHECK", "true"))
+    assert!(
+        network::is_private(),
+        "clusterctl turns to GitHub by default: use `in_private_network`"
+    );
+    Some(
+        Mixin::on(cluster)
+            .program(peer("clusterctl")?)
+            .env("CLUSTERCTL_DISABLE_VERSIONCHECK", "true"),
+    )
 }
 
 pub struct InMemoryCluster {
@@ -22,12 +29,20 @@ impl InMemoryCluster {
     pub fn apply_class(management: &Cluster, namespace: &str) -> Option<()> {
         let class = std::fs::read_to_string(template("clusterclass-in-memory.yaml")?).unwrap();
         let delay = Regex::new(r#"startupDuration: "\w+""#).unwrap();
-        management.apply_in(namespace, &delay.replace_all(&class, r#"startupDuration: "0s""#));
+        management.apply_in(
+            namespace,
+            &delay.replace_all(&class, r#"startupDuration: "0s""#),
+        );
         Some(())
     }
 
     /// Applies the class, and a Cluster with one control plane Machine and `workers` more. It does not wait.
-    pub fn create(management: &Cluster, namespace: &str, name: &str, workers: usize) -> Option<Self> {
+    pub fn create(
+        management: &Cluster,
+        namespace: &str,
+        name: &str,
+        workers: usize,
+    ) -> Option<Self> {
         Self::apply_class(management, namespace)?;
         let arguments = [
             ["generate", "cluster"],
@@ -37,13 +52,25 @@ impl InMemoryCluster {
             ["--target-namespace", namespace],
             ["--from", &template("cluster-template-in-memory.yaml")?],
         ];
-        management.apply(&clusterctl(management)?.run(arguments.as_flattened(), "").success().stdout);
-        Some(Self { namespace: namespace.to_owned(), name: name.to_owned(), machines: 1 + workers })
+        management.apply(
+            &clusterctl(management)?
+                .run(arguments.as_flattened(), "")
+                .success()
+                .stdout,
+        );
+        Some(Self {
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            machines: 1 + workers,
+        })
     }
 
     pub fn machines(&self, management: &Cluster) -> Vec<Value> {
         let machines = management.list("machines.cluster.x-k8s.io", &self.namespace);
-        machines.into_iter().filter(|machine| machine["spec"]["clusterName"] == *self.name).collect()
+        machines
+            .into_iter()
+            .filter(|machine| machine["spec"]["clusterName"] == *self.name)
+            .collect()
     }
 
     /// Waits for all that `clusterctl move` asks of a cluster.
@@ -53,21 +80,43 @@ impl InMemoryCluster {
             self.machines(management).iter().filter(has_node).count() == self.machines
         });
         eventually("the control plane is initialized", || {
-            let cluster = management.get(&format!("clusters.cluster.x-k8s.io/{}", self.name), &self.namespace).unwrap();
-            let mut conditions = cluster["status"]["conditions"].as_array().into_iter().flatten();
-            conditions.any(|condition| condition["type"] == "ControlPlaneInitialized" && condition["status"] == "True")
+            let cluster = management
+                .get(
+                    &format!("clusters.cluster.x-k8s.io/{}", self.name),
+                    &self.namespace,
+                )
+                .unwrap();
+            let mut conditions = cluster["status"]["conditions"]
+                .as_array()
+                .into_iter()
+                .flatten();
+            conditions.any(|condition| {
+                condition["type"] == "ControlPlaneInitialized" && condition["status"] == "True"
+            })
         });
     }
 
     /// The names of the Nodes, asked of the workload cluster itself with the kubeconfig that `management` holds.
     /// None while it does not answer.
     pub fn nodes(&self, management: &Cluster) -> Option<Vec<String>> {
-        let secret = management.get(&format!("secret/{}-kubeconfig", self.name), &self.namespace)?;
+        let secret =
+            management.get(&format!("secret/{}-kubeconfig", self.name), &self.namespace)?;
         let kubectl = Mixin::offline().program(kubectl_path(SERVER_VERSION));
-        kubectl.write_bytes("kubeconfig", BASE64_STANDARD.decode(secret["data"]["value"].as_str()?).unwrap());
-        let answer = kubectl.run(&["--kubeconfig=kubeconfig", "get", "--raw=/api/v1/nodes"], "");
+        kubectl.write_bytes(
+            "kubeconfig",
+            BASE64_STANDARD
+                .decode(secret["data"]["value"].as_str()?)
+                .unwrap(),
+        );
+        let answer = kubectl.run(
+            &["--kubeconfig=kubeconfig", "get", "--raw=/api/v1/nodes"],
+            "",
+        );
         let list: Value = serde_json::from_str(&answer.stdout).ok()?;
-        let names = list["items"].as_array()?.iter().filter_map(|node| node["metadata"]["name"].as_str());
+        let names = list["items"]
+            .as_array()?
+            .iter()
+            .filter_map(|node| node["metadata"]["name"].as_str());
         let mut names: Vec<_> = names.map(String::from).collect();
         names.sort();
         Some(names)
@@ -75,5 +124,11 @@ impl InMemoryCluster {
 }
 
 fn template(file: &str) -> Option<String> {
-    Some(shared_data()?.join("providers/infrastructure-docker/v1.14.0").join(file).display().to_string())
+    Some(
+        shared_data()?
+            .join("providers/infrastructure-docker/v1.14.0")
+            .join(file)
+            .display()
+            .to_string(),
+    )
 }

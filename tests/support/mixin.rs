@@ -1,8 +1,8 @@
 //! The built mixin, run in a sandbox that knows only this test's servers.
 
 use super::{
-    ClosedPort, Cluster, Outcome, Response, Running, SERVER_VERSION, Server, authority_pem, dedent, kubeconfig_text,
-    kubectl_path,
+    ClosedPort, Cluster, Outcome, Response, Running, SERVER_VERSION, Server, authority_pem, dedent,
+    kubeconfig_text, kubectl_path,
 };
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -30,8 +30,12 @@ impl Mixin {
     /// The same, with a kubeconfig whose server refuses connections.
     pub fn offline() -> Self {
         let root = TempDir::with_prefix("mixin").unwrap();
-        let (mirror, no_cluster) = (Server::http(|_| Response::not_found()), ClosedPort::reserve());
-        let mut environment = BTreeMap::from([("KUBERNETES_MIXIN_MIRROR".to_owned(), mirror.url().into())]);
+        let (mirror, no_cluster) = (
+            Server::http(|_| Response::not_found()),
+            ClosedPort::reserve(),
+        );
+        let mut environment =
+            BTreeMap::from([("KUBERNETES_MIXIN_MIRROR".to_owned(), mirror.url().into())]);
         for (variable, folder) in [
             ("PWD", "work"),
             ("HOME", "home"),
@@ -43,16 +47,30 @@ impl Mixin {
             fs::create_dir(root.path().join(folder)).unwrap();
             environment.insert(variable.to_owned(), root.path().join(folder).into());
         }
-        let (kubeconfig, url) = (root.path().join("kubeconfig"), format!("https://{}", no_cluster.address()));
-        fs::write(&kubeconfig, kubeconfig_text(&url, &authority_pem(), "unused", "")).unwrap();
+        let (kubeconfig, url) = (
+            root.path().join("kubeconfig"),
+            format!("https://{}", no_cluster.address()),
+        );
+        fs::write(
+            &kubeconfig,
+            kubeconfig_text(&url, &authority_pem(), "unused", ""),
+        )
+        .unwrap();
         let program = env!("CARGO_BIN_EXE_kubernetes").into();
-        Self { root, program, environment, mirror, _no_cluster: no_cluster }
-            .kubeconfig(kubeconfig)
-            .kubectl(SERVER_VERSION)
+        Self {
+            root,
+            program,
+            environment,
+            mirror,
+            _no_cluster: no_cluster,
+        }
+        .kubeconfig(kubeconfig)
+        .kubectl(SERVER_VERSION)
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.environment.insert(name.to_owned(), value.as_ref().to_owned());
+        self.environment
+            .insert(name.to_owned(), value.as_ref().to_owned());
         self
     }
 
@@ -78,7 +96,8 @@ impl Mixin {
 
     /// Downloads from `server`, and trusts its certificate.
     pub fn mirror(self, server: &Server) -> Self {
-        self.env("KUBERNETES_MIXIN_MIRROR", server.url()).env("SSL_CERT_FILE", server.ca_file())
+        self.env("KUBERNETES_MIXIN_MIRROR", server.url())
+            .env("SSL_CERT_FILE", server.ca_file())
     }
 
     /// The mixin's configuration, as the JSON that `build` carries to run time.
@@ -88,7 +107,10 @@ impl Mixin {
 
     /// Runs another program, such as a peer, in place of the mixin.
     pub fn program(self, program: impl Into<PathBuf>) -> Self {
-        Self { program: program.into(), ..self }
+        Self {
+            program: program.into(),
+            ..self
+        }
     }
 
     /// The paths asked of the mirror that has nothing.
@@ -121,7 +143,11 @@ impl Mixin {
     /// Puts a shell script on `PATH`. The script itself can use the system's programs.
     pub fn script(&self, name: &str, body: &str) -> PathBuf {
         let path = self.vacate(name);
-        fs::write(&path, format!("#!/bin/sh\nPATH=$PATH:/usr/bin:/bin\n{}\n", dedent(body))).unwrap();
+        fs::write(
+            &path,
+            format!("#!/bin/sh\nPATH=$PATH:/usr/bin:/bin\n{}\n", dedent(body)),
+        )
+        .unwrap();
         fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
         path
     }
@@ -159,14 +185,21 @@ impl Mixin {
     /// Any program, set up to run in this sandbox.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(&self.environment).current_dir(self.folder("work"));
+        command
+            .env_clear()
+            .envs(&self.environment)
+            .current_dir(self.folder("work"));
         command
     }
 
     /// An output that a step must have written.
     #[track_caller]
     pub fn output(&self, name: &str) -> String {
-        String::from_utf8(self.try_output(name).unwrap_or_else(|| panic!("no step wrote the output `{name}`"))).unwrap()
+        String::from_utf8(
+            self.try_output(name)
+                .unwrap_or_else(|| panic!("no step wrote the output `{name}`")),
+        )
+        .unwrap()
     }
 
     pub fn try_output(&self, name: &str) -> Option<Vec<u8>> {
@@ -177,10 +210,21 @@ impl Mixin {
     pub fn processes(&self) -> Vec<(u32, String)> {
         let describe = |entry: fs::DirEntry| {
             let id = entry.file_name().to_str()?.parse().ok()?;
-            fs::read_link(entry.path().join("cwd")).ok().filter(|folder| folder.starts_with(&self.root))?;
-            Some((id, fs::read_to_string(entry.path().join("cmdline")).ok()?.replace('\0', " ")))
+            fs::read_link(entry.path().join("cwd"))
+                .ok()
+                .filter(|folder| folder.starts_with(&self.root))?;
+            Some((
+                id,
+                fs::read_to_string(entry.path().join("cmdline"))
+                    .ok()?
+                    .replace('\0', " "),
+            ))
         };
-        fs::read_dir("/proc").unwrap().flatten().filter_map(describe).collect()
+        fs::read_dir("/proc")
+            .unwrap()
+            .flatten()
+            .filter_map(describe)
+            .collect()
     }
 }
 

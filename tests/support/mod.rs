@@ -32,7 +32,9 @@ pub use mixin::{Mixin, payload};
 pub use network::in_private_network;
 pub use outcome::{Outcome, Running};
 pub use peers::{peer, shared_data, skipped};
-pub use samples::{Site, Widgets, changed, comparable, config_map, deployment, merged_deployment, object};
+pub use samples::{
+    Site, Widgets, changed, comparable, config_map, deployment, merged_deployment, object,
+};
 pub use server::{ClosedPort, Response, Server};
 pub use stand_in::StandIn;
 pub use stand_in_kinds::Contract;

@@ -16,15 +16,27 @@ pub fn in_private_network(body: impl FnOnce()) {
     }
     let probe = Running::start(unshare().arg("true"), "").wait();
     if probe.code != Some(0) {
-        return skipped(&format!("this machine gives no private network: {}", probe.stderr.trim()));
+        return skipped(&format!(
+            "this machine gives no private network: {}",
+            probe.stderr.trim()
+        ));
     }
     // Nothing can be downloaded in there.
-    Running::start(&mut Command::new(project_path("build/tools")), "").wait().success();
+    Running::start(&mut Command::new(project_path("build/tools")), "")
+        .wait()
+        .success();
 
     let (test, scratch) = (std::thread::current(), TempDir::new().unwrap());
     let mut command = unshare();
-    command.arg(std::env::current_exe().unwrap()).args(["--exact", "--include-ignored", "--nocapture"]);
-    command.arg(test.name().unwrap()).env(INSIDE, "1").env("TMPDIR", scratch.path());
+    command.arg(std::env::current_exe().unwrap()).args([
+        "--exact",
+        "--include-ignored",
+        "--nocapture",
+    ]);
+    command
+        .arg(test.name().unwrap())
+        .env(INSIDE, "1")
+        .env("TMPDIR", scratch.path());
     let outcome = Running::start(&mut command, "").wait_at_most(Duration::from_secs(1800));
     outcome.success().says("1 passed");
     for line in outcome.stderr.split_inclusive('\n') {
@@ -42,8 +54,19 @@ pub(super) fn is_private() -> bool {
 
 fn unshare() -> Command {
     let mut command = Command::new("unshare");
-    command.args(["--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]);
+    command.args([
+        "--map-root-user",
+        "--net",
+        "--pid",
+        "--mount-proc",
+        "--kill-child",
+    ]);
     // The shell stays as process 1, to reap orphans.
-    command.args(["sh", "-c", r#"PATH=$PATH:/usr/sbin:/sbin ip link set lo up && "$@"; exit $?"#, "sh"]);
+    command.args([
+        "sh",
+        "-c",
+        r#"PATH=$PATH:/usr/sbin:/sbin ip link set lo up && "$@"; exit $?"#,
+        "sh",
+    ]);
     command
 }

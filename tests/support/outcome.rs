@@ -23,14 +23,27 @@ impl Running {
     /// Starts `command` with `stdin` as all its input.
     pub fn start(command: &mut Command, stdin: impl AsRef<[u8]>) -> Self {
         let words = std::iter::once(command.get_program()).chain(command.get_args());
-        let name = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+        let name = words
+            .map(|word| word.to_string_lossy())
+            .collect::<Vec<_>>()
+            .join(" ");
         // Files, unlike pipes, never fill up, and a child that outlives the program cannot keep us waiting on them.
         let (stdout, stderr) = (tempfile::tempfile().unwrap(), tempfile::tempfile().unwrap());
-        command.stdin(Stdio::piped()).stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap());
-        let mut child = command.spawn().unwrap_or_else(|error| panic!("cannot start `{name}`: {error}"));
+        command
+            .stdin(Stdio::piped())
+            .stdout(stdout.try_clone().unwrap())
+            .stderr(stderr.try_clone().unwrap());
+        let mut child = command
+            .spawn()
+            .unwrap_or_else(|error| panic!("cannot start `{name}`: {error}"));
         let (mut pipe, input) = (child.stdin.take().unwrap(), stdin.as_ref().to_vec());
         std::thread::spawn(move || pipe.write_all(&input));
-        Self { child, command: name, stdout, stderr }
+        Self {
+            child,
+            command: name,
+            stdout,
+            stderr,
+        }
     }
 
     pub fn id(&self) -> u32 {
@@ -58,7 +71,11 @@ impl Running {
     pub fn wait_until_it_says(&mut self, text: &str) {
         eventually(&format!("`{}` says `{text}`", self.command), || {
             let (running, printed) = (self.is_running(), self.printed());
-            assert!(running || printed.contains(text), "`{}` ended without `{text}`:\n{printed}", self.command);
+            assert!(
+                running || printed.contains(text),
+                "`{}` ended without `{text}`:\n{printed}",
+                self.command
+            );
             printed.contains(text)
         });
     }
@@ -72,12 +89,23 @@ impl Running {
     pub fn wait_at_most(mut self, limit: Duration) -> Outcome {
         let started = Instant::now();
         while self.is_running() {
-            assert!(started.elapsed() < limit, "`{}` does not end:\n{}", self.command, self.printed());
+            assert!(
+                started.elapsed() < limit,
+                "`{}` does not end:\n{}",
+                self.command,
+                self.printed()
+            );
             std::thread::sleep(Duration::from_millis(10));
         }
         let status = self.child.wait().unwrap();
         let (stdout, stderr) = (read(&self.stdout), read(&self.stderr));
-        Outcome { command: self.command.clone(), code: status.code(), signal: status.signal(), stdout, stderr }
+        Outcome {
+            command: self.command.clone(),
+            code: status.code(),
+            signal: status.signal(),
+            stdout,
+            stderr,
+        }
     }
 }
 
@@ -114,7 +142,8 @@ impl Outcome {
     /// The program reported an error: it neither panicked nor died of a signal.
     #[track_caller]
     pub fn failure(&self) -> Self {
-        let reported = self.code.is_some_and(|code| code != 0) && !self.stderr.contains("panicked at");
+        let reported =
+            self.code.is_some_and(|code| code != 0) && !self.stderr.contains("panicked at");
         self.check(reported, "a reported error")
     }
 
@@ -137,7 +166,8 @@ impl Outcome {
     /// Standard output, parsed.
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("expected JSON ({error}) from {self}"))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("expected JSON ({error}) from {self}"))
     }
 
     fn printed(&self, text: &str) -> bool {
@@ -153,8 +183,17 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { command, code, signal, stdout, stderr } = self;
-        write!(f, "`{command}` (code {code:?}, signal {signal:?})\n--- stdout\n{stdout}\n--- stderr\n{stderr}")
+        let Self {
+            command,
+            code,
+            signal,
+            stdout,
+            stderr,
+        } = self;
+        write!(
+            f,
+            "`{command}` (code {code:?}, signal {signal:?})\n--- stdout\n{stdout}\n--- stderr\n{stderr}"
+        )
     }
 }
 

@@ -14,7 +14,12 @@ impl Reply {
     /// The body, which must have come with a 2xx status.
     #[track_caller]
     pub fn success(self) -> Value {
-        assert!((200..300).contains(&self.status), "the API server answered {}: {}", self.status, self.body);
+        assert!(
+            (200..300).contains(&self.status),
+            "the API server answered {}: {}",
+            self.status,
+            self.body
+        );
         self.body
     }
 }
@@ -24,22 +29,43 @@ impl Cluster {
     #[track_caller]
     pub fn request(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Reply {
         let authorization = format!("Bearer {}", self.read("unaudited.token"));
-        let headers = [("Authorization", &*authorization), ("Content-Type", content_type), ("User-Agent", "tests")];
+        let headers = [
+            ("Authorization", &*authorization),
+            ("Content-Type", content_type),
+            ("User-Agent", "tests"),
+        ];
         let request = Request {
             method: method.to_owned(),
             target: path.to_owned(),
-            headers: headers.map(|(name, value)| (name.to_owned(), value.to_owned())).into(),
-            body: if body.is_null() { Vec::new() } else { body.to_string().into() },
+            headers: headers
+                .map(|(name, value)| (name.to_owned(), value.to_owned()))
+                .into(),
+            body: if body.is_null() {
+                Vec::new()
+            } else {
+                body.to_string().into()
+            },
         };
-        let (status, body) = self.api.exchange(&request).unwrap_or_else(|error| panic!("{method} {path}: {error}"));
-        Reply { status, body: serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into()) }
+        let (status, body) = self
+            .api
+            .exchange(&request)
+            .unwrap_or_else(|error| panic!("{method} {path}: {error}"));
+        Reply {
+            status,
+            body: serde_json::from_slice(&body)
+                .unwrap_or_else(|_| String::from_utf8_lossy(&body).into()),
+        }
     }
 
     /// What the server has at `path`, or None for a 404.
     #[track_caller]
     pub fn get_path(&self, path: &str) -> Option<Value> {
         let reply = self.request("GET", path, "application/json", &Value::Null);
-        if reply.status == 404 { None } else { Some(reply.success()) }
+        if reply.status == 404 {
+            None
+        } else {
+            Some(reply.success())
+        }
     }
 
     pub fn post(&self, path: &str, body: &Value) -> Reply {
@@ -66,15 +92,22 @@ impl Cluster {
     /// The objects of a kind in a namespace, or in all of them for "".
     #[track_caller]
     pub fn list(&self, kind: &str, namespace: &str) -> Vec<Value> {
-        let list = self.collection(kind, namespace).and_then(|path| self.get_path(&path));
-        list.and_then(|list| list["items"].as_array().cloned()).unwrap_or_default()
+        let list = self
+            .collection(kind, namespace)
+            .and_then(|path| self.get_path(&path));
+        list.and_then(|list| list["items"].as_array().cloned())
+            .unwrap_or_default()
     }
 
     /// The path of `KIND/NAME`, for `patch` and `delete`.
     #[track_caller]
     pub fn path(&self, object: &str, namespace: &str) -> String {
         let (kind, name) = object.split_once('/').expect("KIND/NAME");
-        format!("{}/{name}", self.collection(kind, namespace).unwrap_or_else(|| panic!("no kind `{kind}` is served")))
+        format!(
+            "{}/{name}",
+            self.collection(kind, namespace)
+                .unwrap_or_else(|| panic!("no kind `{kind}` is served"))
+        )
     }
 
     /// Merges `status` into an object's status, as its controller would.
@@ -83,22 +116,41 @@ impl Cluster {
         let (path, patch) = (self.path(object, namespace), json!({"status": status}));
         let reply = self.patch(&format!("{path}/status"), &patch);
         // A custom resource need not have the subresource.
-        if reply.status == 404 { self.patch(&path, &patch).success() } else { reply.success() }
+        if reply.status == 404 {
+            self.patch(&path, &patch).success()
+        } else {
+            reply.success()
+        }
     }
 
     /// Creates an object and returns it as stored. It waits for the object's kind to be served.
     #[track_caller]
     pub fn create(&self, object: &Value) -> Value {
-        let (version, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap());
-        let namespace = object["metadata"]["namespace"].as_str().unwrap_or("default");
+        let (version, kind) = (
+            object["apiVersion"].as_str().unwrap(),
+            object["kind"].as_str().unwrap(),
+        );
+        let namespace = object["metadata"]["namespace"]
+            .as_str()
+            .unwrap_or("default");
         let find = || self.collection_in(version, &kind.to_lowercase(), namespace);
-        self.post(&eventually_some(&format!("{version} {kind} is served"), find), object).success()
+        self.post(
+            &eventually_some(&format!("{version} {kind} is served"), find),
+            object,
+        )
+        .success()
     }
 
     fn collection(&self, kind: &str, namespace: &str) -> Option<String> {
         let kind = kind.to_lowercase();
-        let (name, wanted) = kind.split_once('.').map_or((&*kind, None), |(name, group)| (name, Some(group)));
-        if let Some(path) = wanted.is_none().then(|| self.collection_in("v1", name, namespace)).flatten() {
+        let (name, wanted) = kind
+            .split_once('.')
+            .map_or((&*kind, None), |(name, group)| (name, Some(group)));
+        if let Some(path) = wanted
+            .is_none()
+            .then(|| self.collection_in("v1", name, namespace))
+            .flatten()
+        {
             return Some(path);
         }
         let discovery = self.get_path("/apis")?;
@@ -107,21 +159,41 @@ impl Cluster {
         groups
             .filter(|group| wanted.is_none_or(|wanted| group["name"] == wanted))
             .flat_map(|group| group["versions"].as_array().into_iter().flatten())
-            .find_map(|version| self.collection_in(version["groupVersion"].as_str()?, name, namespace))
+            .find_map(|version| {
+                self.collection_in(version["groupVersion"].as_str()?, name, namespace)
+            })
     }
 
     fn collection_in(&self, api_version: &str, name: &str, namespace: &str) -> Option<String> {
-        let root = if api_version == "v1" { "/api/v1".to_owned() } else { format!("/apis/{api_version}") };
+        let root = if api_version == "v1" {
+            "/api/v1".to_owned()
+        } else {
+            format!("/apis/{api_version}")
+        };
         // Another test's APIService may be down, so any status will do.
-        let discovery = self.request("GET", &root, "application/json", &Value::Null).body;
+        let discovery = self
+            .request("GET", &root, "application/json", &Value::Null)
+            .body;
         let resource = discovery["resources"].as_array()?.iter().find(|resource| {
             let short_names = resource["shortNames"].as_array().into_iter().flatten();
-            let mut names = [&resource["name"], &resource["kind"]].into_iter().chain(short_names);
-            resource["name"].as_str().is_some_and(|plural| !plural.contains('/'))
-                && names.any(|known| known.as_str().is_some_and(|known| known.eq_ignore_ascii_case(name)))
+            let mut names = [&resource["name"], &resource["kind"]]
+                .into_iter()
+                .chain(short_names);
+            resource["name"]
+                .as_str()
+                .is_some_and(|plural| !plural.contains('/'))
+                && names.any(|known| {
+                    known
+                        .as_str()
+                        .is_some_and(|known| known.eq_ignore_ascii_case(name))
+                })
         })?;
         let plural = resource["name"].as_str()?;
         let scoped = resource["namespaced"] == true && !namespace.is_empty();
-        Some(if scoped { format!("{root}/namespaces/{namespace}/{plural}") } else { format!("{root}/{plural}") })
+        Some(if scoped {
+            format!("{root}/namespaces/{namespace}/{plural}")
+        } else {
+            format!("{root}/{plural}")
+        })
     }
 }

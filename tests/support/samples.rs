@@ -14,17 +14,31 @@ impl Site {
     pub fn new() -> Self {
         let cluster = Cluster::shared();
         let namespace = cluster.namespace();
-        let mixin = Mixin::on(cluster).kubeconfig(cluster.kubeconfig_with_token(&cluster.token(), &namespace));
-        Self { cluster, namespace, mixin }
+        let mixin = Mixin::on(cluster)
+            .kubeconfig(cluster.kubeconfig_with_token(&cluster.token(), &namespace));
+        Self {
+            cluster,
+            namespace,
+            mixin,
+        }
     }
 
     pub fn with(self, change: impl FnOnce(Mixin) -> Mixin) -> Self {
-        Self { mixin: change(self.mixin), ..self }
+        Self {
+            mixin: change(self.mixin),
+            ..self
+        }
     }
 
     /// Writes `app.yaml`, each object on a line of its own: the Nth is on line 2N.
     pub fn write(&self, objects: &[Value]) {
-        self.mixin.write("app.yaml", objects.iter().map(|object| format!("---\n{object}\n")).collect::<String>());
+        self.mixin.write(
+            "app.yaml",
+            objects
+                .iter()
+                .map(|object| format!("---\n{object}\n"))
+                .collect::<String>(),
+        );
     }
 
     /// Runs a step on `objects`. `fields` are its other fields, as in a YAML flow map.
@@ -34,14 +48,17 @@ impl Site {
 
     pub fn spawn(&self, action: &str, objects: &[Value], fields: &str) -> Running {
         self.write(objects);
-        self.mixin.spawn_step(action, format!("{{manifests: [app.yaml], {fields}}}"))
+        self.mixin
+            .spawn_step(action, format!("{{manifests: [app.yaml], {fields}}}"))
     }
 
     /// `plan -o json` for the same.
     pub fn plan(&self, action: &str, objects: &[Value], fields: &str) -> Outcome {
         self.write(objects);
-        self.mixin
-            .run(&["plan", "-o", "json"], format!("{action}: [{{kubernetes: {{manifests: [app.yaml], {fields}}}}}]"))
+        self.mixin.run(
+            &["plan", "-o", "json"],
+            format!("{action}: [{{kubernetes: {{manifests: [app.yaml], {fields}}}}}]"),
+        )
     }
 
     pub fn get(&self, object: &str) -> Option<Value> {
@@ -50,17 +67,21 @@ impl Site {
 
     /// It exists, and is not being deleted.
     pub fn is_present(&self, object: &str) -> bool {
-        self.get(object).is_some_and(|live| live["metadata"]["deletionTimestamp"].is_null())
+        self.get(object)
+            .is_some_and(|live| live["metadata"]["deletionTimestamp"].is_null())
     }
 
     #[track_caller]
     pub fn live(&self, object: &str) -> Value {
-        self.get(object).unwrap_or_else(|| panic!("{object} does not exist"))
+        self.get(object)
+            .unwrap_or_else(|| panic!("{object} does not exist"))
     }
 
     #[track_caller]
     pub fn patch(&self, object: &str, patch: Value) {
-        self.cluster.patch(&self.cluster.path(object, &self.namespace), &patch).success();
+        self.cluster
+            .patch(&self.cluster.path(object, &self.namespace), &patch)
+            .success();
     }
 
     pub fn set_status(&self, object: &str, status: Value) {
@@ -85,7 +106,10 @@ impl Site {
 /// `API_VERSION/KIND` with a name and more `fields`, as in a YAML flow map.
 pub fn object(kind: &str, name: &str, fields: &str) -> Value {
     let (api_version, kind) = kind.rsplit_once('/').unwrap();
-    changed(json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}}), fields)
+    changed(
+        json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}}),
+        fields,
+    )
 }
 
 /// `object` with `fields` merged in.
@@ -99,8 +123,9 @@ pub fn config_map(name: &str, data: &str) -> Value {
 }
 
 pub fn deployment(name: &str, image: &str) -> Value {
-    let pod =
-        format!("{{metadata: {{labels: {{app: {name}}}}}, spec: {{containers: [{{name: main, image: {image}}}]}}}}");
+    let pod = format!(
+        "{{metadata: {{labels: {{app: {name}}}}}, spec: {{containers: [{{name: main, image: {image}}}]}}}}"
+    );
     object(
         "apps/v1/Deployment",
         name,
@@ -122,25 +147,36 @@ pub struct Widgets {
 
 impl Widgets {
     pub fn new() -> Self {
-        Self { group: format!("{}.example.test", unique("group")) }
+        Self {
+            group: format!("{}.example.test", unique("group")),
+        }
     }
 
     /// Its `spec` takes any field.
     pub fn crd(&self) -> Value {
-        self.crd_with("Namespaced", "{type: object, x-kubernetes-preserve-unknown-fields: true}")
+        self.crd_with(
+            "Namespaced",
+            "{type: object, x-kubernetes-preserve-unknown-fields: true}",
+        )
     }
 
     pub fn crd_with(&self, scope: &str, spec_schema: &str) -> Value {
         let status = "{type: object, x-kubernetes-preserve-unknown-fields: true}";
-        let schema =
-            format!("{{openAPIV3Schema: {{type: object, properties: {{spec: {spec_schema}, status: {status}}}}}}}");
-        let version =
-            format!("{{name: v1, served: true, storage: true, subresources: {{status: {{}}}}, schema: {schema}}}");
+        let schema = format!(
+            "{{openAPIV3Schema: {{type: object, properties: {{spec: {spec_schema}, status: {status}}}}}}}"
+        );
+        let version = format!(
+            "{{name: v1, served: true, storage: true, subresources: {{status: {{}}}}, schema: {schema}}}"
+        );
         let spec = format!(
             "spec: {{group: {}, scope: {scope}, names: {{kind: Widget, plural: widgets}}, versions: [{version}]}}",
             self.group
         );
-        object("apiextensions.k8s.io/v1/CustomResourceDefinition", &format!("widgets.{}", self.group), &spec)
+        object(
+            "apiextensions.k8s.io/v1/CustomResourceDefinition",
+            &format!("widgets.{}", self.group),
+            &spec,
+        )
     }
 
     pub fn one(&self, name: &str, fields: &str) -> Value {
@@ -153,17 +189,28 @@ impl Widgets {
     }
 
     pub fn crd_name(&self) -> String {
-        format!("customresourcedefinitions.apiextensions.k8s.io/widgets.{}", self.group)
+        format!(
+            "customresourcedefinitions.apiextensions.k8s.io/widgets.{}",
+            self.group
+        )
     }
 }
 
 /// An object without what differs between two that were written alike.
 pub fn comparable(object: &Value) -> Value {
     let namespace = object["metadata"]["namespace"].as_str().unwrap_or("\0");
-    let mut object: Value = serde_json::from_str(&object.to_string().replace(namespace, "NAMESPACE")).unwrap();
+    let mut object: Value =
+        serde_json::from_str(&object.to_string().replace(namespace, "NAMESPACE")).unwrap();
     let metadata = object["metadata"].as_object_mut().unwrap();
     metadata.retain(|key, _| {
-        !["uid", "resourceVersion", "creationTimestamp", "generation", "managedFields"].contains(&key.as_str())
+        ![
+            "uid",
+            "resourceVersion",
+            "creationTimestamp",
+            "generation",
+            "managedFields",
+        ]
+        .contains(&key.as_str())
     });
     object
 }

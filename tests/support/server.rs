@@ -42,20 +42,37 @@ impl Server {
         Self::https(move |request| {
             let review = request.json();
             let refusal = judge(&review["request"]).err();
-            let response =
-                json!({"uid": review["request"]["uid"], "allowed": refusal.is_none(), "status": {"message": refusal}});
-            Response::json(&json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response}))
+            let response = json!({"uid": review["request"]["uid"], "allowed": refusal.is_none(), "status": {"message": refusal}});
+            Response::json(
+                &json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response}),
+            )
         })
     }
 
-    fn start(tls: Option<Arc<ServerConfig>>, handler: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+    fn start(
+        tls: Option<Arc<ServerConfig>>,
+        handler: impl Fn(&Request) -> Response + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let state = Arc::new(State { handler: Box::new(handler), tls, log: Mutex::default(), stopped: false.into() });
+        let state = Arc::new(State {
+            handler: Box::new(handler),
+            tls,
+            log: Mutex::default(),
+            stopped: false.into(),
+        });
         let authority = NamedTempFile::new().unwrap();
         std::fs::write(&authority, authority_pem()).unwrap();
-        let server = Self { address: listener.local_addr().unwrap(), state: state.clone(), authority };
+        let server = Self {
+            address: listener.local_addr().unwrap(),
+            state: state.clone(),
+            authority,
+        };
         thread::spawn(move || {
-            for socket in listener.incoming().flatten().take_while(|_| !state.stopped.load(Ordering::SeqCst)) {
+            for socket in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !state.stopped.load(Ordering::SeqCst))
+            {
                 let state = state.clone();
                 thread::spawn(move || state.serve(socket));
             }
@@ -69,7 +86,15 @@ impl Server {
 
     /// The base URL, with no slash at its end.
     pub fn url(&self) -> String {
-        format!("{}://{}", if self.state.tls.is_some() { "https" } else { "http" }, self.address)
+        format!(
+            "{}://{}",
+            if self.state.tls.is_some() {
+                "https"
+            } else {
+                "http"
+            },
+            self.address
+        )
     }
 
     /// A file for `SSL_CERT_FILE`.
@@ -88,7 +113,10 @@ impl Server {
     }
 
     pub fn paths(&self) -> Vec<String> {
-        self.requests().iter().map(|request| request.path().to_owned()).collect()
+        self.requests()
+            .iter()
+            .map(|request| request.path().to_owned())
+            .collect()
     }
 }
 
@@ -106,7 +134,9 @@ impl<T: Read + Write> Duplex for T {}
 impl State {
     fn serve(&self, socket: TcpStream) -> io::Result<()> {
         socket.set_nodelay(true)?;
-        let Some(config) = &self.tls else { return self.answer(&mut &socket, &socket) };
+        let Some(config) = &self.tls else {
+            return self.answer(&mut &socket, &socket);
+        };
         let mut stream = StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), &socket);
         self.answer(&mut stream, &socket)
     }
@@ -114,7 +144,11 @@ impl State {
     fn answer(&self, mut stream: &mut dyn Duplex, socket: &TcpStream) -> io::Result<()> {
         let mut reader = BufReader::new(&mut stream);
         // A TLS greeting on a plain server has no line to wait for.
-        if !reader.fill_buf()?.first().is_some_and(u8::is_ascii_uppercase) {
+        if !reader
+            .fill_buf()?
+            .first()
+            .is_some_and(u8::is_ascii_uppercase)
+        {
             return Ok(());
         }
         let request = Request::read(&mut reader)?;
@@ -142,7 +176,12 @@ enum Delivery {
 
 impl Response {
     pub fn status(status: u16) -> Self {
-        Self { status, headers: Vec::new(), body: Vec::new(), delivery: Delivery::Whole }
+        Self {
+            status,
+            headers: Vec::new(),
+            body: Vec::new(),
+            delivery: Delivery::Whole,
+        }
     }
 
     pub fn ok(body: impl Into<Vec<u8>>) -> Self {
@@ -187,8 +226,13 @@ impl Response {
         })
     }
 
-    pub(super) fn instead(talk: impl FnOnce(&mut dyn Duplex, &TcpStream) -> io::Result<()> + Send + 'static) -> Self {
-        Self { delivery: Delivery::Instead(Box::new(talk)), ..Self::status(200) }
+    pub(super) fn instead(
+        talk: impl FnOnce(&mut dyn Duplex, &TcpStream) -> io::Result<()> + Send + 'static,
+    ) -> Self {
+        Self {
+            delivery: Delivery::Instead(Box::new(talk)),
+            ..Self::status(200)
+        }
     }
 
     pub fn with_status(self, status: u16) -> Self {
@@ -196,7 +240,10 @@ impl Response {
     }
 
     pub fn body(self, body: impl Into<Vec<u8>>) -> Self {
-        Self { body: body.into(), ..self }
+        Self {
+            body: body.into(),
+            ..self
+        }
     }
 
     /// A `Content-Length` given here replaces the true one.
@@ -207,15 +254,26 @@ impl Response {
 
     /// Announces the whole body, sends `bytes` of it and closes the connection.
     pub fn truncated(self, bytes: usize) -> Self {
-        Self { delivery: Delivery::CutAfter(bytes), ..self }
+        Self {
+            delivery: Delivery::CutAfter(bytes),
+            ..self
+        }
     }
 
     /// Announces the whole body, sends `bytes` of it and says no more until the client gives up.
     pub fn stall_after(self, bytes: usize) -> Self {
-        Self { delivery: Delivery::StallAfter(bytes), ..self }
+        Self {
+            delivery: Delivery::StallAfter(bytes),
+            ..self
+        }
     }
 
-    fn send(self, request: &Request, stream: &mut dyn Duplex, socket: &TcpStream) -> io::Result<()> {
+    fn send(
+        self,
+        request: &Request,
+        stream: &mut dyn Duplex,
+        socket: &TcpStream,
+    ) -> io::Result<()> {
         let (length, stalls) = match self.delivery {
             Delivery::Instead(talk) => return talk(stream, socket),
             _ if request.method == "HEAD" => (0, false),
@@ -223,16 +281,31 @@ impl Response {
             Delivery::CutAfter(bytes) => (bytes, false),
             Delivery::StallAfter(bytes) => (bytes, true),
         };
-        let reason = reqwest::StatusCode::from_u16(self.status).unwrap().canonical_reason().unwrap_or("Unknown");
+        let reason = reqwest::StatusCode::from_u16(self.status)
+            .unwrap()
+            .canonical_reason()
+            .unwrap_or("Unknown");
         let mut head = format!("HTTP/1.1 {} {reason}\r\nConnection: close\r\n", self.status);
-        head.extend(self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
-        if !self.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-length")) {
+        head.extend(
+            self.headers
+                .iter()
+                .map(|(name, value)| format!("{name}: {value}\r\n")),
+        );
+        if !self
+            .headers
+            .iter()
+            .any(|(name, _)| name.eq_ignore_ascii_case("content-length"))
+        {
             head += &format!("Content-Length: {}\r\n", self.body.len());
         }
         stream.write_all(format!("{head}\r\n").as_bytes())?;
         stream.write_all(&self.body[..length.min(self.body.len())])?;
         stream.flush()?;
-        if stalls { wait_for_close(stream) } else { Ok(()) }
+        if stalls {
+            wait_for_close(stream)
+        } else {
+            Ok(())
+        }
     }
 }
 

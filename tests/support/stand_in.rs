@@ -34,7 +34,12 @@ struct Controllers {
 
 impl StandIn {
     /// The kinds may come later. `kubeconfig` is the file that the clusters' Secrets are to hold.
-    pub fn start(management: &Arc<Cluster>, contract: Contract, namespace: &str, kubeconfig: &Path) -> Self {
+    pub fn start(
+        management: &Arc<Cluster>,
+        contract: Contract,
+        namespace: &str,
+        kubeconfig: &Path,
+    ) -> Self {
         let controllers = Arc::new(Controllers {
             management: management.clone(),
             contract,
@@ -48,12 +53,17 @@ impl StandIn {
         let thread = std::thread::spawn(move || {
             while !own.is_stopped.load(Ordering::Relaxed) {
                 let turn = own.turn.lock();
-                own.list("Cluster").iter().for_each(|cluster| own.reconcile(cluster));
+                own.list("Cluster")
+                    .iter()
+                    .for_each(|cluster| own.reconcile(cluster));
                 drop(turn);
                 std::thread::sleep(PAUSE);
             }
         });
-        Self { controllers, thread: Some(thread) }
+        Self {
+            controllers,
+            thread: Some(thread),
+        }
     }
 
     /// The controllers do nothing while this is held.
@@ -87,40 +97,80 @@ impl Controllers {
         } else if !cluster["metadata"]["deletionTimestamp"].is_null() {
             return self.tear_down(cluster);
         }
-        self.ensure(cluster, "", json!({"metadata": {"finalizers": [FINALIZER]}}));
+        self.ensure(
+            cluster,
+            "",
+            json!({"metadata": {"finalizers": [FINALIZER]}}),
+        );
         if cluster["spec"]["topology"].is_object() {
             self.expand_topology(cluster);
         }
-        let Some(plane) = self.referent(&cluster["spec"]["controlPlaneRef"]) else { return };
+        let Some(plane) = self.referent(&cluster["spec"]["controlPlaneRef"]) else {
+            return;
+        };
         let workers = self.members("MachineDeployment", name(cluster));
-        let templates = workers.iter().map(|workers| &workers["spec"]["template"]["spec"]["infrastructureRef"]);
-        let referents = templates.chain([&cluster["spec"]["infrastructureRef"]]).filter_map(|it| self.referent(it));
+        let templates = workers
+            .iter()
+            .map(|workers| &workers["spec"]["template"]["spec"]["infrastructureRef"]);
+        let referents = templates
+            .chain([&cluster["spec"]["infrastructureRef"]])
+            .filter_map(|it| self.referent(it));
         for part in referents.chain(workers.clone()).chain([plane.clone()]) {
-            self.ensure(&part, "", json!({"metadata": {"ownerReferences": [owner(cluster)]}}));
+            self.ensure(
+                &part,
+                "",
+                json!({"metadata": {"ownerReferences": [owner(cluster)]}}),
+            );
         }
         if let Some(infrastructure) = self.referent(&cluster["spec"]["infrastructureRef"]) {
-            self.ensure(&infrastructure, "/status", json!({"status": {"ready": true}}));
+            self.ensure(
+                &infrastructure,
+                "/status",
+                json!({"status": {"ready": true}}),
+            );
         }
         for set in self.list("ClusterResourceSet") {
-            for add_on in set["spec"]["resources"].as_array().into_iter().flatten().filter_map(|it| self.referent(it)) {
-                self.ensure(&add_on, "", json!({"metadata": {"ownerReferences": [owner(&set)]}}));
+            for add_on in set["spec"]["resources"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|it| self.referent(it))
+            {
+                self.ensure(
+                    &add_on,
+                    "",
+                    json!({"metadata": {"ownerReferences": [owner(&set)]}}),
+                );
             }
         }
-        let secret =
-            json!({"type": "cluster.x-k8s.io/secret", "data": {"value": BASE64_STANDARD.encode(&self.kubeconfig)}});
-        self.make("Secret", &format!("{}-kubeconfig", name(cluster)), cluster, &plane, secret);
+        let secret = json!({"type": "cluster.x-k8s.io/secret", "data": {"value": BASE64_STANDARD.encode(&self.kubeconfig)}});
+        self.make(
+            "Secret",
+            &format!("{}-kubeconfig", name(cluster)),
+            cluster,
+            &plane,
+            secret,
+        );
 
         // As with the real controllers, a cluster stays available while its machines are replaced.
-        workers.iter().chain([&plane]).for_each(|group| self.roll_out(cluster, group));
+        workers
+            .iter()
+            .chain([&plane])
+            .for_each(|group| self.roll_out(cluster, group));
         let is_up = plane["status"]["readyReplicas"].as_u64() > Some(0);
         let (overall, mut status) = match self.contract {
-            Contract::V1Beta1 => ("Ready", json!({"infrastructureReady": true, "controlPlaneReady": is_up})),
+            Contract::V1Beta1 => (
+                "Ready",
+                json!({"infrastructureReady": true, "controlPlaneReady": is_up}),
+            ),
             Contract::V1Beta2 => {
-                let done = json!({"infrastructureProvisioned": true, "controlPlaneInitialized": is_up});
+                let done =
+                    json!({"infrastructureProvisioned": true, "controlPlaneInitialized": is_up});
                 ("Available", json!({"initialization": done}))
             }
         };
-        let condition = |name: &str| json!({"type": name, "status": if is_up { "True" } else { "False" }});
+        let condition =
+            |name: &str| json!({"type": name, "status": if is_up { "True" } else { "False" }});
         status["conditions"] = json!([condition(overall), condition("ControlPlaneInitialized")]);
         status["observedGeneration"] = cluster["metadata"]["generation"].clone();
         self.ensure(cluster, "/status", json!({"status": status}));
@@ -129,10 +179,22 @@ impl Controllers {
     fn expand_topology(&self, cluster: &Value) {
         let topology = &cluster["spec"]["topology"];
         let spec = json!({"replicas": topology["controlPlane"]["replicas"], "version": topology["version"]});
-        self.make("StandInControlPlane", name(cluster), cluster, cluster, json!({"spec": spec}));
-        let reference = self.contract.reference("StandInControlPlane", name(cluster));
+        self.make(
+            "StandInControlPlane",
+            name(cluster),
+            cluster,
+            cluster,
+            json!({"spec": spec}),
+        );
+        let reference = self
+            .contract
+            .reference("StandInControlPlane", name(cluster));
         self.ensure(cluster, "", json!({"spec": {"controlPlaneRef": reference}}));
-        for entry in topology["workers"]["machineDeployments"].as_array().into_iter().flatten() {
+        for entry in topology["workers"]["machineDeployments"]
+            .as_array()
+            .into_iter()
+            .flatten()
+        {
             let mut workers = json!({
                 "metadata": {"labels": {"topology.cluster.x-k8s.io/deployment-name": entry["name"]}},
                 "spec": {"clusterName": name(cluster), "template": {"spec": {"version": topology["version"]}}},
@@ -147,13 +209,23 @@ impl Controllers {
 
     fn roll_out(&self, cluster: &Value, group: &Value) {
         let spec = &group["spec"];
-        let version = spec.get("version").unwrap_or(&spec["template"]["spec"]["version"]);
+        let version = spec
+            .get("version")
+            .unwrap_or(&spec["template"]["spec"]["version"]);
         let wanted = spec["replicas"].as_u64().unwrap_or(1) as usize;
         let mut machines = self.members("Machine", name(cluster));
-        machines.retain(|machine| machine["metadata"]["ownerReferences"][0]["uid"] == group["metadata"]["uid"]);
+        machines.retain(|machine| {
+            machine["metadata"]["ownerReferences"][0]["uid"] == group["metadata"]["uid"]
+        });
         machines.sort_by_key(|machine| machine["spec"]["version"] == *version);
-        let current = machines.iter().filter(|machine| machine["spec"]["version"] == *version).count();
-        let ready = machines.iter().filter(|machine| machine["status"]["nodeRef"].is_object()).count();
+        let current = machines
+            .iter()
+            .filter(|machine| machine["spec"]["version"] == *version)
+            .count();
+        let ready = machines
+            .iter()
+            .filter(|machine| machine["status"]["nodeRef"].is_object())
+            .count();
         for machine in &machines {
             self.ensure(
                 machine,
@@ -174,7 +246,11 @@ impl Controllers {
         } else if machines.len() > wanted {
             self.destroy(&machines[0]);
         }
-        let updated = if self.contract == Contract::V1Beta1 { "updatedReplicas" } else { "upToDateReplicas" };
+        let updated = if self.contract == Contract::V1Beta1 {
+            "updatedReplicas"
+        } else {
+            "upToDateReplicas"
+        };
         let generation = &group["metadata"]["generation"];
         let status = json!({"observedGeneration": generation, "replicas": machines.len(), "readyReplicas": ready, updated: current});
         self.ensure(group, "/status", json!({"status": status}));
@@ -184,17 +260,29 @@ impl Controllers {
         if let Some(machine) = self.members("Machine", name(cluster)).first() {
             return self.destroy(machine);
         }
-        let parts = ["controlPlaneRef", "infrastructureRef"].map(|field| self.referent(&cluster["spec"][field]));
+        let parts = ["controlPlaneRef", "infrastructureRef"]
+            .map(|field| self.referent(&cluster["spec"][field]));
         let secret = self.get("Secret", &format!("{}-kubeconfig", name(cluster)));
-        for part in parts.into_iter().flatten().chain(secret).chain(self.members("MachineDeployment", name(cluster))) {
+        for part in parts
+            .into_iter()
+            .flatten()
+            .chain(secret)
+            .chain(self.members("MachineDeployment", name(cluster)))
+        {
             self.management.delete(&self.path(&part));
         }
-        self.management.patch(&self.path(cluster), &json!({"metadata": {"finalizers": null}}));
+        self.management.patch(
+            &self.path(cluster),
+            &json!({"metadata": {"finalizers": null}}),
+        );
     }
 
     fn destroy(&self, machine: &Value) {
         self.destroyed.lock().unwrap().push(name(machine).into());
-        self.management.patch(&self.path(machine), &json!({"metadata": {"finalizers": null}}));
+        self.management.patch(
+            &self.path(machine),
+            &json!({"metadata": {"finalizers": null}}),
+        );
         self.management.delete(&self.path(machine));
     }
 
@@ -207,7 +295,8 @@ impl Controllers {
         let metadata = json!({"name": name, "labels": labels, "ownerReferences": [owner(parent)]});
         let mut object = json!({"apiVersion": self.contract.api_version(kind), "kind": kind, "metadata": metadata});
         json_patch::merge(&mut object, &fields);
-        self.management.post(&self.contract.collection(kind, &self.namespace), &object);
+        self.management
+            .post(&self.contract.collection(kind, &self.namespace), &object);
     }
 
     fn ensure(&self, live: &Value, subresource: &str, mut patch: Value) {
@@ -215,21 +304,32 @@ impl Controllers {
         json_patch::merge(&mut patched, &patch);
         if patched != *live {
             patch["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
-            self.management.patch(&(self.path(live) + subresource), &patch);
+            self.management
+                .patch(&(self.path(live) + subresource), &patch);
         }
     }
 
     fn path(&self, object: &Value) -> String {
-        format!("{}/{}", self.contract.collection(object["kind"].as_str().unwrap(), &self.namespace), name(object))
+        format!(
+            "{}/{}",
+            self.contract
+                .collection(object["kind"].as_str().unwrap(), &self.namespace),
+            name(object)
+        )
     }
 
     fn fetch(&self, path: &str) -> Option<Value> {
-        let reply = self.management.request("GET", path, "application/json", &Value::Null);
+        let reply = self
+            .management
+            .request("GET", path, "application/json", &Value::Null);
         (reply.status == 200).then_some(reply.body)
     }
 
     fn get(&self, kind: &str, name: &str) -> Option<Value> {
-        self.fetch(&format!("{}/{name}", self.contract.collection(kind, &self.namespace)))
+        self.fetch(&format!(
+            "{}/{name}",
+            self.contract.collection(kind, &self.namespace)
+        ))
     }
 
     fn referent(&self, reference: &Value) -> Option<Value> {
@@ -238,11 +338,15 @@ impl Controllers {
 
     fn list(&self, kind: &str) -> Vec<Value> {
         let list = self.fetch(&self.contract.collection(kind, &self.namespace));
-        list.and_then(|list| list["items"].as_array().cloned()).unwrap_or_default()
+        list.and_then(|list| list["items"].as_array().cloned())
+            .unwrap_or_default()
     }
 
     fn members(&self, kind: &str, cluster: &str) -> Vec<Value> {
-        self.list(kind).into_iter().filter(|member| member["spec"]["clusterName"] == cluster).collect()
+        self.list(kind)
+            .into_iter()
+            .filter(|member| member["spec"]["clusterName"] == cluster)
+            .collect()
     }
 }
 

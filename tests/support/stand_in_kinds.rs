@@ -26,21 +26,39 @@ const KINDS: [(&str, &str); 9] = [
 
 impl Contract {
     pub fn name(self) -> &'static str {
-        if self == Self::V1Beta1 { "v1beta1" } else { "v1beta2" }
+        if self == Self::V1Beta1 {
+            "v1beta1"
+        } else {
+            "v1beta2"
+        }
     }
 
     pub fn api_version(self, kind: &str) -> String {
-        if ["Secret", "ConfigMap"].contains(&kind) { "v1".into() } else { format!("{}/{}", group(kind), self.name()) }
+        if ["Secret", "ConfigMap"].contains(&kind) {
+            "v1".into()
+        } else {
+            format!("{}/{}", group(kind), self.name())
+        }
     }
 
     pub(super) fn collection(self, kind: &str, namespace: &str) -> String {
-        let root = if self.api_version(kind) == "v1" { "api" } else { "apis" };
-        format!("/{root}/{}/namespaces/{namespace}/{}", self.api_version(kind), plural(kind))
+        let root = if self.api_version(kind) == "v1" {
+            "api"
+        } else {
+            "apis"
+        };
+        format!(
+            "/{root}/{}/namespaces/{namespace}/{}",
+            self.api_version(kind),
+            plural(kind)
+        )
     }
 
     pub(super) fn reference(self, kind: &str, name: &str) -> Value {
         match self {
-            Self::V1Beta1 => json!({"apiVersion": self.api_version(kind), "kind": kind, "name": name}),
+            Self::V1Beta1 => {
+                json!({"apiVersion": self.api_version(kind), "kind": kind, "name": name})
+            }
             Self::V1Beta2 => json!({"apiGroup": group(kind), "kind": kind, "name": name}),
         }
     }
@@ -48,23 +66,35 @@ impl Contract {
     /// Installs both providers, as clusterctl would leave them.
     pub fn install(self, cluster: &Cluster) {
         cluster.create(&crd("clusterctl.cluster.x-k8s.io", "Provider", "v1alpha3"));
-        for (label, name, kind) in
-            [(CORE, CORE, "CoreProvider"), (INFRASTRUCTURE, "stand-in", "InfrastructureProvider")]
-        {
-            self.components(label).iter().for_each(|object| _ = cluster.create(object));
+        for (label, name, kind) in [
+            (CORE, CORE, "CoreProvider"),
+            (INFRASTRUCTURE, "stand-in", "InfrastructureProvider"),
+        ] {
+            self.components(label)
+                .iter()
+                .for_each(|object| _ = cluster.create(object));
             cluster.create(&json!({
                 "apiVersion": "clusterctl.cluster.x-k8s.io/v1alpha3", "kind": "Provider",
                 "metadata": {"name": label, "namespace": label}, "providerName": name, "type": kind, "version": "v1.0.0",
             }));
         }
-        KINDS.iter().for_each(|(kind, _)| await_served(cluster, &self.api_version(kind), kind));
+        KINDS
+            .iter()
+            .for_each(|(kind, _)| await_served(cluster, &self.api_version(kind), kind));
     }
 
     /// After `install`: leaves the infrastructure provider as cluster-api-operator would, outside the inventory.
     pub fn hand_to_operator(cluster: &Cluster) {
-        let inventory = format!("/apis/clusterctl.cluster.x-k8s.io/v1alpha3/namespaces/{INFRASTRUCTURE}/providers");
-        cluster.delete(&format!("{inventory}/{INFRASTRUCTURE}")).success();
-        let (api_version, kind) = ("operator.cluster.x-k8s.io/v1alpha2", "InfrastructureProvider");
+        let inventory = format!(
+            "/apis/clusterctl.cluster.x-k8s.io/v1alpha3/namespaces/{INFRASTRUCTURE}/providers"
+        );
+        cluster
+            .delete(&format!("{inventory}/{INFRASTRUCTURE}"))
+            .success();
+        let (api_version, kind) = (
+            "operator.cluster.x-k8s.io/v1alpha2",
+            "InfrastructureProvider",
+        );
         cluster.create(&crd("operator.cluster.x-k8s.io", kind, "v1alpha2"));
         await_served(cluster, api_version, kind);
         cluster.create(&json!({
@@ -80,29 +110,52 @@ impl Contract {
             "apiVersion": "clusterctl.cluster.x-k8s.io/v1alpha3", "kind": "Metadata",
             "releaseSeries": [{"major": 1, "minor": 0, "contract": self.name()}],
         });
-        let write =
-            |label: &str, file: &str, text: String| mixin.write(&format!("repository/{label}/v1.0.0/{file}"), text);
-        for (label, file) in [(CORE, "core-components.yaml"), (INFRASTRUCTURE, "infrastructure-components.yaml")] {
+        let write = |label: &str, file: &str, text: String| {
+            mixin.write(&format!("repository/{label}/v1.0.0/{file}"), text)
+        };
+        for (label, file) in [
+            (CORE, "core-components.yaml"),
+            (INFRASTRUCTURE, "infrastructure-components.yaml"),
+        ] {
             write(label, "metadata.yaml", metadata.to_string());
-            write(label, file, self.components(label).iter().map(|object| format!("---\n{object}\n")).collect());
+            write(
+                label,
+                file,
+                self.components(label)
+                    .iter()
+                    .map(|object| format!("---\n{object}\n"))
+                    .collect(),
+            );
         }
         write(INFRASTRUCTURE, "cluster-template.yaml", self.template());
-        write(INFRASTRUCTURE, "cluster-template-topology.yaml", self.topology_template());
+        write(
+            INFRASTRUCTURE,
+            "cluster-template-topology.yaml",
+            self.topology_template(),
+        );
         write(INFRASTRUCTURE, "clusterclass-small.yaml", self.class());
     }
 
     fn components(self, label: &str) -> Vec<Value> {
-        let kinds = KINDS.iter().filter(|(kind, _)| kind.starts_with("StandIn") == (label == INFRASTRUCTURE));
-        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": label}});
-        kinds.map(|(kind, _)| crd(&group(kind), kind, self.name())).chain([namespace]).collect()
+        let kinds = KINDS
+            .iter()
+            .filter(|(kind, _)| kind.starts_with("StandIn") == (label == INFRASTRUCTURE));
+        let namespace =
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": label}});
+        kinds
+            .map(|(kind, _)| crd(&group(kind), kind, self.name()))
+            .chain([namespace])
+            .collect()
     }
 
     /// Like AWS's, it has add-ons with fixed names that select clusters by a label.
     pub fn template(self) -> String {
-        let (version, machines) =
-            (self.name(), self.reference("StandInMachineTemplate", "${CLUSTER_NAME}${SUFFIX:=-a}"));
-        let [infrastructure, plane] =
-            ["StandInCluster", "StandInControlPlane"].map(|it| self.reference(it, "${CLUSTER_NAME}"));
+        let (version, machines) = (
+            self.name(),
+            self.reference("StandInMachineTemplate", "${CLUSTER_NAME}${SUFFIX:=-a}"),
+        );
+        let [infrastructure, plane] = ["StandInCluster", "StandInControlPlane"]
+            .map(|it| self.reference(it, "${CLUSTER_NAME}"));
         dedent(&format!(
             r#"
             apiVersion: cluster.x-k8s.io/{version}
@@ -176,8 +229,14 @@ impl Contract {
     }
 
     fn topology_template(self) -> String {
-        let (version, class) =
-            (self.name(), if self == Self::V1Beta1 { "class: small" } else { "classRef: {name: small}" });
+        let (version, class) = (
+            self.name(),
+            if self == Self::V1Beta1 {
+                "class: small"
+            } else {
+                "classRef: {name: small}"
+            },
+        );
         dedent(&format!(
             r#"
             apiVersion: cluster.x-k8s.io/{version}
@@ -201,11 +260,11 @@ impl Contract {
     }
 
     fn class(self) -> String {
-        let template =
-            json!({"apiVersion": self.api_version("StandInMachineTemplate"), "kind": "StandInMachineTemplate"});
+        let template = json!({"apiVersion": self.api_version("StandInMachineTemplate"), "kind": "StandInMachineTemplate"});
         let (mut reference, mut machines) = (template.clone(), template);
         reference["name"] = "small".into();
-        (machines["metadata"], machines["spec"]) = (json!({"name": "small"}), json!({"size": "${SIZE:=small}"}));
+        (machines["metadata"], machines["spec"]) =
+            (json!({"name": "small"}), json!({"size": "${SIZE:=small}"}));
         let class = json!({
             "apiVersion": self.api_version("ClusterClass"), "kind": "ClusterClass", "metadata": {"name": "small"},
             "spec": {"controlPlane": {"machineInfrastructure": {"templateRef": reference}}},
@@ -216,17 +275,26 @@ impl Contract {
 
 fn await_served(cluster: &Cluster, api_version: &str, kind: &str) {
     eventually("the kind is served", || {
-        let served = cluster.get_path(&format!("/apis/{api_version}")).unwrap_or_default();
-        served["resources"].as_array().is_some_and(|all| all.iter().any(|one| one["kind"] == kind))
+        let served = cluster
+            .get_path(&format!("/apis/{api_version}"))
+            .unwrap_or_default();
+        served["resources"]
+            .as_array()
+            .is_some_and(|all| all.iter().any(|one| one["kind"] == kind))
     });
 }
 
 fn group(kind: &str) -> String {
-    format!("{}cluster.x-k8s.io", KINDS.iter().find(|known| known.0 == kind).unwrap().1)
+    format!(
+        "{}cluster.x-k8s.io",
+        KINDS.iter().find(|known| known.0 == kind).unwrap().1
+    )
 }
 
 fn plural(kind: &str) -> String {
-    format!("{}s", kind.to_lowercase()).replace("sss", "sses").replace("tys", "ties")
+    format!("{}s", kind.to_lowercase())
+        .replace("sss", "sses")
+        .replace("tys", "ties")
 }
 
 fn crd(group: &str, kind: &str, version: &str) -> Value {
@@ -237,7 +305,8 @@ fn crd(group: &str, kind: &str, version: &str) -> Value {
             "x-kubernetes-validations": [{"rule": "self == oldSelf", "message": "it is immutable"}],
         }});
     }
-    let labels = json!({"clusterctl.cluster.x-k8s.io": "", format!("cluster.x-k8s.io/{version}"): version});
+    let labels =
+        json!({"clusterctl.cluster.x-k8s.io": "", format!("cluster.x-k8s.io/{version}"): version});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
         "metadata": {"name": format!("{}.{group}", plural(kind)), "labels": labels},

@@ -11,10 +11,20 @@ pub fn unique(prefix: &str) -> String {
 
 /// Takes the test's own indentation off a literal that starts with a line break. Other text stays as it is.
 pub fn dedent(text: &str) -> String {
-    let Some(text) = text.strip_prefix('\n') else { return text.to_owned() };
+    let Some(text) = text.strip_prefix('\n') else {
+        return text.to_owned();
+    };
     let indentation = |line: &str| line.len() - line.trim_start_matches(' ').len();
-    let common = text.lines().filter(|line| !line.trim().is_empty()).map(indentation).min().unwrap_or(0);
-    text.trim_end_matches(' ').split_inclusive('\n').map(|line| &line[common.min(indentation(line))..]).collect()
+    let common = text
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .map(indentation)
+        .min()
+        .unwrap_or(0);
+    text.trim_end_matches(' ')
+        .split_inclusive('\n')
+        .map(|line| &line[common.min(indentation(line))..])
+        .collect()
 }
 
 /// One YAML document as a value.

@@ -10,7 +10,9 @@ use std::sync::{Arc, LazyLock};
 static AUTHORITY: LazyLock<CertifiedIssuer<'static, KeyPair>> = LazyLock::new(|| {
     let mut parameters = CertificateParams::default();
     parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    parameters.distinguished_name.push(DnType::CommonName, "test authority");
+    parameters
+        .distinguished_name
+        .push(DnType::CommonName, "test authority");
     CertifiedIssuer::self_signed(parameters, KeyPair::generate().unwrap()).unwrap()
 });
 
@@ -29,8 +31,14 @@ impl Identity {
     pub fn issue() -> Self {
         let key = KeyPair::generate().unwrap();
         let names = ["127.0.0.1", "localhost", "*.example.test"].map(String::from);
-        let certificate = CertificateParams::new(names).unwrap().signed_by(&key, &AUTHORITY).unwrap();
-        Self { certificate: certificate.pem(), key: key.serialize_pem() }
+        let certificate = CertificateParams::new(names)
+            .unwrap()
+            .signed_by(&key, &AUTHORITY)
+            .unwrap();
+        Self {
+            certificate: certificate.pem(),
+            key: key.serialize_pem(),
+        }
     }
 }
 
@@ -40,12 +48,19 @@ pub(super) fn server_config() -> Arc<ServerConfig> {
     let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).unwrap();
     let builder = ServerConfig::builder_with_provider(cryptography());
     let builder = builder.with_safe_default_protocol_versions().unwrap();
-    Arc::new(builder.with_no_client_auth().with_single_cert(chain, key).unwrap())
+    Arc::new(
+        builder
+            .with_no_client_auth()
+            .with_single_cert(chain, key)
+            .unwrap(),
+    )
 }
 
 pub(super) fn client_config(authority_pem: &str) -> Arc<ClientConfig> {
     let mut roots = RootCertStore::empty();
-    roots.add(CertificateDer::from_pem_slice(authority_pem.as_bytes()).unwrap()).unwrap();
+    roots
+        .add(CertificateDer::from_pem_slice(authority_pem.as_bytes()).unwrap())
+        .unwrap();
     let builder = ClientConfig::builder_with_provider(cryptography());
     let builder = builder.with_safe_default_protocol_versions().unwrap();
     Arc::new(builder.with_root_certificates(roots).with_no_client_auth())

@@ -21,8 +21,16 @@ pub fn project_path(relative: &str) -> PathBuf {
 pub fn kubectl_path(version: &str) -> PathBuf {
     static KNOWN: Mutex<BTreeMap<String, PathBuf>> = Mutex::new(BTreeMap::new());
     let get = || {
-        let tools = Running::start(Command::new(project_path("build/tools")).args(["kubectl", version]), "");
+        let tools = Running::start(
+            Command::new(project_path("build/tools")).args(["kubectl", version]),
+            "",
+        );
         PathBuf::from(tools.wait().success().stdout.trim_end())
     };
-    KNOWN.lock().unwrap_or_else(PoisonError::into_inner).entry(version.to_owned()).or_insert_with(get).clone()
+    KNOWN
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .entry(version.to_owned())
+        .or_insert_with(get)
+        .clone()
 }

@@ -19,7 +19,12 @@ pub fn eventually_some<T>(description: &str, mut find: impl FnMut() -> Option<T>
         if let Some(found) = find() {
             return found;
         }
-        assert!(started.elapsed() < PATIENCE, "waited in vain until {description}");
-        std::thread::sleep((started.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(500)));
+        assert!(
+            started.elapsed() < PATIENCE,
+            "waited in vain until {description}"
+        );
+        std::thread::sleep(
+            (started.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(500)),
+        );
     }
 }

@@ -20,12 +20,16 @@ pub struct Request {
 impl Request {
     /// The target without its query.
     pub fn path(&self) -> &str {
-        self.target.split_once('?').map_or(&self.target, |(path, _)| path)
+        self.target
+            .split_once('?')
+            .map_or(&self.target, |(path, _)| path)
     }
 
     pub fn query(&self, name: &str) -> Option<String> {
         let (_, query) = self.target.split_once('?')?;
-        url::form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == name).map(|(_, value)| value.into())
+        url::form_urlencoded::parse(query.as_bytes())
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.into())
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -38,7 +42,8 @@ impl Request {
     }
 
     pub fn is_watch(&self) -> bool {
-        self.query("watch").is_some_and(|value| value == "true" || value == "1")
+        self.query("watch")
+            .is_some_and(|value| value == "true" || value == "1")
     }
 
     /// Whether an API server would change something for this request. A dry run is no write.
@@ -51,8 +56,16 @@ impl Request {
     pub(super) fn read(stream: &mut impl BufRead) -> io::Result<Self> {
         let (line, headers) = read_head(stream)?;
         let mut words = line.split(' ').map(String::from);
-        let (method, target) = words.next().zip(words.next()).ok_or(io::ErrorKind::InvalidData)?;
-        Ok(Self { method, target, body: read_body(stream, &headers)?, headers })
+        let (method, target) = words
+            .next()
+            .zip(words.next())
+            .ok_or(io::ErrorKind::InvalidData)?;
+        Ok(Self {
+            method,
+            target,
+            body: read_body(stream, &headers)?,
+            headers,
+        })
     }
 }
 
@@ -69,15 +82,24 @@ impl Upstream {
         let socket = TcpStream::connect(self.address)?;
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(super::waiting::PATIENCE))?;
-        let session = ClientConnection::new(self.tls.clone(), self.address.ip().into()).map_err(io::Error::other)?;
+        let session = ClientConnection::new(self.tls.clone(), self.address.ip().into())
+            .map_err(io::Error::other)?;
         let mut stream = StreamOwned::new(session, socket);
-        let mut head = format!("{} {} HTTP/1.1\r\nHost: {}\r\n", request.method, request.target, self.address);
+        let mut head = format!(
+            "{} {} HTTP/1.1\r\nHost: {}\r\n",
+            request.method, request.target, self.address
+        );
         for (name, value) in &request.headers {
-            if !["host", "connection", "content-length", "transfer-encoding"].contains(&&*name.to_lowercase()) {
+            if !["host", "connection", "content-length", "transfer-encoding"]
+                .contains(&&*name.to_lowercase())
+            {
                 head += &format!("{name}: {value}\r\n");
             }
         }
-        head += &format!("Connection: close\r\nContent-Length: {}\r\n\r\n", request.body.len());
+        head += &format!(
+            "Connection: close\r\nContent-Length: {}\r\n\r\n",
+            request.body.len()
+        );
         stream.write_all(&[head.as_bytes(), &request.body].concat())?;
         stream.flush()?;
         Ok(stream)
@@ -87,17 +109,27 @@ impl Upstream {
     pub fn exchange(&self, request: &Request) -> io::Result<(u16, Vec<u8>)> {
         let mut stream = BufReader::new(self.send(request)?);
         let (line, headers) = read_head(&mut stream)?;
-        let status = line.split(' ').nth(1).and_then(|code| code.parse().ok()).ok_or(io::ErrorKind::InvalidData)?;
+        let status = line
+            .split(' ')
+            .nth(1)
+            .and_then(|code| code.parse().ok())
+            .ok_or(io::ErrorKind::InvalidData)?;
         Ok((status, read_body(&mut stream, &headers)?))
     }
 }
 
 fn header<'a>(headers: &'a Headers, name: &str) -> Option<&'a str> {
-    headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    headers
+        .iter()
+        .find(|(key, _)| key.eq_ignore_ascii_case(name))
+        .map(|(_, value)| value.as_str())
 }
 
 fn read_line(stream: &mut impl BufRead) -> io::Result<String> {
-    stream.lines().next().unwrap_or(Err(io::ErrorKind::UnexpectedEof.into()))
+    stream
+        .lines()
+        .next()
+        .unwrap_or(Err(io::ErrorKind::UnexpectedEof.into()))
 }
 
 /// The first line and the headers.
@@ -108,13 +140,29 @@ fn read_head(stream: &mut impl BufRead) -> io::Result<(String, Headers)> {
         block += &(read_line(stream)? + "\n");
     }
     let mut slots = [httparse::EMPTY_HEADER; 64];
-    let (_, headers) = httparse::parse_headers(block.as_bytes(), &mut slots).map_err(io::Error::other)?.unwrap();
-    Ok((line, headers.iter().map(|found| (found.name.into(), String::from_utf8_lossy(found.value).into())).collect()))
+    let (_, headers) = httparse::parse_headers(block.as_bytes(), &mut slots)
+        .map_err(io::Error::other)?
+        .unwrap();
+    Ok((
+        line,
+        headers
+            .iter()
+            .map(|found| {
+                (
+                    found.name.into(),
+                    String::from_utf8_lossy(found.value).into(),
+                )
+            })
+            .collect(),
+    ))
 }
 
 fn read_body(stream: &mut impl BufRead, headers: &Headers) -> io::Result<Vec<u8>> {
     if header(headers, "transfer-encoding") != Some("chunked") {
-        let length = header(headers, "content-length").unwrap_or("0").parse().map_err(io::Error::other)?;
+        let length = header(headers, "content-length")
+            .unwrap_or("0")
+            .parse()
+            .map_err(io::Error::other)?;
         let mut body = vec![0; length];
         return stream.read_exact(&mut body).map(|()| body);
     }

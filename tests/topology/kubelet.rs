@@ -17,7 +17,8 @@ use serde_json::{Value, json};
 
 use super::toys::{Site, answer};
 
-const UPGRADE: &[u8] = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\n\
+const UPGRADE: &[u8] =
+    b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\n\
     X-Stream-Protocol-Version: portforward.k8s.io\r\n\r\n";
 const SYN_STREAM: u8 = 1;
 const SYN_REPLY: u8 = 2;
@@ -37,16 +38,26 @@ fn listen(
     }
     let certificate = parameters.self_signed(&key).unwrap();
     #[allow(deprecated, reason = "the provider that the product uses")]
-    let builder = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let builder =
+        ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
     let key = PrivateKeyDer::from_pem_slice(key.serialize_pem().as_bytes()).unwrap();
-    let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    let config = Arc::new(builder.with_single_cert(vec![certificate.der().clone()], key).unwrap());
+    let builder = builder
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth();
+    let config = Arc::new(
+        builder
+            .with_single_cert(vec![certificate.der().clone()], key)
+            .unwrap(),
+    );
     let (listener, serve) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(serve));
     let address = listener.local_addr().unwrap();
     thread::spawn(move || {
         for socket in listener.incoming().flatten() {
-            let (stream, serve) =
-                (StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), socket), serve.clone());
+            let (stream, serve) = (
+                StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), socket),
+                serve.clone(),
+            );
             thread::spawn(move || serve(stream));
         }
     });
@@ -59,7 +70,11 @@ fn read_head(reader: &mut impl BufRead) -> io::Result<usize> {
     for line in reader.lines() {
         match line?.to_lowercase() {
             line if line.is_empty() => return Ok(length),
-            line => length = line.strip_prefix("content-length: ").map_or(length, |value| value.parse().unwrap()),
+            line => {
+                length = line
+                    .strip_prefix("content-length: ")
+                    .map_or(length, |value| value.parse().unwrap())
+            }
         }
     }
     Err(ErrorKind::UnexpectedEof.into())
@@ -79,7 +94,11 @@ pub fn extension_named(
             let request = serde_json::from_slice(&body)?;
             before(&request);
             let reply = answer(&request, "Fail").to_string();
-            write!(reader.get_mut(), "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{reply}", reply.len())?;
+            write!(
+                reader.get_mut(),
+                "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{reply}",
+                reply.len()
+            )?;
         }
     })
 }
@@ -108,23 +127,34 @@ pub fn deploy(site: &Site, backend: SocketAddr) {
     let addresses = json!([{"type": "InternalIP", "address": "127.0.0.1"}]);
     let status = json!({"addresses": addresses, "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet.port()}}});
     site.cluster.set_status(&format!("node/{node}"), "", status);
-    site.cluster.set_status("pod/patches", node, json!({"phase": "Running"}));
+    site.cluster
+        .set_status("pod/patches", node, json!({"phase": "Running"}));
 }
 
 fn frame(head: [u8; 4], flags: u8, body: &[u8]) -> Vec<u8> {
-    [&head[..], &[flags], &(body.len() as u32).to_be_bytes()[1..], body].concat()
+    [
+        &head[..],
+        &[flags],
+        &(body.len() as u32).to_be_bytes()[1..],
+        body,
+    ]
+    .concat()
 }
 
 fn forward(mut stream: Tls, backend: SocketAddr) -> io::Result<()> {
     read_head(&mut BufReader::with_capacity(1, &mut stream))?;
     stream.write_all(UPGRADE)?;
     // One thread reads and writes, because a TLS stream cannot be split.
-    stream.sock.set_read_timeout(Some(Duration::from_millis(10)))?;
+    stream
+        .sock
+        .set_read_timeout(Some(Duration::from_millis(10)))?;
     let (sender, outgoing) = mpsc::channel::<Vec<u8>>();
     let mut headers = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::none());
     let (mut received, mut connections) = (Vec::new(), HashMap::new());
     loop {
-        outgoing.try_iter().try_for_each(|frame| stream.write_all(&frame))?;
+        outgoing
+            .try_iter()
+            .try_for_each(|frame| stream.write_all(&frame))?;
         let mut buffer = [0; 1 << 14];
         match stream.read(&mut buffer) {
             Ok(0) => return Ok(()),
@@ -137,11 +167,16 @@ fn forward(mut stream: Tls, backend: SocketAddr) -> io::Result<()> {
         {
             let head = [a, b, c, d];
             if head == [0x80, 3, 0, SYN_STREAM] {
-                headers.write_all(&0_u32.to_be_bytes()).and_then(|()| headers.flush())?;
+                headers
+                    .write_all(&0_u32.to_be_bytes())
+                    .and_then(|()| headers.flush())?;
                 let reply = [&body[..4], &std::mem::take(headers.get_mut())].concat();
                 stream.write_all(&frame([0x80, 3, 0, SYN_REPLY], 0, &reply))?;
             } else if a < 0x80 && !body.is_empty() {
-                connections.entry(head).or_insert_with(|| connect(backend, head, sender.clone())).write_all(body)?;
+                connections
+                    .entry(head)
+                    .or_insert_with(|| connect(backend, head, sender.clone()))
+                    .write_all(body)?;
             }
             received.drain(..8 + body.len());
         }

@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use crate::support::{Cluster, Mixin, Outcome, Response, Server, eventually, payload, project_path};
+use crate::support::{
+    Cluster, Mixin, Outcome, Response, Server, eventually, payload, project_path,
+};
 
 pub const WORKER_DISK: (&str, &str) = ("disk: 20", "disk: 25");
 const OWNED: &str = "topology.cluster.x-k8s.io/owned";
@@ -33,8 +35,14 @@ pub fn v1beta1_everything() -> String {
         &[
             ("v1beta2", "v1beta1"),
             ("classRef: {name: toy}", "class: toy"),
-            ("deletion: {nodeDrainTimeoutSeconds: 30}", "nodeDrainTimeout: 30s"),
-            ("healthCheck: {checks: {nodeStartupTimeoutSeconds: 45}}", "machineHealthCheck: {nodeStartupTimeout: 45s}"),
+            (
+                "deletion: {nodeDrainTimeoutSeconds: 30}",
+                "nodeDrainTimeout: 30s",
+            ),
+            (
+                "healthCheck: {checks: {nodeStartupTimeoutSeconds: 45}}",
+                "machineHealthCheck: {nodeStartupTimeout: 45s}",
+            ),
         ],
     );
     file("templates.yaml") + &file("class-v1beta1.yaml") + &file("patches.yaml") + &cluster
@@ -51,17 +59,33 @@ pub fn edited(text: &str, edits: &[(&str, &str)]) -> String {
 /// The CRDs of the kinds whose line in kinds.txt holds `wanted`.
 pub fn crds(wanted: &str) -> String {
     let fill = |line: &str| {
-        let edits: Vec<_> = ["GROUP", "KIND", "PLURAL", "SCOPE"].into_iter().zip(line.split(' ')).collect();
+        let edits: Vec<_> = ["GROUP", "KIND", "PLURAL", "SCOPE"]
+            .into_iter()
+            .zip(line.split(' '))
+            .collect();
         edited(&file("crd.yaml"), &edits)
     };
-    file("kinds.txt").lines().filter(|line| line.contains(wanted)).map(fill).collect()
+    file("kinds.txt")
+        .lines()
+        .filter(|line| line.contains(wanted))
+        .map(fill)
+        .collect()
 }
 
 pub fn install_crds(cluster: &Cluster, crds: &str) {
-    cluster.kubectl_with_stdin(&["create", "-f", "-"], crds).success();
+    cluster
+        .kubectl_with_stdin(&["create", "-f", "-"], crds)
+        .success();
     eventually("the CRDs are established", || {
-        let is_established = |crd: &Value| crd["status"]["conditions"].to_string().contains("InitialNamesAccepted");
-        cluster.list("customresourcedefinitions", "").iter().all(is_established)
+        let is_established = |crd: &Value| {
+            crd["status"]["conditions"]
+                .to_string()
+                .contains("InitialNamesAccepted")
+        };
+        cluster
+            .list("customresourcedefinitions", "")
+            .iter()
+            .all(is_established)
     });
 }
 
@@ -85,7 +109,11 @@ impl<'a> Site<'a> {
     }
 
     pub fn on(cluster: &'a Cluster) -> Self {
-        Self { cluster, namespace: cluster.namespace(), mixin: Mixin::on(cluster) }
+        Self {
+            cluster,
+            namespace: cluster.namespace(),
+            mixin: Mixin::on(cluster),
+        }
     }
 
     pub fn plan(&self, manifest: &str) -> Outcome {
@@ -95,7 +123,11 @@ impl<'a> Site<'a> {
     /// `more` is further lines of the step. Every plan is checked for writes.
     pub fn plan_with(&self, manifest: &str, more: &str) -> Outcome {
         let mark = self.cluster.mark();
-        let outcome = plan(&self.mixin, manifest, &format!("namespace: {}\n{more}", self.namespace));
+        let outcome = plan(
+            &self.mixin,
+            manifest,
+            &format!("namespace: {}\n{more}", self.namespace),
+        );
         assert_eq!(mark.writes_in(&self.namespace), []);
         outcome
     }
@@ -108,8 +140,15 @@ impl<'a> Site<'a> {
     pub fn realize(&self, manifest: &str) {
         let changes = derived(&self.plan(manifest));
         self.apply(manifest);
-        for Change { action, mut object, .. } in changes {
-            let name = format!("{}/{}", object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap());
+        for Change {
+            action, mut object, ..
+        } in changes
+        {
+            let name = format!(
+                "{}/{}",
+                object["kind"].as_str().unwrap(),
+                object["metadata"]["name"].as_str().unwrap()
+            );
             let path = self.cluster.path(&name, &self.namespace);
             object = match object["kind"].as_str() {
                 Some("Cluster") => {
@@ -123,7 +162,8 @@ impl<'a> Site<'a> {
                 "delete" => self.cluster.delete(&path),
                 _ => {
                     let path = format!("{path}?fieldManager=capi-topology&force=true");
-                    self.cluster.request("PATCH", &path, "application/apply-patch+yaml", &object)
+                    self.cluster
+                        .request("PATCH", &path, "application/apply-patch+yaml", &object)
                 }
             };
             reply.success();
@@ -132,25 +172,43 @@ impl<'a> Site<'a> {
 
     /// The objects of these kinds that belong to a topology itself, and not to one of its machines.
     pub fn owned(&self, like: &[Value]) -> Vec<Value> {
-        let mut kinds: Vec<_> =
-            like.iter().map(|object| (object["apiVersion"].as_str(), object["kind"].as_str())).collect();
+        let mut kinds: Vec<_> = like
+            .iter()
+            .map(|object| (object["apiVersion"].as_str(), object["kind"].as_str()))
+            .collect();
         kinds.sort();
         kinds.dedup();
         let list = |(api_version, kind): (Option<&str>, Option<&str>)| {
-            let path = format!("/apis/{}/namespaces/{}/{}s", api_version?, self.namespace, kind?.to_lowercase());
+            let path = format!(
+                "/apis/{}/namespaces/{}/{}s",
+                api_version?,
+                self.namespace,
+                kind?.to_lowercase()
+            );
             self.cluster.get_path(&path)?["items"].as_array().cloned()
         };
         let is_own = |object: &Value| {
             let metadata = &object["metadata"];
-            metadata["labels"][OWNED] == "" && metadata["managedFields"].to_string().contains("\"capi-topology\"")
+            metadata["labels"][OWNED] == ""
+                && metadata["managedFields"]
+                    .to_string()
+                    .contains("\"capi-topology\"")
         };
-        kinds.into_iter().filter_map(list).flatten().filter(is_own).collect()
+        kinds
+            .into_iter()
+            .filter_map(list)
+            .flatten()
+            .filter(is_own)
+            .collect()
     }
 }
 
 pub fn plan(mixin: &Mixin, manifest: &str, more: &str) -> Outcome {
     mixin.write_bytes("input.yaml", manifest);
-    mixin.run(&["plan", "-o", "json"], payload("install", &[&format!("manifests: [input.yaml]\n{more}")]))
+    mixin.run(
+        &["plan", "-o", "json"],
+        payload("install", &[&format!("manifests: [input.yaml]\n{more}")]),
+    )
 }
 
 #[derive(Debug, serde::Deserialize)]
@@ -167,14 +225,19 @@ pub struct Change {
 
 #[track_caller]
 pub fn derived(plan: &Outcome) -> Vec<Change> {
-    let changes: Vec<Change> = serde_json::from_value(plan.success().json()["changes"].take()).unwrap();
-    changes.into_iter().filter(|change| change.derived_from.is_some()).collect()
+    let changes: Vec<Change> =
+        serde_json::from_value(plan.success().json()["changes"].take()).unwrap();
+    changes
+        .into_iter()
+        .filter(|change| change.derived_from.is_some())
+        .collect()
 }
 
 /// Each derived change as `ACTION KIND NAME`, without the name's random end.
 #[track_caller]
 pub fn actions(plan: &Outcome) -> Vec<String> {
-    let line = |change: &Change| format!("{} {} {}", change.action, change.kind, stem(&change.name));
+    let line =
+        |change: &Change| format!("{} {} {}", change.action, change.kind, stem(&change.name));
     let mut lines: Vec<_> = derived(plan).iter().map(line).collect();
     lines.sort();
     lines
@@ -188,15 +251,21 @@ fn stem(name: &str) -> &str {
 #[track_caller]
 pub fn end_state(before: &[Value], plan: &Outcome) -> Vec<Value> {
     let mut objects = before.to_vec();
-    for change in derived(plan).into_iter().filter(|change| change.kind != "Cluster") {
-        objects.retain(|object| object["kind"] != *change.kind || object["metadata"]["name"] != *change.name);
+    for change in derived(plan)
+        .into_iter()
+        .filter(|change| change.kind != "Cluster")
+    {
+        objects.retain(|object| {
+            object["kind"] != *change.kind || object["metadata"]["name"] != *change.name
+        });
         objects.extend((change.action != "delete").then_some(change.object));
     }
     objects
 }
 
 fn essence(object: &Value) -> Value {
-    let mut essence = json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "spec": object["spec"]});
+    let mut essence =
+        json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "spec": object["spec"]});
     for field in ["name", "labels", "annotations"] {
         if let Some(value) = object["metadata"].get(field) {
             essence["metadata"][field] = value.clone();
@@ -207,25 +276,45 @@ fn essence(object: &Value) -> Value {
 
 /// What can be compared between two runs: no random suffix, namespace or server-set field.
 pub fn comparable(objects: &[Value], namespace: &str) -> Vec<Value> {
-    let mut objects: Vec<_> =
-        masked(&objects.iter().map(essence).collect(), objects, namespace).as_array().unwrap().clone();
+    let mut objects: Vec<_> = masked(&objects.iter().map(essence).collect(), objects, namespace)
+        .as_array()
+        .unwrap()
+        .clone();
     for object in &mut objects {
-        let mut annotations = object["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
+        let mut annotations = object["metadata"]["annotations"]
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
         // Other controllers, and conversion, write these.
-        annotations
-            .retain(|key, _| !["/revision", "/conversion-data", "/listener"].iter().any(|end| key.ends_with(end)));
+        annotations.retain(|key, _| {
+            !["/revision", "/conversion-data", "/listener"]
+                .iter()
+                .any(|end| key.ends_with(end))
+        });
         if object["kind"] == "DevCluster" {
-            object["spec"].as_object_mut().unwrap().remove("controlPlaneEndpoint");
+            object["spec"]
+                .as_object_mut()
+                .unwrap()
+                .remove("controlPlaneEndpoint");
         }
         object["metadata"]["annotations"] = annotations.into();
     }
-    objects.sort_by_key(|object| (object["kind"].to_string(), object["metadata"]["name"].to_string()));
+    objects.sort_by_key(|object| {
+        (
+            object["kind"].to_string(),
+            object["metadata"]["name"].to_string(),
+        )
+    });
     objects
 }
 
 pub fn masked(value: &Value, generated: &[Value], namespace: &str) -> Value {
-    let names = generated.iter().map(|object| object["metadata"]["name"].as_str().unwrap());
-    let text = names.fold(value.to_string(), |text, name| text.replace(name, &format!("{}-*", stem(name))));
+    let names = generated
+        .iter()
+        .map(|object| object["metadata"]["name"].as_str().unwrap());
+    let text = names.fold(value.to_string(), |text, name| {
+        text.replace(name, &format!("{}-*", stem(name)))
+    });
     serde_json::from_str(&text.replace(&format!("\"{namespace}\""), "\"NAMESPACE\"")).unwrap()
 }
 
@@ -233,12 +322,30 @@ pub fn masked(value: &Value, generated: &[Value], namespace: &str) -> Value {
 pub fn differences(ours: &[Value], theirs: &[Value]) -> String {
     let mut found = Vec::new();
     if ours.len() != theirs.len() {
-        let names =
-            |all: &[Value]| json!(all.iter().map(|one| [&one["kind"], &one["metadata"]["name"]]).collect::<Vec<_>>());
-        return format!("the plan has {}\nand the controller {}", names(ours), names(theirs));
+        let names = |all: &[Value]| {
+            json!(
+                all.iter()
+                    .map(|one| [&one["kind"], &one["metadata"]["name"]])
+                    .collect::<Vec<_>>()
+            )
+        };
+        return format!(
+            "the plan has {}\nand the controller {}",
+            names(ours),
+            names(theirs)
+        );
     }
-    for (ours, theirs) in ours.iter().zip(theirs).filter(|(ours, theirs)| ours != theirs) {
-        found.push(format!("{} {} needs {}", ours["kind"], ours["metadata"]["name"], json_patch::diff(ours, theirs)));
+    for (ours, theirs) in ours
+        .iter()
+        .zip(theirs)
+        .filter(|(ours, theirs)| ours != theirs)
+    {
+        found.push(format!(
+            "{} {} needs {}",
+            ours["kind"],
+            ours["metadata"]["name"],
+            json_patch::diff(ours, theirs)
+        ));
     }
     found.join("\n")
 }
@@ -285,7 +392,8 @@ pub fn answer(request: &Value, policy: &str) -> Value {
                 ("before-delete", "BeforeClusterDelete"),
             ];
             let describe = |(name, hook)| {
-                let hook = json!({"apiVersion": "hooks.runtime.cluster.x-k8s.io/v1alpha1", "hook": hook});
+                let hook =
+                    json!({"apiVersion": "hooks.runtime.cluster.x-k8s.io/v1alpha1", "hook": hook});
                 json!({"name": name, "requestHook": hook, "failurePolicy": policy, "timeoutSeconds": 25})
             };
             reply["handlers"] = json!(handlers.map(describe));
@@ -295,22 +403,34 @@ pub fn answer(request: &Value, policy: &str) -> Value {
             reply["variables"] = json!([{"name": "colour", "required": false, "schema": schema}]);
         }
         "GeneratePatchesRequest" => {
-            let colour = request["variables"].as_array().unwrap().iter().find(|variable| variable["name"] == "colour");
+            let colour = request["variables"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|variable| variable["name"] == "colour");
             let colour = colour.map(|variable| &variable["value"]);
             let patch = |item: &Value| {
                 let (kind, patch) = match item["object"]["kind"].as_str()? {
-                    "ToyMachineTemplate" => {
-                        ("JSONPatch", json!([{"op": "add", "path": "/spec/template/spec/colour", "value": colour}]))
-                    }
+                    "ToyMachineTemplate" => (
+                        "JSONPatch",
+                        json!([{"op": "add", "path": "/spec/template/spec/colour", "value": colour}]),
+                    ),
                     "ToyClusterTemplate" | "ToyConfigTemplate" => (
                         "JSONMergePatch",
                         json!({"metadata": {"name": "no", "labels": {"outer": "x"}}, "spec": {"template": {"spec": {"firewall": null}}}}),
                     ),
                     _ => return None,
                 };
-                Some(json!({"uid": item["uid"], "patchType": kind, "patch": BASE64_STANDARD.encode(patch.to_string())}))
+                Some(
+                    json!({"uid": item["uid"], "patchType": kind, "patch": BASE64_STANDARD.encode(patch.to_string())}),
+                )
             };
-            reply["items"] = request["items"].as_array().unwrap().iter().filter_map(patch).collect();
+            reply["items"] = request["items"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter_map(patch)
+                .collect();
         }
         _ => {}
     }
@@ -323,7 +443,11 @@ pub fn extension() -> Server {
 
 /// The first ValidateTopology request that `server` got, as one comparable entry for the Cluster and one per item.
 pub fn comparable_request(server: &Server, generated: &[Value], namespace: &str) -> Vec<Value> {
-    let request = server.requests().into_iter().find(|request| request.path().contains("validatetopology")).unwrap();
+    let request = server
+        .requests()
+        .into_iter()
+        .find(|request| request.path().contains("validatetopology"))
+        .unwrap();
     let mut body = masked(&request.json(), generated, namespace);
     let mut entries = body["items"].take().as_array().unwrap().clone();
     entries.sort_by_key(|item| item["holderReference"].to_string());
@@ -333,7 +457,12 @@ pub fn comparable_request(server: &Server, generated: &[Value], namespace: &str)
             *object = essence(object);
         }
         let variables = entry["variables"].as_array().cloned().unwrap_or_default();
-        let by_name = variables.into_iter().map(|one| (one["name"].as_str().unwrap().to_owned(), one["value"].clone()));
+        let by_name = variables.into_iter().map(|one| {
+            (
+                one["name"].as_str().unwrap().to_owned(),
+                one["value"].clone(),
+            )
+        });
         entry["variables"] = by_name.collect();
         if let Some(uid) = entry.pointer_mut("/variables/builtin/cluster/uid") {
             *uid = "UID".into();

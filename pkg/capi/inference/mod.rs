@@ -20,11 +20,11 @@ pub use fields::{Live, Shape};
 pub use values::Doubt;
 
 use crate::capi::provider::{Text, Values, Variables};
-use crate::cluster::Cluster;
-use crate::manifest::{Fields, FieldsMut, Object, mask};
+use crate::client::Client;
+use crate::object::{Fields, FieldsMut, Object, mask};
 
 /// Where some of a text's variables go, and what the cluster has there. It has no `Debug`, since that may be secret.
-pub struct Usage<'a> {
+pub struct VariableUses<'a> {
     text: &'a Text,
     variables: &'a Variables,
     names: Vec<String>,
@@ -47,10 +47,10 @@ pub struct Use {
     marked: String,
 }
 
-impl<'a> Usage<'a> {
+impl<'a> VariableUses<'a> {
     /// `variables` are those that `text` will be rendered with, as far as they are known.
     pub async fn read(
-        cluster: &Cluster,
+        client: &Client,
         text: &'a Text,
         variables: &'a Variables,
         namespace: &str,
@@ -59,7 +59,7 @@ impl<'a> Usage<'a> {
         let mut usage = Self::trace(text, variables, names);
         let positions: BTreeSet<usize> = usage.uses.iter().map(|it| it.position).collect();
         let reads = positions.into_iter().map(async |position| {
-            let live = read_as_written(cluster, &usage.objects[position], namespace).await?;
+            let live = read_as_written(client, &usage.objects[position], namespace).await?;
             anyhow::Ok(live.map(|live| (position, live)))
         });
         let live = try_join_all(reads).await?;
@@ -68,22 +68,46 @@ impl<'a> Usage<'a> {
     }
 
     fn trace(text: &'a Text, variables: &'a Variables, names: &[String]) -> Self {
-        let objects = if names.is_empty() { Vec::new() } else { sketch(text, variables) };
+        let objects = if names.is_empty() {
+            Vec::new()
+        } else {
+            sketch(text, variables)
+        };
         let (mut uses, mut untraceable) = (Vec::new(), Vec::new());
         for name in names.iter().take_while(|_| !objects.is_empty()) {
-            let marked = sketch(text, &variables.overridden_by(&[(name.clone(), pattern::OWN.into())].into()));
+            let marked = sketch(
+                text,
+                &variables.overridden_by(&[(name.clone(), pattern::OWN.into())].into()),
+            );
             if marked.len() != objects.len() {
                 untraceable.push(name.clone());
                 continue;
             }
             for (position, (plain, marked)) in objects.iter().zip(&marked).enumerate() {
                 for (pointer, shape) in fields::differences(plain, marked) {
-                    let marked = marked.pointer(&pointer).map(|field| shape.text_of(field)).unwrap_or_default();
-                    uses.push(Use { name: name.clone(), pointer, shape, position, marked });
+                    let marked = marked
+                        .pointer(&pointer)
+                        .map(|field| shape.text_of(field))
+                        .unwrap_or_default();
+                    uses.push(Use {
+                        name: name.clone(),
+                        pointer,
+                        shape,
+                        position,
+                        marked,
+                    });
                 }
             }
         }
-        Self { text, variables, names: names.to_vec(), objects, uses, untraceable, live: BTreeMap::new() }
+        Self {
+            text,
+            variables,
+            names: names.to_vec(),
+            objects,
+            uses,
+            untraceable,
+            live: BTreeMap::new(),
+        }
     }
 
     pub fn uses_of(&self, name: &str) -> impl Iterator<Item = &Use> {
@@ -96,7 +120,9 @@ impl<'a> Usage<'a> {
     }
 
     pub fn counterpart(&self, at: &Use) -> Live {
-        self.live.get(&at.position).map_or(Live::New, |live| fields::counterpart(self.object(at), live, &at.pointer))
+        self.live.get(&at.position).map_or(Live::New, |live| {
+            fields::counterpart(self.object(at), live, &at.pointer)
+        })
     }
 
     fn sketch_with(&self, values: &Values) -> Vec<Value> {
@@ -109,26 +135,50 @@ fn sketch(text: &Text, variables: &Variables) -> Vec<Value> {
         true => document.items("/items").to_vec(),
         false => vec![document.value],
     };
-    text.sketch(variables).into_iter().flat_map(unpack).collect()
+    text.sketch(variables)
+        .into_iter()
+        .flat_map(unpack)
+        .collect()
 }
 
 /// In the text's version, unless only a provider that is yet to be upgraded would serve that.
-async fn read_as_written(cluster: &Cluster, object: &Value, namespace: &str) -> Result<Option<Value>> {
-    let resource = match cluster.resource(object.api_version(), object.kind()).await? {
-        None => cluster.preferred_resource(object.group(), object.kind()).await?,
+async fn read_as_written(
+    client: &Client,
+    object: &Value,
+    namespace: &str,
+) -> Result<Option<Value>> {
+    let resource = match client.resource(object.api_version(), object.kind()).await? {
+        None => {
+            client
+                .preferred_resource(object.group(), object.kind())
+                .await?
+        }
         served => served,
     };
-    let Some(resource) = resource else { return Ok(None) };
-    Ok(cluster.get(&resource, namespace, object.name()).await?.map(with_string_data))
+    let Some(resource) = resource else {
+        return Ok(None);
+    };
+    Ok(client
+        .get(&resource, namespace, object.name())
+        .await?
+        .map(with_string_data))
 }
 
 /// The server keeps a Secret's `stringData` only as `data`.
 fn with_string_data(mut live: Value) -> Value {
     if mask::is_secret(&live) {
         let decode = |(key, value): (&String, &Value)| {
-            Some((key.clone(), Value::from(String::from_utf8(BASE64_STANDARD.decode(value.text("")).ok()?).ok()?)))
+            Some((
+                key.clone(),
+                Value::from(String::from_utf8(BASE64_STANDARD.decode(value.text("")).ok()?).ok()?),
+            ))
         };
-        let texts: Vec<_> = live["data"].as_object().into_iter().flatten().filter_map(decode).collect();
+        let texts: Vec<_> = live["data"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter_map(decode)
+            .collect();
         live.map_at(&["stringData"]).extend(texts);
     }
     live

@@ -3,19 +3,22 @@
 use anyhow::{Result, bail, ensure};
 use futures::future::try_join_all;
 
-use super::kept::{Kept, Recovered};
-use super::ledger::Ledger;
+use super::inventory::ClusterInventory;
+use super::kept::{LiveValues, Recovered};
 use super::{GROUP, Role};
 use crate::capi::provider::{Release, Values, Variables};
-use crate::capi::template::{self, BUILT_IN, ClassRef, IDENTITY, Template, Templates, WORKER_MACHINE_COUNT};
-use crate::console;
+use crate::capi::template::{
+    self, BUILT_IN, ClassRef, IDENTITY, Template, TemplateFinder, WORKER_MACHINE_COUNT,
+};
 use crate::engine::Engine;
-use crate::manifest::{Fields, Object, ObjectId};
+use crate::error::Problem;
+use crate::event;
+use crate::object::{Fields, Object, ObjectId};
 
 /// What a step's clusters share.
 pub struct Surroundings<'a> {
     pub engine: Engine<'a>,
-    pub templates: &'a Templates<'a>,
+    pub templates: &'a TemplateFinder<'a>,
     /// The step's.
     pub variables: &'a Variables,
 }
@@ -26,7 +29,7 @@ pub struct Desired {
     pub(super) objects: Vec<Object>,
     /// What to store for the next run.
     pub(super) variables: Values,
-    pub(super) stored: Option<Ledger>,
+    pub(super) stored: Option<ClusterInventory>,
     pub(super) exists: bool,
 }
 
@@ -40,57 +43,110 @@ impl Desired {
     ) -> Result<Self> {
         let (engine, namespace) = (around.engine, id.namespace.as_str());
         let existing = async {
-            let Some(management) = engine.cluster else { return Ok((None, None)) };
-            futures::try_join!(super::read(management, &id), Ledger::read(management, &id))
+            let Some(management) = engine.client else {
+                return Ok((None, None));
+            };
+            futures::try_join!(
+                super::read(management, &id),
+                ClusterInventory::read(management, &id)
+            )
         };
         let ((live, stored), (template, release)) =
             futures::try_join!(existing, around.templates.open(entry, namespace))?;
         ensure!(
             live.as_ref().is_none_or(|live| !live.is_terminating()),
-            "it is being deleted\nhint: run this again when it is gone; `uninstall` waits for that"
+            Problem::new("it is being deleted")
+                .hint("run this again when it is gone; `uninstall` waits for that")
         );
         // What a namesake left behind says nothing about a new cluster.
-        let earlier = stored.as_ref().filter(|_| live.is_some()).map(|it| it.variables.clone()).unwrap_or_default();
-        let mut variables = entry.variables(&around.variables.falling_back_to(&earlier), namespace)?;
+        let earlier = stored
+            .as_ref()
+            .filter(|_| live.is_some())
+            .map(|it| it.variables.clone())
+            .unwrap_or_default();
+        let mut variables =
+            entry.variables(&around.variables.falling_back_to(&earlier), namespace)?;
 
         let (mut recovered, mut kept) = (Recovered::default(), Vec::new());
-        if let (Some(management), Some(live)) = (engine.cluster, &live) {
-            let (text, (unknown, left_to_live)) =
-                (&template.text, omitted(&template, &entry.given(around.variables), &earlier));
+        if let (Some(management), Some(live)) = (engine.client, &live) {
+            let (text, (unknown, left_to_live)) = (
+                &template.text,
+                omitted(&template, &entry.given(around.variables), &earlier),
+            );
             // A template with no Cluster only adds to one.
-            let is_takeover = !super::is_ours(live) && text.sketch(&variables).iter().any(|it| it.is(GROUP, "Cluster"));
-            recovered = Recovered::find(management, text, &variables, namespace, unknown, is_takeover).await?;
+            let is_takeover = !super::is_ours(live)
+                && text
+                    .sketch(&variables)
+                    .iter()
+                    .any(|it| it.is(GROUP, "Cluster"));
+            recovered = Recovered::find(
+                management,
+                text,
+                &variables,
+                namespace,
+                unknown,
+                is_takeover,
+            )
+            .await?;
             variables = variables.overridden_by(&recovered.values);
-            kept = Kept::find(management, text, &variables, namespace, &left_to_live).await?;
+            kept = LiveValues::find(management, text, &variables, namespace, &left_to_live).await?;
         }
 
         let has = async |class: &ClassRef| {
             let id = ObjectId::new(GROUP, "ClusterClass", &class.namespace, &class.name);
-            Ok(engine.planned.creates(&id) || has_whole_class(engine, &id).await? || is_in_manifests(&id).await?)
+            Ok(engine.planned.creates(&id)
+                || has_whole_class(engine, &id).await?
+                || is_in_manifests(&id).await?)
         };
         let mut release: Option<Release> = release;
         for class in ClassRef::needed_by(&template.text.sketch(&variables), namespace) {
             if release.is_none() && !has(&class).await? {
-                release = around.templates.release_for_classes(entry, namespace).await?;
+                release = around
+                    .templates
+                    .release_for_classes(entry, namespace)
+                    .await?;
             }
         }
-        let (mut rendered, absent) = template.render_with_classes(release.as_ref(), &variables, namespace, has).await?;
-        absent.iter().try_for_each(|class| report_absent(engine, class, release.as_ref()))?;
-        kept.iter().for_each(|kept| kept.restore(&mut rendered.objects));
+        let (mut rendered, absent) = template
+            .render_with_classes(release.as_ref(), &variables, namespace, has)
+            .await?;
+        absent
+            .iter()
+            .try_for_each(|class| report_absent(engine, class, release.as_ref()))?;
+        kept.iter()
+            .for_each(|kept| kept.restore(&mut rendered.objects));
 
         let is_new = live.is_none() && !engine.planned.creates(&id);
-        check_clusters(&rendered.objects, &id, &template, is_new && engine.cluster.is_some())?;
-        let has_no_count = entry.given(around.variables).get(WORKER_MACHINE_COUNT).is_none();
+        check_clusters(
+            &rendered.objects,
+            &id,
+            &template,
+            is_new && engine.client.is_some(),
+        )?;
+        let has_no_count = entry
+            .given(around.variables)
+            .get(WORKER_MACHINE_COUNT)
+            .is_none();
         if is_new && has_no_count && rendered.used.contains_key(WORKER_MACHINE_COUNT) {
-            console::warn(format_args!(
+            event::warn(format_args!(
                 "the new cluster `{}` gets 0 workers; `workerMachineCount` sets how many",
                 id.name
             ));
         }
-        let is_left_to_live = |name: &String| recovered.values.contains_key(name) && !recovered.lasting.contains(name);
-        rendered.used.retain(|name, _| !is_left_to_live(name) && !IDENTITY.contains(&name.as_str()));
+        let is_left_to_live = |name: &String| {
+            recovered.values.contains_key(name) && !recovered.lasting.contains(name)
+        };
+        rendered
+            .used
+            .retain(|name, _| !is_left_to_live(name) && !IDENTITY.contains(&name.as_str()));
         let variables = earlier.into_iter().chain(rendered.used).collect();
-        Ok(Self { id, objects: rendered.objects, variables, stored, exists: live.is_some() })
+        Ok(Self {
+            id,
+            objects: rendered.objects,
+            variables,
+            stored,
+            exists: live.is_some(),
+        })
     }
 }
 
@@ -116,41 +172,67 @@ fn omitted(template: &Template, given: &Variables, stored: &Values) -> (Vec<Stri
 
 /// A class that an interrupted run left without its templates does not count.
 async fn has_whole_class(engine: Engine<'_>, id: &ObjectId) -> Result<bool> {
-    let Some(management) = engine.cluster else { return Ok(false) };
-    let Some(class) = super::read(management, id).await? else { return Ok(false) };
+    let Some(management) = engine.client else {
+        return Ok(false);
+    };
+    let Some(class) = super::read(management, id).await? else {
+        return Ok(false);
+    };
     let templates: Vec<ObjectId> = super::templates_of(&class);
-    let reads = templates.iter().filter(|_| super::is_ours(&class)).map(|id| super::read(management, id));
+    let reads = templates
+        .iter()
+        .filter(|_| super::is_ours(&class))
+        .map(|id| super::read(management, id));
     Ok(try_join_all(reads).await?.iter().all(Option::is_some))
 }
 
 /// With no cluster to ask, the class may well be there.
-fn report_absent(engine: Engine<'_>, ClassRef { namespace, name }: &ClassRef, release: Option<&Release>) -> Result<()> {
+fn report_absent(
+    engine: Engine<'_>,
+    ClassRef { namespace, name }: &ClassRef,
+    release: Option<&Release>,
+) -> Result<()> {
     let source = release.map_or("a provider's release".into(), Release::to_string);
-    let problem = format!("the ClusterClass `{name}` is not in the template, the step's manifests or {source}");
-    if engine.cluster.is_some() {
-        bail!(
-            "{problem}, and the namespace `{namespace}` does not have it\n\
-             hint: add it to `manifests`, or name a `provider` whose release has `clusterclass-{name}.yaml`"
-        );
+    let problem = format!(
+        "the ClusterClass `{name}` is not in the template, the step's manifests or {source}"
+    );
+    if engine.client.is_some() {
+        bail!(Problem::new(format!("{problem}, and the namespace `{namespace}` does not have it")).hint(format!("add it to `manifests`, or name a `provider` whose release has `clusterclass-{name}.yaml`")));
     }
-    console::warn(format_args!("{problem}, so the namespace `{namespace}` must have it"));
+    event::warn(format_args!(
+        "{problem}, so the namespace `{namespace}` must have it"
+    ));
     Ok(())
 }
 
 /// Everything later finds a cluster by its name. A template with no Cluster adds to one that exists.
-fn check_clusters(objects: &[Object], id: &ObjectId, template: &Template, must_have_one: bool) -> Result<()> {
-    let clusters: Vec<&Object> = objects.iter().filter(|object| Role::of(object) == Some(Role::Cluster)).collect();
+fn check_clusters(
+    objects: &[Object],
+    id: &ObjectId,
+    template: &Template,
+    must_have_one: bool,
+) -> Result<()> {
+    let clusters: Vec<&Object> = objects
+        .iter()
+        .filter(|object| Role::of(object) == Some(Role::Cluster))
+        .collect();
     if let Some(other) = clusters.iter().find(|cluster| cluster.name() != id.name) {
         bail!(
-            "{}: the template's Cluster is named `{}`\nhint: name it `${{CLUSTER_NAME}}`, or make that the entry's `name`",
-            other.origin,
-            other.name()
+            Problem::new(format!(
+                "{}: the template's Cluster is named `{}`",
+                other.origin,
+                other.name()
+            ))
+            .hint("name it `${CLUSTER_NAME}`, or make that the entry's `name`")
         );
     }
     ensure!(
         !clusters.is_empty() || !must_have_one,
-        "it does not exist, and the template `{}` has no Cluster\nhint: create the cluster from another template first",
-        template.text.source()
+        Problem::new(format!(
+            "it does not exist, and the template `{}` has no Cluster",
+            template.text.source()
+        ))
+        .hint("create the cluster from another template first")
     );
     Ok(())
 }

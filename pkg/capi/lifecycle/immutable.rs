@@ -5,19 +5,26 @@ use futures::future::try_join_all;
 use serde_json::Value;
 
 use super::{MANAGER, Role};
-use crate::cluster::{Cluster, Request};
-use crate::console::{self, counted};
-use crate::engine::{Batch, Change, Engine, Handle};
-use crate::manifest::mask::{self, Redactor};
-use crate::manifest::{Fields, Object};
+use crate::client::ObjectRef;
+use crate::client::{Client, Request};
+use crate::engine::{Batch, Change, Engine};
+use crate::error::Problem;
+use crate::event;
+use crate::object::mask::{self, Redactor};
+use crate::object::{Fields, Object};
+use crate::words::counted;
 
 const ROTATE: &str = "give it a new name in the cluster's template, and in what refers to it; Cluster API then \
                       replaces the machines one by one";
 
 pub async fn check(engine: Engine<'_>, batch: &Batch) -> Result<()> {
-    let Some(management) = engine.cluster else { return Ok(()) };
-    let checks =
-        batch.objects().zip(batch.handles()).map(|(object, handle)| refusal(engine, management, object, handle));
+    let Some(management) = engine.client else {
+        return Ok(());
+    };
+    let checks = batch
+        .objects()
+        .zip(batch.handles())
+        .map(|(object, handle)| refusal(engine, management, object, handle));
     let refusals: Vec<String> = try_join_all(checks).await?.into_iter().flatten().collect();
     ensure!(
         refusals.is_empty(),
@@ -29,16 +36,37 @@ pub async fn check(engine: Engine<'_>, batch: &Batch) -> Result<()> {
 }
 
 /// Any other refusal is left to the real apply, since the step's providers or manifests may yet remove its cause.
-async fn refusal(engine: Engine<'_>, management: &Cluster, object: &Object, handle: Handle) -> Result<Option<String>> {
-    let Some(live) = handle.read(management).await? else { return Ok(None) };
+async fn refusal(
+    engine: Engine<'_>,
+    management: &Client,
+    object: &Object,
+    handle: ObjectRef,
+) -> Result<Option<String>> {
+    let Some(live) = handle.read(management).await? else {
+        return Ok(None);
+    };
     let mut desired = object.value.clone();
     mask::fold_string_data(&mut desired);
-    let trial = Request::apply(&handle.resource, desired, MANAGER).forced(true).dry_run(true);
-    let (is_template, id) = (Role::of(object) == Some(Role::Template), handle.id.qualified());
+    let trial = Request::apply(&handle.resource, desired, MANAGER)
+        .forced(true)
+        .dry_run(true);
+    let (is_template, id) = (
+        Role::of(object) == Some(Role::Template),
+        handle.id.qualified(),
+    );
     let error = match management.send(&trial).await {
         Err(error) if error.is_immutable() || error.says("cannot be modified") => error,
-        Ok(after) if object.kind().ends_with("MachineTemplate") && is_template && after["spec"] != live["spec"] => {
-            console::warn(format_args!("{id} changes in place, which existing machines do not follow\nhint: {ROTATE}"));
+        Ok(after)
+            if object.kind().ends_with("MachineTemplate")
+                && is_template
+                && after["spec"] != live["spec"] =>
+        {
+            event::warn(
+                Problem::new(format!(
+                    "{id} changes in place, which existing machines do not follow"
+                ))
+                .hint(ROTATE),
+            );
             return Ok(None);
         }
         _ => return Ok(None),
@@ -51,7 +79,11 @@ async fn refusal(engine: Engine<'_>, management: &Cluster, object: &Object, hand
         None => "give it another name, or set `force: true` on an upgrade step to delete and recreate it".into(),
     };
     let reason = Redactor::of([&live, &object.value]).redact(&error.to_string());
-    Ok(Some(format!("{}: {id}: {reason}{}\n    hint: {hint}", object.origin, difference(&live, object))))
+    Ok(Some(format!(
+        "{}: {id}: {reason}{}\n    hint: {hint}",
+        object.origin,
+        difference(&live, object)
+    )))
 }
 
 /// Webhooks tend to say only that something differs.
@@ -60,5 +92,9 @@ fn difference(live: &Value, desired: &Value) -> String {
     if let Some((spec, wanted)) = after.get_mut("spec").zip(desired.get("spec")) {
         json_patch::merge(spec, wanted);
     }
-    Change::between(Some(live), after).diff.lines().map(|line| format!("\n      {line}")).collect()
+    Change::between(Some(live), after)
+        .diff
+        .lines()
+        .map(|line| format!("\n      {line}"))
+        .collect()
 }

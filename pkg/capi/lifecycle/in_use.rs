@@ -6,49 +6,59 @@ use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::ledger::Ledger;
+use super::inventory::ClusterInventory;
 use super::{MANAGER, Role, list, locate};
 use crate::capi::api::GROUP;
 use crate::capi::references::{Kind, Reference};
-use crate::cluster::{ApiError, Cluster, Request, Resource};
+use crate::client::{ApiError, ApiResource, Client, Request};
 use crate::engine::Planned;
-use crate::manifest::{Fields, ObjectId, Selector, group_of};
+use crate::object::{Fields, ObjectId, Selector, group_of};
 
 /// The kinds that use others whether a Cluster uses them or not.
-const LIBRARIES: [(&str, &str); 2] = [(GROUP, "ClusterClass"), ("addons.cluster.x-k8s.io", "ClusterResourceSet")];
+const LIBRARIES: [(&str, &str); 2] = [
+    (GROUP, "ClusterClass"),
+    ("addons.cluster.x-k8s.io", "ClusterResourceSet"),
+];
 
-pub type Found = BTreeMap<ObjectId, (Resource, Value)>;
+pub type LiveObjects = BTreeMap<ObjectId, (ApiResource, Value)>;
 
-pub struct Search<'a> {
-    pub management: &'a Cluster,
+pub struct UsageSearch<'a> {
+    pub management: &'a Client,
     pub planned: &'a Planned,
     /// The Clusters that go.
     pub doomed: Vec<&'a ObjectId>,
     /// What came with them.
-    pub leftovers: &'a Found,
+    pub leftovers: &'a LiveObjects,
 }
 
 /// The objects that must stay.
 #[derive(Default)]
 pub struct InUse {
-    objects: Found,
+    objects: LiveObjects,
     /// Each finishes the sentence "it is kept, since".
     reasons: BTreeMap<ObjectId, String>,
 }
 
-impl Search<'_> {
+impl UsageSearch<'_> {
     pub async fn run(&self) -> Result<InUse> {
         let mut in_use = InUse::default();
         let mut others = match unless_forbidden(list(self.management, "Cluster", "", "").await)? {
             Some(all) => all,
             None => {
                 let is_shareable = |id: &&ObjectId| {
-                    id.namespace.is_empty() || id.kind == "ClusterClass" || id.kind.ends_with("Identity")
+                    id.namespace.is_empty()
+                        || id.kind == "ClusterClass"
+                        || id.kind.ends_with("Identity")
                 };
                 let shareable = self.leftovers.keys().filter(is_shareable);
-                let used = self.reached(shareable.cloned().map(Reference::to).collect()).await?;
+                let used = self
+                    .reached(shareable.cloned().map(Reference::to).collect())
+                    .await?;
                 in_use.add(used, "the Clusters of other namespaces cannot be seen");
-                let lists = self.namespaces().into_iter().map(|name| list(self.management, "Cluster", name, ""));
+                let lists = self
+                    .namespaces()
+                    .into_iter()
+                    .map(|name| list(self.management, "Cluster", name, ""));
                 try_join_all(lists).await?.concat()
             }
         };
@@ -71,13 +81,17 @@ impl Search<'_> {
     /// Where something may be deleted.
     fn namespaces(&self) -> BTreeSet<&str> {
         let ids = self.doomed.iter().copied().chain(self.leftovers.keys());
-        ids.map(|id| id.namespace.as_str()).filter(|name| !name.is_empty()).collect()
+        ids.map(|id| id.namespace.as_str())
+            .filter(|name| !name.is_empty())
+            .collect()
     }
 
     async fn libraries(&self) -> Result<Vec<Value>> {
         let mut found = Vec::new();
         for (group, kind) in LIBRARIES {
-            let Some(resource) = self.management.preferred_resource(group, kind).await? else { continue };
+            let Some(resource) = self.management.preferred_resource(group, kind).await? else {
+                continue;
+            };
             for namespace in self.namespaces() {
                 let listed = self.management.list(&resource, namespace, "").await;
                 found.extend(unless_forbidden(listed.map_err(Into::into))?.unwrap_or_default());
@@ -95,17 +109,33 @@ impl Search<'_> {
         if !has_global && !self.namespaces().contains(cluster.namespace()) {
             return Ok((id, parts));
         }
-        let (ledger, workers, machines) = futures::join!(
-            Ledger::read(self.management, &id),
+        let (inventory, workers, machines) = futures::join!(
+            ClusterInventory::read(self.management, &id),
             super::workers(self.management, &id.namespace),
             super::machines(self.management, cluster),
         );
-        parts.extend(unless_forbidden(ledger)?.flatten().unwrap_or_default().objects.into_iter().map(Reference::to));
+        parts.extend(
+            unless_forbidden(inventory)?
+                .flatten()
+                .unwrap_or_default()
+                .objects
+                .into_iter()
+                .map(Reference::to),
+        );
         let mut members = unless_forbidden(workers)?.unwrap_or_default();
         members.retain(|group| group["spec"]["clusterName"] == id.name);
         // A Machine that has a controller is made from what that one refers to.
-        let is_standalone = |machine: &Value| owners(machine).iter().all(|owner| owner["controller"] != true);
-        members.extend(unless_forbidden(machines)?.into_iter().flatten().filter(is_standalone));
+        let is_standalone = |machine: &Value| {
+            owners(machine)
+                .iter()
+                .all(|owner| owner["controller"] != true)
+        };
+        members.extend(
+            unless_forbidden(machines)?
+                .into_iter()
+                .flatten()
+                .filter(is_standalone),
+        );
         parts.extend(members.iter().map(|member| Reference::to(member.id())));
         for (add_on, (_, live)) in self.leftovers {
             if add_on.namespace == id.namespace && selects(live, cluster) {
@@ -116,11 +146,12 @@ impl Search<'_> {
     }
 
     /// The objects that the references in `open` lead to, directly or through others.
-    async fn reached(&self, mut open: Vec<Reference>) -> Result<Found> {
-        let (mut seen, mut used) = (BTreeSet::new(), Found::new());
+    async fn reached(&self, mut open: Vec<Reference>) -> Result<LiveObjects> {
+        let (mut seen, mut used) = (BTreeSet::new(), LiveObjects::new());
         while !open.is_empty() {
             open.retain(|reference| seen.insert(reference.clone()));
-            let referents = try_join_all(open.iter().map(|reference| self.referents(reference))).await?;
+            let referents =
+                try_join_all(open.iter().map(|reference| self.referents(reference))).await?;
             open.clear();
             for (resource, live) in referents.into_iter().flatten() {
                 open.extend(Reference::possible_in(&live));
@@ -130,7 +161,7 @@ impl Search<'_> {
         Ok(used)
     }
 
-    async fn referents(&self, reference: &Reference) -> Result<Vec<(Resource, Value)>> {
+    async fn referents(&self, reference: &Reference) -> Result<Vec<(ApiResource, Value)>> {
         let mut found = Vec::new();
         for (id, (resource, live)) in self.leftovers {
             // Such a part has its Cluster's name, which may well be a word in another's settings.
@@ -139,7 +170,9 @@ impl Search<'_> {
                 found.push((resource.clone(), live.clone()));
             }
         }
-        let Some(id) = reference.likely_id() else { return Ok(found) };
+        let Some(id) = reference.likely_id() else {
+            return Ok(found);
+        };
         // Kubernetes' own kinds lead no further, so they matter only where an owner could take them along.
         let matters = !id.group.is_empty() || self.namespaces().contains(id.namespace.as_str());
         if found.is_empty() && matters && self.stays(&id) {
@@ -150,9 +183,11 @@ impl Search<'_> {
 }
 
 impl InUse {
-    fn add(&mut self, used: Found, reason: &str) {
+    fn add(&mut self, used: LiveObjects, reason: &str) {
         for id in used.keys() {
-            self.reasons.entry(id.clone()).or_insert_with(|| reason.into());
+            self.reasons
+                .entry(id.clone())
+                .or_insert_with(|| reason.into());
         }
         self.objects.extend(used);
     }
@@ -162,17 +197,21 @@ impl InUse {
     }
 
     /// Takes their owners from the objects that the garbage collector would delete along with the uids in `going`.
-    pub async fn cut_loose(&self, management: &Cluster, going: &BTreeSet<&str>) -> Result<()> {
+    pub async fn cut_loose(&self, management: &Client, going: &BTreeSet<&str>) -> Result<()> {
         for (id, (resource, live)) in &self.objects {
             // Its controller needs the owner to tear it down.
             if is_working_part(live) || !is_collected(management, live, going, 0).await? {
                 continue;
             }
             let patch = json!({"metadata": {"uid": live.uid(), "ownerReferences": null}});
-            let request = Request::merge_patch(resource.path(&id.namespace, &id.name), patch).manager(MANAGER);
+            let request = Request::merge_patch(resource.path(&id.namespace, &id.name), patch)
+                .manager(MANAGER);
             match management.send(&request).await {
                 Err(error) if !error.is_not_found() => {
-                    return Err(error).context(format!("cannot keep {} from going with its owner", id.qualified()));
+                    return Err(error).context(format!(
+                        "cannot keep {} from going with its owner",
+                        id.qualified()
+                    ));
                 }
                 _ => {}
             }
@@ -182,16 +221,29 @@ impl InUse {
 }
 
 /// Whether all of an object's owners are `going`, or go with those.
-async fn is_collected(management: &Cluster, live: &Value, going: &BTreeSet<&str>, depth: usize) -> Result<bool> {
+async fn is_collected(
+    management: &Client,
+    live: &Value,
+    going: &BTreeSet<&str>,
+    depth: usize,
+) -> Result<bool> {
     // Owners may form a cycle.
     const DEEPEST: usize = 8;
     for owner in owners(live) {
         if going.contains(owner.text("/uid")) {
             continue;
         }
-        let id = ObjectId::new(group_of(owner.api_version()), owner.kind(), live.namespace(), owner.text("/name"));
-        let Some((_, owner)) = unless_forbidden(locate(management, &id).await)?.flatten() else { return Ok(false) };
-        if depth == DEEPEST || !Box::pin(is_collected(management, &owner, going, depth + 1)).await? {
+        let id = ObjectId::new(
+            group_of(owner.api_version()),
+            owner.kind(),
+            live.namespace(),
+            owner.text("/name"),
+        );
+        let Some((_, owner)) = unless_forbidden(locate(management, &id).await)?.flatten() else {
+            return Ok(false);
+        };
+        if depth == DEEPEST || !Box::pin(is_collected(management, &owner, going, depth + 1)).await?
+        {
             return Ok(false);
         }
     }
@@ -203,12 +255,17 @@ fn owners(live: &Value) -> &[Value] {
 }
 
 fn is_working_part(live: &Value) -> bool {
-    !matches!(Role::of(live), None | Some(Role::Class | Role::Template | Role::Setting))
+    !matches!(
+        Role::of(live),
+        None | Some(Role::Class | Role::Template | Role::Setting)
+    )
 }
 
 /// A selector that cannot be read may select anything.
 fn selects(add_on: &Value, cluster: &Value) -> bool {
-    let selector = add_on.pointer("/spec/clusterSelector").map(Selector::from_label_selector);
+    let selector = add_on
+        .pointer("/spec/clusterSelector")
+        .map(Selector::from_label_selector);
     selector.is_some_and(|selector| selector.map_or(true, |selector| selector.matches(cluster)))
 }
 

@@ -7,42 +7,51 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::{progress, readiness};
-use crate::cluster::{ApiError, Cluster, Resource};
-use crate::engine::Verdict;
+use crate::client::{ApiError, ApiResource, Client};
+use crate::engine::Readiness;
 use crate::kubectl::Target;
-use crate::manifest::{self, Fields, FieldsMut, ObjectId};
+use crate::object::{Fields, FieldsMut, ObjectId};
 use crate::os;
 use crate::settings::Timeout;
+use crate::yaml;
 
 const PATIENCE: Timeout = Timeout::seconds(20);
 
 /// As it is now, whether or not the cluster answers.
-pub async fn read(management: &Cluster, cluster: &ObjectId) -> Result<Option<Vec<u8>>> {
+pub async fn read(management: &Client, cluster: &ObjectId) -> Result<Option<Vec<u8>>> {
     let name = format!("{}-kubeconfig", cluster.name);
-    let secret = management.get(&Resource::secrets(), &cluster.namespace, &name).await?;
-    let value = BASE64_STANDARD.decode(secret.unwrap_or_default().text("/data/value")).unwrap_or_default();
+    let secret = management
+        .get(&ApiResource::secrets(), &cluster.namespace, &name)
+        .await?;
+    let value = BASE64_STANDARD
+        .decode(secret.unwrap_or_default().text("/data/value"))
+        .unwrap_or_default();
     Ok(Some(value).filter(|value| !value.is_empty()))
 }
 
 /// Waits until the control plane answers to it. Nodes need not be ready, as they are not without a network plugin.
-pub async fn wait_for(management: &Cluster, cluster: &ObjectId, timeout: Timeout) -> Result<Vec<u8>> {
+pub async fn wait_for(
+    management: &Client,
+    cluster: &ObjectId,
+    timeout: Timeout,
+) -> Result<Vec<u8>> {
     let mut kubeconfig = None;
     progress::poll(cluster, "reachable", timeout, async || {
         kubeconfig = read(management, cluster).await?;
         let reason = match &kubeconfig {
             None => format!("secret/{}-kubeconfig does not exist yet", cluster.name),
             Some(kubeconfig) => match ask(management, kubeconfig, "/version").await? {
-                Ok(_) => return Ok(Verdict::Ready),
+                Ok(_) => return Ok(Readiness::Ready),
                 Err(error) => format!("its control plane does not answer: {error}"),
             },
         };
         Ok(match super::read(management, cluster).await? {
             Some(live) if !live.is_terminating() => match readiness::verdict(&live) {
-                Some(Verdict::Waiting(state)) => Verdict::Waiting(format!("{reason}; {state}")),
-                Some(Verdict::Failed(failure)) => Verdict::Failed(failure),
-                _ => Verdict::Waiting(reason),
+                Some(Readiness::Waiting(state)) => Readiness::Waiting(format!("{reason}; {state}")),
+                Some(Readiness::Failed(failure)) => Readiness::Failed(failure),
+                _ => Readiness::Waiting(reason),
             },
-            _ => Verdict::Failed("it has been deleted".into()),
+            _ => Readiness::Failed("it has been deleted".into()),
         })
     })
     .await?;
@@ -50,32 +59,66 @@ pub async fn wait_for(management: &Cluster, cluster: &ObjectId, timeout: Timeout
 }
 
 /// What the cluster of `kubeconfig` has at `path`, or null if it answers without showing it.
-pub(super) async fn ask(management: &Cluster, kubeconfig: &[u8], path: &str) -> Result<Result<Value, ApiError>> {
-    let parsed = manifest::decode(kubeconfig, "").and_then(|text| manifest::parse_value(&text, ""));
+pub(super) async fn ask(
+    management: &Client,
+    kubeconfig: &[u8],
+    path: &str,
+) -> Result<Result<Value, ApiError>> {
+    let parsed = yaml::decode(kubeconfig, "").and_then(|text| yaml::parse_value(&text, ""));
     let mut config = parsed.unwrap_or_default();
     // kubectl would turn to its default address, or to a pod's own credentials.
     if !names_a_server(&config) {
-        return Ok(Err(ApiError::refusal("its Secret holds no kubeconfig whose current context names a server")));
+        return Ok(Err(ApiError::refusal(
+            "its Secret holds no kubeconfig whose current context names a server",
+        )));
     }
     let had_plugin = drop_plugins(&mut config);
     let mut file = tempfile::NamedTempFile::new_in(os::private_folder()?)?;
-    file.write_all(config.to_string().as_bytes()).context("cannot write a temporary kubeconfig")?;
-    let (target, raw) = (Target { context: None, kubeconfig: Some(file.path().into()) }, format!("--raw={path}"));
-    let Some(output) = PATIENCE.start().within(management.kubectl.run(&target, &["get", &raw], b"")).await else {
-        return Ok(Err(ApiError::no_reply(format!("no answer within {PATIENCE}"))));
+    file.write_all(config.to_string().as_bytes())
+        .context("cannot write a temporary kubeconfig")?;
+    let (target, raw) = (
+        Target {
+            context: None,
+            kubeconfig: Some(file.path().into()),
+        },
+        format!("--raw={path}"),
+    );
+    let Some(output) = PATIENCE
+        .start()
+        .within(management.kubectl.run(&target, &["get", &raw], b""))
+        .await
+    else {
+        return Ok(Err(ApiError::no_reply(format!(
+            "no answer within {PATIENCE}"
+        ))));
     };
     let output = output?;
     if output.status.success() {
-        return Ok(Ok(serde_json::from_slice(&output.stdout).unwrap_or_default()));
+        return Ok(Ok(
+            serde_json::from_slice(&output.stdout).unwrap_or_default()
+        ));
     }
     let complaint = String::from_utf8_lossy(&output.stderr);
-    let is_answer = ["(Forbidden)", "(NotFound)"].iter().any(|reason| complaint.contains(reason))
+    let is_answer = ["(Forbidden)", "(NotFound)"]
+        .iter()
+        .any(|reason| complaint.contains(reason))
         || (had_plugin && complaint.contains("must be logged in"));
-    Ok(if is_answer { Ok(Value::Null) } else { Err(ApiError::no_reply(complaint.trim().lines().last().unwrap_or(""))) })
+    Ok(if is_answer {
+        Ok(Value::Null)
+    } else {
+        Err(ApiError::no_reply(
+            complaint.trim().lines().last().unwrap_or(""),
+        ))
+    })
 }
 
 fn names_a_server(config: &Value) -> bool {
-    let named = |list: &str, name: &str| config.items(list).iter().find(|entry| entry["name"] == name);
+    let named = |list: &str, name: &str| {
+        config
+            .items(list)
+            .iter()
+            .find(|entry| entry["name"] == name)
+    };
     named("/contexts", config.text("/current-context"))
         .and_then(|context| named("/clusters", context.text("/context/cluster")))
         .is_some_and(|cluster| !cluster.text("/cluster/server").is_empty())
@@ -84,9 +127,19 @@ fn names_a_server(config: &Value) -> bool {
 /// Whoever can write the Secret must not get to run a program, or have a file sent, merely because we look.
 fn drop_plugins(config: &mut Value) -> bool {
     let mut had_any = false;
-    for entry in config.get_mut("users").and_then(Value::as_array_mut).into_iter().flatten() {
-        if ["exec", "auth-provider", "tokenFile"].iter().any(|field| !entry["user"][field].is_null()) {
-            entry.map_at(&[]).insert("user".into(), json!({"token": "none"}));
+    for entry in config
+        .get_mut("users")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+    {
+        if ["exec", "auth-provider", "tokenFile"]
+            .iter()
+            .any(|field| !entry["user"][field].is_null())
+        {
+            entry
+                .map_at(&[])
+                .insert("user".into(), json!({"token": "none"}));
             had_any = true;
         }
     }

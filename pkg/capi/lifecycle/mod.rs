@@ -3,9 +3,9 @@
 mod desired;
 mod immutable;
 mod in_use;
+mod inventory;
 mod kept;
 pub mod kubeconfig;
-mod ledger;
 mod progress;
 pub mod readiness;
 mod removal;
@@ -17,15 +17,15 @@ use serde_json::Value;
 
 pub use desired::{Desired, Surroundings};
 pub use progress::wait_ready;
-pub use removal::{Removal, check_deletable};
+pub use removal::{ClusterRemoval, check_deletable};
 pub use role::Role;
 pub use rollout::Rollout;
 
 use crate::capi::api::{CLUSTER_NAME_LABEL, GROUP};
 use crate::capi::references::Reference;
-use crate::cluster::{Cluster, Resource};
+use crate::client::{ApiResource, Client};
 use crate::engine::{Engine, Method, Options};
-use crate::manifest::{Fields, ObjectId};
+use crate::object::{Fields, ObjectId};
 use crate::settings::Timeout;
 
 /// How long a cluster is awaited when the step has no `timeout`.
@@ -33,35 +33,55 @@ pub const TIMEOUT: Timeout = Timeout::minutes(30);
 
 const MANAGER: &str = "porter-kubernetes-clusters";
 /// `clusterctl generate cluster | kubectl apply` leaves that manager.
-const METHOD: Method = Method::ServerSide { manager: MANAGER, takes_over: &["kubectl-client-side-apply"] };
+const METHOD: Method = Method::ServerSide {
+    manager: MANAGER,
+    takes_over: &["kubectl-client-side-apply"],
+};
 
 pub fn cluster_id(namespace: &str, name: &str) -> ObjectId {
     ObjectId::new(GROUP, "Cluster", namespace, name)
 }
 
 /// An object in the version that the server prefers. `None` when it, or its kind, does not exist.
-pub async fn read(management: &Cluster, id: &ObjectId) -> Result<Option<Value>> {
+pub async fn read(management: &Client, id: &ObjectId) -> Result<Option<Value>> {
     Ok(locate(management, id).await?.map(|(_, live)| live))
 }
 
-async fn locate(management: &Cluster, id: &ObjectId) -> Result<Option<(Resource, Value)>> {
-    let Some(resource) = management.preferred_resource(&id.group, &id.kind).await? else { return Ok(None) };
+async fn locate(management: &Client, id: &ObjectId) -> Result<Option<(ApiResource, Value)>> {
+    let Some(resource) = management.preferred_resource(&id.group, &id.kind).await? else {
+        return Ok(None);
+    };
     let live = management.get(&resource, &id.namespace, &id.name).await;
-    Ok(live.with_context(|| format!("cannot read {}", id.qualified()))?.map(|live| (resource, live)))
+    Ok(live
+        .with_context(|| format!("cannot read {}", id.qualified()))?
+        .map(|live| (resource, live)))
 }
 
 /// The objects of one of Cluster API's own kinds. An empty `namespace` or `selector` is all.
-async fn list(management: &Cluster, kind: &str, namespace: &str, selector: &str) -> Result<Vec<Value>> {
-    let Some(resource) = management.preferred_resource(GROUP, kind).await? else { return Ok(Vec::new()) };
+async fn list(
+    management: &Client,
+    kind: &str,
+    namespace: &str,
+    selector: &str,
+) -> Result<Vec<Value>> {
+    let Some(resource) = management.preferred_resource(GROUP, kind).await? else {
+        return Ok(Vec::new());
+    };
     Ok(management.list(&resource, namespace, selector).await?)
 }
 
-async fn machines(management: &Cluster, cluster: &Value) -> Result<Vec<Value>> {
-    list(management, "Machine", cluster.namespace(), &format!("{CLUSTER_NAME_LABEL}={}", cluster.name())).await
+async fn machines(management: &Client, cluster: &Value) -> Result<Vec<Value>> {
+    list(
+        management,
+        "Machine",
+        cluster.namespace(),
+        &format!("{CLUSTER_NAME_LABEL}={}", cluster.name()),
+    )
+    .await
 }
 
 /// The MachineDeployments and MachinePools of a namespace.
-async fn workers(management: &Cluster, namespace: &str) -> Result<Vec<Value>> {
+async fn workers(management: &Client, namespace: &str) -> Result<Vec<Value>> {
     let (deployments, pools) = futures::try_join!(
         list(management, "MachineDeployment", namespace, ""),
         list(management, "MachinePool", namespace, "")
@@ -70,7 +90,10 @@ async fn workers(management: &Cluster, namespace: &str) -> Result<Vec<Value>> {
 }
 
 fn templates_of(class: &Value) -> Vec<ObjectId> {
-    let mut ids: Vec<ObjectId> = Reference::all_of(class).iter().filter_map(Reference::id).collect();
+    let mut ids: Vec<ObjectId> = Reference::all_of(class)
+        .iter()
+        .filter_map(Reference::id)
+        .collect();
     // A patch may name a Secret that only some clusters have.
     ids.retain(|id| !id.group.is_empty());
     ids
@@ -78,10 +101,17 @@ fn templates_of(class: &Value) -> Vec<ObjectId> {
 
 /// Whether a template's objects, as applied here, include this one.
 fn is_ours(live: &Value) -> bool {
-    live.items("/metadata/managedFields").iter().any(|entry| entry["manager"] == MANAGER)
+    live.items("/metadata/managedFields")
+        .iter()
+        .any(|entry| entry["manager"] == MANAGER)
 }
 
 /// The step's engine, as clusters use it. Whatever the step says, a deletion is graceful and awaited.
 fn for_clusters(engine: Engine<'_>) -> Engine<'_> {
-    engine.with(Options { method: METHOD, grace_period: None, wait_for_deletion: true, ..engine.options })
+    engine.with(Options {
+        method: METHOD,
+        grace_period: None,
+        wait_for_deletion: true,
+        ..engine.options
+    })
 }

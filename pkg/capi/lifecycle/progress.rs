@@ -8,10 +8,11 @@ use serde_json::Value;
 
 use super::readiness::{self, is_same_version};
 use crate::capi::references::Reference;
-use crate::cluster::Cluster;
-use crate::console::{self, Activity};
-use crate::engine::Verdict;
-use crate::manifest::{Fields, ObjectId};
+use crate::client::Client;
+use crate::engine::Readiness;
+use crate::error::Problem;
+use crate::event::{self, Activity};
+use crate::object::{Fields, ObjectId};
 use crate::settings::Timeout;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
@@ -19,21 +20,27 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const DEPLOYMENT_LABEL: &str = "cluster.x-k8s.io/deployment-name";
 /// Each list of a topology's workers, with the label that names an entry on the object made from it.
 const TOPOLOGY_WORKERS: [(&str, &str); 2] = [
-    ("/workers/machineDeployments", "topology.cluster.x-k8s.io/deployment-name"),
-    ("/workers/machinePools", "topology.cluster.x-k8s.io/pool-name"),
+    (
+        "/workers/machineDeployments",
+        "topology.cluster.x-k8s.io/deployment-name",
+    ),
+    (
+        "/workers/machinePools",
+        "topology.cluster.x-k8s.io/pool-name",
+    ),
 ];
 
 /// Waits until the cluster is ready and no rollout is under way, with a line for each sign of progress.
-pub async fn wait_ready(management: &Cluster, id: &ObjectId, timeout: Timeout) -> Result<()> {
+pub async fn wait_ready(management: &Client, id: &ObjectId, timeout: Timeout) -> Result<()> {
     let mut shown = String::new();
     poll(id, "ready", timeout, async || {
         let Some(cluster) = super::read(management, id).await? else {
-            return Ok(Verdict::Failed("it no longer exists".into()));
+            return Ok(Readiness::Failed("it no longer exists".into()));
         };
         let parts = Parts::read(management, cluster).await?;
         let progress = parts.progress();
         if progress != shown {
-            console::info(format_args!("{}: {progress}", id.qualified()));
+            event::note(format_args!("{}: {progress}", id.qualified()));
             shown = progress;
         }
         Ok(parts.verdict())
@@ -46,21 +53,26 @@ pub(super) async fn poll(
     id: &ObjectId,
     goal: &str,
     timeout: Timeout,
-    mut judge: impl AsyncFnMut() -> Result<Verdict>,
+    mut judge: impl AsyncFnMut() -> Result<Readiness>,
 ) -> Result<()> {
     let (deadline, mut pause, cluster) = (timeout.start(), FIRST_PAUSE, id.qualified());
     let activity = Activity::start(format_args!("waiting for {cluster} to be {goal}"));
     loop {
         // Cluster API's messages are lists of several lines.
         let reason = match judge().await? {
-            Verdict::Ready => return Ok(()),
-            Verdict::Failed(reason) => bail!("{cluster} will not be {goal}: {reason}"),
-            Verdict::Waiting(reason) => reason.split_whitespace().collect::<Vec<_>>().join(" "),
+            Readiness::Ready => return Ok(()),
+            Readiness::Failed(reason) => bail!("{cluster} will not be {goal}: {reason}"),
+            Readiness::Waiting(reason) => reason.split_whitespace().collect::<Vec<_>>().join(" "),
         };
-        activity.update(format_args!("waiting for {cluster} to be {goal} ({reason})"));
+        activity.update(format_args!(
+            "waiting for {cluster} to be {goal} ({reason})"
+        ));
         if !deadline.pause(pause).await {
             bail!(
-                "timed out after {timeout}: {cluster} is not {goal}: {reason}\nhint: `timeout` sets how long to wait"
+                Problem::new(format!(
+                    "timed out after {timeout}: {cluster} is not {goal}: {reason}"
+                ))
+                .hint("`timeout` sets how long to wait")
             );
         }
         pause = LONGEST_PAUSE.min(pause * 3 / 2);
@@ -75,7 +87,7 @@ struct Parts {
 }
 
 impl Parts {
-    async fn read(management: &Cluster, cluster: Value) -> Result<Self> {
+    async fn read(management: &Client, cluster: Value) -> Result<Self> {
         let control_plane = async {
             match Reference::at(&cluster, "/spec/controlPlaneRef").and_then(|it| it.id()) {
                 Some(id) => super::read(management, &id).await,
@@ -88,39 +100,70 @@ impl Parts {
             super::machines(management, &cluster)
         )?;
         workers.retain(|workers| workers["spec"]["clusterName"] == cluster.name());
-        Ok(Self { cluster, control_plane, workers, machines })
+        Ok(Self {
+            cluster,
+            control_plane,
+            workers,
+            machines,
+        })
     }
 
-    fn verdict(&self) -> Verdict {
+    fn verdict(&self) -> Readiness {
         let of_part = |part: &Value| match readiness::verdict(part) {
-            Some(Verdict::Waiting(reason)) => Verdict::Waiting(format!("{}: {reason}", part.id())),
-            Some(Verdict::Failed(reason)) => Verdict::Failed(format!("{}: {reason}", part.id())),
-            _ => Verdict::Ready,
+            Some(Readiness::Waiting(reason)) => {
+                Readiness::Waiting(format!("{}: {reason}", part.id()))
+            }
+            Some(Readiness::Failed(reason)) => {
+                Readiness::Failed(format!("{}: {reason}", part.id()))
+            }
+            _ => Readiness::Ready,
         };
         let parts = self.control_plane.iter().chain(&self.workers).map(of_part);
-        let [lag, old] = [self.lag_behind_topology(), self.old_worker()].map(|reason| reason.map(Verdict::Waiting));
-        let verdicts = readiness::verdict(&self.cluster).into_iter().chain(lag).chain(parts).chain(old);
-        let urgency = |verdict: &Verdict| (*verdict == Verdict::Ready, matches!(verdict, Verdict::Waiting(_)));
-        verdicts.min_by_key(urgency).unwrap_or(Verdict::Ready)
+        let [lag, old] = [self.lag_behind_topology(), self.old_worker()]
+            .map(|reason| reason.map(Readiness::Waiting));
+        let verdicts = readiness::verdict(&self.cluster)
+            .into_iter()
+            .chain(lag)
+            .chain(parts)
+            .chain(old);
+        let urgency = |verdict: &Readiness| {
+            (
+                *verdict == Readiness::Ready,
+                matches!(verdict, Readiness::Waiting(_)),
+            )
+        };
+        verdicts.min_by_key(urgency).unwrap_or(Readiness::Ready)
     }
 
     /// Under v1beta1, nothing else tells that the topology controller has yet to act on a change.
     fn lag_behind_topology(&self) -> Option<String> {
         let topology = self.cluster.pointer("/spec/topology")?;
         let follows = |part: &Value, entry: &Value, version: &str| {
-            let has_count = entry["replicas"].is_null() || entry["replicas"] == part["spec"]["replicas"];
+            let has_count =
+                entry["replicas"].is_null() || entry["replicas"] == part["spec"]["replicas"];
             has_count
-                && (part.text(version).is_empty() || is_same_version(part.text(version), topology.text("/version")))
+                && (part.text(version).is_empty()
+                    || is_same_version(part.text(version), topology.text("/version")))
         };
-        if !follows(self.control_plane.as_ref()?, &topology["controlPlane"], "/spec/version") {
+        if !follows(
+            self.control_plane.as_ref()?,
+            &topology["controlPlane"],
+            "/spec/version",
+        ) {
             return Some("the control plane does not follow the topology yet".into());
         }
         TOPOLOGY_WORKERS.into_iter().find_map(|(list, label)| {
             let behind = topology.items(list).iter().find(|entry| {
-                let made = self.workers.iter().find(|workers| workers.label(label) == Some(entry.text("/name")));
+                let made = self
+                    .workers
+                    .iter()
+                    .find(|workers| workers.label(label) == Some(entry.text("/name")));
                 made.is_none_or(|made| !follows(made, entry, "/spec/template/spec/version"))
             });
-            Some(format!("the workers `{}` do not follow the topology yet", behind?.text("/name")))
+            Some(format!(
+                "the workers `{}` do not follow the topology yet",
+                behind?.text("/name")
+            ))
         })
     }
 
@@ -128,8 +171,14 @@ impl Parts {
     fn old_worker(&self) -> Option<String> {
         self.machines.iter().find_map(|machine| {
             let name = machine.label(DEPLOYMENT_LABEL)?;
-            let group = self.workers.iter().find(|it| it.kind() == "MachineDeployment" && it.name() == name)?;
-            let (has, wanted) = (machine.text("/spec/version"), group.text("/spec/template/spec/version"));
+            let group = self
+                .workers
+                .iter()
+                .find(|it| it.kind() == "MachineDeployment" && it.name() == name)?;
+            let (has, wanted) = (
+                machine.text("/spec/version"),
+                group.text("/spec/template/spec/version"),
+            );
             let is_old = !has.is_empty() && !wanted.is_empty() && !is_same_version(has, wanted);
             is_old.then(|| format!("{} runs {has}, not yet {wanted}", machine.id()))
         })
@@ -138,21 +187,44 @@ impl Parts {
     /// Such as `control plane 1/3 ready, workers 0/2 ready, machines 1 Running, 4 Provisioning`.
     fn progress(&self) -> String {
         let ready = |parts: &[Value]| {
-            let sum = |pointer: &str| parts.iter().filter_map(|part| part.pointer(pointer)?.as_i64()).sum::<i64>();
-            format!("{}/{} ready", sum("/status/readyReplicas"), sum("/spec/replicas"))
+            let sum = |pointer: &str| {
+                parts
+                    .iter()
+                    .filter_map(|part| part.pointer(pointer)?.as_i64())
+                    .sum::<i64>()
+            };
+            format!(
+                "{}/{} ready",
+                sum("/status/readyReplicas"),
+                sum("/spec/replicas")
+            )
         };
         let control_plane = match &self.control_plane {
-            Some(plane) if plane["spec"]["replicas"].is_number() => ready(self.control_plane.as_slice()),
-            Some(plane) if readiness::verdict(plane) == Some(Verdict::Ready) => "ready".into(),
+            Some(plane) if plane["spec"]["replicas"].is_number() => {
+                ready(self.control_plane.as_slice())
+            }
+            Some(plane) if readiness::verdict(plane) == Some(Readiness::Ready) => "ready".into(),
             Some(_) => "not ready".into(),
             None => "not found".into(),
         };
         let mut phases: BTreeMap<&str, usize> = BTreeMap::new();
         for machine in &self.machines {
-            *phases.entry(machine["status"]["phase"].as_str().unwrap_or("Pending")).or_default() += 1;
+            *phases
+                .entry(machine["status"]["phase"].as_str().unwrap_or("Pending"))
+                .or_default() += 1;
         }
-        let phases: Vec<String> = phases.iter().map(|(phase, count)| format!("{count} {phase}")).collect();
-        let machines = if phases.is_empty() { String::new() } else { format!(", machines {}", phases.join(", ")) };
-        format!("control plane {control_plane}, workers {}{machines}", ready(&self.workers))
+        let phases: Vec<String> = phases
+            .iter()
+            .map(|(phase, count)| format!("{count} {phase}"))
+            .collect();
+        let machines = if phases.is_empty() {
+            String::new()
+        } else {
+            format!(", machines {}", phases.join(", "))
+        };
+        format!(
+            "control plane {control_plane}, workers {}{machines}",
+            ready(&self.workers)
+        )
     }
 }

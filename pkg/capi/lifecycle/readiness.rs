@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::Role;
-use crate::engine::Verdict::{Failed, Ready, Waiting};
-use crate::engine::{Verdict, condition_verdict, is_stale};
-use crate::manifest::Fields;
+use crate::engine::Readiness::{Failed, Ready, Waiting};
+use crate::engine::{Readiness, condition_verdict, is_stale};
+use crate::object::Fields;
 
 /// Conditions of v1beta2 that tell of a change under way, with the status that does so.
 const IN_MOTION: [(&str, &str); 7] = [
@@ -19,7 +19,7 @@ const IN_MOTION: [(&str, &str); 7] = [
 ];
 
 /// `None` leaves the object to the general rules.
-pub fn verdict(object: &Value) -> Option<Verdict> {
+pub fn verdict(object: &Value) -> Option<Readiness> {
     let role = Role::of(object)?;
     if object.is_terminating() {
         return Some(Waiting("it is being deleted".into()));
@@ -32,10 +32,15 @@ pub fn verdict(object: &Value) -> Option<Verdict> {
         Role::Infrastructure => None,
         _ if object["spec"]["paused"] == true => Some(Waiting("it is paused".into())),
         _ if is_stale(object, &object["status"]) => Some(Waiting(UNSEEN.into())),
-        Role::Class => Some(match object.condition("VariablesReady").or(object.condition("VariablesReconciled")) {
-            Some(condition) => condition_verdict(object, condition.text("/type"), "True"),
-            None => Ready,
-        }),
+        Role::Class => Some(
+            match object
+                .condition("VariablesReady")
+                .or(object.condition("VariablesReconciled"))
+            {
+                Some(condition) => condition_verdict(object, condition.text("/type"), "True"),
+                None => Ready,
+            },
+        ),
         Role::Machine => Some(condition_verdict(object, "Ready", "True")),
         Role::Cluster => Some(cluster(object)),
         Role::ControlPlane | Role::Workers => Some(group_of_machines(object)),
@@ -46,18 +51,27 @@ const UNSEEN: &str = "its controller has not seen the latest change";
 
 /// Only v1beta1 has failures that are final.
 pub(super) fn failure(object: &Value) -> Option<&str> {
-    [object.text("/status/failureMessage"), object.text("/status/failureReason")].into_iter().find(|it| !it.is_empty())
+    [
+        object.text("/status/failureMessage"),
+        object.text("/status/failureReason"),
+    ]
+    .into_iter()
+    .find(|it| !it.is_empty())
 }
 
-fn cluster(object: &Value) -> Verdict {
-    let overall = if object.api_version().ends_with("/v1beta1") { "Ready" } else { "Available" };
+fn cluster(object: &Value) -> Readiness {
+    let overall = if object.api_version().ends_with("/v1beta1") {
+        "Ready"
+    } else {
+        "Available"
+    };
     match condition_verdict(object, overall, "True") {
         Ready => at_rest(object),
         verdict => verdict,
     }
 }
 
-fn group_of_machines(object: &Value) -> Verdict {
+fn group_of_machines(object: &Value) -> Readiness {
     let status = &object["status"];
     if status.as_object().is_none_or(|status| status.is_empty()) {
         return Waiting("its controller has written no status yet".into());
@@ -65,8 +79,13 @@ fn group_of_machines(object: &Value) -> Verdict {
     // A control plane that a cloud runs has no replicas, and spells versions in its own way.
     if let Some(wanted) = object["spec"]["replicas"].as_i64() {
         let count = |field: &str| status[field].as_i64();
-        let (all, ready) = (count("replicas").unwrap_or(0), count("readyReplicas").unwrap_or(0));
-        let current = count("upToDateReplicas").or(count("updatedReplicas")).unwrap_or(all);
+        let (all, ready) = (
+            count("replicas").unwrap_or(0),
+            count("readyReplicas").unwrap_or(0),
+        );
+        let current = count("upToDateReplicas")
+            .or(count("updatedReplicas"))
+            .unwrap_or(all);
         let (running, version) = (status.text("/version"), object.text("/spec/version"));
         if current < wanted.min(all) {
             return Waiting(format!("{current} of {wanted} machines up to date"));
@@ -78,7 +97,9 @@ fn group_of_machines(object: &Value) -> Verdict {
             return Waiting(format!("it runs {running}, not yet {version}"));
         }
     }
-    let overall = ["Ready", "Available"].into_iter().find(|name| object.condition(name).is_some());
+    let overall = ["Ready", "Available"]
+        .into_iter()
+        .find(|name| object.condition(name).is_some());
     match overall.map(|name| condition_verdict(object, name, "True")) {
         None if status["ready"] == false => Waiting("its status says that it is not ready".into()),
         None | Some(Ready) => at_rest(object),
@@ -86,16 +107,26 @@ fn group_of_machines(object: &Value) -> Verdict {
     }
 }
 
-fn at_rest(object: &Value) -> Verdict {
+fn at_rest(object: &Value) -> Readiness {
     // Where v1beta1 shows the conditions of v1beta2.
-    let conditions = object.items("/status/conditions").iter().chain(object.items("/status/v1beta2/conditions"));
+    let conditions = object
+        .items("/status/conditions")
+        .iter()
+        .chain(object.items("/status/v1beta2/conditions"));
     for condition in conditions {
-        let Some((name, moving)) = IN_MOTION.iter().find(|(name, _)| condition["type"] == *name) else { continue };
+        let Some((name, moving)) = IN_MOTION
+            .iter()
+            .find(|(name, _)| condition["type"] == *name)
+        else {
+            continue;
+        };
         if is_stale(object, condition) {
             return Waiting(UNSEEN.into());
         } else if condition["status"] == *moving {
             return Waiting(
-                format!("{name} is {moving}: {}", condition.text("/message")).trim_end_matches(": ").into(),
+                format!("{name} is {moving}: {}", condition.text("/message"))
+                    .trim_end_matches(": ")
+                    .into(),
             );
         }
     }
@@ -104,7 +135,12 @@ fn at_rest(object: &Value) -> Verdict {
 
 /// As far as both go: providers drop the patch number, or add a build of their own.
 pub(super) fn is_same_version(one: &str, other: &str) -> bool {
-    let [one, other] = [one, other].map(|version| version.trim_start_matches('v').split(['.', '+', '-']).take(3));
+    let [one, other] = [one, other].map(|version| {
+        version
+            .trim_start_matches('v')
+            .split(['.', '+', '-'])
+            .take(3)
+    });
     one.zip(other).all(|(one, other)| one == other)
 }
 
@@ -119,45 +155,93 @@ mod tests {
             [version, kind] => (String::new(), version, kind),
             _ => panic!("{kind}"),
         };
-        let head = format!("apiVersion: {family}cluster.x-k8s.io/{version}, kind: {kind}, metadata: {{generation: 2}}");
-        let found = format!("{:?}", verdict(&serde_yaml::from_str(&format!("{{{head}, {fields}}}")).unwrap()).unwrap());
+        let head = format!(
+            "apiVersion: {family}cluster.x-k8s.io/{version}, kind: {kind}, metadata: {{generation: 2}}"
+        );
+        let found = format!(
+            "{:?}",
+            verdict(&serde_yaml::from_str(&format!("{{{head}, {fields}}}")).unwrap()).unwrap()
+        );
         assert!(found.contains(expected), "{found} for {fields}");
     }
 
     #[test]
     fn each_contract_has_its_own_overall_condition() {
-        let with = |name: &str| format!("status: {{conditions: [{{type: {name}, status: 'True'}}]}}");
+        let with =
+            |name: &str| format!("status: {{conditions: [{{type: {name}, status: 'True'}}]}}");
         check("v1beta1/Cluster", &with("Ready"), "Ready");
         check("v1beta2/Cluster", &with("Available"), "Ready");
         check("v1beta2/Cluster", &with("Ready"), "no Available condition");
-        check("v1beta1/Cluster", "status: {failureMessage: no quota}", "Failed(\"no quota");
-        check("v1beta1/Cluster", &format!("spec: {{paused: true}}, {}", with("Ready")), "paused");
+        check(
+            "v1beta1/Cluster",
+            "status: {failureMessage: no quota}",
+            "Failed(\"no quota",
+        );
+        check(
+            "v1beta1/Cluster",
+            &format!("spec: {{paused: true}}, {}", with("Ready")),
+            "paused",
+        );
     }
 
     #[test]
     fn an_available_cluster_is_not_ready_while_it_rolls_out() {
-        let with = |other: &str| format!("status: {{conditions: [{{type: Available, status: 'True'}}, {other}]}}");
-        check("v1beta2/Cluster", &with("{type: RollingOut, status: 'True'}"), "RollingOut is True");
+        let with = |other: &str| {
+            format!("status: {{conditions: [{{type: Available, status: 'True'}}, {other}]}}")
+        };
+        check(
+            "v1beta2/Cluster",
+            &with("{type: RollingOut, status: 'True'}"),
+            "RollingOut is True",
+        );
         check(
             "v1beta2/Cluster",
             &with("{type: TopologyReconciled, status: 'True', observedGeneration: 1}"),
             "not seen",
         );
-        let old =
-            "conditions: [{type: Ready, status: 'True'}], v1beta2: {conditions: [{type: ScalingUp, status: 'True'}]}";
-        check("v1beta1/Cluster", &format!("status: {{{old}}}"), "ScalingUp");
+        let old = "conditions: [{type: Ready, status: 'True'}], v1beta2: {conditions: [{type: ScalingUp, status: 'True'}]}";
+        check(
+            "v1beta1/Cluster",
+            &format!("status: {{{old}}}"),
+            "ScalingUp",
+        );
     }
 
     #[test]
     fn machines_are_ready_once_only_new_ones_are_left() {
-        let with = |status: &str| format!("spec: {{replicas: 2, version: v1.34.1}}, status: {{{status}}}");
+        let with =
+            |status: &str| format!("spec: {{replicas: 2, version: v1.34.1}}, status: {{{status}}}");
         let plane = "controlplane/v1beta1/KubeadmControlPlane";
         check("v1beta2/MachineDeployment", &with(""), "no status");
-        check("v1beta2/MachineDeployment", &with("replicas: 2, readyReplicas: 2, upToDateReplicas: 0"), "0 of 2");
-        check("v1beta1/MachineDeployment", &with("replicas: 3, readyReplicas: 3, updatedReplicas: 2"), "3 machines");
-        check(plane, &with("replicas: 2, readyReplicas: 2, version: v1.34.10"), "not yet v1.34.1");
-        check(plane, &with("replicas: 2, readyReplicas: 2, version: v1.34.1+build"), "Ready");
-        check("controlplane/v1beta2/AWSManagedControlPlane", "status: {ready: false}", "not ready");
-        check("infrastructure/v1beta2/AWSMachineTemplate", "spec: {}", "Ready");
+        check(
+            "v1beta2/MachineDeployment",
+            &with("replicas: 2, readyReplicas: 2, upToDateReplicas: 0"),
+            "0 of 2",
+        );
+        check(
+            "v1beta1/MachineDeployment",
+            &with("replicas: 3, readyReplicas: 3, updatedReplicas: 2"),
+            "3 machines",
+        );
+        check(
+            plane,
+            &with("replicas: 2, readyReplicas: 2, version: v1.34.10"),
+            "not yet v1.34.1",
+        );
+        check(
+            plane,
+            &with("replicas: 2, readyReplicas: 2, version: v1.34.1+build"),
+            "Ready",
+        );
+        check(
+            "controlplane/v1beta2/AWSManagedControlPlane",
+            "status: {ready: false}",
+            "not ready",
+        );
+        check(
+            "infrastructure/v1beta2/AWSMachineTemplate",
+            "spec: {}",
+            "Ready",
+        );
     }
 }

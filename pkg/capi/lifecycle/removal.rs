@@ -6,51 +6,75 @@ use anyhow::{Result, ensure};
 use futures::future::{join_all, try_join_all};
 use serde_json::{Value, json};
 
-use super::in_use::{Found, Search};
-use super::ledger::Ledger;
+use super::in_use::{LiveObjects, UsageSearch};
+use super::inventory::ClusterInventory;
 use super::{Role, TIMEOUT, for_clusters, is_ours, kubeconfig, locate, templates_of};
 use crate::capi::api::PAUSED_ANNOTATION;
 use crate::capi::topology;
-use crate::cluster::{Cluster, Resource};
-use crate::console;
-use crate::engine::{Action, Batch, Change, Engine, Handle, Options};
-use crate::manifest::{Fields, ObjectId};
+use crate::client::ObjectRef;
+use crate::client::{ApiResource, Client};
+use crate::engine::{Action, Batch, Change, Engine, Options};
+use crate::error::Problem;
+use crate::event;
+use crate::object::{Fields, ObjectId};
 
 #[derive(Default)]
-pub struct Removal {
+pub struct ClusterRemoval {
     clusters: Vec<Doomed>,
 }
 
 struct Doomed {
     id: ObjectId,
     /// Absent once an earlier run has deleted it.
-    live: Option<(Resource, Value)>,
+    live: Option<(ApiResource, Value)>,
     /// With its class among the objects, whichever cluster brought that.
-    ledger: Option<Ledger>,
+    inventory: Option<ClusterInventory>,
 }
 
-impl Removal {
+impl ClusterRemoval {
     /// Checks, and writes nothing.
     pub async fn prepare(engine: Engine<'_>, ids: Vec<ObjectId>) -> Result<Self> {
         let look_up = async |id: ObjectId| {
-            let Some(management) = engine.cluster else { return Ok(Doomed { id, live: None, ledger: None }) };
-            let (live, mut ledger) = futures::try_join!(locate(management, &id), Ledger::read(management, &id))?;
+            let Some(management) = engine.client else {
+                return Ok(Doomed {
+                    id,
+                    live: None,
+                    inventory: None,
+                });
+            };
+            let (live, mut inventory) = futures::try_join!(
+                locate(management, &id),
+                ClusterInventory::read(management, &id)
+            )?;
             if let Some((resource, cluster)) = &live {
                 check_deletable(management, resource, cluster).await?;
                 let class = class_with_templates(management, cluster).await?;
                 if !class.is_empty() {
-                    ledger.get_or_insert_default().objects.extend(class);
+                    inventory.get_or_insert_default().objects.extend(class);
                 }
             }
-            anyhow::Ok(Doomed { id, live, ledger })
+            anyhow::Ok(Doomed {
+                id,
+                live,
+                inventory,
+            })
         };
-        Ok(Self { clusters: try_join_all(ids.into_iter().map(look_up)).await? })
+        Ok(Self {
+            clusters: try_join_all(ids.into_iter().map(look_up)).await?,
+        })
     }
 
     /// The Clusters that still exist.
-    pub fn handles(&self) -> Vec<Handle> {
-        let live = self.clusters.iter().filter_map(|cluster| cluster.live.as_ref());
-        live.map(|(resource, cluster)| Handle { resource: resource.clone(), id: cluster.id() }).collect()
+    pub fn handles(&self) -> Vec<ObjectRef> {
+        let live = self
+            .clusters
+            .iter()
+            .filter_map(|cluster| cluster.live.as_ref());
+        live.map(|(resource, cluster)| ObjectRef {
+            resource: resource.clone(),
+            id: cluster.id(),
+        })
+        .collect()
     }
 
     /// The Clusters by name, which is all that is known with no cluster to ask.
@@ -62,21 +86,43 @@ impl Removal {
         self.clusters.iter().map(outline).collect()
     }
 
-    pub async fn carry_out(&self, engine: Engine<'_>) -> Result<()> {
-        let Some(management) = engine.cluster else {
-            let record = |cluster| engine.journal.record(Change::new(Action::Delete, cluster).unverified());
+    pub async fn execute(&self, engine: Engine<'_>) -> Result<()> {
+        let Some(management) = engine.client else {
+            let record = |cluster| {
+                engine
+                    .journal
+                    .record(Change::new(Action::Delete, cluster).unverified())
+            };
             self.outlines().into_iter().for_each(record);
             return Ok(());
         };
         let engine = for_clusters(engine);
-        let engine = engine.with(Options { timeout: engine.options.timeout.or(Some(TIMEOUT)), ..engine.options });
-        let ledgers = || self.clusters.iter().filter_map(|cluster| Some((&cluster.id, cluster.ledger.as_ref()?)));
-        let writable = || ledgers().filter(|_| !engine.options.dry_run);
+        let engine = engine.with(Options {
+            timeout: engine.options.timeout.or(Some(TIMEOUT)),
+            ..engine.options
+        });
+        let inventories = || {
+            self.clusters
+                .iter()
+                .filter_map(|cluster| Some((&cluster.id, cluster.inventory.as_ref()?)))
+        };
+        let writable = || inventories().filter(|_| !engine.options.dry_run);
 
         // A ledger must outlive its Cluster, for a run that is interrupted in between.
-        let owned = writable().filter(|(id, _)| self.clusters.iter().any(|it| it.id == **id && it.live.is_some()));
-        try_join_all(owned.map(async |(id, ledger)| ledger.clone().owned_by(None).write(management, id).await)).await?;
-        let live = || self.clusters.iter().filter_map(|cluster| cluster.live.clone());
+        let owned = writable().filter(|(id, _)| {
+            self.clusters
+                .iter()
+                .any(|it| it.id == **id && it.live.is_some())
+        });
+        try_join_all(owned.map(async |(id, inventory)| {
+            inventory.clone().owned_by(None).write(management, id).await
+        }))
+        .await?;
+        let live = || {
+            self.clusters
+                .iter()
+                .filter_map(|cluster| cluster.live.clone())
+        };
         if !engine.options.dry_run && live().next().is_some() {
             self.sort_out(engine, management).await?;
         }
@@ -84,20 +130,44 @@ impl Removal {
 
         // Clusters may have come or gone during the wait.
         let (unused, kept) = self.sort_out(engine, management).await?;
-        kept.into_iter().for_each(console::info);
+        kept.into_iter().for_each(event::note);
         engine.delete(&Batch::of_live(unused.into_values())).await?;
-        try_join_all(writable().map(|(id, _)| Ledger::delete(management, id))).await.map(drop)
+        try_join_all(writable().map(|(id, _)| ClusterInventory::delete(management, id)))
+            .await
+            .map(drop)
     }
 
     /// Gives what came with the clusters and serves no other, and a line on each object that stays. What others use
     /// is cut loose from owners that go.
-    async fn sort_out(&self, engine: Engine<'_>, management: &Cluster) -> Result<(Found, Vec<String>)> {
-        let ledgers = self.clusters.iter().filter_map(|cluster| cluster.ledger.as_ref());
-        let listed: BTreeSet<&ObjectId> = ledgers.flat_map(|ledger| &ledger.objects).collect();
-        let found = try_join_all(listed.into_iter().map(|id| locate(management, id))).await?.into_iter().flatten();
-        let mut leftovers: Found = found.filter(|(_, live)| may_go(live)).map(|it| (it.1.id(), it)).collect();
+    async fn sort_out(
+        &self,
+        engine: Engine<'_>,
+        management: &Client,
+    ) -> Result<(LiveObjects, Vec<String>)> {
+        let inventories = self
+            .clusters
+            .iter()
+            .filter_map(|cluster| cluster.inventory.as_ref());
+        let listed: BTreeSet<&ObjectId> = inventories
+            .flat_map(|inventory| &inventory.objects)
+            .collect();
+        let found = try_join_all(listed.into_iter().map(|id| locate(management, id)))
+            .await?
+            .into_iter()
+            .flatten();
+        let mut leftovers: LiveObjects = found
+            .filter(|(_, live)| may_go(live))
+            .map(|it| (it.1.id(), it))
+            .collect();
         let doomed = self.clusters.iter().map(|cluster| &cluster.id).collect();
-        let in_use = Search { management, planned: engine.planned, doomed, leftovers: &leftovers }.run().await?;
+        let in_use = UsageSearch {
+            management,
+            planned: engine.planned,
+            doomed,
+            leftovers: &leftovers,
+        }
+        .run()
+        .await?;
         let mut kept = Vec::new();
         leftovers.retain(|id, _| {
             let reason = in_use.reason_to_keep(id);
@@ -105,8 +175,14 @@ impl Removal {
             reason.is_none()
         });
         if !engine.options.dry_run {
-            let clusters = self.clusters.iter().filter_map(|cluster| cluster.live.as_ref());
-            let going = clusters.chain(leftovers.values()).map(|(_, live)| live.uid()).collect();
+            let clusters = self
+                .clusters
+                .iter()
+                .filter_map(|cluster| cluster.live.as_ref());
+            let going = clusters
+                .chain(leftovers.values())
+                .map(|(_, live)| live.uid())
+                .collect();
             in_use.cut_loose(management, &going).await?;
         }
         Ok((leftovers, kept))
@@ -114,48 +190,68 @@ impl Removal {
 }
 
 /// Refuses a Cluster whose deletion could not finish.
-pub async fn check_deletable(management: &Cluster, resource: &Resource, cluster: &Value) -> Result<()> {
+pub async fn check_deletable(
+    management: &Client,
+    resource: &ApiResource,
+    cluster: &Value,
+) -> Result<()> {
     let id = cluster.id().qualified();
-    ensure!(
-        !manages_itself(management, resource, cluster).await?,
-        "{id} manages itself, so deleting it would stop its controllers halfway and orphan its machines\n\
-         hint: move it out first, with a `move` step to another management cluster, and uninstall it there"
-    );
-    let is_paused = cluster["spec"]["paused"] == true || cluster.annotation(PAUSED_ANNOTATION).is_some();
-    ensure!(
-        !is_paused || cluster.is_terminating(),
-        "{id} is paused, so no controller would delete its machines\n\
-         hint: finish the move that paused it, or else remove its `spec.paused` or its annotation `{PAUSED_ANNOTATION}`"
-    );
+    ensure!(!manages_itself(management, resource, cluster).await?, Problem::new(format!("{id} manages itself, so deleting it would stop its controllers halfway and orphan its machines")).hint("move it out first, with a `move` step to another management cluster, and uninstall it there"));
+    let is_paused =
+        cluster["spec"]["paused"] == true || cluster.annotation(PAUSED_ANNOTATION).is_some();
+    ensure!(!is_paused || cluster.is_terminating(), Problem::new(format!("{id} is paused, so no controller would delete its machines")).hint(format!("finish the move that paused it, or else remove its `spec.paused` or its annotation `{PAUSED_ANNOTATION}`")));
     Ok(())
 }
 
 /// Either sign will do, since Nodes may be unreadable and the workload cluster out of reach.
-async fn manages_itself(management: &Cluster, resource: &Resource, cluster: &Value) -> Result<bool> {
-    let nodes = Resource::new("v1", "Node", "nodes", false);
+async fn manages_itself(
+    management: &Client,
+    resource: &ApiResource,
+    cluster: &Value,
+) -> Result<bool> {
+    let nodes = ApiResource::new("v1", "Node", "nodes", false);
     let is_here = async |machine: &Value| {
-        let (node, provider_id) = (machine.text("/status/nodeRef/name"), machine.text("/spec/providerID"));
+        let (node, provider_id) = (
+            machine.text("/status/nodeRef/name"),
+            machine.text("/spec/providerID"),
+        );
         let found = management.get(&nodes, "", node).await;
         found.is_ok_and(|node| node.is_some_and(|node| node["spec"]["providerID"] == provider_id))
     };
     let machines = super::machines(management, cluster).await?;
-    let with_nodes = machines.iter().filter(|machine| !machine.text("/status/nodeRef/name").is_empty());
+    let with_nodes = machines
+        .iter()
+        .filter(|machine| !machine.text("/status/nodeRef/name").is_empty());
     if join_all(with_nodes.map(is_here)).await.contains(&true) {
         return Ok(true);
     }
-    let Some(kubeconfig) = kubeconfig::read(management, &cluster.id()).await? else { return Ok(false) };
-    let seen = kubeconfig::ask(management, &kubeconfig, &resource.path(cluster.namespace(), cluster.name())).await?;
+    let Some(kubeconfig) = kubeconfig::read(management, &cluster.id()).await? else {
+        return Ok(false);
+    };
+    let seen = kubeconfig::ask(
+        management,
+        &kubeconfig,
+        &resource.path(cluster.namespace(), cluster.name()),
+    )
+    .await?;
     Ok(seen.is_ok_and(|seen| seen.uid() == cluster.uid()))
 }
 
 /// Nothing, unless a template brought the class.
-async fn class_with_templates(management: &Cluster, cluster: &Value) -> Result<Vec<ObjectId>> {
-    let Some(id) = topology::class_of(cluster) else { return Ok(Vec::new()) };
-    let Some(class) = super::read(management, &id).await?.filter(is_ours) else { return Ok(Vec::new()) };
+async fn class_with_templates(management: &Client, cluster: &Value) -> Result<Vec<ObjectId>> {
+    let Some(id) = topology::class_of(cluster) else {
+        return Ok(Vec::new());
+    };
+    let Some(class) = super::read(management, &id).await?.filter(is_ours) else {
+        return Ok(Vec::new());
+    };
     Ok(templates_of(&class).into_iter().chain([id]).collect())
 }
 
 /// A Namespace or CRD would take along what others have put in it.
 fn may_go(live: &Value) -> bool {
-    is_ours(live) && !live.is("", "Namespace") && !live.is_crd() && Role::of(live) != Some(Role::Cluster)
+    is_ours(live)
+        && !live.is("", "Namespace")
+        && !live.is_crd()
+        && Role::of(live) != Some(Role::Cluster)
 }

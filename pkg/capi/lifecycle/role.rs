@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::GROUP;
-use crate::manifest::Fields;
+use crate::object::Fields;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -29,7 +29,9 @@ impl Role {
             ("", "ClusterClass") => Self::Class,
             ("", "MachineDeployment" | "MachineSet" | "MachinePool") => Self::Workers,
             ("", "Machine") => Self::Machine,
-            ("", "MachineHealthCheck" | "MachineDrainRule") | ("addons.", "ClusterResourceSet") => Self::Setting,
+            ("", "MachineHealthCheck" | "MachineDrainRule") | ("addons.", "ClusterResourceSet") => {
+                Self::Setting
+            }
             _ if !family.ends_with('.') => return None,
             _ if kind.ends_with("Template") => Self::Template,
             _ if kind.ends_with("Identity") => Self::Setting,

@@ -8,17 +8,19 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::future::try_join_all;
 
 use super::cert_manager::{DEFAULT_URL, DEFAULT_VERSION, USUAL_FILE};
-use super::config::Config;
+use super::config::ClusterctlConfig;
 use super::release::absent;
 use super::repository::index::{MANIFESTS_FOLDER, copy_name};
 use super::repository::{self, Address, Fallback, Gaps, Hosts, Place, Repository, Tree};
 use super::settings::CertManagerMode;
 use super::{
-    CERT_MANAGER, CertManager, CertManagerFile, Contract, Document, Images, Provider, Release, Releases, Values,
-    Variables, Version, known,
+    CERT_MANAGER, CertManager, CertManagerFile, Contract, Document, Images, Provider, Release,
+    Releases, Values, Variables, Version, known,
 };
+use crate::error::Problem;
+use crate::event;
+use crate::http;
 use crate::settings::given;
-use crate::{console, http};
 
 /// The fields of a step that say where things come from.
 #[derive(Clone, Default)]
@@ -36,7 +38,7 @@ pub struct Catalog {
     pub variables: Variables,
     /// The step's over the configuration's.
     pub images: Images,
-    config: Config,
+    config: ClusterctlConfig,
     hosts: Rc<Hosts>,
     /// The step's `repository`.
     only_source: Option<Tree>,
@@ -49,62 +51,117 @@ impl Catalog {
         let mut only_source = None;
         let mut config = match given(&settings.clusterctl_config) {
             Some(location) => {
-                let hosts = Hosts::new(&Variables::new(&settings.variables, environment, &Values::new()))?;
+                let hosts = Hosts::new(&Variables::new(
+                    &settings.variables,
+                    environment,
+                    &Values::new(),
+                ))?;
                 let place = Place::parse(location).context("`clusterctlConfig`")?;
                 let mut copy = None;
                 if let (Place::Url(url), Some(repository)) = (&place, &repository) {
-                    only_source = open_tree(repository, &hosts, gaps).await.context("`repository`")?;
+                    only_source = open_tree(repository, &hosts, gaps)
+                        .await
+                        .context("`repository`")?;
                     if let Some(tree) = &only_source {
                         copy = tree.join(MANIFESTS_FOLDER).read(&copy_name(url)).await?;
                     }
                 }
-                Config::load(&place, copy, &hosts, environment).await.context("`clusterctlConfig`")?
+                ClusterctlConfig::load(&place, copy, &hosts, environment)
+                    .await
+                    .context("`clusterctlConfig`")?
             }
-            None => Config::default(),
+            None => ClusterctlConfig::default(),
         };
         if let Some(setting) = &settings.cert_manager {
-            config.cert_manager_is_external = matches!(setting, CertManager::Mode(CertManagerMode::External));
+            config.cert_manager_is_external =
+                matches!(setting, CertManager::Mode(CertManagerMode::External));
             if let CertManager::Release(release) = setting {
-                config.cert_manager.version = given(&release.version).map(String::from).or(config.cert_manager.version);
-                config.cert_manager.url = given(&release.url).map(String::from).or(config.cert_manager.url);
+                config.cert_manager.version = given(&release.version)
+                    .map(String::from)
+                    .or(config.cert_manager.version);
+                config.cert_manager.url = given(&release.url)
+                    .map(String::from)
+                    .or(config.cert_manager.url);
             }
         }
         let variables = Variables::new(&settings.variables, environment, &config.variables);
         let hosts = Rc::new(Hosts::new(&variables)?);
         if let (None, Some(location)) = (&only_source, &repository) {
-            only_source = open_tree(location, &hosts, gaps).await.context("`repository`")?;
+            only_source = open_tree(location, &hosts, gaps)
+                .await
+                .context("`repository`")?;
         }
-        Ok(Self { variables, images: settings.images.or(&config.images), config, hosts, only_source, gaps })
+        Ok(Self {
+            variables,
+            images: settings.images.or(&config.images),
+            config,
+            hosts,
+            only_source,
+            gaps,
+        })
     }
 
     pub async fn releases(&self, provider: &Provider) -> Result<Releases> {
         let label = &provider.label;
-        let url = provider.url.clone().or_else(|| self.config.urls.get(label).cloned()).or_else(|| known::url(label));
+        let url = provider
+            .url
+            .clone()
+            .or_else(|| self.config.urls.get(label).cloned())
+            .or_else(|| known::url(label));
         if url.is_none() && self.only_source.is_none() {
-            let guess = known::suggestion(&label.to_string()).map(|guess| format!("{guess} If not, "));
-            bail!("`{label}` is not a known provider\nhint: {}give it a `url`", guess.unwrap_or_default());
+            let guess =
+                known::suggestion(&label.to_string()).map(|guess| format!("{guess} If not, "));
+            bail!(
+                Problem::new(format!("`{label}` is not a known provider"))
+                    .hint(format!("{}give it a `url`", guess.unwrap_or_default()))
+            );
         }
         let (name, file) = (label.to_string(), known::components_file(label));
-        let (repository, in_url) = self.repository(&name, url.as_deref(), file).await.context(name)?;
-        let provider = Provider { version: provider.version.clone().or(in_url), ..provider.clone() };
-        Ok(Releases { provider, repository: Rc::new(repository), broken: Default::default() })
+        let (repository, in_url) = self
+            .repository(&name, url.as_deref(), file)
+            .await
+            .context(name)?;
+        let provider = Provider {
+            version: provider.version.clone().or(in_url),
+            ..provider.clone()
+        };
+        Ok(Releases {
+            provider,
+            repository: Rc::new(repository),
+            broken: Default::default(),
+        })
     }
 
     /// A release for each of `providers`, in their order, fetched concurrently. One with no version gets the newest
     /// that fits the core provider: the one among them, or else one of the contract `installed_core`.
-    pub async fn choose(&self, providers: &[Provider], installed_core: Option<Contract>) -> Result<Vec<Release>> {
+    pub async fn choose(
+        &self,
+        providers: &[Provider],
+        installed_core: Option<Contract>,
+    ) -> Result<Vec<Release>> {
         let all = try_join_all(providers.iter().map(|provider| self.releases(provider))).await?;
         let independent = try_join_all(all.iter().map(async |releases| {
             let needs_core = releases.pinned().is_none() && !releases.provider.label.is_core();
-            if needs_core { Ok(None) } else { releases.choose(None).await.map(Some) }
+            if needs_core {
+                Ok(None)
+            } else {
+                releases.choose(None).await.map(Some)
+            }
         }))
         .await?;
-        let core = independent.iter().flatten().find(|release| release.provider.label.is_core());
+        let core = independent
+            .iter()
+            .flatten()
+            .find(|release| release.provider.label.is_core());
         let core = core.map(|release| release.contract).or(installed_core);
-        try_join_all(all.iter().zip(independent).map(async |(releases, chosen)| match chosen {
-            Some(release) => Ok(release),
-            None => releases.choose(core).await,
-        }))
+        try_join_all(
+            all.iter()
+                .zip(independent)
+                .map(async |(releases, chosen)| match chosen {
+                    Some(release) => Ok(release),
+                    None => releases.choose(core).await,
+                }),
+        )
         .await
     }
 
@@ -120,12 +177,15 @@ impl Catalog {
 
     /// Whether the step or its configuration asks for a certain cert-manager.
     pub fn names_cert_manager(&self) -> bool {
-        given(&self.config.cert_manager.url).or(given(&self.config.cert_manager.version)).is_some()
+        given(&self.config.cert_manager.url)
+            .or(given(&self.config.cert_manager.version))
+            .is_some()
     }
 
     /// With no version named, a repository that lacks the default one gives its newest.
     pub async fn cert_manager(&self) -> Result<CertManagerFile> {
-        self.find_cert_manager(given(&self.config.cert_manager.version).map(String::from)).await
+        self.find_cert_manager(given(&self.config.cert_manager.version).map(String::from))
+            .await
     }
 
     pub async fn cert_manager_at(&self, version: &Version) -> Result<CertManagerFile> {
@@ -136,7 +196,9 @@ impl Catalog {
         let url = given(&self.config.cert_manager.url);
         let fetch = async {
             let url = url.unwrap_or(DEFAULT_URL);
-            let (repository, in_url) = self.repository(CERT_MANAGER, Some(url), USUAL_FILE.into()).await?;
+            let (repository, in_url) = self
+                .repository(CERT_MANAGER, Some(url), USUAL_FILE.into())
+                .await?;
             let name = repository.main_file.clone();
             let pinned = Version::pinned(named.as_deref())?.or(in_url);
             let mut version = pinned.clone().map_or_else(|| DEFAULT_VERSION.parse(), Ok)?;
@@ -152,7 +214,11 @@ impl Catalog {
                 version = newest;
             }
             let document = document.ok_or_else(|| absent(&repository, &version, &name))?;
-            anyhow::Ok(CertManagerFile { version, name, document })
+            anyhow::Ok(CertManagerFile {
+                version,
+                name,
+                document,
+            })
         };
         fetch.await.context(CERT_MANAGER)
     }
@@ -168,41 +234,79 @@ impl Catalog {
     /// What `vendor` copied from a URL. It is nothing for a path or with no `repository`; a miss is an error, unless gaps
     /// are filled.
     async fn local_copy(&self, location: &str) -> Result<Option<Document>> {
-        let Some(tree) = &self.only_source else { return Ok(None) };
-        let Place::Url(url) = Place::parse(location)? else { return Ok(None) };
+        let Some(tree) = &self.only_source else {
+            return Ok(None);
+        };
+        let Place::Url(url) = Place::parse(location)? else {
+            return Ok(None);
+        };
         let source = http::printable(&url);
         let copy = tree.join(MANIFESTS_FOLDER).read(&copy_name(&url)).await?;
         if copy.is_none() && self.gaps != Gaps::Refused {
             if self.gaps == Gaps::Filled {
-                console::warn(format_args!("`{tree}` has no copy of `{source}`, so that is downloaded"));
+                event::warn(format_args!(
+                    "`{tree}` has no copy of `{source}`, so that is downloaded"
+                ));
             }
             return Ok(None);
         }
-        let copy = copy.ok_or_else(|| anyhow!("`{tree}` has no copy of `{source}`\nhint: run `vendor` again"))?;
+        let copy = copy.ok_or_else(|| {
+            anyhow!(
+                Problem::new(format!("`{tree}` has no copy of `{source}`"))
+                    .hint("run `vendor` again")
+            )
+        })?;
         Ok(Some(Document { source, ..copy }))
     }
 
     /// The copies of `urls`, fetched at once.
     pub async fn local_copies(&self, urls: &[String]) -> Result<HashMap<String, Vec<u8>>> {
         let copies = try_join_all(urls.iter().map(|url| self.local_copy(url))).await?;
-        Ok(urls.iter().cloned().zip(copies).filter_map(|(url, copy)| Some((url, copy?.bytes))).collect())
+        Ok(urls
+            .iter()
+            .cloned()
+            .zip(copies)
+            .filter_map(|(url, copy)| Some((url, copy?.bytes)))
+            .collect())
     }
 
     /// Also gives the version that `url` names. That and its file name hold even in the step's `repository`.
-    async fn repository(&self, name: &str, url: Option<&str>, file: String) -> Result<(Repository, Option<Version>)> {
-        let address = url.map(|url| Address::parse(url, &self.hosts)).transpose()?;
+    async fn repository(
+        &self,
+        name: &str,
+        url: Option<&str>,
+        file: String,
+    ) -> Result<(Repository, Option<Version>)> {
+        let address = url
+            .map(|url| Address::parse(url, &self.hosts))
+            .transpose()?;
         let version = address.as_ref().and_then(|address| address.version.clone());
-        let file = address.as_ref().and_then(|address| address.file.clone()).unwrap_or(file);
-        let overrides = self.config.overrides_folder.as_ref().map(|folder| Tree::folder(folder).join(name));
+        let file = address
+            .as_ref()
+            .and_then(|address| address.file.clone())
+            .unwrap_or(file);
+        let overrides = self
+            .config
+            .overrides_folder
+            .as_ref()
+            .map(|folder| Tree::folder(folder).join(name));
         let repository = match (&self.only_source, url) {
             (Some(tree), Some(url)) if self.gaps != Gaps::Refused => {
                 let (hosts, opened) = (self.hosts.clone(), Default::default());
-                let fallback =
-                    Fallback { name: name.into(), url: url.into(), hosts, overrides, gaps: self.gaps, opened };
+                let fallback = Fallback {
+                    name: name.into(),
+                    url: url.into(),
+                    hosts,
+                    overrides,
+                    gaps: self.gaps,
+                    opened,
+                };
                 Repository::in_tree(tree.join(name), file, Some(fallback))
             }
             (Some(tree), _) => Repository::in_tree(tree.join(name), file, None),
-            (None, _) => Repository::open(name, address.context("it has no `url`")?, file, overrides).await?,
+            (None, _) => {
+                Repository::open(name, address.context("it has no `url`")?, file, overrides).await?
+            }
         };
         Ok((repository, version))
     }
@@ -212,10 +316,15 @@ impl Catalog {
 async fn open_tree(location: &str, hosts: &Hosts, gaps: Gaps) -> Result<Option<Tree>> {
     let place = Place::parse(location)?;
     let open = async {
-        let tree = if place.is_archive() { Tree::unpack(&place).await? } else { Tree::at(&place, hosts) };
+        let tree = if place.is_archive() {
+            Tree::unpack(&place).await?
+        } else {
+            Tree::at(&place, hosts)
+        };
         ensure!(
             tree.local_path().is_none_or(|folder| folder.is_dir()),
-            "`{place}` is not a folder or a `.tar.gz`\nhint: `kubernetes vendor` writes one"
+            Problem::new(format!("`{place}` is not a folder or a `.tar.gz`"))
+                .hint("`kubernetes vendor` writes one")
         );
         tree.verified().await
     };
@@ -226,7 +335,9 @@ async fn open_tree(location: &str, hosts: &Hosts, gaps: Gaps) -> Result<Option<T
     match (open.await, gaps) {
         (Err(error), Gaps::Extended) if is_absent(&error) => Ok(None),
         (Err(error), Gaps::Filled) if is_absent(&error) => {
-            console::warn(format_args!("`{place}` does not exist, so the step's files come from their own URLs"));
+            event::warn(format_args!(
+                "`{place}` does not exist, so the step's files come from their own URLs"
+            ));
             Ok(None)
         }
         (tree, Gaps::Extended) => Ok(Some(tree?.with_gaps())),

@@ -3,11 +3,13 @@
 use anyhow::Result;
 
 use super::{CLUSTERCTL_LABEL, CORE_LABEL, Document, Images, Version};
-use crate::manifest::{self, FieldsMut, Object};
+use crate::object::{FieldsMut, Object};
+use crate::yaml;
 
 /// Its folder in a repository, its key in `images`, and the value of its `CORE_LABEL`.
 pub const CERT_MANAGER: &str = "cert-manager";
-pub const CERT_MANAGER_VERSION_ANNOTATION: &str = "cert-manager.clusterctl.cluster.x-k8s.io/version";
+pub const CERT_MANAGER_VERSION_ANNOTATION: &str =
+    "cert-manager.clusterctl.cluster.x-k8s.io/version";
 pub(super) const DEFAULT_VERSION: &str = "v1.21.1";
 pub(super) const DEFAULT_URL: &str = "https://github.com/cert-manager/cert-manager";
 pub(super) const USUAL_FILE: &str = "cert-manager.yaml";
@@ -21,7 +23,7 @@ pub struct CertManagerFile {
 impl CertManagerFile {
     /// Marked as clusterctl marks them. The file spans namespaces and takes no variables.
     pub fn render(&self, images: &Images) -> Result<Vec<Object>> {
-        let mut objects = manifest::parse_objects(&self.document.text()?, &self.document.source)?;
+        let mut objects = yaml::parse_objects(&self.document.text()?, &self.document.source)?;
         for Object { value, .. } in &mut objects {
             images.apply(CERT_MANAGER, value);
             value.set_label(CLUSTERCTL_LABEL, "");

@@ -11,10 +11,11 @@ use serde_json::Value;
 use super::repository::{self, Hosts, Place};
 use super::settings::CertManagerRelease;
 use super::{Document, Images, Label, Text, Values, Variables, Version};
-use crate::manifest::{self, Fields};
+use crate::object::Fields;
+use crate::yaml;
 
 #[derive(Default)]
-pub struct Config {
+pub struct ClusterctlConfig {
     pub urls: BTreeMap<Label, String>,
     pub variables: Values,
     pub images: Images,
@@ -25,24 +26,31 @@ pub struct Config {
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct ConfiguredProvider {
     name: String,
     #[serde(rename = "type")]
     kind: String,
     url: String,
 }
 
-impl Config {
+impl ClusterctlConfig {
     /// `copy` is what `vendor` made of a URL.
-    pub async fn load(place: &Place, copy: Option<Document>, hosts: &Hosts, environment: &Values) -> Result<Self> {
+    pub async fn load(
+        place: &Place,
+        copy: Option<Document>,
+        hosts: &Hosts,
+        environment: &Values,
+    ) -> Result<Self> {
         let document = match copy {
             Some(copy) => copy,
             None => repository::fetch(place, hosts).await?,
         };
-        let settings = manifest::parse_settings(&document.text()?, &document.source)?;
+        let settings = yaml::parse_settings(&document.text()?, &document.source)?;
         let mut config = Self::parse(settings, environment).context(document.source)?;
         if let Place::Path(path) = place {
-            config.overrides_folder.get_or_insert_with(|| path.parent().unwrap_or(Path::new("")).join("overrides"));
+            config
+                .overrides_folder
+                .get_or_insert_with(|| path.parent().unwrap_or(Path::new("")).join("overrides"));
         }
         Ok(config)
     }
@@ -54,15 +62,26 @@ impl Config {
             _ => bail!("it must be a map of settings and variables"),
         };
         let environment = Variables::default().overridden_by(environment);
-        let expand = |key: &str, text: &str| Text::parse(&format!("`{key}`"), text)?.substitute(&environment);
+        let expand = |key: &str, text: &str| {
+            Text::parse(&format!("`{key}`"), text)?.substitute(&environment)
+        };
         let mut config = Self::default();
         for (key, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
             match key.to_lowercase().as_str() {
                 "providers" => {
-                    for (index, entry) in read::<Vec<Entry>>(&key, &value)?.iter().enumerate() {
+                    for (index, entry) in read::<Vec<ConfiguredProvider>>(&key, &value)?
+                        .iter()
+                        .enumerate()
+                    {
                         let key = format!("providers[{index}]");
-                        let label = entry.kind.parse().and_then(|kind| Label::new(kind, &entry.name));
-                        config.urls.insert(label.with_context(|| format!("`{key}`"))?, expand(&key, &entry.url)?);
+                        let label = entry
+                            .kind
+                            .parse()
+                            .and_then(|kind| Label::new(kind, &entry.name));
+                        config.urls.insert(
+                            label.with_context(|| format!("`{key}`"))?,
+                            expand(&key, &entry.url)?,
+                        );
                     }
                 }
                 "images" => {
@@ -70,20 +89,27 @@ impl Config {
                     config.images.check()?;
                 }
                 "overridesfolder" => {
-                    config.overrides_folder = Some(expand(&key, &read::<String>(&key, &value)?)?.into());
+                    config.overrides_folder =
+                        Some(expand(&key, &read::<String>(&key, &value)?)?.into());
                 }
                 "cert-manager" => {
                     let CertManagerRelease { version, url } = read(&key, &value)?;
                     Version::pinned(version.as_deref()).context("`cert-manager.version`")?;
-                    let url = url.map(|url| expand("cert-manager.url", &url)).transpose()?;
+                    let url = url
+                        .map(|url| expand("cert-manager.url", &url))
+                        .transpose()?;
                     config.cert_manager = CertManagerRelease { version, url };
                     let external = &value["externallyProvisioned"];
                     config.cert_manager_is_external = external == true || external == "true";
                     let timeout = Some(value.text("/timeout")).filter(|text| !text.is_empty());
-                    config.cert_manager_timeout =
-                        timeout.map(humantime::parse_duration).transpose().context("`cert-manager.timeout`")?;
+                    config.cert_manager_timeout = timeout
+                        .map(humantime::parse_duration)
+                        .transpose()
+                        .context("`cert-manager.timeout`")?;
                 }
-                _ => config.variables.extend(scalar_text(value).map(|text| (key, text))),
+                _ => config
+                    .variables
+                    .extend(scalar_text(value).map(|text| (key, text))),
             }
         }
         Ok(config)

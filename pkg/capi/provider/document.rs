@@ -3,7 +3,7 @@
 use anyhow::Result;
 use sha2::{Digest, Sha256};
 
-use crate::manifest;
+use crate::yaml;
 
 #[derive(Clone)]
 pub struct Document {
@@ -14,7 +14,7 @@ pub struct Document {
 
 impl Document {
     pub fn text(&self) -> Result<String> {
-        manifest::decode(&self.bytes, &self.source)
+        yaml::decode(&self.bytes, &self.source)
     }
 }
 

@@ -8,10 +8,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{CERT_MANAGER, Label};
-use crate::manifest::{Fields, Object};
+use crate::error::Problem;
+use crate::object::{Fields, Object};
 use crate::settings::given;
 
-const CONTAINER_LISTS: [&str; 2] = ["/spec/template/spec/initContainers", "/spec/template/spec/containers"];
+const CONTAINER_LISTS: [&str; 2] = [
+    "/spec/template/spec/initContainers",
+    "/spec/template/spec/containers",
+];
 
 /// Changes to container images, keyed by `all`, a provider's label, `cert-manager`, or `LABEL/IMAGE`.
 /// The narrower key wins, field by field.
@@ -48,32 +52,54 @@ impl ImageOverride {
         let (rest, digest) = image.split_once('@').unwrap_or((image, ""));
         let (repository, rest) = rest.rsplit_once('/').unwrap_or(("", rest));
         let (name, tag) = rest.split_once(':').unwrap_or((rest, ""));
-        let [repository, name, tag, digest] = [repository, name, tag, digest].map(|part| Some(part.into()));
-        Self { repository, name, tag, digest }
+        let [repository, name, tag, digest] =
+            [repository, name, tag, digest].map(|part| Some(part.into()));
+        Self {
+            repository,
+            name,
+            tag,
+            digest,
+        }
     }
 
     fn reference(&self) -> String {
-        let repository = given(&self.repository).map(|text| format!("{}/", text.trim_end_matches('/')));
+        let repository =
+            given(&self.repository).map(|text| format!("{}/", text.trim_end_matches('/')));
         let name = given(&self.name).map(String::from);
         // A tag cannot hold the `+` of a version; registries have `_` in its place.
         let tag = given(&self.tag).map(|tag| format!(":{}", tag.replace('+', "_")));
         let digest = given(&self.digest).map(|digest| format!("@{digest}"));
-        [repository, name, tag, digest].into_iter().flatten().collect()
+        [repository, name, tag, digest]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     fn check(&self) -> Result<()> {
         let made_of = |field, signs: &str| {
-            given(field).is_none_or(|text| text.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c)))
+            given(field).is_none_or(|text| {
+                text.chars()
+                    .all(|c| c.is_ascii_alphanumeric() || signs.contains(c))
+            })
         };
         ensure!(
-            made_of(&self.repository, "._-/:[]") && !given(&self.repository).is_some_and(|text| text.contains("://")),
-            "`repository` is not an image path\nhint: write a host and path only, as in `registry.example.com/capi`"
+            made_of(&self.repository, "._-/:[]")
+                && !given(&self.repository).is_some_and(|text| text.contains("://")),
+            Problem::new("`repository` is not an image path")
+                .hint("write a host and path only, as in `registry.example.com/capi`")
         );
-        ensure!(made_of(&self.name, "._-/"), "`name` is not an image name\nhint: a tag goes in `tag`");
-        ensure!(made_of(&self.tag, "._-+"), "`tag` is not an image tag\nhint: a digest goes in `digest`");
         ensure!(
-            made_of(&self.digest, ":") && given(&self.digest).is_none_or(|digest| digest.contains(':')),
-            "`digest` is not a digest\nhint: write it as `sha256:…`"
+            made_of(&self.name, "._-/"),
+            Problem::new("`name` is not an image name").hint("a tag goes in `tag`")
+        );
+        ensure!(
+            made_of(&self.tag, "._-+"),
+            Problem::new("`tag` is not an image tag").hint("a digest goes in `digest`")
+        );
+        ensure!(
+            made_of(&self.digest, ":")
+                && given(&self.digest).is_none_or(|digest| digest.contains(':')),
+            Problem::new("`digest` is not a digest").hint("write it as `sha256:…`")
         );
         Ok(())
     }
@@ -84,7 +110,9 @@ impl Images {
         for (key, change) in &self.0 {
             let owner = key.split_once('/').map_or(key.as_str(), |(owner, _)| owner);
             if key != "all" && owner != CERT_MANAGER {
-                owner.parse::<Label>().with_context(|| format!("`images.{key}`"))?;
+                owner
+                    .parse::<Label>()
+                    .with_context(|| format!("`images.{key}`"))?;
             }
             change.check().with_context(|| format!("`images.{key}`"))?;
         }
@@ -104,8 +132,16 @@ impl Images {
     /// What `image` becomes in the components of `owner`.
     pub fn changed(&self, owner: &str, image: &str) -> String {
         let mut original = ImageOverride::of(image);
-        let keys = [&format!("{owner}/{}", given(&original.name).unwrap_or_default()), owner, "all"];
-        let Some(change) = keys.iter().filter_map(|key| self.0.get(*key).cloned()).reduce(|a, b| a.or(&b)) else {
+        let keys = [
+            &format!("{owner}/{}", given(&original.name).unwrap_or_default()),
+            owner,
+            "all",
+        ];
+        let Some(change) = keys
+            .iter()
+            .filter_map(|key| self.0.get(*key).cloned())
+            .reduce(|a, b| a.or(&b))
+        else {
             return image.into();
         };
         if given(&change.tag).is_some() {
@@ -119,7 +155,12 @@ impl Images {
             return;
         }
         for list in CONTAINER_LISTS {
-            for container in object.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+            for container in object
+                .pointer_mut(list)
+                .and_then(Value::as_array_mut)
+                .into_iter()
+                .flatten()
+            {
                 if let Some(Value::String(image)) = container.get_mut("image") {
                     *image = self.changed(owner, image);
                 }
@@ -129,7 +170,10 @@ impl Images {
 }
 
 fn is_workload(object: &Value) -> bool {
-    matches!(object.kind(), "Deployment" | "DaemonSet" | "StatefulSet" | "ReplicaSet" | "Job")
+    matches!(
+        object.kind(),
+        "Deployment" | "DaemonSet" | "StatefulSet" | "ReplicaSet" | "Job"
+    )
 }
 
 /// The images that the workloads and pods among `objects` run.
@@ -139,9 +183,13 @@ pub fn used_by(objects: &[Object]) -> BTreeSet<String> {
         "CronJob" => object.pointer("/spec/jobTemplate/spec/template/spec"),
         _ => object.pointer("/spec/template/spec"),
     });
-    pods.flat_map(|pod| pod.items("/initContainers").iter().chain(pod.items("/containers")))
-        .filter_map(|container| container["image"].as_str().map(String::from))
-        .collect()
+    pods.flat_map(|pod| {
+        pod.items("/initContainers")
+            .iter()
+            .chain(pod.items("/containers"))
+    })
+    .filter_map(|container| container["image"].as_str().map(String::from))
+    .collect()
 }
 
 #[cfg(test)]
@@ -161,22 +209,40 @@ mod tests {
             "ipam-a": {"tag": "v1+b", "repository": ""},
             "ipam-a/proxy": {"name": "other", "digest": "sha256:2"},
         }));
-        assert_eq!(images.changed("ipam-b", "host:1/x/manager:v0"), "mirror:5000/capi/manager:all");
-        assert_eq!(images.changed("ipam-a", "manager:v0@sha256:1"), "mirror:5000/capi/manager:v1_b");
-        assert_eq!(images.changed("ipam-a", "host/proxy"), "mirror:5000/capi/other:v1_b@sha256:2");
+        assert_eq!(
+            images.changed("ipam-b", "host:1/x/manager:v0"),
+            "mirror:5000/capi/manager:all"
+        );
+        assert_eq!(
+            images.changed("ipam-a", "manager:v0@sha256:1"),
+            "mirror:5000/capi/manager:v1_b"
+        );
+        assert_eq!(
+            images.changed("ipam-a", "host/proxy"),
+            "mirror:5000/capi/other:v1_b@sha256:2"
+        );
     }
 
     #[test]
     fn a_mirror_keeps_the_digest() {
         let images = images(json!({"all": {"repository": "mirror"}}));
-        assert_eq!(images.changed("ipam-a", "host/manager:v0@sha256:1"), "mirror/manager:v0@sha256:1");
+        assert_eq!(
+            images.changed("ipam-a", "host/manager:v0@sha256:1"),
+            "mirror/manager:v0@sha256:1"
+        );
     }
 
     #[test]
     fn keys_and_fields_that_could_never_work_are_refused() {
-        for bad in [json!({"aws": {}}), json!({"all": {"repository": "https://x"}}), json!({"all": {"digest": "1"}})] {
+        for bad in [
+            json!({"aws": {}}),
+            json!({"all": {"repository": "https://x"}}),
+            json!({"all": {"digest": "1"}}),
+        ] {
             assert!(images(bad).check().is_err());
         }
-        images(json!({"cert-manager/cert-manager-webhook": {"tag": "v1"}})).check().unwrap();
+        images(json!({"cert-manager/cert-manager-webhook": {"tag": "v1"}}))
+            .check()
+            .unwrap();
     }
 }

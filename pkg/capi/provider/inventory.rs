@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{CLUSTERCTL_LABEL, CORE_LABEL, Contract, Label, PROVIDER_LABEL, Version};
-use crate::cluster::{Cluster, Resource};
-use crate::console;
-use crate::engine::{Engine, Handle};
-use crate::manifest::{Fields, Object, Origin};
+use crate::client::ObjectRef;
+use crate::client::{ApiResource, Client};
+use crate::engine::Engine;
+use crate::event;
+use crate::object::{Fields, Object, Origin};
 
 const GROUP: &str = "clusterctl.cluster.x-k8s.io";
 const VERSION: &str = "v1alpha3";
@@ -49,21 +50,30 @@ struct Note {
     lacks_companions: bool,
 }
 
-pub fn resource() -> Resource {
-    Resource::new(&format!("{GROUP}/{VERSION}"), "Provider", "providers", true)
+pub fn resource() -> ApiResource {
+    ApiResource::new(&format!("{GROUP}/{VERSION}"), "Provider", "providers", true)
 }
 
 /// In install order. A cluster with no inventory has none.
-pub async fn read(cluster: &Cluster) -> Result<Vec<Installed>> {
-    let records = cluster.list(&resource(), "", "").await.context("cannot read the inventory of providers")?;
+pub async fn read(client: &Client) -> Result<Vec<Installed>> {
+    let records = client
+        .list(&resource(), "", "")
+        .await
+        .context("cannot read the inventory of providers")?;
     Ok(Installed::all_of(&records))
 }
 
 /// The inventory as the earlier steps of a dry run would leave it. With no cluster, it has only what they add.
 pub async fn known(engine: &Engine<'_>) -> Result<Vec<Installed>> {
-    let mut all = Installed::all_of(engine.planned.remembered().iter().filter(|object| object.is(GROUP, "Provider")));
-    if let Some(cluster) = engine.cluster {
-        let mut live = read(cluster).await?;
+    let mut all = Installed::all_of(
+        engine
+            .planned
+            .remembered()
+            .iter()
+            .filter(|object| object.is(GROUP, "Provider")),
+    );
+    if let Some(client) = engine.client {
+        let mut live = read(client).await?;
         live.retain(|one| !all.iter().any(|planned| planned.is_same_instance(one)));
         all.extend(live);
         all.sort();
@@ -75,7 +85,12 @@ impl Installed {
     /// In install order. A record that makes no sense is passed over with a warning.
     pub fn all_of<'a>(records: impl IntoIterator<Item = &'a Value>) -> Vec<Self> {
         let read = |record: &Value| {
-            let skip = |error: &_| console::warn(format_args!("passing over {}: {error:#}", record.id().qualified()));
+            let skip = |error: &_| {
+                event::warn(format_args!(
+                    "passing over {}: {error:#}",
+                    record.id().qualified()
+                ))
+            };
             Self::of(record).inspect_err(skip).ok()
         };
         let mut all: Vec<Self> = records.into_iter().filter_map(read).collect();
@@ -84,15 +99,25 @@ impl Installed {
     }
 
     fn of(record: &Value) -> Result<Self> {
-        let note = record.annotation(NOTE_ANNOTATION).and_then(|text| serde_json::from_str::<Note>(text).ok());
-        let note = note.filter(|note| note.format_version == NOTE_FORMAT).unwrap_or_default();
+        let note = record
+            .annotation(NOTE_ANNOTATION)
+            .and_then(|text| serde_json::from_str::<Note>(text).ok());
+        let note = note
+            .filter(|note| note.format_version == NOTE_FORMAT)
+            .unwrap_or_default();
         let is_current = note.version == record.text("/version");
         Ok(Self {
             label: Label::new(record.text("/type").parse()?, record.text("/providerName"))?,
             namespace: record.namespace().into(),
             version: record.text("/version").parse()?,
-            watch_namespace: Some(record.text("/watchedNamespace")).filter(|name| !name.is_empty()).map(Into::into),
-            contract: note.contract.as_deref().and_then(Contract::named).filter(|_| is_current),
+            watch_namespace: Some(record.text("/watchedNamespace"))
+                .filter(|name| !name.is_empty())
+                .map(Into::into),
+            contract: note
+                .contract
+                .as_deref()
+                .and_then(Contract::named)
+                .filter(|_| is_current),
             outline: note.outline.filter(|_| is_current),
             has_prefixed_roles: note.prefixed_roles,
             lacks_companions: note.lacks_companions && is_current,
@@ -103,8 +128,8 @@ impl Installed {
         self.label == other.label && self.namespace == other.namespace
     }
 
-    pub(super) fn handle(&self) -> Handle {
-        Handle::new(resource(), &self.namespace, &self.label.to_string())
+    pub(super) fn handle(&self) -> ObjectRef {
+        ObjectRef::new(resource(), &self.namespace, &self.label.to_string())
     }
 
     pub(super) fn record(&self) -> Result<Object> {
@@ -146,7 +171,8 @@ impl fmt::Display for Installed {
 
 /// The CRD, for a cluster that has none.
 pub(super) fn definition() -> Object {
-    let column = |name: &str, kind: &str, path: &str| json!({"name": name, "type": kind, "jsonPath": path});
+    let column =
+        |name: &str, kind: &str, path: &str| json!({"name": name, "type": kind, "jsonPath": path});
     let text = json!({"type": "string"});
     let crd = json!({
         "apiVersion": "apiextensions.k8s.io/v1",

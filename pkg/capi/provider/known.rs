@@ -63,8 +63,13 @@ const RELEASED_BY: &[(&str, &str)] = &[
 
 pub fn url(label: &Label) -> Option<String> {
     let text = label.to_string();
-    let (repository, _) = RELEASED_BY.iter().find(|(_, labels)| labels.split(' ').any(|known| known == text))?;
-    Some(format!("https://github.com/{repository}/releases/latest/{}", components_file(label)))
+    let (repository, _) = RELEASED_BY
+        .iter()
+        .find(|(_, labels)| labels.split(' ').any(|known| known == text))?;
+    Some(format!(
+        "https://github.com/{repository}/releases/latest/{}",
+        components_file(label)
+    ))
 }
 
 pub fn components_file(label: &Label) -> String {
@@ -93,9 +98,15 @@ mod tests {
 
     #[test]
     fn every_provider_that_clusterctl_knows_has_the_same_url() {
-        let Some(data) = testing::shared_data() else { return };
+        let Some(data) = testing::shared_data() else {
+            return;
+        };
         let table = std::fs::read_to_string(data.join("known-providers.tsv")).unwrap();
-        for (label, expected) in table.lines().skip(1).map(|line| line.split_once('\t').unwrap()) {
+        for (label, expected) in table
+            .lines()
+            .skip(1)
+            .map(|line| line.split_once('\t').unwrap())
+        {
             assert_eq!(url(&label.parse().unwrap()).as_deref(), Some(expected));
         }
     }

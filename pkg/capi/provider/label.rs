@@ -6,7 +6,8 @@ use std::str::FromStr;
 use anyhow::{Error, Result, bail};
 
 use super::known;
-use crate::manifest::names;
+use crate::error::Problem;
+use crate::object::names;
 
 const CORE: &str = "cluster-api";
 const NONE: &str = "none";
@@ -74,7 +75,10 @@ impl FromStr for ProviderType {
     fn from_str(text: &str) -> Result<Self> {
         match Self::ALL.into_iter().find(|kind| kind.as_str() == text) {
             Some(kind) => Ok(kind),
-            None => bail!("`{text}` is not a provider type\nhint: use {}", Self::ALL.map(Self::as_str).join(", ")),
+            None => bail!(
+                Problem::new(format!("`{text}` is not a provider type"))
+                    .hint(format!("use {}", Self::ALL.map(Self::as_str).join(", ")))
+            ),
         }
     }
 }
@@ -91,7 +95,10 @@ impl Label {
         let name = name.to_lowercase();
         names::check_label("provider name", &name)?;
         if (kind == ProviderType::Core) != (name == CORE) {
-            bail!("the core provider, and no other, is named `{CORE}`; found `{name}` of type {}", kind.as_str());
+            bail!(
+                "the core provider, and no other, is named `{CORE}`; found `{name}` of type {}",
+                kind.as_str()
+            );
         }
         let label = Self { kind, name };
         // It becomes the value of a Kubernetes label.
@@ -100,16 +107,26 @@ impl Label {
     }
 
     pub fn core() -> Self {
-        Self { kind: ProviderType::Core, name: CORE.into() }
+        Self {
+            kind: ProviderType::Core,
+            name: CORE.into(),
+        }
     }
 
     /// Stands for no provider of that type, where one would be added otherwise.
     pub fn none_of(kind: ProviderType) -> Self {
-        Self { kind, name: NONE.into() }
+        Self {
+            kind,
+            name: NONE.into(),
+        }
     }
 
     pub fn is_none(&self) -> bool {
-        self.name == NONE && matches!(self.kind, ProviderType::Bootstrap | ProviderType::ControlPlane)
+        self.name == NONE
+            && matches!(
+                self.kind,
+                ProviderType::Bootstrap | ProviderType::ControlPlane
+            )
     }
 
     pub fn kind(&self) -> ProviderType {
@@ -134,8 +151,12 @@ impl FromStr for Label {
         if lower == CORE {
             return Ok(Self::core());
         }
-        let mut typed = ProviderType::ALL.into_iter().filter(|kind| *kind != ProviderType::Core);
-        if let Some((kind, name)) = typed.find_map(|kind| Some((kind, lower.strip_prefix(kind.prefix())?))) {
+        let mut typed = ProviderType::ALL
+            .into_iter()
+            .filter(|kind| *kind != ProviderType::Core);
+        if let Some((kind, name)) =
+            typed.find_map(|kind| Some((kind, lower.strip_prefix(kind.prefix())?)))
+        {
             return Self::new(kind, name);
         }
         let hint = known::suggestion(&lower).unwrap_or_else(|| {
@@ -143,7 +164,7 @@ impl FromStr for Label {
              `runtime-extension-` or `addon-`"
                 .into()
         });
-        bail!("`{text}` is not a provider label\nhint: {hint}")
+        bail!(Problem::new(format!("`{text}` is not a provider label")).hint(hint))
     }
 }
 
@@ -159,21 +180,44 @@ mod tests {
 
     #[test]
     fn labels_sort_in_install_order() {
-        let order = ["cluster-api", "bootstrap-z", "control-plane-a", "infrastructure-aws", "ipam-a", "addon-helm"];
-        let mut labels: Vec<Label> = order.iter().rev().map(|text| text.parse().unwrap()).collect();
+        let order = [
+            "cluster-api",
+            "bootstrap-z",
+            "control-plane-a",
+            "infrastructure-aws",
+            "ipam-a",
+            "addon-helm",
+        ];
+        let mut labels: Vec<Label> = order
+            .iter()
+            .rev()
+            .map(|text| text.parse().unwrap())
+            .collect();
         labels.sort();
-        assert_eq!(labels.iter().map(Label::to_string).collect::<Vec<_>>(), order);
+        assert_eq!(
+            labels.iter().map(Label::to_string).collect::<Vec<_>>(),
+            order
+        );
     }
 
     #[test]
     fn a_bare_name_suggests_its_labels() {
         let error = "kubeadm".parse::<Label>().unwrap_err().to_string();
-        assert!(error.contains("`bootstrap-kubeadm` or `control-plane-kubeadm`"), "{error}");
+        assert!(
+            error.contains("`bootstrap-kubeadm` or `control-plane-kubeadm`"),
+            "{error}"
+        );
     }
 
     #[test]
     fn a_label_is_never_a_path() {
-        for text in ["infrastructure-../x", "infrastructure-", "addon-cluster-api", "ipam-a/b", ""] {
+        for text in [
+            "infrastructure-../x",
+            "infrastructure-",
+            "addon-cluster-api",
+            "ipam-a/b",
+            "",
+        ] {
             assert!(text.parse::<Label>().is_err(), "{text}");
         }
     }

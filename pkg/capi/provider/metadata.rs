@@ -5,7 +5,9 @@ use serde::Deserialize;
 
 use super::document::Document;
 use super::{Contract, Version};
-use crate::manifest::{self, Fields};
+use crate::error::Problem;
+use crate::object::Fields;
+use crate::yaml;
 
 pub const METADATA_FILE: &str = "metadata.yaml";
 const API_VERSION: &str = "clusterctl.cluster.x-k8s.io/v1alpha3";
@@ -28,10 +30,19 @@ pub struct Metadata {
 impl Metadata {
     pub fn parse(document: &Document) -> Result<Self> {
         let source = document.source.clone();
-        let value = manifest::parse_value(&document.text()?, &source)?;
-        ensure!(value.api_version() == API_VERSION, "{source}: `apiVersion` must be `{API_VERSION}`");
-        ensure!(matches!(value.kind(), "" | "Metadata"), "{source}: `kind` must be `Metadata`");
-        ensure!(!value.items("/releaseSeries").is_empty(), "{source}: `releaseSeries` must list at least one series");
+        let value = yaml::parse_value(&document.text()?, &source)?;
+        ensure!(
+            value.api_version() == API_VERSION,
+            "{source}: `apiVersion` must be `{API_VERSION}`"
+        );
+        ensure!(
+            matches!(value.kind(), "" | "Metadata"),
+            "{source}: `kind` must be `Metadata`"
+        );
+        ensure!(
+            !value.items("/releaseSeries").is_empty(),
+            "{source}: `releaseSeries` must list at least one series"
+        );
         let series = serde_path_to_error::deserialize(&value["releaseSeries"])
             .with_context(|| format!("{source}: cannot read `releaseSeries`"))?;
         Ok(Self { source, series })
@@ -40,16 +51,24 @@ impl Metadata {
     /// The contract that it lists for `version`'s series, which may be one that this program does not know.
     pub fn listed(&self, version: &Version) -> Option<&str> {
         let wanted = (version.major(), version.minor());
-        self.series.iter().find(|series| (series.major, series.minor) == wanted).map(|series| &*series.contract)
+        self.series
+            .iter()
+            .find(|series| (series.major, series.minor) == wanted)
+            .map(|series| &*series.contract)
     }
 
     pub fn contract(&self, version: &Version) -> Result<Contract> {
         let source = &self.source;
         let Some(name) = self.listed(version) else {
-            bail!("{source}: `releaseSeries` has no entry for {}.{}", version.major(), version.minor());
+            bail!(
+                "{source}: `releaseSeries` has no entry for {}.{}",
+                version.major(),
+                version.minor()
+            );
         };
         Contract::named(name).with_context(|| {
-            format!("{source}: {version} keeps the contract `{name}`\nhint: choose a version of v1beta1 or v1beta2")
+            Problem::new(format!("{source}: {version} keeps the contract `{name}`"))
+                .hint("choose a version of v1beta1 or v1beta2")
         })
     }
 }

@@ -30,7 +30,8 @@ pub use document::Document;
 pub use images::Images;
 pub use label::{Label, ProviderType};
 pub use management::{
-    InstallSettings, Installation, Removal, RemovalSettings, Status, choose_with_implied, implied, operator, statuses,
+    InstallSettings, ProviderInstall, ProviderRemoval, ProviderStatus, RemovalSettings,
+    choose_with_implied, implied, operator, statuses,
 };
 pub use release::{Release, Releases, check_contracts};
 pub use repository::Gaps;

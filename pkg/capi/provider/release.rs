@@ -10,7 +10,8 @@ use super::document::sha256;
 use super::metadata::{METADATA_FILE, Metadata};
 use super::repository::Repository;
 use super::{Components, Contract, Document, Provider, Version};
-use crate::console;
+use crate::error::Problem;
+use crate::event;
 
 /// All the releases of one provider.
 pub struct Releases {
@@ -38,7 +39,10 @@ impl Releases {
 
     /// Newest first, with pre-releases last. Nothing where the repository cannot be listed.
     pub async fn versions(&self) -> Result<Option<Vec<Version>>> {
-        self.repository.versions().await.with_context(|| format!("cannot list the versions of {}", self.provider.label))
+        self.repository
+            .versions()
+            .await
+            .with_context(|| format!("cannot list the versions of {}", self.provider.label))
     }
 
     /// The pinned release, or else the newest that a core provider of that contract accepts.
@@ -48,12 +52,24 @@ impl Releases {
         }
         let (label, repository) = (&self.provider.label, &self.repository);
         let Some(versions) = self.versions().await? else {
-            bail!("`{repository}` does not list the versions of {label}\nhint: name one, as in `{label}:v1.2.3`");
+            bail!(
+                Problem::new(format!(
+                    "`{repository}` does not list the versions of {label}"
+                ))
+                .hint(format!("name one, as in `{label}:v1.2.3`"))
+            );
         };
-        let fitting = core.map(|core| format!(" that fits the core provider's contract {core}")).unwrap_or_default();
-        self.newest(&versions, |contract| core.is_none_or(|core| core.accepts(contract))).await?.ok_or_else(|| {
+        let fitting = core
+            .map(|core| format!(" that fits the core provider's contract {core}"))
+            .unwrap_or_default();
+        self.newest(&versions, |contract| {
+            core.is_none_or(|core| core.accepts(contract))
+        })
+        .await?
+        .ok_or_else(|| {
             anyhow!(
-                "`{repository}` has no release of {label}{fitting}\nhint: check its `url` or the step's `repository`"
+                Problem::new(format!("`{repository}` has no release of {label}{fitting}"))
+                    .hint("check its `url` or the step's `repository`")
             )
         })
     }
@@ -62,26 +78,34 @@ impl Releases {
     pub async fn at(&self, version: &Version) -> Result<Release> {
         let read = async {
             let document = self.repository.read(version, METADATA_FILE).await?;
-            let document = document.ok_or_else(|| absent(&self.repository, version, METADATA_FILE))?;
+            let document =
+                document.ok_or_else(|| absent(&self.repository, version, METADATA_FILE))?;
             let contract = Metadata::parse(&document)?.contract(version)?;
             anyhow::Ok(self.release(version, contract, document))
         };
-        read.await.with_context(|| format!("{} {version}", self.provider.label))
+        read.await
+            .with_context(|| format!("{} {version}", self.provider.label))
     }
 
     /// The first of `versions` whose contract `fits`. A broken release is passed over with a warning; a
     /// repository that cannot be read is an error, lest a network fault choose an older version.
-    pub async fn newest(&self, versions: &[Version], fits: impl Fn(Contract) -> bool) -> Result<Option<Release>> {
+    pub async fn newest(
+        &self,
+        versions: &[Version],
+        fits: impl Fn(Contract) -> bool,
+    ) -> Result<Option<Release>> {
         let label = &self.provider.label;
         let skip = |version: &Version, reason: &str| {
             if self.broken.borrow_mut().insert(version.clone()) {
-                console::warn(format_args!("passing over {label} {version}: {reason}"));
+                event::warn(format_args!("passing over {label} {version}: {reason}"));
             }
         };
         // Each release lists the older series too, which saves reading those that cannot fit.
         let mut newest_metadata: Option<Metadata> = None;
         for version in versions {
-            let listed = newest_metadata.as_ref().and_then(|metadata| metadata.listed(version));
+            let listed = newest_metadata
+                .as_ref()
+                .and_then(|metadata| metadata.listed(version));
             if listed.is_some_and(|name| !Contract::named(name).is_some_and(&fits)) {
                 continue;
             }
@@ -95,9 +119,14 @@ impl Releases {
                 contract
             });
             match contract {
-                Ok(contract) if fits(contract) => return Ok(Some(self.release(version, contract, document))),
+                Ok(contract) if fits(contract) => {
+                    return Ok(Some(self.release(version, contract, document)));
+                }
                 Ok(_) => {}
-                Err(error) => skip(version, format!("{error:#}").lines().next().unwrap_or_default()),
+                Err(error) => skip(
+                    version,
+                    format!("{error:#}").lines().next().unwrap_or_default(),
+                ),
             }
         }
         Ok(None)
@@ -105,7 +134,13 @@ impl Releases {
 
     fn release(&self, version: &Version, contract: Contract, metadata: Document) -> Release {
         let (provider, repository) = (self.provider.clone(), self.repository.clone());
-        Release { provider, version: version.clone(), contract, metadata, repository }
+        Release {
+            provider,
+            version: version.clone(),
+            contract,
+            metadata,
+            repository,
+        }
     }
 }
 
@@ -123,28 +158,32 @@ impl Release {
 
     pub(super) async fn components_file(&self) -> Result<Document> {
         let file = &self.repository.main_file;
-        let document = self.file(file).await?.ok_or_else(|| absent(&self.repository, &self.version, file))?;
+        let document = self
+            .file(file)
+            .await?
+            .ok_or_else(|| absent(&self.repository, &self.version, file))?;
         if let Some(expected) = &self.provider.sha256 {
             let actual = sha256(&document.bytes);
-            ensure!(
-                actual == *expected,
-                "{self}: the SHA-256 of `{}` is {actual}, but `sha256` says {expected}\n\
-                 hint: check that the checksum is this version's; if it is, the file has changed since",
-                document.source
-            );
+            ensure!(actual == *expected, Problem::new(format!("{self}: the SHA-256 of `{}` is {actual}, but `sha256` says {expected}", document.source)).hint("check that the checksum is this version's; if it is, the file has changed since"));
         }
         Ok(document)
     }
 
     /// A file that is not there is no error.
     pub async fn file(&self, name: &str) -> Result<Option<Document>> {
-        self.repository.read(&self.version, name).await.with_context(|| self.to_string())
+        self.repository
+            .read(&self.version, name)
+            .await
+            .with_context(|| self.to_string())
     }
 
     /// The names of its files, where the repository can be listed.
     pub async fn file_names(&self) -> Option<Vec<String>> {
         let listed = self.repository.files(&self.version).await;
-        listed.inspect_err(|error| console::debug(format_args!("cannot list {self}: {error:#}"))).ok().flatten()
+        listed
+            .inspect_err(|error| event::debug(format_args!("cannot list {self}: {error:#}")))
+            .ok()
+            .flatten()
     }
 }
 
@@ -156,21 +195,24 @@ impl std::fmt::Display for Release {
 }
 
 pub(super) fn absent(repository: &Repository, version: &Version, file: &str) -> Error {
-    anyhow!(
-        "`{repository}` has no `{file}` for {version}\n\
-         hint: check the version and `url`; a private repository needs its token, and a vendored one `vendor` run again"
-    )
+    anyhow!(Problem::new(format!("`{repository}` has no `{file}` for {version}")).hint("check the version and `url`; a private repository needs its token, and a vendored one `vendor` run again"))
 }
 
 /// Fails, naming them all, if a core provider of the contract `core` does not work with some of `releases`.
 pub fn check_contracts(core: Contract, releases: &[Release]) -> Result<()> {
-    let unfit = releases.iter().filter(|release| !core.accepts(release.contract));
-    let unfit: Vec<_> = unfit.map(|release| format!("{release} ({})", release.contract)).collect();
+    let unfit = releases
+        .iter()
+        .filter(|release| !core.accepts(release.contract));
+    let unfit: Vec<_> = unfit
+        .map(|release| format!("{release} ({})", release.contract))
+        .collect();
     ensure!(
         unfit.is_empty(),
-        "the core provider keeps the contract {core}, so it cannot work with {}\n\
-         hint: choose a newer `cluster-api`, or older versions of those",
-        unfit.join(", ")
+        Problem::new(format!(
+            "the core provider keeps the contract {core}, so it cannot work with {}",
+            unfit.join(", ")
+        ))
+        .hint("choose a newer `cluster-api`, or older versions of those")
     );
     Ok(())
 }

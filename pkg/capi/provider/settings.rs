@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Label, Values, Version};
-use crate::manifest::names;
+use crate::error::Problem;
+use crate::object::names;
 use crate::settings::given;
 
 /// As a `watchNamespace`, undoes an earlier one.
@@ -72,7 +73,10 @@ impl Provider {
     /// Reads `LABEL[:VERSION]`.
     pub fn parse(text: &str) -> Result<Self> {
         let (label, version) = text.split_once(':').unwrap_or((text, ""));
-        Ok(Self::new(label.trim().parse()?, Version::pinned(Some(version.trim()))?))
+        Ok(Self::new(
+            label.trim().parse()?,
+            Version::pinned(Some(version.trim()))?,
+        ))
     }
 }
 
@@ -85,7 +89,10 @@ impl ProviderEntry {
         let named = Provider::parse(&settings.name)?;
         let version = match (named.version, Version::pinned(settings.version.as_deref())?) {
             (Some(first), Some(second)) if first != second => {
-                bail!("`name` says {first} and `version` says {second}\nhint: keep one of them")
+                bail!(
+                    Problem::new(format!("`name` says {first} and `version` says {second}"))
+                        .hint("keep one of them")
+                )
             }
             (first, second) => first.or(second),
         };
@@ -96,15 +103,28 @@ impl ProviderEntry {
             namespace: given(&settings.namespace).map(String::from),
             watch_namespace: given(&settings.watch_namespace).map(String::from),
             variables: settings.variables.clone(),
-            sha256: given(&settings.sha256).map(|sum| sum.trim_start_matches("sha256:").to_lowercase()),
+            sha256: given(&settings.sha256)
+                .map(|sum| sum.trim_start_matches("sha256:").to_lowercase()),
         };
-        let watched = provider.watch_namespace.as_ref().filter(|watched| *watched != ALL_NAMESPACES);
-        for (field, namespace) in [("`namespace`", provider.namespace.as_ref()), ("`watchNamespace`", watched)] {
-            namespace.iter().try_for_each(|namespace| names::check_label(field, namespace))?;
+        let watched = provider
+            .watch_namespace
+            .as_ref()
+            .filter(|watched| *watched != ALL_NAMESPACES);
+        for (field, namespace) in [
+            ("`namespace`", provider.namespace.as_ref()),
+            ("`watchNamespace`", watched),
+        ] {
+            namespace
+                .iter()
+                .try_for_each(|namespace| names::check_label(field, namespace))?;
         }
         ensure!(
-            provider.sha256.as_ref().is_none_or(|sum| hex::decode(sum).is_ok_and(|bytes| bytes.len() == 32)),
-            "`sha256` must be 64 hexadecimal digits\nhint: `sha256sum` prints them for the components file"
+            provider
+                .sha256
+                .as_ref()
+                .is_none_or(|sum| hex::decode(sum).is_ok_and(|bytes| bytes.len() == 32)),
+            Problem::new("`sha256` must be 64 hexadecimal digits")
+                .hint("`sha256sum` prints them for the components file")
         );
         Ok(provider)
     }
@@ -113,13 +133,11 @@ impl ProviderEntry {
     pub fn check_all(entries: &[Self]) -> Result<Vec<Provider>> {
         let mut providers: Vec<Provider> = Vec::new();
         for (index, entry) in entries.iter().enumerate() {
-            let provider = entry.check().with_context(|| format!("`providers[{index}]`"))?;
-            ensure!(
-                !providers.iter().any(|other| other.label == provider.label && other.namespace == provider.namespace),
-                "`providers[{index}]`: `{}` is named twice for one namespace, where its objects would overwrite each \
-                 other\nhint: remove one of the entries",
-                provider.label
-            );
+            let provider = entry
+                .check()
+                .with_context(|| format!("`providers[{index}]`"))?;
+            ensure!(!providers.iter().any(|other| other.label == provider.label && other.namespace == provider.namespace), Problem::new(format!("`providers[{index}]`: `{}` is named twice for one namespace, where its objects would overwrite each \
+                 other", provider.label)).hint("remove one of the entries"));
             providers.push(provider);
         }
         providers.sort_by_key(|provider| provider.label.kind());
@@ -190,7 +208,10 @@ mod tests {
             check(json!([{"name": "infrastructure-aws", "version": "2.11.1", "url": ""}, "cluster-api:latest"]))
                 .unwrap();
         assert!(providers[0].label.is_core() && providers[0].version.is_none());
-        assert_eq!(providers[1].version.as_ref().unwrap().to_string(), "v2.11.1");
+        assert_eq!(
+            providers[1].version.as_ref().unwrap().to_string(),
+            "v2.11.1"
+        );
         assert_eq!(providers[1].url, None);
     }
 
@@ -199,27 +220,51 @@ mod tests {
         fn read<T: JsonSchema + serde::de::DeserializeOwned>(input: Value) -> Option<T> {
             crate::settings::read(&input, crate::settings::Templates::Rendered).value
         }
-        let entry: ProviderEntry = read(json!({"name": "ipam-a", "url": null, "variables": {"ON": true}})).unwrap();
+        let entry: ProviderEntry =
+            read(json!({"name": "ipam-a", "url": null, "variables": {"ON": true}})).unwrap();
         assert_eq!(entry.check().unwrap().variables["ON"], "true");
-        assert!(matches!(read(json!("external")), Some(CertManager::Mode(CertManagerMode::External))));
-        assert!(matches!(read(json!({"version": "v1.2.3"})), Some(CertManager::Release(_))));
+        assert!(matches!(
+            read(json!("external")),
+            Some(CertManager::Mode(CertManagerMode::External))
+        ));
+        assert!(matches!(
+            read(json!({"version": "v1.2.3"})),
+            Some(CertManager::Release(_))
+        ));
         assert!(read::<CertManager>(json!("extrenal")).is_none());
-        assert_eq!(read(json!(["shared-namespace"])), Some(vec![Allow::SharedNamespace]));
-        assert_eq!(read::<Images>(json!({"all": {"tag": 7}})).unwrap().changed("ipam-a", "x"), "x:7");
+        assert_eq!(
+            read(json!(["shared-namespace"])),
+            Some(vec![Allow::SharedNamespace])
+        );
+        assert_eq!(
+            read::<Images>(json!({"all": {"tag": 7}}))
+                .unwrap()
+                .changed("ipam-a", "x"),
+            "x:7"
+        );
         assert!(read::<Images>(json!({"all": {"tag": 1.10}})).is_none());
     }
 
     #[test]
     fn contradictions_name_the_entry() {
         for (entry, expected) in [
-            (json!({"name": "ipam-a:v1.0.0", "version": "v2.0.0"}), "keep one"),
+            (
+                json!({"name": "ipam-a:v1.0.0", "version": "v2.0.0"}),
+                "keep one",
+            ),
             (json!({"name": "ipam-a", "sha256": "9f"}), "64 hexadecimal"),
-            (json!({"name": "ipam-a", "watchNamespace": "A"}), "`watchNamespace`"),
+            (
+                json!({"name": "ipam-a", "watchNamespace": "A"}),
+                "`watchNamespace`",
+            ),
             (json!("ipam-a:v1.2"), "all three numbers"),
             (json!("cluster-api:v1.0.0"), "named twice"),
         ] {
             let error = format!("{:#}", check(json!(["cluster-api", entry])).err().unwrap());
-            assert!(error.starts_with("`providers[1]`") && error.contains(expected), "{error}");
+            assert!(
+                error.starts_with("`providers[1]`") && error.contains(expected),
+                "{error}"
+            );
         }
     }
 }

@@ -25,29 +25,48 @@ pub fn testdata() -> PathBuf {
 }
 
 pub fn shared_data() -> Option<PathBuf> {
-    or_skipped(Path::new(ROOT).join("../shared/data").canonicalize().ok(), "../shared/data")
+    or_skipped(
+        Path::new(ROOT).join("../shared/data").canonicalize().ok(),
+        "../shared/data",
+    )
 }
 
 fn or_skipped<T>(found: Option<T>, what: &str) -> Option<T> {
     if found.is_none() {
         let test = std::thread::current();
-        crate::console::info(format_args!("skipped {}: there is no {what}", test.name().unwrap_or("a test")));
+        crate::event::note(format_args!(
+            "skipped {}: there is no {what}",
+            test.name().unwrap_or("a test")
+        ));
     }
     found
 }
 
 /// Each label and version in a repository.
 pub fn releases_in(repository: &Path) -> Vec<(String, String)> {
-    let versions = |label: String| names_in(&repository.join(&label)).into_iter().map(move |it| (label.clone(), it));
-    names_in(repository).into_iter().flat_map(versions).collect()
+    let versions = |label: String| {
+        names_in(&repository.join(&label))
+            .into_iter()
+            .map(move |it| (label.clone(), it))
+    };
+    names_in(repository)
+        .into_iter()
+        .flat_map(versions)
+        .collect()
 }
 
 pub fn names_in(folder: &Path) -> Vec<String> {
-    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+    fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .collect()
 }
 
 pub fn values(pairs: &[(&str, &str)]) -> Values {
-    pairs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect()
+    pairs
+        .iter()
+        .map(|(name, value)| (name.to_string(), value.to_string()))
+        .collect()
 }
 
 pub fn variables(pairs: &[(&str, &str)]) -> Variables {
@@ -55,7 +74,9 @@ pub fn variables(pairs: &[(&str, &str)]) -> Variables {
 }
 
 pub fn jumble(random: &mut fastrand::Rng, pieces: &[&str], most: usize) -> String {
-    (0..random.usize(1..=most)).map(|_| pieces[random.usize(..pieces.len())]).collect()
+    (0..random.usize(1..=most))
+        .map(|_| pieces[random.usize(..pieces.len())])
+        .collect()
 }
 
 pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
@@ -69,11 +90,26 @@ pub fn failure<T>(result: anyhow::Result<T>) -> String {
 
 pub async fn catalog_of(repository: impl AsRef<Path>) -> anyhow::Result<Catalog> {
     let repository = Some(repository.as_ref().to_str().unwrap().into());
-    Catalog::open(&CatalogSettings { repository, ..Default::default() }, &Values::new()).await
+    Catalog::open(
+        &CatalogSettings {
+            repository,
+            ..Default::default()
+        },
+        &Values::new(),
+    )
+    .await
 }
 
 pub async fn release_in(repository: impl AsRef<Path>, provider: &Provider) -> Release {
-    catalog_of(repository).await.unwrap().releases(provider).await.unwrap().choose(None).await.unwrap()
+    catalog_of(repository)
+        .await
+        .unwrap()
+        .releases(provider)
+        .await
+        .unwrap()
+        .choose(None)
+        .await
+        .unwrap()
 }
 
 /// The real clusterctl, with a home and configuration of its own and no cluster.
@@ -84,11 +120,21 @@ pub struct Clusterctl {
 
 impl Clusterctl {
     pub fn find() -> Option<Self> {
-        let program = std::env::var_os("TEST_PEERS").map(|folder| Path::new(&folder).join("clusterctl"));
-        let program = or_skipped(program.filter(|program| program.is_file()), "clusterctl in TEST_PEERS")?;
-        let clusterctl = Self { program, home: tempfile::tempdir().unwrap() };
+        let program =
+            std::env::var_os("TEST_PEERS").map(|folder| Path::new(&folder).join("clusterctl"));
+        let program = or_skipped(
+            program.filter(|program| program.is_file()),
+            "clusterctl in TEST_PEERS",
+        )?;
+        let clusterctl = Self {
+            program,
+            home: tempfile::tempdir().unwrap(),
+        };
         clusterctl.configure("{}");
-        write(clusterctl.home.path().join("kubeconfig"), "apiVersion: v1\nkind: Config\n");
+        write(
+            clusterctl.home.path().join("kubeconfig"),
+            "apiVersion: v1\nkind: Config\n",
+        );
         Some(clusterctl)
     }
 
@@ -100,11 +146,26 @@ impl Clusterctl {
     pub fn run(&self, arguments: &[&str], variables: &Values) -> Result<String, String> {
         let home = self.home.path();
         let mut command = Command::new(&self.program);
-        command.env_clear().envs(variables).env("HOME", home).env("KUBECONFIG", home.join("kubeconfig"));
-        command.env("CLUSTERCTL_DISABLE_VERSIONCHECK", "true").env("GOPROXY", "off").current_dir(home);
-        let output = command.args(arguments).arg("--config=clusterctl.yaml").output().unwrap();
+        command
+            .env_clear()
+            .envs(variables)
+            .env("HOME", home)
+            .env("KUBECONFIG", home.join("kubeconfig"));
+        command
+            .env("CLUSTERCTL_DISABLE_VERSIONCHECK", "true")
+            .env("GOPROXY", "off")
+            .current_dir(home);
+        let output = command
+            .args(arguments)
+            .arg("--config=clusterctl.yaml")
+            .output()
+            .unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+        if output.status.success() {
+            Ok(text(&output.stdout))
+        } else {
+            Err(text(&output.stderr))
+        }
     }
 }
 
@@ -112,5 +173,10 @@ impl Clusterctl {
 pub fn assert_same(what: &str, ours: Vec<serde_json::Value>, theirs: Vec<serde_json::Value>) {
     assert!(!ours.is_empty(), "{what}");
     let patch = json_patch::diff(&ours.into(), &theirs.into());
-    assert!(patch.is_empty(), "{what}: clusterctl differs in {} places: {:?}", patch.len(), patch.first());
+    assert!(
+        patch.is_empty(),
+        "{what}: clusterctl differs in {} places: {:?}",
+        patch.len(),
+        patch.first()
+    );
 }

@@ -12,9 +12,11 @@ use super::metadata::METADATA_FILE;
 use super::repository::Place;
 use super::repository::index::{INDEX_FILE, Index, MANIFESTS_FOLDER, copy_name};
 use super::{CERT_MANAGER, CertManagerFile, Components, Document, Release, Variables, images};
-use crate::manifest::{self, Fields, Object, names};
+use crate::error::Problem;
+use crate::manifest::archive::{self, Files};
+use crate::object::{Fields, Object, names};
 use crate::os;
-use crate::source::archive::{self, Files};
+use crate::yaml;
 
 /// A bundle runs as another user than the one who built it.
 const FILE_MODE: u32 = 0o644;
@@ -31,25 +33,42 @@ impl Vendor {
     pub async fn add_provider(&mut self, release: &Release, variables: &Variables) -> Result<()> {
         let document = release.components_file().await?;
         let components = Components::parse(release.provider.clone(), &document)?;
-        self.add_images(&components.text.sketch(&variables.overridden_by(&release.provider.variables)));
+        self.add_images(
+            &components
+                .text
+                .sketch(&variables.overridden_by(&release.provider.variables)),
+        );
         self.add_release_file(release, &release.repository.main_file, &document)
     }
 
     /// One file of a release, such as a template, with the metadata that makes the release readable.
-    pub fn add_release_file(&mut self, release: &Release, name: &str, document: &Document) -> Result<()> {
-        let (label, version) = (release.provider.label.to_string(), release.version.to_string());
+    pub fn add_release_file(
+        &mut self,
+        release: &Release,
+        name: &str,
+        document: &Document,
+    ) -> Result<()> {
+        let (label, version) = (
+            release.provider.label.to_string(),
+            release.version.to_string(),
+        );
         self.add(&[&label, &version, METADATA_FILE], &release.metadata)?;
         self.add(&[&label, &version, name], document)
     }
 
     pub fn add_cert_manager(&mut self, file: &CertManagerFile) -> Result<()> {
         self.add_images(&file.render(&Default::default())?);
-        self.add(&[CERT_MANAGER, &file.version.to_string(), &file.name], &file.document)
+        self.add(
+            &[CERT_MANAGER, &file.version.to_string(), &file.name],
+            &file.document,
+        )
     }
 
     /// A manifest or template from `location`. A path is already in the bundle, so only its images are noted.
     pub fn add_manifest(&mut self, location: &str, document: &Document) -> Result<()> {
-        self.add_images(&manifest::parse_objects(&document.text()?, &document.source).unwrap_or_default());
+        self.add_images(
+            &yaml::parse_objects(&document.text()?, &document.source).unwrap_or_default(),
+        );
         match Place::parse(location)? {
             Place::Url(url) => self.add(&[MANIFESTS_FOLDER, &copy_name(&url)], document),
             Place::Path(_) => Ok(()),
@@ -59,11 +78,18 @@ impl Vendor {
     pub fn add_images(&mut self, objects: &[Object]) {
         self.images.extend(images::used_by(objects));
         // Templates carry a cluster's add-ons as manifests in these, for a ClusterResourceSet to apply.
-        for holder in objects.iter().filter(|object| object.is("", "ConfigMap") || object.is("", "Secret")) {
-            for text in
-                ["data", "stringData"].iter().filter_map(|field| holder[field].as_object()).flat_map(Map::values)
+        for holder in objects
+            .iter()
+            .filter(|object| object.is("", "ConfigMap") || object.is("", "Secret"))
+        {
+            for text in ["data", "stringData"]
+                .iter()
+                .filter_map(|field| holder[field].as_object())
+                .flat_map(Map::values)
             {
-                self.images.extend(images::used_by(&manifest::parse_documents(text.text(""), "").unwrap_or_default()));
+                self.images.extend(images::used_by(
+                    &yaml::parse_documents(text.text(""), "").unwrap_or_default(),
+                ));
             }
         }
     }
@@ -78,11 +104,18 @@ impl Vendor {
         if !path.iter().all(|name| names::is_file_name(name)) {
             bail!("`{joined}` is not a path inside a repository");
         }
-        if *self.files.entry(joined.clone()).or_insert_with(|| document.bytes.clone()) != document.bytes {
+        if *self
+            .files
+            .entry(joined.clone())
+            .or_insert_with(|| document.bytes.clone())
+            != document.bytes
+        {
             bail!(
-                "`{}` differs from another file that would also become `{joined}`\n\
-                 hint: give each step that uses this version the same `url`",
-                document.source
+                Problem::new(format!(
+                    "`{}` differs from another file that would also become `{joined}`",
+                    document.source
+                ))
+                .hint("give each step that uses this version the same `url`")
             );
         }
         Ok(())
@@ -91,7 +124,11 @@ impl Vendor {
     /// Writes a folder or a `.tar.gz`. What is already there stays, unless a file of the same name replaces it.
     pub fn write(&self, to: &Path) -> Result<()> {
         let is_archive = Place::Path(to.into()).is_archive();
-        let written = if is_archive { self.write_archive(to) } else { self.write_folder(to) };
+        let written = if is_archive {
+            self.write_archive(to)
+        } else {
+            self.write_folder(to)
+        };
         written.with_context(|| format!("cannot write `{}`", to.display()))
     }
 
@@ -100,13 +137,23 @@ impl Vendor {
         let earlier = path.exists().then(|| fs::read(&path)).transpose()?;
         // The index goes first, so that an interrupted run is noticed on use.
         os::write_file(&path, &self.index(earlier)?, FILE_MODE)?;
-        Ok(self.files.iter().try_for_each(|(path, bytes)| os::write_file(&to.join(path), bytes, FILE_MODE))?)
+        Ok(self
+            .files
+            .iter()
+            .try_for_each(|(path, bytes)| os::write_file(&to.join(path), bytes, FILE_MODE))?)
     }
 
     fn write_archive(&self, to: &Path) -> Result<()> {
-        let mut files = if to.exists() { archive::unpack(File::open(to)?)? } else { Files::new() };
+        let mut files = if to.exists() {
+            archive::unpack(File::open(to)?)?
+        } else {
+            Files::new()
+        };
         if !files.is_empty() && !files.contains_key(INDEX_FILE) {
-            bail!("it is an archive that `vendor` did not write\nhint: remove it, or choose another name");
+            bail!(
+                Problem::new("it is an archive that `vendor` did not write")
+                    .hint("remove it, or choose another name")
+            );
         }
         let index = self.index(files.remove(INDEX_FILE))?;
         files.extend(self.files.clone());
@@ -117,9 +164,18 @@ impl Vendor {
     }
 
     fn index(&self, earlier: Option<Vec<u8>>) -> Result<Vec<u8>> {
-        let earlier = earlier.map(|bytes| Index::parse(&Document { source: INDEX_FILE.into(), bytes }));
+        let earlier = earlier.map(|bytes| {
+            Index::parse(&Document {
+                source: INDEX_FILE.into(),
+                bytes,
+            })
+        });
         let mut index = earlier.transpose()?.unwrap_or_default();
-        index.files.extend(self.files.iter().map(|(path, bytes)| (path.clone(), sha256(bytes))));
+        index.files.extend(
+            self.files
+                .iter()
+                .map(|(path, bytes)| (path.clone(), sha256(bytes))),
+        );
         index.images.extend(self.images.clone());
         Ok(format!("{}\n", serde_json::to_string_pretty(&index)?).into_bytes())
     }

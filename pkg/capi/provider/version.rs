@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use anyhow::{Error, Result, anyhow};
 
+use crate::error::Problem;
+
 /// A semantic version, always printed with the `v` that tags and the inventory have.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Version(semver::Version);
@@ -29,13 +31,22 @@ impl Version {
 
     /// Reads a setting, where nothing and `latest` leave the version open.
     pub fn pinned(text: Option<&str>) -> Result<Option<Self>> {
-        text.filter(|text| !matches!(*text, "" | "latest")).map(str::parse).transpose()
+        text.filter(|text| !matches!(*text, "" | "latest"))
+            .map(str::parse)
+            .transpose()
     }
 
     /// The versions among `names`: newest first, and every stable one before any pre-release.
     pub fn by_preference(names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Self> {
-        let mut versions: Vec<Self> = names.into_iter().filter_map(|name| name.as_ref().parse().ok()).collect();
-        versions.sort_by(|a, b| a.is_prerelease().cmp(&b.is_prerelease()).then_with(|| b.cmp(a)));
+        let mut versions: Vec<Self> = names
+            .into_iter()
+            .filter_map(|name| name.as_ref().parse().ok())
+            .collect();
+        versions.sort_by(|a, b| {
+            a.is_prerelease()
+                .cmp(&b.is_prerelease())
+                .then_with(|| b.cmp(a))
+        });
         versions.dedup();
         versions
     }
@@ -47,7 +58,12 @@ impl FromStr for Version {
     fn from_str(text: &str) -> Result<Self> {
         semver::Version::parse(text.strip_prefix('v').unwrap_or(text))
             .map(Self)
-            .map_err(|_| anyhow!("`{text}` is not a version\nhint: write all three numbers, as in `v1.13.2`"))
+            .map_err(|_| {
+                anyhow!(
+                    Problem::new(format!("`{text}` is not a version"))
+                        .hint("write all three numbers, as in `v1.13.2`")
+                )
+            })
     }
 }
 
@@ -61,18 +77,41 @@ impl fmt::Display for Version {
 mod tests {
     use super::*;
     use crate::capi::provider::testing;
-    use crate::manifest::names;
+    use crate::object::names;
 
     #[test]
     fn stable_versions_are_preferred_to_newer_prereleases() {
-        let sorted = Version::by_preference(["v1.9.0", "v2.0.0-rc.1", "latest", "1.10.0", "v1.10.0", "api/v3.0.0"]);
-        assert_eq!(sorted.iter().map(Version::to_string).collect::<Vec<_>>(), ["v1.10.0", "v1.9.0", "v2.0.0-rc.1"]);
+        let sorted = Version::by_preference([
+            "v1.9.0",
+            "v2.0.0-rc.1",
+            "latest",
+            "1.10.0",
+            "v1.10.0",
+            "api/v3.0.0",
+        ]);
+        assert_eq!(
+            sorted.iter().map(Version::to_string).collect::<Vec<_>>(),
+            ["v1.10.0", "v1.9.0", "v2.0.0-rc.1"]
+        );
     }
 
     #[test]
     fn whatever_parses_as_a_version_reads_back_and_is_a_safe_file_name() {
         let mut random = fastrand::Rng::with_seed(5);
-        let pieces = ["v", "1.2.3", "0.10.0", "1", ".", "-rc.1", "+b", "/", "..", " ", "é", "99999999999999999999"];
+        let pieces = [
+            "v",
+            "1.2.3",
+            "0.10.0",
+            "1",
+            ".",
+            "-rc.1",
+            "+b",
+            "/",
+            "..",
+            " ",
+            "é",
+            "99999999999999999999",
+        ];
         let texts = (0..5000).map(|_| testing::jumble(&mut random, &pieces, 4));
         let versions = Version::by_preference(texts);
         assert!(versions.len() > 10);

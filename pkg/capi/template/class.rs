@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::capi::api::GROUP;
-use crate::manifest::{Fields, Object};
+use crate::object::{Fields, Object};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ClassRef {
@@ -16,18 +16,30 @@ impl ClassRef {
     pub fn needed_by(objects: &[Object], namespace: &str) -> BTreeSet<Self> {
         let is_included = |class: &Self| {
             class.namespace == namespace
-                && objects.iter().any(|object| object.is(GROUP, "ClusterClass") && object.name() == class.name)
+                && objects
+                    .iter()
+                    .any(|object| object.is(GROUP, "ClusterClass") && object.name() == class.name)
         };
         let clusters = objects.iter().filter(|object| object.is(GROUP, "Cluster"));
-        clusters.filter_map(|cluster| Self::of(cluster, namespace)).filter(|class| !is_included(class)).collect()
+        clusters
+            .filter_map(|cluster| Self::of(cluster, namespace))
+            .filter(|class| !is_included(class))
+            .collect()
     }
 
     fn of(cluster: &Object, namespace: &str) -> Option<Self> {
         let topology = cluster.pointer("/spec/topology")?;
         // The first spelling is v1beta2's, the second v1beta1's.
-        let either = |pointers: [&str; 2]| pointers.map(|at| topology.text(at)).into_iter().find(|it| !it.is_empty());
+        let either = |pointers: [&str; 2]| {
+            pointers
+                .map(|at| topology.text(at))
+                .into_iter()
+                .find(|it| !it.is_empty())
+        };
         Some(Self {
-            namespace: either(["/classRef/namespace", "/classNamespace"]).unwrap_or(namespace).into(),
+            namespace: either(["/classRef/namespace", "/classNamespace"])
+                .unwrap_or(namespace)
+                .into(),
             name: either(["/classRef/name", "/class"])?.into(),
         })
     }

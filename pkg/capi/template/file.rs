@@ -5,8 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 
 use super::ClassRef;
-use crate::capi::provider::{Document, MissingVariables, Release, Rendered, Text, Variables, Vendor, retarget};
-use crate::manifest::names;
+use crate::capi::provider::{
+    Document, MissingVariables, Release, Rendered, Text, Variables, Vendor, retarget,
+};
+use crate::error::Problem;
+use crate::object::names;
 
 const DEFAULT_FILE: &str = "cluster-template.yaml";
 
@@ -17,7 +20,9 @@ pub struct Template {
 impl Template {
     /// From a text at hand, such as a ConfigMap's. `source` names it in errors.
     pub fn from_text(source: &str, text: &str) -> Result<Self> {
-        Ok(Self { text: Text::parse(source, text)? })
+        Ok(Self {
+            text: Text::parse(source, text)?,
+        })
     }
 
     pub fn from_document(document: &Document) -> Result<Self> {
@@ -39,10 +44,15 @@ impl Template {
         let mut classes = Vec::new();
         for class in ClassRef::needed_by(&self.text.sketch(variables), namespace) {
             let document = match release {
-                Some(release) if names::is_file_name(&class.name) => release.file(&class.file_name()).await?,
+                Some(release) if names::is_file_name(&class.name) => {
+                    release.file(&class.file_name()).await?
+                }
                 _ => None,
             };
-            classes.push((class, document.as_ref().map(Self::from_document).transpose()?));
+            classes.push((
+                class,
+                document.as_ref().map(Self::from_document).transpose()?,
+            ));
         }
         Ok(classes)
     }
@@ -50,7 +60,11 @@ impl Template {
     /// This file's objects, moved to `namespace`.
     pub fn render(&self, variables: &Variables, namespace: &str) -> Result<Rendered> {
         let mut rendered = self.text.render(variables)?;
-        ensure!(!rendered.objects.is_empty(), "the template `{}` holds no objects", self.text.source());
+        ensure!(
+            !rendered.objects.is_empty(),
+            "the template `{}` holds no objects",
+            self.text.source()
+        );
         retarget(&mut rendered.objects, namespace)?;
         Ok(rendered)
     }
@@ -65,13 +79,15 @@ impl Template {
         namespace: &str,
         has: impl AsyncFn(&ClassRef) -> Result<bool>,
     ) -> Result<(Rendered, BTreeSet<ClassRef>)> {
-        let (mut parts, mut absent, mut missing) = (Vec::new(), BTreeSet::new(), MissingVariables::default());
+        let (mut parts, mut absent, mut missing) =
+            (Vec::new(), BTreeSet::new(), MissingVariables::default());
         let own = missing.note(self.render(variables, namespace))?;
         for (class, file) in self.classes(release, variables, namespace).await? {
             match file {
                 _ if has(&class).await? => {}
                 Some(file) => {
-                    let variables = variables.overridden_by(&[("NAMESPACE".into(), class.namespace.clone())].into());
+                    let variables = variables
+                        .overridden_by(&[("NAMESPACE".into(), class.namespace.clone())].into());
                     parts.extend(missing.note(file.render(&variables, &class.namespace))?);
                 }
                 None => drop(absent.insert(class)),
@@ -95,17 +111,29 @@ impl Template {
     ) -> Result<()> {
         let document = fetch_flavor(release, flavor).await?;
         vendor.add_release_file(release, &file_name(flavor), &document)?;
-        Self::from_document(&document)?.vendor_classes(release, variables, vendor).await
+        Self::from_document(&document)?
+            .vendor_classes(release, variables, vendor)
+            .await
     }
 
     /// A class's name may come from a variable that is set only at run time, so all that can be listed are added.
-    pub async fn vendor_classes(&self, release: &Release, variables: &Variables, vendor: &mut Vendor) -> Result<()> {
+    pub async fn vendor_classes(
+        &self,
+        release: &Release,
+        variables: &Variables,
+        vendor: &mut Vendor,
+    ) -> Result<()> {
         let objects = self.text.sketch(variables);
         vendor.add_images(&objects);
-        let mut files: BTreeSet<_> = ClassRef::needed_by(&objects, "").iter().map(ClassRef::file_name).collect();
+        let mut files: BTreeSet<_> = ClassRef::needed_by(&objects, "")
+            .iter()
+            .map(ClassRef::file_name)
+            .collect();
         if !files.is_empty() {
             let listed = release.file_names().await.into_iter().flatten();
-            files.extend(listed.filter(|name| name.starts_with("clusterclass-") && name.ends_with(".yaml")));
+            files.extend(
+                listed.filter(|name| name.starts_with("clusterclass-") && name.ends_with(".yaml")),
+            );
         }
         for name in files {
             if let Some(document) = release.file(&name).await? {
@@ -117,7 +145,9 @@ impl Template {
 }
 
 fn file_name(flavor: Option<&str>) -> String {
-    flavor.map_or(DEFAULT_FILE.into(), |flavor| format!("cluster-template-{flavor}.yaml"))
+    flavor.map_or(DEFAULT_FILE.into(), |flavor| {
+        format!("cluster-template-{flavor}.yaml")
+    })
 }
 
 async fn fetch_flavor(release: &Release, flavor: Option<&str>) -> Result<Document> {
@@ -126,11 +156,14 @@ async fn fetch_flavor(release: &Release, flavor: Option<&str>) -> Result<Documen
         return Ok(document);
     }
     let files = release.file_names().await.unwrap_or_default();
-    let flavors = files.iter().filter_map(|file| file.strip_prefix("cluster-template-")?.strip_suffix(".yaml"));
+    let flavors = files.iter().filter_map(|file| {
+        file.strip_prefix("cluster-template-")?
+            .strip_suffix(".yaml")
+    });
     let flavors = Vec::from_iter(flavors.collect::<BTreeSet<_>>());
     let hint = match &flavors[..] {
         [] => "check `flavor` against the release's files, or name a file in `template`".into(),
         flavors => format!("its flavors are `{}`", flavors.join("`, `")),
     };
-    bail!("{release} has no `{name}`\nhint: {hint}")
+    bail!(Problem::new(format!("{release} has no `{name}`")).hint(hint))
 }

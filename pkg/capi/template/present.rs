@@ -15,15 +15,27 @@ impl Present {
     /// Those of the inventory, and the infrastructure providers of cluster-api-operator, which keeps none.
     pub(super) async fn read(engine: &Engine<'_>) -> Result<Vec<Self>> {
         let operated = async {
-            let Some(management) = engine.cluster else { return Ok(Vec::new()) };
+            let Some(management) = engine.client else {
+                return Ok(Vec::new());
+            };
             operator::read_of(management, &[ProviderType::Infrastructure]).await
         };
         let (installed, operated) = futures::try_join!(inventory::known(engine), operated)?;
-        let describe =
-            |it: operator::Operated| Some(Self { label: it.label, version: it.version?, watch_namespace: None });
+        let describe = |it: operator::Operated| {
+            Some(Self {
+                label: it.label,
+                version: it.version?,
+                watch_namespace: None,
+            })
+        };
         let installed = installed.into_iter();
-        let installed =
-            installed.map(|it| Self { label: it.label, version: it.version, watch_namespace: it.watch_namespace });
-        Ok(installed.chain(operated.into_iter().filter_map(describe)).collect())
+        let installed = installed.map(|it| Self {
+            label: it.label,
+            version: it.version,
+            watch_namespace: it.watch_namespace,
+        });
+        Ok(installed
+            .chain(operated.into_iter().filter_map(describe))
+            .collect())
     }
 }

@@ -5,14 +5,19 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::capi::provider::{Provider, Values, Variables, Version};
-use crate::manifest::names;
+use crate::error::Problem;
+use crate::object::names;
 use crate::settings::given;
 
 pub const KUBERNETES_VERSION: &str = "KUBERNETES_VERSION";
 const CONTROL_PLANE_MACHINE_COUNT: &str = "CONTROL_PLANE_MACHINE_COUNT";
 pub const WORKER_MACHINE_COUNT: &str = "WORKER_MACHINE_COUNT";
 /// The variables that an entry has fields for, besides those of its identity.
-pub const BUILT_IN: [&str; 3] = [KUBERNETES_VERSION, CONTROL_PLANE_MACHINE_COUNT, WORKER_MACHINE_COUNT];
+pub const BUILT_IN: [&str; 3] = [
+    KUBERNETES_VERSION,
+    CONTROL_PLANE_MACHINE_COUNT,
+    WORKER_MACHINE_COUNT,
+];
 pub const IDENTITY: [&str; 2] = ["CLUSTER_NAME", "NAMESPACE"];
 /// Each count's variable, and its default, which is also its least value.
 const COUNTS: [(&str, u32); 2] = [(CONTROL_PLANE_MACHINE_COUNT, 1), (WORKER_MACHINE_COUNT, 0)];
@@ -71,62 +76,100 @@ impl ClusterEntry {
     pub fn check(&self) -> Result<CheckedEntry> {
         names::check_subdomain("cluster name", &self.name)?;
         let namespace = given(&self.namespace).map(String::from);
-        namespace.iter().try_for_each(|namespace| names::check_label("`namespace`", namespace))?;
+        namespace
+            .iter()
+            .try_for_each(|namespace| names::check_label("`namespace`", namespace))?;
         let version = given(&self.kubernetes_version).map(String::from);
-        version.as_deref().map(str::parse::<Version>).transpose().context("`kubernetesVersion`")?;
-        ensure!(self.control_plane_machine_count != Some(0), "`controlPlaneMachineCount` must be at least 1");
+        version
+            .as_deref()
+            .map(str::parse::<Version>)
+            .transpose()
+            .context("`kubernetesVersion`")?;
+        ensure!(
+            self.control_plane_machine_count != Some(0),
+            "`controlPlaneMachineCount` must be at least 1"
+        );
 
         let mut values = self.variables.clone();
         values.extend(version.map(|version| (KUBERNETES_VERSION.into(), version)));
-        for ((name, _), count) in COUNTS.into_iter().zip([self.control_plane_machine_count, self.worker_machine_count])
+        for ((name, _), count) in COUNTS
+            .into_iter()
+            .zip([self.control_plane_machine_count, self.worker_machine_count])
         {
             values.extend(count.map(|count| (name.into(), count.to_string())));
         }
-        let provider = given(&self.provider).map(Provider::parse).transpose().context("`provider`")?;
-        Ok(CheckedEntry { name: self.name.clone(), namespace, provider, source: self.source()?, values })
+        let provider = given(&self.provider)
+            .map(Provider::parse)
+            .transpose()
+            .context("`provider`")?;
+        Ok(CheckedEntry {
+            name: self.name.clone(),
+            namespace,
+            provider,
+            source: self.source()?,
+            values,
+        })
     }
 
     /// Checks a step's `clusters`.
     pub fn check_all(entries: &[Self]) -> Result<Vec<CheckedEntry>> {
         let mut clusters: Vec<CheckedEntry> = Vec::new();
         for (index, entry) in entries.iter().enumerate() {
-            let cluster = entry.check().with_context(|| format!("`clusters[{index}]`"))?;
-            ensure!(
-                !clusters.iter().any(|other| other.name == cluster.name && other.namespace == cluster.namespace),
-                "`clusters[{index}]`: `{}` is named twice\nhint: give each cluster its own `name`",
-                cluster.name
-            );
+            let cluster = entry
+                .check()
+                .with_context(|| format!("`clusters[{index}]`"))?;
+            ensure!(!clusters.iter().any(|other| other.name == cluster.name && other.namespace == cluster.namespace), Problem::new(format!("`clusters[{index}]`: `{}` is named twice", cluster.name)).hint("give each cluster its own `name`"));
             clusters.push(cluster);
         }
         Ok(clusters)
     }
 
     fn source(&self) -> Result<TemplateSource> {
-        Ok(match (given(&self.flavor).map(String::from), given(&self.template).map(String::from)) {
-            (Some(_), Some(_)) => bail!("`flavor` and `template` both name a template\nhint: keep one of them"),
-            (Some(flavor), None) if !names::is_file_name(&flavor) => {
-                bail!("`{flavor}` is not a flavor\nhint: a file or URL goes in `template`")
-            }
-            (flavor, None) => TemplateSource::Flavor(flavor),
-            (None, Some(template)) => match template.strip_prefix("configmap/") {
-                Some(rest) => {
-                    let (name, key) = rest.split_once('/').unwrap_or((rest, "template"));
-                    names::check_subdomain("ConfigMap name", name)?;
-                    TemplateSource::ConfigMap { name: name.into(), key: key.into() }
+        Ok(
+            match (
+                given(&self.flavor).map(String::from),
+                given(&self.template).map(String::from),
+            ) {
+                (Some(_), Some(_)) => bail!(
+                    Problem::new("`flavor` and `template` both name a template")
+                        .hint("keep one of them")
+                ),
+                (Some(flavor), None) if !names::is_file_name(&flavor) => {
+                    bail!(
+                        Problem::new(format!("`{flavor}` is not a flavor"))
+                            .hint("a file or URL goes in `template`")
+                    )
                 }
-                None => TemplateSource::Location(template),
+                (flavor, None) => TemplateSource::Flavor(flavor),
+                (None, Some(template)) => match template.strip_prefix("configmap/") {
+                    Some(rest) => {
+                        let (name, key) = rest.split_once('/').unwrap_or((rest, "template"));
+                        names::check_subdomain("ConfigMap name", name)?;
+                        TemplateSource::ConfigMap {
+                            name: name.into(),
+                            key: key.into(),
+                        }
+                    }
+                    None => TemplateSource::Location(template),
+                },
             },
-        })
+        )
     }
 }
 
 pub fn default_counts() -> Values {
-    COUNTS.map(|(name, count)| (name.into(), count.to_string())).into()
+    COUNTS
+        .map(|(name, count)| (name.into(), count.to_string()))
+        .into()
 }
 
 impl CheckedEntry {
     pub fn identity(&self, namespace: &str) -> Values {
-        IDENTITY.into_iter().zip([&self.name, namespace]).map(|(name, value)| (name.into(), value.into())).collect()
+        IDENTITY
+            .into_iter()
+            .zip([&self.name, namespace])
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect()
     }
 
     /// Its own variables over the step's, with no defaults.
@@ -138,18 +181,29 @@ impl CheckedEntry {
     /// `falling_back_to`, so that the default counts apply to a new cluster only.
     pub fn variables(&self, step: &Variables, namespace: &str) -> Result<Variables> {
         names::check_label("namespace", namespace)?;
-        let variables = self.given(step).overridden_by(&self.identity(namespace)).falling_back_to(&default_counts());
+        let variables = self
+            .given(step)
+            .overridden_by(&self.identity(namespace))
+            .falling_back_to(&default_counts());
         for (name, least) in COUNTS {
             ensure!(
-                variables.get(name).and_then(|count| count.parse::<u32>().ok()).is_some_and(|count| count >= least),
+                variables
+                    .get(name)
+                    .and_then(|count| count.parse::<u32>().ok())
+                    .is_some_and(|count| count >= least),
                 "cluster `{}`: the variable `{name}` must be a whole number of at least {least}",
                 self.name
             );
         }
         ensure!(
-            variables.get(KUBERNETES_VERSION).is_none_or(|version| version.parse::<Version>().is_ok()),
-            "cluster `{}`: the variable `{KUBERNETES_VERSION}` is not a version\nhint: write it as in `v1.34.3`",
-            self.name
+            variables
+                .get(KUBERNETES_VERSION)
+                .is_none_or(|version| version.parse::<Version>().is_ok()),
+            Problem::new(format!(
+                "cluster `{}`: the variable `{KUBERNETES_VERSION}` is not a version",
+                self.name
+            ))
+            .hint("write it as in `v1.34.3`")
         );
         Ok(variables)
     }

@@ -19,7 +19,7 @@ pub struct Blueprint {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum GroupRole {
     Infrastructure,
     ControlPlane,
     Deployment,
@@ -39,7 +39,7 @@ pub type Slots = BTreeMap<Slot, Value>;
 
 /// The infrastructure cluster, the control plane or one group of workers, with the objects that serve it.
 pub struct Group {
-    pub role: Role,
+    pub role: GroupRole,
     /// What the topology calls a group of workers.
     pub name: String,
     /// Its entry in the Cluster's topology.
@@ -55,7 +55,7 @@ pub struct Group {
     pub held: bool,
 }
 
-impl Role {
+impl GroupRole {
     pub const WORKERS: [Self; 2] = [Self::Deployment, Self::Pool];
 
     pub fn is_workers(self) -> bool {
@@ -73,27 +73,50 @@ impl Role {
     }
 
     pub fn workers_kind(self) -> &'static str {
-        if self == Self::Pool { "MachinePool" } else { "MachineDeployment" }
+        if self == Self::Pool {
+            "MachinePool"
+        } else {
+            "MachineDeployment"
+        }
     }
 
     pub fn name_label(self) -> &'static str {
-        if self == Self::Pool { POOL_NAME } else { DEPLOYMENT_NAME }
+        if self == Self::Pool {
+            POOL_NAME
+        } else {
+            DEPLOYMENT_NAME
+        }
     }
 
     /// Where the class names the template for each slot.
     pub fn template_references(self) -> &'static [(Slot, &'static str)] {
         match self {
             Self::Infrastructure => &[(Slot::Main, "templateRef")],
-            Self::ControlPlane => &[(Slot::Main, "templateRef"), (Slot::Machines, "machineInfrastructure.templateRef")],
-            _ => &[(Slot::Bootstrap, "bootstrap.templateRef"), (Slot::Machines, "infrastructure.templateRef")],
+            Self::ControlPlane => &[
+                (Slot::Main, "templateRef"),
+                (Slot::Machines, "machineInfrastructure.templateRef"),
+            ],
+            _ => &[
+                (Slot::Bootstrap, "bootstrap.templateRef"),
+                (Slot::Machines, "infrastructure.templateRef"),
+            ],
         }
     }
 }
 
 impl Group {
-    pub fn new(role: Role, name: &str, contract: Contract) -> Self {
+    pub fn new(role: GroupRole, name: &str, contract: Contract) -> Self {
         let (topology, class, templates, current) = Default::default();
-        Self { role, name: name.into(), topology, class, contract, templates, current, held: false }
+        Self {
+            role,
+            name: name.into(),
+            topology,
+            class,
+            contract,
+            templates,
+            current,
+            held: false,
+        }
     }
 
     pub fn is_removed(&self) -> bool {
@@ -102,43 +125,55 @@ impl Group {
 
     /// Whether the object in `slot` is a copy of its template, replaced on change, rather than an instance of it.
     pub fn is_copied(&self, slot: Slot) -> bool {
-        matches!(slot, Slot::Bootstrap | Slot::Machines) && self.role != Role::Pool
+        matches!(slot, Slot::Bootstrap | Slot::Machines) && self.role != GroupRole::Pool
     }
 
     /// The field that refers to the object in `slot`: the Cluster's for the main object, else the main object's.
     pub fn reference_path(&self, slot: Slot) -> String {
         match (self.role, slot) {
-            (Role::Infrastructure, _) => "spec.infrastructureRef".into(),
-            (Role::ControlPlane, Slot::Main) => "spec.controlPlaneRef".into(),
-            (Role::ControlPlane, _) => format!("{}.infrastructureRef", self.contract.machine_settings()),
+            (GroupRole::Infrastructure, _) => "spec.infrastructureRef".into(),
+            (GroupRole::ControlPlane, Slot::Main) => "spec.controlPlaneRef".into(),
+            (GroupRole::ControlPlane, _) => {
+                format!("{}.infrastructureRef", self.contract.machine_settings())
+            }
             (_, Slot::Bootstrap) => "spec.template.spec.bootstrap.configRef".into(),
             _ => "spec.template.spec.infrastructureRef".into(),
         }
     }
 
     pub fn version_path(&self) -> &'static str {
-        if self.role.is_workers() { "spec.template.spec.version" } else { "spec.version" }
+        if self.role.is_workers() {
+            "spec.template.spec.version"
+        } else {
+            "spec.version"
+        }
     }
 
     /// Empty for a group that is yet to be created.
     pub fn current_version(&self) -> &str {
-        self.current.get(&Slot::Main).map_or("", |main| main.text_at(self.version_path()))
+        self.current
+            .get(&Slot::Main)
+            .map_or("", |main| main.text_at(self.version_path()))
     }
 
     /// The topology's setting, or else the class's.
     pub fn setting(&self, path: &str) -> Value {
         let own = self.topology.at(path);
-        if super::fields::is_unset(own) { self.class.at(path).clone() } else { own.clone() }
+        if super::fields::is_unset(own) {
+            self.class.at(path).clone()
+        } else {
+            own.clone()
+        }
     }
 }
 
 impl std::fmt::Display for Group {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.role {
-            Role::Infrastructure => f.write_str("infrastructure"),
-            Role::ControlPlane => f.write_str("control plane"),
-            Role::Deployment => write!(f, "machine deployment {}", self.name),
-            Role::Pool => write!(f, "machine pool {}", self.name),
+            GroupRole::Infrastructure => f.write_str("infrastructure"),
+            GroupRole::ControlPlane => f.write_str("control plane"),
+            GroupRole::Deployment => write!(f, "machine deployment {}", self.name),
+            GroupRole::Pool => write!(f, "machine pool {}", self.name),
         }
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::labels::BOOKKEEPING;
-use crate::manifest::{FieldsMut, group_of};
+use crate::object::{FieldsMut, group_of};
 
 pub trait Dotted {
     /// Null where there is nothing.
@@ -32,12 +32,17 @@ impl Dotted for Value {
     }
 
     fn take_at(&mut self, path: &str) -> Value {
-        self.remove_at(&path.split('.').collect::<Vec<_>>()).unwrap_or_default()
+        self.remove_at(&path.split('.').collect::<Vec<_>>())
+            .unwrap_or_default()
     }
 }
 
 pub fn is_unset(value: &Value) -> bool {
-    value.is_null() || value == "" || value.as_object().is_some_and(|map| map.values().all(is_unset_map))
+    value.is_null()
+        || value == ""
+        || value
+            .as_object()
+            .is_some_and(|map| map.values().all(is_unset_map))
 }
 
 fn is_unset_map(value: &Value) -> bool {
@@ -61,7 +66,9 @@ pub fn merged_metadata<'a>(layers: impl IntoIterator<Item = &'a Value>) -> Value
 
 /// The API group of a reference in either form.
 pub fn referenced_group(reference: &Value) -> &str {
-    reference["apiGroup"].as_str().unwrap_or_else(|| group_of(reference.text_at("apiVersion")))
+    reference["apiGroup"]
+        .as_str()
+        .unwrap_or_else(|| group_of(reference.text_at("apiVersion")))
 }
 
 /// The paths at which two values differ. A list counts as one field.
@@ -70,10 +77,15 @@ pub fn differences(path: &str, before: &Value, after: &Value) -> Vec<String> {
         return Vec::new();
     }
     let is_map = |value: &Value| value.is_object() || value.is_null();
-    let keys: std::collections::BTreeSet<&String> =
-        [before, after].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
+    let keys: std::collections::BTreeSet<&String> = [before, after]
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flat_map(|map| map.keys())
+        .collect();
     if !is_map(before) || !is_map(after) || keys.is_empty() {
         return vec![path.to_owned()];
     }
-    keys.into_iter().flat_map(|key| differences(&format!("{path}.{key}"), &before[key], &after[key])).collect()
+    keys.into_iter()
+        .flat_map(|key| differences(&format!("{path}.{key}"), &before[key], &after[key]))
+        .collect()
 }

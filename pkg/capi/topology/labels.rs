@@ -8,5 +8,7 @@ pub const CLONED_FROM_KIND: &str = "cluster.x-k8s.io/cloned-from-groupkind";
 pub const DEFER_UPGRADE: &str = "topology.cluster.x-k8s.io/defer-upgrade";
 pub const HOLD_UPGRADES: &str = "topology.cluster.x-k8s.io/hold-upgrade-sequence";
 /// Annotations that tools keep for themselves, and that are neither copied nor compared.
-pub const BOOKKEEPING: [&str; 2] =
-    ["kubectl.kubernetes.io/last-applied-configuration", "cluster.x-k8s.io/conversion-data"];
+pub const BOOKKEEPING: [&str; 2] = [
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "cluster.x-k8s.io/conversion-data",
+];

@@ -32,17 +32,18 @@ use serde_json::{Value, json};
 
 use self::blueprint::{Blueprint, Slot, Slots};
 use self::fields::Dotted;
-use self::reconcile::{Outcome, Reconciler};
-use self::runtime::{Event, Extensions, Hook};
+use self::reconcile::{Reconciler, SlotChange};
+use self::runtime::{Extensions, Hook, LifecycleEvent};
 use self::variables::Definitions;
 use self::view::{Memo, NotYet, View};
 use super::contract::Contract;
-use crate::cluster::Cluster;
-use crate::console::{self, Activity, counted};
-use crate::manifest::{Fields, ObjectId};
+use crate::client::Client;
+use crate::event::{self, Activity};
+use crate::object::{Fields, ObjectId};
+use crate::words::counted;
 
 pub use runtime::Endpoints;
-pub use view::{Fate, Input};
+pub use view::{Fate, PlannedObject};
 
 const CLUSTERS_AT_ONCE: usize = 16;
 const MOST_FAILURES_SHOWN: usize = 10;
@@ -76,16 +77,25 @@ pub fn class_of(object: &Value) -> Option<ObjectId> {
 /// Plans every Cluster that `step` bears on; those that would or might lose machines come first.
 /// `earlier` has what the steps before it in the same dry run planned.
 pub async fn plan(
-    earlier: &[Input],
-    step: &[Input],
-    live: Option<&Cluster>,
+    earlier: &[PlannedObject],
+    step: &[PlannedObject],
+    live: Option<&Client>,
     endpoints: &Endpoints,
 ) -> Result<Vec<ClusterPlan>> {
     let view = View::new(earlier.iter().chain(step), live);
     let clusters = affected::clusters(&view, step).await?;
-    let _activity = Activity::start(format!("planning the topology of {}", counted(clusters.len(), "Cluster")));
-    let planner = Planner { view: &view, extensions: Extensions::new(&view, endpoints), definitions: Memo::default() };
-    let results = stream::iter(&clusters).map(|cluster| planner.cluster(cluster)).buffered(CLUSTERS_AT_ONCE);
+    let _activity = Activity::start(format!(
+        "planning the topology of {}",
+        counted(clusters.len(), "Cluster")
+    ));
+    let planner = Planner {
+        view: &view,
+        extensions: Extensions::new(&view, endpoints),
+        definitions: Memo::default(),
+    };
+    let results = stream::iter(&clusters)
+        .map(|cluster| planner.cluster(cluster))
+        .buffered(CLUSTERS_AT_ONCE);
     let results: Vec<_> = results.collect().await;
 
     let (mut plans, mut failures) = (Vec::new(), Vec::new());
@@ -93,10 +103,18 @@ pub async fn plan(
         match result {
             Ok(plan) => plans.push(plan),
             Err(error) if error.is::<NotYet>() => {
-                console::warn(format_args!("the topology of {} is not in this plan: {error:#}", title(cluster)));
+                event::warn(format_args!(
+                    "the topology of {} is not in this plan: {error:#}",
+                    title(cluster)
+                ));
                 // Silence among the lines that lead the plan would read as "no machine is affected".
                 let lines = vec![format!("{}: not planned, because {error}", title(cluster))];
-                plans.push(ClusterPlan { cluster: cluster.id(), lines, derived: Vec::new(), disrupts: true });
+                plans.push(ClusterPlan {
+                    cluster: cluster.id(),
+                    lines,
+                    derived: Vec::new(),
+                    disrupts: true,
+                });
             }
             Err(error) => failures.push(format!("{}: {error:#}", title(cluster))),
         }
@@ -125,7 +143,11 @@ impl Planner<'_> {
         let core = self.view.core_version(cluster).await?;
         let planned = self.view.planned(&cluster.id());
         let stored = match planned {
-            Some(_) => self.view.get_live("", &cluster.id()).await?.unwrap_or_default(),
+            Some(_) => self
+                .view
+                .get_live("", &cluster.id())
+                .await?
+                .unwrap_or_default(),
             None => cluster.clone(),
         };
         let stored = versions::modernized(&stored);
@@ -139,48 +161,103 @@ impl Planner<'_> {
             (upgrade::of(&plan)?, self.desired(&plan, &stored).await?)
         };
         let steps = upgrade.as_ref().map_or(&[][..], |upgrade| &upgrade.steps);
-        let first_step = steps.first().filter(|_| steps.len() > 1).map(String::as_str);
-        let reconciler = Reconciler { view: self.view, plan: &plan, first_step };
+        let first_step = steps
+            .first()
+            .filter(|_| steps.len() > 1)
+            .map(String::as_str);
+        let reconciler = Reconciler {
+            view: self.view,
+            plan: &plan,
+            first_step,
+        };
         let groups = plan.groups.iter().zip(desired);
-        let outcomes = try_join_all(groups.map(|(group, desired)| reconciler.group(group, desired))).await?;
+        let outcomes =
+            try_join_all(groups.map(|(group, desired)| reconciler.group(group, desired))).await?;
 
-        let verdicts: Vec<_> =
-            plan.groups.iter().zip(&outcomes).filter_map(|(g, o)| summary::verdict(&plan, g, o)).collect();
+        let verdicts: Vec<_> = plan
+            .groups
+            .iter()
+            .zip(&outcomes)
+            .filter_map(|(g, o)| summary::verdict(&plan, g, o))
+            .collect();
         let disrupts = is_deleted || verdicts.iter().any(|verdict| verdict.disrupts);
         let mut notes: Vec<_> = verdicts.into_iter().map(|verdict| verdict.text).collect();
         if is_deleted && stored.is_null() {
             notes.push("is deleted with whatever machines it has".into());
         }
-        notes.extend(upgrade.as_ref().map(|upgrade| summary::staging(&plan, upgrade)));
-        let is_paused = cluster.at("spec.paused") == true || cluster.annotation("cluster.x-k8s.io/paused").is_some();
+        notes.extend(
+            upgrade
+                .as_ref()
+                .map(|upgrade| summary::staging(&plan, upgrade)),
+        );
+        let is_paused = cluster.at("spec.paused") == true
+            || cluster.annotation("cluster.x-k8s.io/paused").is_some();
         if is_paused && !notes.is_empty() {
             notes.push("it is paused, so none of this happens before it is resumed".into());
         }
         let event = match &upgrade {
-            _ if is_deleted => Some(Event::Delete).filter(|_| !stored.is_null()),
-            Some(_) => Some(Event::Upgrade),
-            None => stored.at("spec.controlPlaneRef").is_null().then_some(Event::Create),
+            _ if is_deleted => Some(LifecycleEvent::Delete).filter(|_| !stored.is_null()),
+            Some(_) => Some(LifecycleEvent::Upgrade),
+            None => stored
+                .at("spec.controlPlaneRef")
+                .is_null()
+                .then_some(LifecycleEvent::Create),
         };
         if let Some(event) = event {
-            let mut skipped = self.extensions.lifecycle_handlers(event, cluster.namespace()).await;
+            let mut skipped = self
+                .extensions
+                .lifecycle_handlers(event, cluster.namespace())
+                .await;
             let chooser = upgrade.and_then(|upgrade| upgrade.decided_by);
             skipped.extend(chooser.map(|handler| format!("GenerateUpgradePlan ({handler})")));
-            notes.extend((!skipped.is_empty()).then(|| format!("skipped hooks: {}", skipped.join(", "))));
+            notes.extend(
+                (!skipped.is_empty()).then(|| format!("skipped hooks: {}", skipped.join(", "))),
+            );
         }
 
-        let heading = format!("{}:{}", title(cluster), if notes.is_empty() { " no machine is affected" } else { "" });
-        let lines = [heading].into_iter().chain(notes.iter().map(|note| format!("  {note}"))).collect();
+        let heading = format!(
+            "{}:{}",
+            title(cluster),
+            if notes.is_empty() {
+                " no machine is affected"
+            } else {
+                ""
+            }
+        );
+        let lines = [heading]
+            .into_iter()
+            .chain(notes.iter().map(|note| format!("  {note}")))
+            .collect();
         let linked = link(cluster, &plan, &outcomes);
-        let derived = outcomes.into_iter().flatten().flat_map(split_rotation).chain(linked).collect();
-        Ok(ClusterPlan { cluster: cluster.id(), lines, derived, disrupts })
+        let derived = outcomes
+            .into_iter()
+            .flatten()
+            .flat_map(split_rotation)
+            .chain(linked)
+            .collect();
+        Ok(ClusterPlan {
+            cluster: cluster.id(),
+            lines,
+            derived,
+            disrupts,
+        })
     }
 
     async fn desired(&self, plan: &Blueprint, stored: &Value) -> Result<Vec<Slots>> {
-        let definitions = self.definitions.get(plan.class.id(), self.read_definitions(&plan.class)).await?;
+        let definitions = self
+            .definitions
+            .get(plan.class.id(), self.read_definitions(&plan.class))
+            .await?;
         let variables = definitions.resolve(plan, stored)?;
         let compute = |group| desired::compute(plan, group).with_context(|| group.to_string());
-        let mut desired = plan.groups.iter().map(compute).collect::<Result<Vec<_>>>()?;
-        patches::Patcher::new(plan, &definitions, &variables, &desired).run(&self.extensions, &mut desired).await?;
+        let mut desired = plan
+            .groups
+            .iter()
+            .map(compute)
+            .collect::<Result<Vec<_>>>()?;
+        patches::Patcher::new(plan, &definitions, &variables, &desired)
+            .run(&self.extensions, &mut desired)
+            .await?;
         Ok(desired)
     }
 
@@ -189,35 +266,75 @@ impl Planner<'_> {
         definitions.add(variables::INLINE, class.list_at("spec.variables"))?;
         for patch in class.list_at("spec.patches") {
             let name = patch.text_at("name");
-            let asked =
-                self.extensions.call(Hook::DiscoverVariables, &patch["external"], class.namespace(), || json!({}));
-            definitions.add(name, asked.await.with_context(|| format!("patch `{name}`"))?.list_at("variables"))?;
+            let asked = self.extensions.call(
+                Hook::DiscoverVariables,
+                &patch["external"],
+                class.namespace(),
+                || json!({}),
+            );
+            definitions.add(
+                name,
+                asked
+                    .await
+                    .with_context(|| format!("patch `{name}`"))?
+                    .list_at("variables"),
+            )?;
         }
         Ok(Rc::new(definitions))
     }
 }
 
 /// A rotation is two changes: a template is created, and the one before it deleted.
-fn split_rotation(Outcome { before, after, verified, .. }: Outcome) -> Vec<Derived> {
+fn split_rotation(
+    SlotChange {
+        before,
+        after,
+        verified,
+        ..
+    }: SlotChange,
+) -> Vec<Derived> {
     match (before, after) {
         (Some(old), Some(new)) if old.id() != new.id() => vec![
-            Derived { before: None, after: Some(new), verified },
-            Derived { before: Some(old), after: None, verified: false },
+            Derived {
+                before: None,
+                after: Some(new),
+                verified,
+            },
+            Derived {
+                before: Some(old),
+                after: None,
+                verified: false,
+            },
         ],
-        (before, after) => vec![Derived { before, after, verified }],
+        (before, after) => vec![Derived {
+            before,
+            after,
+            verified,
+        }],
     }
 }
 
 /// What a new Cluster gains: labels, and references to its infrastructure cluster and control plane.
-fn link(cluster: &Value, plan: &Blueprint, outcomes: &[Vec<Outcome>]) -> Option<Derived> {
+fn link(cluster: &Value, plan: &Blueprint, outcomes: &[Vec<SlotChange>]) -> Option<Derived> {
     let mut linked = cluster.clone();
-    for (group, outcomes) in plan.groups.iter().zip(outcomes).filter(|(group, _)| !group.role.is_workers()) {
-        let created = outcomes.iter().find(|outcome| outcome.slot == Slot::Main && outcome.before.is_none());
+    for (group, outcomes) in plan
+        .groups
+        .iter()
+        .zip(outcomes)
+        .filter(|(group, _)| !group.role.is_workers())
+    {
+        let created = outcomes
+            .iter()
+            .find(|outcome| outcome.slot == Slot::Main && outcome.before.is_none());
         if let Some(object) = created.and_then(|outcome| outcome.after.as_ref()) {
             let reference = Contract::of(cluster.api_version()).reference_to(object);
             linked.put(&group.reference_path(Slot::Main), reference);
             gather::claim(&mut linked);
         }
     }
-    (linked != *cluster).then(|| Derived { before: Some(cluster.clone()), after: Some(linked), verified: false })
+    (linked != *cluster).then(|| Derived {
+        before: Some(cluster.clone()),
+        after: Some(linked),
+        verified: false,
+    })
 }

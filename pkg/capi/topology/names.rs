@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::blueprint::{Blueprint, Group, Slot};
 use super::fields::Dotted;
 use super::gotemplate;
-use crate::manifest::Fields;
+use crate::object::Fields;
 
 const ALPHABET: &[u8; 27] = b"bcdfghjklmnpqrstvwxz2456789";
 const SUFFIX_LENGTH: usize = 5;
@@ -24,23 +24,43 @@ pub fn kept_or_new(plan: &Blueprint, group: &Group, slot: Slot) -> Result<String
     }
     let suffix = suffix(plan, group, slot);
     let mut data = json!({"cluster": {"name": plan.cluster.name()}, "random": suffix});
-    data.put(&format!("{}.topologyName", group.role.key()), group.name.as_str());
+    data.put(
+        &format!("{}.topologyName", group.role.key()),
+        group.name.as_str(),
+    );
     let name = gotemplate::render_strictly(template, &data).context("its naming template fails")?;
-    Ok(if name.len() > LONGEST_NAME { shortened(&name, &suffix) } else { name })
+    Ok(if name.len() > LONGEST_NAME {
+        shortened(&name, &suffix)
+    } else {
+        name
+    })
 }
 
 /// A name of the default form, other than the one that the object in `slot` has now.
 pub fn fresh(plan: &Blueprint, group: &Group, slot: Slot) -> String {
     let separator = if group.name.is_empty() { "" } else { "-" };
-    shortened(&format!("{}{separator}{}-", plan.cluster.name(), group.name), &suffix(plan, group, slot))
+    shortened(
+        &format!("{}{separator}{}-", plan.cluster.name(), group.name),
+        &suffix(plan, group, slot),
+    )
 }
 
 fn shortened(base: &str, suffix: &str) -> String {
-    base.chars().take(LONGEST_NAME - SUFFIX_LENGTH).chain(suffix.chars()).collect()
+    base.chars()
+        .take(LONGEST_NAME - SUFFIX_LENGTH)
+        .chain(suffix.chars())
+        .collect()
 }
 
 fn suffix(plan: &Blueprint, group: &Group, slot: Slot) -> String {
     let previous = group.current.get(&slot).map_or("", Fields::name);
-    let digest = Sha256::digest(format!("{} {group} {slot:?} {previous}", plan.cluster.id().qualified()));
-    digest.iter().take(SUFFIX_LENGTH).map(|byte| char::from(ALPHABET[usize::from(*byte) % ALPHABET.len()])).collect()
+    let digest = Sha256::digest(format!(
+        "{} {group} {slot:?} {previous}",
+        plan.cluster.id().qualified()
+    ));
+    digest
+        .iter()
+        .take(SUFFIX_LENGTH)
+        .map(|byte| char::from(ALPHABET[usize::from(*byte) % ALPHABET.len()]))
+        .collect()
 }

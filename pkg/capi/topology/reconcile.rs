@@ -3,14 +3,15 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::blueprint::{Blueprint, Group, Role, Slot, Slots};
+use super::blueprint::{Blueprint, Group, GroupRole, Slot, Slots};
 use super::fields::{Dotted, merged_metadata};
 use super::labels::BOOKKEEPING;
 use super::names;
 use super::view::View;
 use crate::capi::api::GROUP;
-use crate::cluster::Request;
-use crate::manifest::{Fields, FieldsMut, ObjectId};
+use crate::client::Request;
+use crate::error::Problem;
+use crate::object::{Fields, FieldsMut, ObjectId};
 use crate::openapi;
 
 const MANAGER: &str = "capi-topology";
@@ -18,7 +19,7 @@ const MANAGER: &str = "capi-topology";
 const DRY_RUN: &str = "topology.cluster.x-k8s.io/dry-run";
 
 /// What happens in one slot. When the names differ, a new template takes the place of the old.
-pub struct Outcome {
+pub struct SlotChange {
     pub slot: Slot,
     pub before: Option<Value>,
     pub after: Option<Value>,
@@ -34,16 +35,22 @@ pub struct Reconciler<'a> {
 
 impl Reconciler<'_> {
     /// Only the slots in which something changes.
-    pub async fn group(&self, group: &Group, mut desired: Slots) -> Result<Vec<Outcome>> {
+    pub async fn group(&self, group: &Group, mut desired: Slots) -> Result<Vec<SlotChange>> {
         if let Some(main) = desired.get_mut(&Slot::Main) {
             leave_endpoint_to_provider(main);
         }
         let mut outcomes = Vec::new();
-        for slot in [Slot::Bootstrap, Slot::Machines, Slot::Main, Slot::HealthCheck] {
+        for slot in [
+            Slot::Bootstrap,
+            Slot::Machines,
+            Slot::Main,
+            Slot::HealthCheck,
+        ] {
             if group.held && slot != Slot::HealthCheck {
                 continue;
             }
-            let (before, after, verified) = match (group.current.get(&slot), desired.remove(&slot)) {
+            let (before, after, verified) = match (group.current.get(&slot), desired.remove(&slot))
+            {
                 (None, None) => continue,
                 (Some(current), None) => (Some(current.clone()), None, false),
                 (None, Some(object)) => {
@@ -61,7 +68,10 @@ impl Reconciler<'_> {
                         object.set_metadata("name", names::fresh(self.plan, group, slot));
                         (after, verified) = self.apply(&object, None).await?;
                         if let Some(main) = desired.get_mut(&Slot::Main) {
-                            main.put(&group.reference_path(slot), group.contract.reference_to(&object));
+                            main.put(
+                                &group.reference_path(slot),
+                                group.contract.reference_to(&object),
+                            );
                         }
                     } else if content(&before) == content(&after) {
                         continue;
@@ -69,7 +79,12 @@ impl Reconciler<'_> {
                     (Some(before), Some(after), verified)
                 }
             };
-            outcomes.push(Outcome { slot, before, after, verified });
+            outcomes.push(SlotChange {
+                slot,
+                before,
+                after,
+                verified,
+            });
         }
         Ok(outcomes)
     }
@@ -83,15 +98,26 @@ impl Reconciler<'_> {
         desired: &Value,
         current: &Value,
     ) -> Result<(Value, Value, bool)> {
-        let first_step = self.first_step.filter(|_| (group.role, slot) == (Role::ControlPlane, Slot::Main));
+        let first_step = self
+            .first_step
+            .filter(|_| (group.role, slot) == (GroupRole::ControlPlane, Slot::Main));
         let mut sent = desired.clone();
         sent.put("spec.version", first_step);
         let (mut after, verified) = self.apply(&sent, Some(current)).await?;
-        after.put("spec.version", first_step.map(|_| desired.text_at("spec.version")));
+        after.put(
+            "spec.version",
+            first_step.map(|_| desired.text_at("spec.version")),
+        );
         let mut before = current.clone();
         if verified && content(&after) != content(current) {
             let mut again = json!({"apiVersion": current.api_version(), "kind": current.kind()});
-            for path in ["metadata.name", "metadata.namespace", "metadata.labels", "metadata.annotations", "spec"] {
+            for path in [
+                "metadata.name",
+                "metadata.namespace",
+                "metadata.labels",
+                "metadata.annotations",
+                "spec",
+            ] {
                 again.put(path, current.at(path).clone());
             }
             if let Ok((defaulted, true)) = self.apply(&again, Some(current)).await {
@@ -105,29 +131,50 @@ impl Reconciler<'_> {
     async fn apply(&self, desired: &Value, current: Option<&Value>) -> Result<(Value, bool)> {
         let refused = || format!("the API server would refuse {}", desired.id());
         let crd = self.view.planned_crd(desired.group(), desired.kind());
-        let served = self.view.served(desired.api_version(), desired.group(), desired.kind()).await?;
+        let served = self
+            .view
+            .served(desired.api_version(), desired.group(), desired.kind())
+            .await?;
         if let Some((live, resource)) = &served {
             let mut sent = desired.clone();
             if let Some(current) = current {
                 sent.set_annotation(DRY_RUN, "");
-                sent.put("metadata.ownerReferences", current.at("metadata.ownerReferences").clone());
+                sent.put(
+                    "metadata.ownerReferences",
+                    current.at("metadata.ownerReferences").clone(),
+                );
             }
-            let namespace = self.view.planned(&ObjectId::new("", "Namespace", "", desired.namespace()));
-            match live.send(&Request::apply(resource, sent, MANAGER).forced(true).dry_run(true)).await {
+            let namespace =
+                self.view
+                    .planned(&ObjectId::new("", "Namespace", "", desired.namespace()));
+            match live
+                .send(
+                    &Request::apply(resource, sent, MANAGER)
+                        .forced(true)
+                        .dry_run(true),
+                )
+                .await
+            {
                 Ok(result) => return Ok((without_traces(result, current), true)),
                 // The server cannot judge by a Namespace or a schema that it does not have yet.
-                Err(error) if error.is_not_found() && (namespace.is_some() || error.says("namespaces")) => {}
+                Err(error)
+                    if error.is_not_found()
+                        && (namespace.is_some() || error.says("namespaces")) => {}
                 Err(error) if crd.is_some() && !error.is_forbidden() => {}
                 Err(error) => return Err(error).with_context(refused),
             }
         } else if crd.is_none() && self.view.served("", GROUP, "Cluster").await?.is_some() {
             anyhow::bail!(
-                "`{}` of `{}` is neither served nor planned\nhint: install the provider that defines it",
-                desired.kind(),
-                desired.api_version()
+                Problem::new(format!(
+                    "`{}` of `{}` is neither served nor planned",
+                    desired.kind(),
+                    desired.api_version()
+                ))
+                .hint("install the provider that defines it")
             );
         }
-        let mut result = current.map_or_else(|| desired.clone(), |current| laid_over(current, desired));
+        let mut result =
+            current.map_or_else(|| desired.clone(), |current| laid_over(current, desired));
         if let Some(crd) = crd {
             check_against(crd, &mut result, current).with_context(refused)?;
         }
@@ -159,7 +206,12 @@ fn without_traces(mut result: Value, current: Option<&Value>) -> Value {
     }
     let annotations = result.take_at("metadata.annotations");
     result.put("metadata.annotations", annotations);
-    for field in ["metadata.managedFields", "metadata.uid", "metadata.creationTimestamp", "metadata.generation"] {
+    for field in [
+        "metadata.managedFields",
+        "metadata.uid",
+        "metadata.creationTimestamp",
+        "metadata.generation",
+    ] {
         result.take_at(field);
         result.put(field, current.map(|current| current.at(field).clone()));
     }
@@ -170,15 +222,28 @@ fn without_traces(mut result: Value, current: Option<&Value>) -> Value {
 /// sets now comes, and lists are taken whole.
 fn laid_over(current: &Value, desired: &Value) -> Value {
     fn remove(value: &mut Value, owned: &Value) {
-        let Some(map) = value.as_object_mut() else { return };
+        let Some(map) = value.as_object_mut() else {
+            return;
+        };
         map.retain(|key, field| {
-            let Some(inner) = owned.get(format!("f:{key}")).filter(|_| key != "ownerReferences") else { return true };
+            let Some(inner) = owned
+                .get(format!("f:{key}"))
+                .filter(|_| key != "ownerReferences")
+            else {
+                return true;
+            };
             remove(field, inner);
-            field.as_object().is_some_and(|rest| !rest.is_empty() && inner != &json!({}))
+            field
+                .as_object()
+                .is_some_and(|rest| !rest.is_empty() && inner != &json!({}))
         });
     }
     let mut result = current.clone();
-    for entry in current.list_at("metadata.managedFields").iter().filter(|entry| entry["manager"] == MANAGER) {
+    for entry in current
+        .list_at("metadata.managedFields")
+        .iter()
+        .filter(|entry| entry["manager"] == MANAGER)
+    {
         remove(&mut result, &entry["fieldsV1"]);
     }
     json_patch::merge(&mut result, desired);
@@ -186,15 +251,28 @@ fn laid_over(current: &Value, desired: &Value) -> Value {
 }
 
 fn check_against(crd: &Value, object: &mut Value, old: Option<&Value>) -> Result<()> {
-    let wanted = object.api_version().rsplit('/').next().unwrap_or_default().to_owned();
-    let version = crd.list_at("spec.versions").iter().find(|version| version["name"] == wanted.as_str());
-    let schema = version.with_context(|| format!("its CRD has no version `{wanted}`"))?.at("schema.openAPIV3Schema");
+    let wanted = object
+        .api_version()
+        .rsplit('/')
+        .next()
+        .unwrap_or_default()
+        .to_owned();
+    let version = crd
+        .list_at("spec.versions")
+        .iter()
+        .find(|version| version["name"] == wanted.as_str());
+    let schema = version
+        .with_context(|| format!("its CRD has no version `{wanted}`"))?
+        .at("schema.openAPIV3Schema");
     if schema.is_null() {
         return Ok(());
     }
     let unknown = openapi::prune_unknown(schema, object, true);
     openapi::apply_defaults(schema, object);
-    let mut problems: Vec<_> = unknown.into_iter().map(|field| format!("{field}: unknown field")).collect();
+    let mut problems: Vec<_> = unknown
+        .into_iter()
+        .map(|field| format!("{field}: unknown field"))
+        .collect();
     problems.extend(openapi::validate(schema, object, old));
     ensure!(problems.is_empty(), "{}", problems.join("; "));
     Ok(())

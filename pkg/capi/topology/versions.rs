@@ -5,18 +5,23 @@ use serde_json::{Value, json};
 use super::fields::Dotted;
 use crate::capi::api::GROUP;
 use crate::capi::contract::Contract;
-use crate::manifest::{Fields, FieldsMut};
+use crate::object::{Fields, FieldsMut};
 
 impl Contract {
     pub fn of(api_version: &str) -> Self {
-        if api_version.ends_with("/v1beta1") { Self::V1beta1 } else { Self::V1beta2 }
+        if api_version.ends_with("/v1beta1") {
+            Self::V1beta1
+        } else {
+            Self::V1beta2
+        }
     }
 
     /// The newest contract under which the labels of `crd` list the version in `api_version`.
     pub fn declared_by(crd: &Value, api_version: &str) -> Option<Self> {
         let version = api_version.rsplit('/').next()?;
         Self::ALL.into_iter().rev().find(|contract| {
-            crd.label(&contract.api_version()).is_some_and(|listed| listed.split('_').any(|listed| listed == version))
+            crd.label(&contract.api_version())
+                .is_some_and(|listed| listed.split('_').any(|listed| listed == version))
         })
     }
 
@@ -36,7 +41,11 @@ impl Contract {
 
     /// Where a control plane keeps the settings of its machines.
     pub fn machine_settings(self) -> &'static str {
-        if self == Self::V1beta1 { "spec.machineTemplate" } else { "spec.machineTemplate.spec" }
+        if self == Self::V1beta1 {
+            "spec.machineTemplate"
+        } else {
+            "spec.machineTemplate.spec"
+        }
     }
 }
 
@@ -45,49 +54,82 @@ type Moves = &'static [(&'static str, &'static str)];
 
 pub const TIMEOUTS: Moves = &[
     ("nodeDrainTimeout", "deletion.nodeDrainTimeoutSeconds"),
-    ("nodeVolumeDetachTimeout", "deletion.nodeVolumeDetachTimeoutSeconds"),
+    (
+        "nodeVolumeDetachTimeout",
+        "deletion.nodeVolumeDetachTimeoutSeconds",
+    ),
     ("nodeDeletionTimeout", "deletion.nodeDeletionTimeoutSeconds"),
 ];
 const HEALTH_CHECK: Moves = &[
     ("enable", "enabled"),
     ("nodeStartupTimeout", "checks.nodeStartupTimeoutSeconds"),
     ("unhealthyConditions", "checks.unhealthyNodeConditions"),
-    ("unhealthyMachineConditions", "checks.unhealthyMachineConditions"),
-    ("maxUnhealthy", "remediation.triggerIf.unhealthyLessThanOrEqualTo"),
+    (
+        "unhealthyMachineConditions",
+        "checks.unhealthyMachineConditions",
+    ),
+    (
+        "maxUnhealthy",
+        "remediation.triggerIf.unhealthyLessThanOrEqualTo",
+    ),
     ("unhealthyRange", "remediation.triggerIf.unhealthyInRange"),
     ("remediationTemplate", "remediation.templateRef"),
 ];
 const CONDITION: Moves = &[("timeout", "timeoutSeconds")];
-const CONDITION_LISTS: [&str; 2] = ["/checks/unhealthyNodeConditions", "/checks/unhealthyMachineConditions"];
+const CONDITION_LISTS: [&str; 2] = [
+    "/checks/unhealthyNodeConditions",
+    "/checks/unhealthyMachineConditions",
+];
 /// The control plane or a worker group, in a class or in a topology.
 const MACHINE_GROUP: Moves = &[
     ("ref", "templateRef"),
-    ("machineInfrastructure.ref", "machineInfrastructure.templateRef"),
+    (
+        "machineInfrastructure.ref",
+        "machineInfrastructure.templateRef",
+    ),
     ("template.metadata", "metadata"),
     ("template.bootstrap.ref", "bootstrap.templateRef"),
     ("template.infrastructure.ref", "infrastructure.templateRef"),
     ("namingStrategy", "naming"),
     ("machineHealthCheck", "healthCheck"),
-    ("strategy.remediation.maxInFlight", "healthCheck.remediation.maxInFlight"),
+    (
+        "strategy.remediation.maxInFlight",
+        "healthCheck.remediation.maxInFlight",
+    ),
     ("strategy.rollingUpdate.deletePolicy", "deletion.order"),
     ("strategy", "rollout.strategy"),
 ];
 const CLUSTER: Moves = &[
     ("spec.topology.class", "spec.topology.classRef.name"),
-    ("spec.topology.classNamespace", "spec.topology.classRef.namespace"),
+    (
+        "spec.topology.classNamespace",
+        "spec.topology.classRef.namespace",
+    ),
 ];
 const CLASS: Moves = &[
     ("spec.infrastructure.ref", "spec.infrastructure.templateRef"),
-    ("spec.infrastructureNamingStrategy", "spec.infrastructure.naming"),
+    (
+        "spec.infrastructureNamingStrategy",
+        "spec.infrastructure.naming",
+    ),
 ];
 const EXTERNAL_PATCH: Moves = &[
-    ("external.generateExtension", "external.generatePatchesExtension"),
-    ("external.validateExtension", "external.validateTopologyExtension"),
+    (
+        "external.generateExtension",
+        "external.generatePatchesExtension",
+    ),
+    (
+        "external.validateExtension",
+        "external.validateTopologyExtension",
+    ),
 ];
 const WORKERS: Moves = &[
     ("strategy", "rollout.strategy"),
     ("strategy.rollingUpdate.deletePolicy", "deletion.order"),
-    ("strategy.remediation.maxInFlight", "remediation.maxInFlight"),
+    (
+        "strategy.remediation.maxInFlight",
+        "remediation.maxInFlight",
+    ),
     ("rolloutAfter", "rollout.after"),
     ("minReadySeconds", "template.spec.minReadySeconds"),
 ];
@@ -106,9 +148,15 @@ pub fn modernized(object: &Value) -> Value {
     }
     let is_class = object.kind() == "ClusterClass";
     forward(&mut object, if is_class { CLASS } else { CLUSTER });
-    each(&mut object, "/spec/patches", |patch| forward(patch, EXTERNAL_PATCH));
+    each(&mut object, "/spec/patches", |patch| {
+        forward(patch, EXTERNAL_PATCH)
+    });
     let root = if is_class { "/spec" } else { "/spec/topology" };
-    for group in ["controlPlane", "workers/machineDeployments", "workers/machinePools"] {
+    for group in [
+        "controlPlane",
+        "workers/machineDeployments",
+        "workers/machinePools",
+    ] {
         each(&mut object, &format!("{root}/{group}"), |group| {
             forward(group, MACHINE_GROUP);
             group.take_at("rollout.strategy.remediation");
@@ -116,7 +164,9 @@ pub fn modernized(object: &Value) -> Value {
             each(group, "/healthCheck", |check| {
                 forward(check, HEALTH_CHECK);
                 check.take_at("remediation.templateRef.namespace");
-                CONDITION_LISTS.iter().for_each(|list| each(check, list, |condition| forward(condition, CONDITION)));
+                CONDITION_LISTS
+                    .iter()
+                    .for_each(|list| each(check, list, |condition| forward(condition, CONDITION)));
             });
         });
     }
@@ -128,11 +178,15 @@ pub fn to_v1beta1(object: &mut Value) {
     let is_check = object.kind() == "MachineHealthCheck";
     each(object, "/spec", |spec| {
         if is_check {
-            CONDITION_LISTS.iter().for_each(|list| each(spec, list, |condition| backward(condition, CONDITION)));
+            CONDITION_LISTS
+                .iter()
+                .for_each(|list| each(spec, list, |condition| backward(condition, CONDITION)));
             backward(spec, HEALTH_CHECK);
         } else {
             backward(spec, WORKERS);
-            each(spec, "/template/spec", |machine| backward(machine, TIMEOUTS));
+            each(spec, "/template/spec", |machine| {
+                backward(machine, TIMEOUTS)
+            });
         }
     });
 }
@@ -149,7 +203,10 @@ fn each(value: &mut Value, pointer: &str, mut visit: impl FnMut(&mut Value)) {
 fn forward(object: &mut Value, moves: Moves) {
     for (old, new) in moves {
         let value = object.take_at(old);
-        let seconds = value.as_str().filter(|_| new.ends_with("Seconds")).and_then(parse_seconds);
+        let seconds = value
+            .as_str()
+            .filter(|_| new.ends_with("Seconds"))
+            .and_then(parse_seconds);
         object.put(new, seconds.map_or(value, Value::from));
     }
 }
@@ -157,10 +214,18 @@ fn forward(object: &mut Value, moves: Moves) {
 pub fn backward(object: &mut Value, moves: Moves) {
     for (old, new) in moves {
         let value = object.take_at(new);
-        let duration = value.as_u64().filter(|_| !old.ends_with("Seconds") && new.ends_with("Seconds"));
-        object.put(old, duration.map_or(value, |seconds| format_seconds(seconds).into()));
+        let duration = value
+            .as_u64()
+            .filter(|_| !old.ends_with("Seconds") && new.ends_with("Seconds"));
+        object.put(
+            old,
+            duration.map_or(value, |seconds| format_seconds(seconds).into()),
+        );
     }
-    let emptied = moves.iter().filter_map(|(_, new)| new.split_once('.')).map(|(parent, _)| parent);
+    let emptied = moves
+        .iter()
+        .filter_map(|(_, new)| new.split_once('.'))
+        .map(|(parent, _)| parent);
     for parent in emptied {
         if super::fields::is_unset(&object[parent]) {
             object.remove_at(&[parent]);
@@ -169,7 +234,13 @@ pub fn backward(object: &mut Value, moves: Moves) {
 }
 
 fn parse_seconds(duration: &str) -> Option<u64> {
-    if duration == "0" { Some(0) } else { humantime::parse_duration(duration).ok().map(|time| time.as_secs()) }
+    if duration == "0" {
+        Some(0)
+    } else {
+        humantime::parse_duration(duration)
+            .ok()
+            .map(|time| time.as_secs())
+    }
 }
 
 /// As Go writes a duration.

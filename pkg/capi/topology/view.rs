@@ -13,23 +13,26 @@ use super::fields::Dotted;
 use super::labels::OWNED;
 use crate::capi::api::{CLUSTER_NAME_LABEL, GROUP};
 use crate::capi::contract::Contract;
-use crate::cluster::{Cluster, Resource};
-use crate::manifest::{Fields, ObjectId, group_of};
+use crate::client::{ApiResource, Client};
+use crate::object::{Fields, ObjectId, group_of};
 
 /// An object of the dry run, as it would be.
 #[derive(Clone, Debug)]
-pub struct Input {
+pub struct PlannedObject {
     pub object: Rc<Value>,
     pub fate: Fate,
 }
 
-impl Input {
+impl PlannedObject {
     pub fn new(mut object: Value, fate: Fate) -> Self {
         // With no cluster to ask, every unknown kind was taken to be namespaced.
         if super::runtime::is_config(&object) {
             object.take_at("metadata.namespace");
         }
-        Self { object: Rc::new(object), fate }
+        Self {
+            object: Rc::new(object),
+            fate,
+        }
     }
 }
 
@@ -59,7 +62,9 @@ impl<K, V> Default for Memo<K, V> {
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     pub async fn get(&self, key: K, work: impl Future<Output = Result<V>>) -> Result<V> {
         let cell = Rc::clone(self.0.borrow_mut().entry(key).or_default());
-        let result = cell.get_or_init(|| async { work.await.map_err(|error| format!("{error:#}")) }).await;
+        let result = cell
+            .get_or_init(|| async { work.await.map_err(|error| format!("{error:#}")) })
+            .await;
         result.clone().map_err(|message| anyhow!(message))
     }
 }
@@ -67,8 +72,8 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
 type ByCluster = HashMap<String, Vec<Value>>;
 
 pub struct View<'a> {
-    pub live: Option<&'a Cluster>,
-    planned: BTreeMap<ObjectId, &'a Input>,
+    pub live: Option<&'a Client>,
+    planned: BTreeMap<ObjectId, &'a PlannedObject>,
     crds: Vec<&'a Value>,
     shared: Memo<(String, ObjectId), Option<Rc<Value>>>,
     owned: Memo<(String, String), Rc<ByCluster>>,
@@ -76,25 +81,36 @@ pub struct View<'a> {
 
 impl<'a> View<'a> {
     /// Of two objects with one identity, the later counts.
-    pub fn new(planned: impl Iterator<Item = &'a Input>, live: Option<&'a Cluster>) -> Self {
-        let planned: BTreeMap<_, _> = planned.map(|planned| (planned.object.id(), planned)).collect();
-        let changed = planned.values().filter(|planned| planned.fate == Fate::Changed).map(|planned| &*planned.object);
+    pub fn new(planned: impl Iterator<Item = &'a PlannedObject>, live: Option<&'a Client>) -> Self {
+        let planned: BTreeMap<_, _> = planned
+            .map(|planned| (planned.object.id(), planned))
+            .collect();
+        let changed = planned
+            .values()
+            .filter(|planned| planned.fate == Fate::Changed)
+            .map(|planned| &*planned.object);
         let crds = changed.filter(|object| object.is_crd()).collect();
-        Self { live, planned, crds, shared: Memo::default(), owned: Memo::default() }
+        Self {
+            live,
+            planned,
+            crds,
+            shared: Memo::default(),
+            owned: Memo::default(),
+        }
     }
 
-    pub fn planned(&self, id: &ObjectId) -> Option<&'a Input> {
+    pub fn planned(&self, id: &ObjectId) -> Option<&'a PlannedObject> {
         self.planned.get(id).copied()
     }
 
     /// An object that many Clusters may share. An empty `api_version` is any.
     pub async fn get(&self, api_version: &str, id: &ObjectId) -> Result<Option<Rc<Value>>> {
         match self.planned(id) {
-            Some(Input { fate: Fate::Deleted, .. }) => Ok(None),
-            Some(Input { object, .. }) if api_version.is_empty() || object.api_version() == api_version => {
+            Some(PlannedObject { fate: Fate::Deleted, .. }) => Ok(None),
+            Some(PlannedObject { object, .. }) if api_version.is_empty() || object.api_version() == api_version => {
                 Ok(Some(Rc::clone(object)))
             }
-            Some(Input { object, fate: Fate::Changed }) => Err(NotYet(format!(
+            Some(PlannedObject { object, fate: Fate::Changed }) => Err(NotYet(format!(
                 "its class wants {id} as `{api_version}`, and only the API server can convert it from `{}`",
                 object.api_version()
             ))
@@ -107,12 +123,23 @@ impl<'a> View<'a> {
     }
 
     pub async fn get_live(&self, api_version: &str, id: &ObjectId) -> Result<Option<Value>> {
-        let Some((live, resource)) = self.served(api_version, &id.group, &id.kind).await? else { return Ok(None) };
-        live.get(&resource, &id.namespace, &id.name).await.with_context(|| format!("cannot read {}", id.qualified()))
+        let Some((live, resource)) = self.served(api_version, &id.group, &id.kind).await? else {
+            return Ok(None);
+        };
+        live.get(&resource, &id.namespace, &id.name)
+            .await
+            .with_context(|| format!("cannot read {}", id.qualified()))
     }
 
-    pub async fn served(&self, api_version: &str, group: &str, kind: &str) -> Result<Option<(&'a Cluster, Resource)>> {
-        let Some(live) = self.live else { return Ok(None) };
+    pub async fn served(
+        &self,
+        api_version: &str,
+        group: &str,
+        kind: &str,
+    ) -> Result<Option<(&'a Client, ApiResource)>> {
+        let Some(live) = self.live else {
+            return Ok(None);
+        };
         let resource = match api_version {
             "" => live.preferred_resource(group, kind).await?,
             _ => live.resource(api_version, kind).await?,
@@ -127,10 +154,14 @@ impl<'a> View<'a> {
             None => Vec::new(),
         };
         objects.retain(|object| self.planned(&object.id()).is_none());
-        let planned =
-            self.planned.values().filter(|planned| planned.fate != Fate::Deleted).map(|planned| &*planned.object);
-        let wanted =
-            |object: &&Value| object.is(group, kind) && (namespace.is_empty() || object.namespace() == namespace);
+        let planned = self
+            .planned
+            .values()
+            .filter(|planned| planned.fate != Fate::Deleted)
+            .map(|planned| &*planned.object);
+        let wanted = |object: &&Value| {
+            object.is(group, kind) && (namespace.is_empty() || object.namespace() == namespace)
+        };
         objects.extend(planned.filter(wanted).cloned());
         Ok(objects)
     }
@@ -150,27 +181,38 @@ impl<'a> View<'a> {
             }
             Ok(Rc::new(by_cluster))
         };
-        let by_cluster = self.owned.get((kind.into(), cluster.namespace().into()), list).await?;
+        let by_cluster = self
+            .owned
+            .get((kind.into(), cluster.namespace().into()), list)
+            .await?;
         Ok(by_cluster.get(cluster.name()).cloned().unwrap_or_default())
     }
 
     /// A CRD that the dry run creates or changes.
     pub fn planned_crd(&self, group: &str, kind: &str) -> Option<&'a Value> {
-        self.crds
-            .iter()
-            .copied()
-            .find(|crd| crd.text_at("spec.group") == group && crd.text_at("spec.names.kind") == kind)
+        self.crds.iter().copied().find(|crd| {
+            crd.text_at("spec.group") == group && crd.text_at("spec.names.kind") == kind
+        })
     }
 
     /// The version that the controller works in: the newest that the management cluster has, or will have.
     pub async fn core_version(&self, cluster: &Value) -> Result<Contract> {
         let newest = Contract::V1beta2.api_version();
-        let has_newest = match (self.served("", GROUP, "Cluster").await?, self.planned_crd(GROUP, "Cluster")) {
+        let has_newest = match (
+            self.served("", GROUP, "Cluster").await?,
+            self.planned_crd(GROUP, "Cluster"),
+        ) {
             (Some(_), _) => self.served(&newest, GROUP, "Cluster").await?.is_some(),
-            (None, Some(crd)) => Resource::served_by(crd).iter().any(|served| served.api_version == newest),
+            (None, Some(crd)) => ApiResource::served_by(crd)
+                .iter()
+                .any(|served| served.api_version == newest),
             (None, None) => cluster.api_version() == newest,
         };
-        Ok(if has_newest { Contract::V1beta2 } else { Contract::V1beta1 })
+        Ok(if has_newest {
+            Contract::V1beta2
+        } else {
+            Contract::V1beta1
+        })
     }
 
     /// The contract that a provider's kind follows, where its CRD can be read and says so.
@@ -180,8 +222,13 @@ impl<'a> View<'a> {
             return Contract::declared_by(crd, api_version);
         }
         let (_, resource) = self.served(api_version, group, kind).await.ok()??;
-        let crds = Resource::crds();
-        let id = ObjectId::new(crds.group(), &crds.kind, "", &format!("{}.{group}", resource.plural));
+        let crds = ApiResource::crds();
+        let id = ObjectId::new(
+            crds.group(),
+            &crds.kind,
+            "",
+            &format!("{}.{group}", resource.plural),
+        );
         Contract::declared_by(&*self.get(&crds.api_version, &id).await.ok()??, api_version)
     }
 }

@@ -17,7 +17,8 @@ pub struct Cascade {
 impl Cascade {
     pub fn new(nodes: &[Node]) -> Self {
         let mut by_uid = HashMap::new();
-        let (mut namespaces, mut crds, mut stateful_sets) = (HashMap::new(), HashMap::new(), HashMap::new());
+        let (mut namespaces, mut crds, mut stateful_sets) =
+            (HashMap::new(), HashMap::new(), HashMap::new());
         for (position, node) in nodes.iter().enumerate() {
             if !node.uid.is_empty() {
                 by_uid.insert(node.uid.as_str(), position);
@@ -33,20 +34,34 @@ impl Cascade {
             }
         }
         let none = || vec![Vec::new(); nodes.len()];
-        let mut cascade = Self { held: none(), dependents: none(), owners: none() };
+        let mut cascade = Self {
+            held: none(),
+            dependents: none(),
+            owners: none(),
+        };
         for (position, node) in nodes.iter().enumerate() {
             let namespace = node.id.namespace.as_str();
-            let prefix = if node.is_claim() { without_ordinal(&node.id.name) } else { None };
+            let prefix = if node.is_claim() {
+                without_ordinal(&node.id.name)
+            } else {
+                None
+            };
             let holders = [
                 namespaces.get(namespace),
                 crds.get(&(&node.id.group, &node.id.kind)),
                 prefix.and_then(|prefix| stateful_sets.get(&(namespace, prefix))),
-                node.reclaimed_with.as_deref().and_then(|claim| by_uid.get(claim)),
+                node.reclaimed_with
+                    .as_deref()
+                    .and_then(|claim| by_uid.get(claim)),
             ];
             for &holder in holders.into_iter().flatten() {
                 cascade.held[holder].push(position);
             }
-            for &owner in node.owners.iter().filter_map(|owner| by_uid.get(owner.uid.as_str())) {
+            for &owner in node
+                .owners
+                .iter()
+                .filter_map(|owner| by_uid.get(owner.uid.as_str()))
+            {
                 cascade.dependents[owner].push(position);
                 cascade.owners[position].push(owner);
             }
@@ -63,7 +78,8 @@ impl Cascade {
                 continue;
             }
             open.extend(&self.held[position]);
-            let is_orphaned = |dependent: &&usize| self.owners[**dependent].iter().all(|owner| gone[*owner]);
+            let is_orphaned =
+                |dependent: &&usize| self.owners[**dependent].iter().all(|owner| gone[*owner]);
             open.extend(self.dependents[position].iter().filter(is_orphaned));
         }
         gone

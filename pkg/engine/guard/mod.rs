@@ -13,11 +13,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 pub use node::{claim_prefix, without_ordinal};
-pub use verdict::{Fallout, Intent, Verdict};
+pub use verdict::{Decision, Fallout, Intent};
 
 use super::Engine;
-use crate::console::Activity;
-use crate::manifest::ObjectId;
+use crate::event::Activity;
+use crate::object::ObjectId;
 use verdict::Case;
 
 /// On whose behalf objects are deleted.
@@ -31,7 +31,11 @@ pub struct Interests<'a> {
 
 impl Engine<'_> {
     /// A verdict for each live object. Writes nothing.
-    pub(super) async fn judge(&self, doomed: &[(&Value, Intent)], interests: Interests<'_>) -> Result<Vec<Verdict>> {
+    pub(super) async fn judge(
+        &self,
+        doomed: &[(&Value, Intent)],
+        interests: Interests<'_>,
+    ) -> Result<Vec<Decision>> {
         if doomed.is_empty() {
             return Ok(Vec::new());
         }

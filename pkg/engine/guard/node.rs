@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use crate::engine::Rules;
 use crate::engine::membership::{self, Retention};
-use crate::manifest::{Fields, ObjectId};
+use crate::object::{Fields, ObjectId};
 
 #[derive(Clone)]
-pub struct Owner {
+pub struct OwnerRef {
     pub uid: String,
     pub kind: String,
 }
@@ -17,7 +17,7 @@ pub struct Node {
     pub id: ObjectId,
     /// Empty for an object that is only planned.
     pub uid: String,
-    pub owners: Vec<Owner>,
+    pub owners: Vec<OwnerRef>,
     pub is_terminating: bool,
     pub retention: Retention,
     /// From [`Rules::protection`].
@@ -44,27 +44,48 @@ impl Node {
         let is_its_pod = |owner: &Value| {
             owner.is("", "Pod")
                 && owner["controller"] == true
-                && live.name().starts_with(&format!("{}-", owner.text("/name")))
+                && live
+                    .name()
+                    .starts_with(&format!("{}-", owner.text("/name")))
         };
         let deletes_claims = live.is("apps", "StatefulSet")
             && live.text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete";
-        let templates = if deletes_claims { live.items("/spec/volumeClaimTemplates") } else { &[] };
-        let is_reclaimed =
-            live.is("", "PersistentVolume") && live.text("/spec/persistentVolumeReclaimPolicy") == "Delete";
+        let templates = if deletes_claims {
+            live.items("/spec/volumeClaimTemplates")
+        } else {
+            &[]
+        };
+        let is_reclaimed = live.is("", "PersistentVolume")
+            && live.text("/spec/persistentVolumeReclaimPolicy") == "Delete";
         let mut sets = membership::sets_of(live);
         sets.extend(live.label(membership::ID).map(Into::into));
         Self {
             id: live.id(),
             uid: live.uid().into(),
-            owners: owners.iter().map(|it| Owner { uid: it.text("/uid").into(), kind: it.kind().into() }).collect(),
+            owners: owners
+                .iter()
+                .map(|it| OwnerRef {
+                    uid: it.text("/uid").into(),
+                    kind: it.kind().into(),
+                })
+                .collect(),
             is_terminating: live.is_terminating(),
             retention: Retention::of(live),
             protection: rules.protection(live),
             is_cluster: rules.is_deleted_first(live),
-            was_applied: live.label(membership::PART_OF).is_some() && membership::was_labelled_by_apply(live),
+            was_applied: live.label(membership::PART_OF).is_some()
+                && membership::was_labelled_by_apply(live),
             sets,
-            defines: live.is_crd().then(|| (live.text("/spec/group").into(), live.text("/spec/names/kind").into())),
-            claim_prefixes: templates.iter().map(|template| claim_prefix(live, template)).collect(),
+            defines: live.is_crd().then(|| {
+                (
+                    live.text("/spec/group").into(),
+                    live.text("/spec/names/kind").into(),
+                )
+            }),
+            claim_prefixes: templates
+                .iter()
+                .map(|template| claim_prefix(live, template))
+                .collect(),
             reclaimed_with: is_reclaimed.then(|| live.text("/spec/claimRef/uid").into()),
             is_ephemeral: live.is("", "PersistentVolumeClaim") && owners.iter().any(is_its_pod),
         }
@@ -89,7 +110,9 @@ impl Node {
 
     /// Whether it is more than a manifest can bring back.
     pub fn holds_data(&self) -> bool {
-        self.is_holder() || self.is("", "PersistentVolume") || (self.is_claim() && !self.is_ephemeral)
+        self.is_holder()
+            || self.is("", "PersistentVolume")
+            || (self.is_claim() && !self.is_ephemeral)
     }
 }
 

@@ -9,30 +9,45 @@ use serde_json::{Value, json};
 
 use super::node::Node;
 use super::verdict::{Case, Gap};
-use crate::cluster::{ApiError, Cluster, Detail, Resource};
+use crate::client::{ApiError, ApiResource, Client, Detail};
 use crate::engine::{Engine, membership, set_record};
-use crate::manifest::Fields;
+use crate::object::Fields;
 
 /// Their specs say what goes with them.
 const READ_WHOLE: [(&str, &str); 2] = [("apps", "StatefulSet"), ("", "PersistentVolume")];
 
 impl Engine<'_> {
     /// Adds the surroundings to a case that has only the objects to be deleted.
-    pub(super) async fn survey(&self, cluster: &Cluster, case: &mut Case<'_>) -> Result<()> {
-        let mut kinds = cluster.deletable_kinds().await.context("cannot list the cluster's kinds")?;
-        kinds
-            .served
-            .retain(|versions| !["", "events.k8s.io"].contains(&versions[0].group()) || versions[0].kind != "Event");
+    pub(super) async fn survey(&self, client: &Client, case: &mut Case<'_>) -> Result<()> {
+        let mut kinds = client
+            .deletable_kinds()
+            .await
+            .context("cannot list the cluster's kinds")?;
+        kinds.served.retain(|versions| {
+            !["", "events.k8s.io"].contains(&versions[0].group()) || versions[0].kind != "Event"
+        });
         // Only what has no namespace can own or hold objects outside its own.
         let is_cluster_wide = case.nodes.iter().any(|node| node.id.namespace.is_empty());
-        let home = |node: &Node| if node.is_namespace() { node.id.name.clone() } else { node.id.namespace.clone() };
-        let namespaces: BTreeSet<String> = case.nodes.iter().map(home).filter(|name| !name.is_empty()).collect();
+        let home = |node: &Node| {
+            if node.is_namespace() {
+                node.id.name.clone()
+            } else {
+                node.id.namespace.clone()
+            }
+        };
+        let namespaces: BTreeSet<String> = case
+            .nodes
+            .iter()
+            .map(home)
+            .filter(|name| !name.is_empty())
+            .collect();
 
         // Two groups may serve the same object.
         let mut seen: HashSet<String> = case.nodes.iter().map(|node| node.uid.clone()).collect();
         let note = RefCell::new(|live: Value| {
             if let Some(id) = live.label(membership::ID) {
-                case.set_names.insert(id.into(), set_record::describe(&live));
+                case.set_names
+                    .insert(id.into(), set_record::describe(&live));
             }
             let is_gone = self.planned.deletes(&live.id());
             if !is_gone && seen.insert(live.uid().into()) {
@@ -40,18 +55,29 @@ impl Engine<'_> {
                 if live.is_crd() {
                     let mut served = kinds.served.iter().map(|versions| &versions[0]);
                     let defined = served.find(|kind| kind.qualified_plural() == live.name());
-                    node.defines =
-                        Some(defined.map(|kind| (kind.group().into(), kind.kind.clone())).unwrap_or_default());
+                    node.defines = Some(
+                        defined
+                            .map(|kind| (kind.group().into(), kind.kind.clone()))
+                            .unwrap_or_default(),
+                    );
                 }
                 case.nodes.push(node);
             }
         });
-        let list = async |versions: &[Resource], namespace: &str| {
+        let list = async |versions: &[ApiResource], namespace: &str| {
             let is_whole = READ_WHOLE.contains(&(versions[0].group(), &versions[0].kind));
-            let detail = if is_whole { Detail::Whole } else { Detail::Metadata };
-            cluster.scan(versions, namespace, "", detail, |live| note.borrow_mut()(live)).await
+            let detail = if is_whole {
+                Detail::Whole
+            } else {
+                Detail::Metadata
+            };
+            client
+                .scan(versions, namespace, "", detail, |live| {
+                    note.borrow_mut()(live)
+                })
+                .await
         };
-        let search = async |versions: &Vec<Resource>| {
+        let search = async |versions: &Vec<ApiResource>| {
             let kind = &versions[0];
             let mut failure = None;
             if is_cluster_wide || kind.kind == "PersistentVolume" {
@@ -59,20 +85,36 @@ impl Engine<'_> {
             }
             let mut except = BTreeSet::new();
             if kind.namespaced && failure.as_ref().is_none_or(ApiError::is_forbidden) {
-                for (name, result) in join_all(namespaces.iter().map(async |it| (it, list(versions, it).await))).await {
+                for (name, result) in join_all(
+                    namespaces
+                        .iter()
+                        .map(async |it| (it, list(versions, it).await)),
+                )
+                .await
+                {
                     match result {
                         Ok(()) => _ = except.insert(name.clone()),
                         Err(error) => failure = Some(error),
                     }
                 }
             }
-            Some(Gap { except, ..self.gap(kind, &failure?) })
+            Some(Gap {
+                except,
+                ..self.gap(kind, &failure?)
+            })
         };
-        let gaps: Vec<Gap> = join_all(kinds.served.iter().map(search)).await.into_iter().flatten().collect();
+        let gaps: Vec<Gap> = join_all(kinds.served.iter().map(search))
+            .await
+            .into_iter()
+            .flatten()
+            .collect();
         case.gaps = gaps;
         for (api_version, error) in &kinds.silent {
-            let unknown = Resource::new(api_version, "", "", true);
-            case.gaps.push(Gap { name: format!("the kinds of {api_version}"), ..self.gap(&unknown, error) });
+            let unknown = ApiResource::new(api_version, "", "", true);
+            case.gaps.push(Gap {
+                name: format!("the kinds of {api_version}"),
+                ..self.gap(&unknown, error)
+            });
         }
         Ok(())
     }
@@ -80,22 +122,32 @@ impl Engine<'_> {
     /// As the earlier steps of a dry run would have left it.
     pub(super) fn node_of(&self, live: &Value) -> Node {
         let mut node = Node::of(live, self.rules);
-        node.sets.retain(|set| !self.planned.releases(&node.id, set));
+        node.sets
+            .retain(|set| !self.planned.releases(&node.id, set));
         node.was_applied &= !node.sets.is_empty();
         node
     }
 
-    fn gap(&self, kind: &Resource, error: &ApiError) -> Gap {
-        let sample = Node::of(&json!({"apiVersion": kind.api_version, "kind": kind.kind}), self.rules);
+    fn gap(&self, kind: &ApiResource, error: &ApiError) -> Gap {
+        let sample = Node::of(
+            &json!({"apiVersion": kind.api_version, "kind": kind.kind}),
+            self.rules,
+        );
         Gap {
             group: kind.group().into(),
             kind: kind.kind.clone(),
             is_namespaced: kind.namespaced,
-            is_precious: sample.is_cluster || sample.is_claim() || sample.is("", "PersistentVolume"),
+            is_precious: sample.is_cluster
+                || sample.is_claim()
+                || sample.is("", "PersistentVolume"),
             is_forbidden: error.is_forbidden(),
             except: BTreeSet::new(),
             name: kind.qualified_plural(),
-            cause: if error.is_forbidden() { "this account may not".into() } else { error.to_string() },
+            cause: if error.is_forbidden() {
+                "this account may not".into()
+            } else {
+                error.to_string()
+            },
         }
     }
 }

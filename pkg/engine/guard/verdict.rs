@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::cascade::Cascade;
 use super::node::Node;
-use crate::cluster::builtin;
 use crate::engine::membership::{KEEP, PRUNABLE, Retention};
-use crate::manifest::ObjectId;
+use crate::object::ObjectId;
+use crate::object::builtin;
 
 /// Kinds whose dependents are the pods and endpoints that must go with them.
 const WORKLOADS: [&str; 9] = [
@@ -56,7 +56,9 @@ impl Gap {
 
     fn hides_contents_of(&self, holder: &Node) -> bool {
         match &holder.defines {
-            Some((group, kind)) => self.group == *group && (self.kind.is_empty() || self.kind == *kind),
+            Some((group, kind)) => {
+                self.group == *group && (self.kind.is_empty() || self.kind == *kind)
+            }
             None => holder.is_namespace() && self.hides(&holder.id.name),
         }
     }
@@ -87,7 +89,7 @@ pub struct Fallout {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
+pub enum Decision {
     Goes(Fallout),
     /// With the reason, as a clause.
     Kept(String),
@@ -97,11 +99,13 @@ pub enum Verdict {
 
 impl Case<'_> {
     /// A verdict for each intent.
-    pub fn decide(&self) -> Vec<Verdict> {
+    pub fn decide(&self) -> Vec<Decision> {
         let cascade = Cascade::new(&self.nodes);
         let roots = 0..self.intents.len();
-        let mut kept: Vec<Option<Verdict>> =
-            roots.clone().map(|root| self.own_reason(root).map(Verdict::Kept)).collect();
+        let mut kept: Vec<Option<Decision>> = roots
+            .clone()
+            .map(|root| self.own_reason(root).map(Decision::Kept))
+            .collect();
         let loose_ends = self.loose_ends(&cascade);
         // What is kept may in turn keep what holds or owns it.
         let gone = loop {
@@ -109,7 +113,8 @@ impl Case<'_> {
             let mut is_settled = true;
             for root in roots.clone() {
                 if kept[root].is_none() {
-                    kept[root] = self.objection(root, &cascade.along(root, &gone), &kept, &loose_ends);
+                    kept[root] =
+                        self.objection(root, &cascade.along(root, &gone), &kept, &loose_ends);
                     is_settled &= kept[root].is_none();
                 }
             }
@@ -117,10 +122,10 @@ impl Case<'_> {
                 break gone;
             }
         };
-        let verdict = |(root, kept): (usize, Option<Verdict>)| match kept {
+        let verdict = |(root, kept): (usize, Option<Decision>)| match kept {
             // What an uninstall names may hold a member that would be kept on its own.
             Some(verdict) if !gone[root] => verdict,
-            _ => Verdict::Goes(self.fallout(root, cascade.along(root, &gone), &loose_ends)),
+            _ => Decision::Goes(self.fallout(root, cascade.along(root, &gone), &loose_ends)),
         };
         kept.into_iter().enumerate().map(verdict).collect()
     }
@@ -140,14 +145,18 @@ impl Case<'_> {
             _ if !node.holds_data() => None,
             Intent::Replace => Some("everything in it would go too".into()),
             _ if node.retention == Retention::Prunable => None,
-            _ => Some(format!("it may hold data; the annotation `{PRUNABLE}: \"true\"` lets such an object go")),
+            _ => Some(format!(
+                "it may hold data; the annotation `{PRUNABLE}: \"true\"` lets such an object go"
+            )),
         }
     }
 
     fn keeping_annotation(&self, node: &Node, intent: Intent) -> Option<&'static str> {
         match node.retention {
             Retention::Kept => Some(KEEP),
-            Retention::KeptInSet(annotation) if self.set.is_some() || intent == Intent::Prune => Some(annotation),
+            Retention::KeptInSet(annotation) if self.set.is_some() || intent == Intent::Prune => {
+                Some(annotation)
+            }
             _ => None,
         }
     }
@@ -160,32 +169,45 @@ impl Case<'_> {
             (set, _) => set,
         };
         let id = node.sets.iter().find(|id| Some(id.as_str()) != own)?;
-        Some(self.set_names.get(id).cloned().unwrap_or_else(|| format!("the set `{id}`")))
+        Some(
+            self.set_names
+                .get(id)
+                .cloned()
+                .unwrap_or_else(|| format!("the set `{id}`")),
+        )
     }
 
     fn objection(
         &self,
         root: usize,
         along: &BTreeSet<usize>,
-        kept: &[Option<Verdict>],
+        kept: &[Option<Decision>],
         loose_ends: &[(&str, &Gap)],
-    ) -> Option<Verdict> {
+    ) -> Option<Decision> {
         for position in self.irreplaceable_first(along) {
-            let (node, is_kept) = (&self.nodes[position], kept.get(position).map(Option::is_some));
+            let (node, is_kept) = (
+                &self.nodes[position],
+                kept.get(position).map(Option::is_some),
+            );
             if is_kept == Some(false) || (node.is_terminating && !node.is_cluster) {
                 continue;
             }
             if let Some(remark) = self.must_stay(node, root, is_kept == Some(true)) {
-                let name = if node.id.namespace == self.nodes[root].id.namespace || self.nodes[root].is_namespace() {
+                let name = if node.id.namespace == self.nodes[root].id.namespace
+                    || self.nodes[root].is_namespace()
+                {
                     node.id.to_string()
                 } else {
                     node.id.qualified()
                 };
-                return Some(Verdict::Kept(format!("{name} would go with it{remark}")));
+                return Some(Decision::Kept(format!("{name} would go with it{remark}")));
             }
         }
-        let gap = [root].iter().chain(along).find_map(|at| self.blind_spot(&self.nodes[*at], root, loose_ends))?;
-        Some(Verdict::Undecided(format!(
+        let gap = [root]
+            .iter()
+            .chain(along)
+            .find_map(|at| self.blind_spot(&self.nodes[*at], root, loose_ends))?;
+        Some(Decision::Undecided(format!(
             "what would go with it is unknown: {} cannot be listed: {}",
             gap.name, gap.cause
         )))
@@ -206,12 +228,25 @@ impl Case<'_> {
         }
         let stays = match intent {
             Intent::Uninstall => {
-                node.is_cluster || (node.protection.is_some() && owner.is_holder() && self.serves_a_cluster(node))
+                node.is_cluster
+                    || (node.protection.is_some()
+                        && owner.is_holder()
+                        && self.serves_a_cluster(node))
             }
-            _ if is_kept || node.protection.is_some() || node.was_applied || self.wanted.contains(&node.id) => true,
+            _ if is_kept
+                || node.protection.is_some()
+                || node.was_applied
+                || self.wanted.contains(&node.id) =>
+            {
+                true
+            }
             Intent::Replace => node.holds_data(),
             // Such a volume is as prunable as its claim.
-            _ if node.reclaimed_with.as_ref().is_some_and(|claim| self.nodes.iter().any(|it| it.uid == *claim)) => {
+            _ if node
+                .reclaimed_with
+                .as_ref()
+                .is_some_and(|claim| self.nodes.iter().any(|it| it.uid == *claim)) =>
+            {
                 false
             }
             _ => node.holds_data() && node.retention != Retention::Prunable,
@@ -221,18 +256,29 @@ impl Case<'_> {
 
     /// Whether a Cluster that is not deleted is in the object's namespace.
     fn serves_a_cluster(&self, node: &Node) -> bool {
-        self.nodes[self.intents.len()..].iter().any(|other| other.is_cluster && other.id.namespace == node.id.namespace)
+        self.nodes[self.intents.len()..]
+            .iter()
+            .any(|other| other.is_cluster && other.id.namespace == node.id.namespace)
     }
 
     /// What hides too much of what `node` would take, when it goes with `root`.
-    fn blind_spot<'g>(&'g self, node: &Node, root: usize, loose_ends: &[(&str, &'g Gap)]) -> Option<&'g Gap> {
+    fn blind_spot<'g>(
+        &'g self,
+        node: &Node,
+        root: usize,
+        loose_ends: &[(&str, &'g Gap)],
+    ) -> Option<&'g Gap> {
         let intent = self.intents[root];
         if node.is_holder() {
             // An account with few rights can still uninstall what it names.
             let counts = |gap: &Gap| {
-                intent != Intent::Uninstall || (!gap.is_forbidden && (gap.is_precious || !node.is_namespace()))
+                intent != Intent::Uninstall
+                    || (!gap.is_forbidden && (gap.is_precious || !node.is_namespace()))
             };
-            return self.gaps.iter().find(|gap| gap.hides_contents_of(node) && counts(gap));
+            return self
+                .gaps
+                .iter()
+                .find(|gap| gap.hides_contents_of(node) && counts(gap));
         }
         let may_own_data = !builtin::is_group(&node.id.group) || !node.claim_prefixes.is_empty();
         if may_own_data && matches!(intent, Intent::Prune | Intent::Replace) {
@@ -242,14 +288,24 @@ impl Case<'_> {
     }
 
     /// What keeps a claim or a Cluster in `namespace` from being seen, or from being traced to its owners.
-    fn hidden_treasure<'g>(&'g self, namespace: &str, loose_ends: &[(&str, &'g Gap)]) -> Option<&'g Gap> {
-        let loose = loose_ends.iter().find(|(place, _)| namespace.is_empty() || *place == namespace);
-        self.gaps.iter().find(|gap| gap.is_precious && gap.hides(namespace)).or(loose.map(|(_, gap)| *gap))
+    fn hidden_treasure<'g>(
+        &'g self,
+        namespace: &str,
+        loose_ends: &[(&str, &'g Gap)],
+    ) -> Option<&'g Gap> {
+        let loose = loose_ends
+            .iter()
+            .find(|(place, _)| namespace.is_empty() || *place == namespace);
+        self.gaps
+            .iter()
+            .find(|gap| gap.is_precious && gap.hides(namespace))
+            .or(loose.map(|(_, gap)| *gap))
     }
 
     /// The namespaces where the owners of a claim or a Cluster lead into a gap.
     fn loose_ends(&self, cascade: &Cascade) -> Vec<(&str, &Gap)> {
-        let is_precious = |at: &usize| self.nodes[*at].holds_data() || self.nodes[*at].protection.is_some();
+        let is_precious =
+            |at: &usize| self.nodes[*at].holds_data() || self.nodes[*at].protection.is_some();
         let mut open: Vec<usize> = (0..self.nodes.len()).filter(is_precious).collect();
         let (mut seen, mut ends) = (HashSet::new(), Vec::new());
         while let Some(position) = open.pop() {
@@ -258,9 +314,16 @@ impl Case<'_> {
             }
             let node = &self.nodes[position];
             let namespace = node.id.namespace.as_str();
-            let hides_an_owner = |gap: &&Gap| gap.hides(namespace) && node.owners.iter().any(|it| it.kind == gap.kind);
+            let hides_an_owner = |gap: &&Gap| {
+                gap.hides(namespace) && node.owners.iter().any(|it| it.kind == gap.kind)
+            };
             if cascade.owners(position).len() < node.owners.len() {
-                ends.extend(self.gaps.iter().find(hides_an_owner).map(|gap| (namespace, gap)));
+                ends.extend(
+                    self.gaps
+                        .iter()
+                        .find(hides_an_owner)
+                        .map(|gap| (namespace, gap)),
+                );
             }
             open.extend(cascade.owners(position));
         }
@@ -271,25 +334,48 @@ impl Case<'_> {
         let mut sorted: Vec<usize> = positions.iter().copied().collect();
         sorted.sort_by_key(|at| {
             let node = &self.nodes[*at];
-            (!node.is_cluster, !node.holds_data(), node.protection.is_none(), !node.was_applied, &node.id)
+            (
+                !node.is_cluster,
+                !node.holds_data(),
+                node.protection.is_none(),
+                !node.was_applied,
+                &node.id,
+            )
         });
         sorted
     }
 
-    fn fallout(&self, root: usize, mut along: BTreeSet<usize>, loose_ends: &[(&str, &Gap)]) -> Fallout {
+    fn fallout(
+        &self,
+        root: usize,
+        mut along: BTreeSet<usize>,
+        loose_ends: &[(&str, &Gap)],
+    ) -> Fallout {
         let node = &self.nodes[root];
         along.retain(|position| *position >= self.intents.len());
-        let is_passive =
-            builtin::is_group(&node.id.group) && !node.holds_data() && !WORKLOADS.contains(&node.id.kind.as_str());
+        let is_passive = builtin::is_group(&node.id.group)
+            && !node.holds_data()
+            && !WORKLOADS.contains(&node.id.kind.as_str());
         let orphans = is_passive
             && matches!(self.intents[root], Intent::Prune | Intent::Replace)
-            && self.hidden_treasure(&node.id.namespace, loose_ends).is_some();
+            && self
+                .hidden_treasure(&node.id.namespace, loose_ends)
+                .is_some();
         if orphans {
             along.clear();
         }
         Fallout {
-            along: self.irreplaceable_first(&along).into_iter().map(|at| self.nodes[at].id.clone()).collect(),
-            unseen: self.gaps.iter().filter(|gap| gap.hides_contents_of(node)).map(|gap| gap.name.clone()).collect(),
+            along: self
+                .irreplaceable_first(&along)
+                .into_iter()
+                .map(|at| self.nodes[at].id.clone())
+                .collect(),
+            unseen: self
+                .gaps
+                .iter()
+                .filter(|gap| gap.hides_contents_of(node))
+                .map(|gap| gap.name.clone())
+                .collect(),
             orphans,
         }
     }

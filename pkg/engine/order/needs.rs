@@ -8,29 +8,36 @@ use serde_json::Value;
 
 use super::rank::{Rank, pod_template};
 use crate::engine::resolve::Item;
-use crate::manifest::{Fields, ObjectId};
+use crate::error::Problem;
+use crate::object::{Fields, ObjectId};
 
 pub const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
 
 /// The objects that an annotation names, in the batch or not.
 pub fn declared(item: &Item) -> Result<Vec<ObjectId>> {
-    let references = item.object.annotation(DEPENDS_ON).unwrap_or_default().split(',').map(str::trim);
-    let parse = |reference: &str| match reference.split('/').collect::<Vec<_>>()[..] {
+    let references = item
+        .object
+        .annotation(DEPENDS_ON)
+        .unwrap_or_default()
+        .split(',')
+        .map(str::trim);
+    let parse = |reference: &str| {
+        match reference.split('/').collect::<Vec<_>>()[..] {
         [group, kind, name] if !kind.is_empty() && !name.is_empty() => Ok(ObjectId::new(group, kind, "", name)),
         [group, "namespaces", namespace, kind, name] if !name.is_empty() => {
             Ok(ObjectId::new(group, kind, namespace, name))
         }
-        _ => bail!(
-            "{}: `{DEPENDS_ON}` cannot be read at `{reference}`\n\
-             hint: write `GROUP/namespaces/NAMESPACE/KIND/NAME`, or `GROUP/KIND/NAME` at cluster scope",
-            item.object.origin
-        ),
+        _ => bail!(Problem::new(format!("{}: `{DEPENDS_ON}` cannot be read at `{reference}`", item.object.origin)).hint("write `GROUP/namespaces/NAMESPACE/KIND/NAME`, or `GROUP/KIND/NAME` at cluster scope")),
+    }
     };
-    references.filter(|reference| !reference.is_empty()).map(parse).collect()
+    references
+        .filter(|reference| !reference.is_empty())
+        .map(parse)
+        .collect()
 }
 
 /// Finds items by what others know of them.
-pub struct Index<'a> {
+pub struct BatchIndex<'a> {
     items: &'a [Item],
     by_id: HashMap<&'a ObjectId, usize>,
     crds: HashMap<(&'a str, &'a str), usize>,
@@ -40,7 +47,7 @@ pub struct Index<'a> {
     selected: RefCell<HashMap<usize, Vec<usize>>>,
 }
 
-impl<'a> Index<'a> {
+impl<'a> BatchIndex<'a> {
     pub fn new(items: &'a [Item]) -> Self {
         let mut index = Self {
             items,
@@ -52,12 +59,24 @@ impl<'a> Index<'a> {
         for (position, Item { object, handle, .. }) in items.iter().enumerate() {
             index.by_id.insert(&handle.id, position);
             if object.is_crd() {
-                index.crds.insert((object.text("/spec/group"), object.text("/spec/names/kind")), position);
+                index.crds.insert(
+                    (object.text("/spec/group"), object.text("/spec/names/kind")),
+                    position,
+                );
             }
-            let is_named_by_pods =
-                ["ConfigMap", "Secret", "ServiceAccount", "PersistentVolumeClaim"].contains(&object.kind());
+            let is_named_by_pods = [
+                "ConfigMap",
+                "Secret",
+                "ServiceAccount",
+                "PersistentVolumeClaim",
+            ]
+            .contains(&object.kind());
             if is_named_by_pods && object.group().is_empty() {
-                index.configuration.entry((object.namespace(), object.name())).or_default().push(position);
+                index
+                    .configuration
+                    .entry((object.namespace(), object.name()))
+                    .or_default()
+                    .push(position);
             }
         }
         index
@@ -65,7 +84,12 @@ impl<'a> Index<'a> {
 
     pub fn find(&self, id: &ObjectId) -> Option<usize> {
         // When rendering, objects may have no namespace yet.
-        let unplaced = || self.by_id.get(&ObjectId { namespace: String::new(), ..id.clone() });
+        let unplaced = || {
+            self.by_id.get(&ObjectId {
+                namespace: String::new(),
+                ..id.clone()
+            })
+        };
         self.by_id.get(id).or_else(unplaced).copied()
     }
 
@@ -76,24 +100,41 @@ impl<'a> Index<'a> {
     /// The policy that a binding puts into force.
     pub fn policy_of(&self, binding: &Value) -> Option<usize> {
         let kind = binding.kind().strip_suffix("Binding")?;
-        self.find(&ObjectId::new(binding.group(), kind, "", binding.text("/spec/policyName")))
+        self.find(&ObjectId::new(
+            binding.group(),
+            kind,
+            "",
+            binding.text("/spec/policyName"),
+        ))
     }
 
     /// What the object needs without saying so.
     pub fn implied(&self, item: &Item) -> Vec<usize> {
         let object = &item.object;
-        let mut needs: Vec<usize> =
-            self.find(&ObjectId::new("", "Namespace", "", object.namespace())).into_iter().collect();
+        let mut needs: Vec<usize> = self
+            .find(&ObjectId::new("", "Namespace", "", object.namespace()))
+            .into_iter()
+            .collect();
         needs.extend(item.judged_by.as_ref().and_then(|id| self.find(id)));
         if let Some(crd) = self.crd_of(object) {
             needs.push(crd);
-            needs.extend(self.behind(self.items[crd].object.pointer("/spec/conversion/webhook/clientConfig/service")));
+            needs.extend(
+                self.behind(
+                    self.items[crd]
+                        .object
+                        .pointer("/spec/conversion/webhook/clientConfig/service"),
+                ),
+            );
         }
         if let Some(template) = pod_template(object) {
             let mut names = Vec::new();
             collect_references(&template["spec"], "", &mut names);
-            needs
-                .extend(names.iter().filter_map(|name| self.configuration.get(&(object.namespace(), *name))).flatten());
+            needs.extend(
+                names
+                    .iter()
+                    .filter_map(|name| self.configuration.get(&(object.namespace(), *name)))
+                    .flatten(),
+            );
         }
         if Rank::of(object) == Rank::Admission {
             needs.extend(self.policy_of(object));
@@ -109,33 +150,60 @@ impl<'a> Index<'a> {
 
     /// The Service that `reference` names, and the workloads that it selects.
     fn behind(&self, reference: Option<&Value>) -> Vec<usize> {
-        let id =
-            reference.map(|service| ObjectId::new("", "Service", service.text("/namespace"), service.text("/name")));
-        let Some(position) = id.and_then(|id| self.find(&id)) else { return Vec::new() };
+        let id = reference.map(|service| {
+            ObjectId::new(
+                "",
+                "Service",
+                service.text("/namespace"),
+                service.text("/name"),
+            )
+        });
+        let Some(position) = id.and_then(|id| self.find(&id)) else {
+            return Vec::new();
+        };
         let service = &self.items[position].object;
-        let selector = service["spec"]["selector"].as_object().filter(|selector| !selector.is_empty());
+        let selector = service["spec"]["selector"]
+            .as_object()
+            .filter(|selector| !selector.is_empty());
         let is_selected = |item: &Item| {
             item.object.namespace() == service.namespace()
-                && pod_template(&item.object).zip(selector).is_some_and(|(template, selector)| {
-                    selector.iter().all(|(key, value)| template.label(key) == value.as_str())
-                })
+                && pod_template(&item.object)
+                    .zip(selector)
+                    .is_some_and(|(template, selector)| {
+                        selector
+                            .iter()
+                            .all(|(key, value)| template.label(key) == value.as_str())
+                    })
         };
-        let find =
-            || (0..self.items.len()).filter(|index| is_selected(&self.items[*index])).chain([position]).collect();
-        self.selected.borrow_mut().entry(position).or_insert_with(find).clone()
+        let find = || {
+            (0..self.items.len())
+                .filter(|index| is_selected(&self.items[*index]))
+                .chain([position])
+                .collect()
+        };
+        self.selected
+            .borrow_mut()
+            .entry(position)
+            .or_insert_with(find)
+            .clone()
     }
 }
 
 /// The names by which a pod's spec refers to accounts, configuration and claims.
 fn collect_references<'a>(value: &'a Value, key: &str, names: &mut Vec<&'a str>) {
     match value {
-        Value::String(name) if ["serviceAccountName", "secretName", "claimName"].contains(&key) => names.push(name),
-        Value::Array(items) => items.iter().for_each(|item| collect_references(item, key, names)),
+        Value::String(name) if ["serviceAccountName", "secretName", "claimName"].contains(&key) => {
+            names.push(name)
+        }
+        Value::Array(items) => items
+            .iter()
+            .for_each(|item| collect_references(item, key, names)),
         Value::Object(map) => {
             if key.ends_with("Ref") || ["configMap", "secret", "imagePullSecrets"].contains(&key) {
                 names.extend(value["name"].as_str());
             }
-            map.iter().for_each(|(key, value)| collect_references(value, key, names));
+            map.iter()
+                .for_each(|(key, value)| collect_references(value, key, names));
         }
         _ => {}
     }

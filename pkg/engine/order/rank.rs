@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::cluster::builtin;
-use crate::manifest::Fields;
+use crate::object::Fields;
+use crate::object::builtin;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
@@ -31,12 +31,17 @@ impl Rank {
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Self::Admission,
             (_, "Namespace" | "CustomResourceDefinition") => Self::Foundation,
             (_, "ResourceQuota" | "LimitRange") => Self::Limits,
-            (_, "Secret") if object["type"] == "kubernetes.io/service-account-token" => Self::Binding,
+            (_, "Secret") if object["type"] == "kubernetes.io/service-account-token" => {
+                Self::Binding
+            }
             (_, "RoleBinding" | "ClusterRoleBinding" | "PersistentVolumeClaim") => Self::Binding,
-            (_, "ServiceAccount" | "Role" | "ClusterRole" | "PodSecurityPolicy" | "NetworkPolicy") => {
+            (
+                _,
+                "ServiceAccount" | "Role" | "ClusterRole" | "PodSecurityPolicy" | "NetworkPolicy",
+            ) => Self::Configuration,
+            (_, "ConfigMap" | "Secret" | "Service" | "PersistentVolume" | "CSIDriver") => {
                 Self::Configuration
             }
-            (_, "ConfigMap" | "Secret" | "Service" | "PersistentVolume" | "CSIDriver") => Self::Configuration,
             (_, kind) if kind.ends_with("Class") => Self::Configuration,
             _ => Self::Workload,
         }

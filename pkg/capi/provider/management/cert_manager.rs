@@ -6,14 +6,17 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-use super::footprint::{self, Found};
+use super::installed_objects::{self, Found};
 use super::{MANAGER, checks};
 use crate::capi::provider::retarget::INJECT_CA;
-use crate::capi::provider::{CERT_MANAGER, CERT_MANAGER_VERSION_ANNOTATION, CORE_LABEL, Catalog, Version};
-use crate::cluster::{ApiError, Cluster, Request, Resource};
-use crate::console::{self, Activity};
+use crate::capi::provider::{
+    CERT_MANAGER, CERT_MANAGER_VERSION_ANNOTATION, CORE_LABEL, Catalog, Version,
+};
+use crate::client::{ApiError, ApiResource, Client, Request};
 use crate::engine::{Batch, Engine};
-use crate::manifest::{Fields, Object};
+use crate::error::Problem;
+use crate::event::{self, Activity};
+use crate::object::{Fields, Object};
 use crate::settings::Timeout;
 
 pub const GROUP: &str = "cert-manager.io";
@@ -49,53 +52,92 @@ fn own_selector() -> String {
 
 impl Presence {
     pub async fn find(engine: &Engine<'_>) -> Result<Self> {
-        if engine.planned.resources().iter().any(|resource| resource.group() == GROUP) {
+        if engine
+            .planned
+            .resources()
+            .iter()
+            .any(|resource| resource.group() == GROUP)
+        {
             return Ok(Self::Foreign);
         }
-        let Some(cluster) = engine.cluster else { return Ok(Self::Absent) };
-        let (crds, issuers, own) = (Resource::crds(), format!("issuers.{GROUP}"), own_selector());
-        let deployments = Resource::new("apps/v1", "Deployment", "deployments", true);
-        let webhooks = Resource::guessed("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", false);
+        let Some(client) = engine.client else {
+            return Ok(Self::Absent);
+        };
+        let (crds, issuers, own) = (
+            ApiResource::crds(),
+            format!("issuers.{GROUP}"),
+            own_selector(),
+        );
+        let deployments = ApiResource::new("apps/v1", "Deployment", "deployments", true);
+        let webhooks = ApiResource::guessed(
+            "admissionregistration.k8s.io/v1",
+            "ValidatingWebhookConfiguration",
+            false,
+        );
         let (crd, controllers, own_deployments, own_webhooks) = futures::try_join!(
-            cluster.get(&crds, "", &issuers),
-            cluster.list(&deployments, "", "app.kubernetes.io/name=cert-manager"),
-            cluster.list(&deployments, "", &own),
-            cluster.list(&webhooks, "", &own),
+            client.get(&crds, "", &issuers),
+            client.list(&deployments, "", "app.kubernetes.io/name=cert-manager"),
+            client.list(&deployments, "", &own),
+            client.list(&webhooks, "", &own),
         )
         .context("cannot tell whether the cluster has cert-manager")?;
-        let signs: Vec<&Value> = crd.iter().chain(&controllers).chain(&own_deployments).collect();
+        let signs: Vec<&Value> = crd
+            .iter()
+            .chain(&controllers)
+            .chain(&own_deployments)
+            .collect();
         if signs.is_empty() {
             return Ok(Self::Absent);
         }
-        if signs.iter().any(|sign| sign.label(CORE_LABEL) != Some(CERT_MANAGER)) {
+        if signs
+            .iter()
+            .any(|sign| sign.label(CORE_LABEL) != Some(CERT_MANAGER))
+        {
             return Ok(Self::Foreign);
         }
-        let version_of = |sign: &&Value| sign.annotation(CERT_MANAGER_VERSION_ANNOTATION)?.parse().ok();
-        let managers = signs.iter().flat_map(|sign| sign.items("/metadata/managedFields"));
+        let version_of = |sign: &&Value| {
+            sign.annotation(CERT_MANAGER_VERSION_ANNOTATION)?
+                .parse()
+                .ok()
+        };
+        let managers = signs
+            .iter()
+            .flat_map(|sign| sign.items("/metadata/managedFields"));
         Ok(Self::Managed {
             version: signs.iter().filter_map(version_of).max(),
             // Webhooks are applied last.
             is_whole: crd.is_some() && !own_deployments.is_empty() && !own_webhooks.is_empty(),
-            is_by_mixin: managers.into_iter().any(|entry| entry["manager"] == MANAGER),
+            is_by_mixin: managers
+                .into_iter()
+                .any(|entry| entry["manager"] == MANAGER),
         })
     }
 
     /// The objects to apply, if any. One that is installed changes version only when the step names another, and is
     /// otherwise the concern of the step that has the core provider. `is_optional` turns a failure to fetch a first
     /// one into a warning.
-    pub async fn objects(&self, catalog: &Catalog, has_core: bool, is_optional: bool) -> Result<Vec<Object>> {
+    pub async fn objects(
+        &self,
+        catalog: &Catalog,
+        has_core: bool,
+        is_optional: bool,
+    ) -> Result<Vec<Object>> {
         let hint = "cannot fetch cert-manager; with `certManager: external` it is yours to install";
         let (fetched, is_optional) = match self {
             _ if catalog.cert_manager_is_external() => return Ok(Vec::new()),
             Self::Absent => (catalog.cert_manager().await.context(hint), is_optional),
-            Self::Managed { .. } if catalog.names_cert_manager() => (catalog.cert_manager().await, false),
-            Self::Managed { version: Some(version), is_whole, is_by_mixin }
-                if !is_whole || (has_core && *is_by_mixin) =>
-            {
+            Self::Managed { .. } if catalog.names_cert_manager() => {
+                (catalog.cert_manager().await, false)
+            }
+            Self::Managed {
+                version: Some(version),
+                is_whole,
+                is_by_mixin,
+            } if !is_whole || (has_core && *is_by_mixin) => {
                 (catalog.cert_manager_at(version).await, *is_whole)
             }
             Self::Foreign if catalog.names_cert_manager() => {
-                console::info("leaving cert-manager alone: someone else installed it");
+                event::note("leaving cert-manager alone: someone else installed it");
                 return Ok(Vec::new());
             }
             Self::Managed { .. } | Self::Foreign => return Ok(Vec::new()),
@@ -103,17 +145,29 @@ impl Presence {
         let file = match fetched {
             Err(error) if is_optional => {
                 let reason = format!("{error:#}");
-                console::warn(format_args!("leaving out cert-manager: {}", reason.lines().next().unwrap_or_default()));
+                event::warn(format_args!(
+                    "leaving out cert-manager: {}",
+                    reason.lines().next().unwrap_or_default()
+                ));
                 return Ok(Vec::new());
             }
             fetched => fetched?,
         };
         match self {
-            Self::Managed { version: Some(version), .. } if *version > file.version => {
-                console::info(format_args!("leaving cert-manager {version} alone: it is newer than {}", file.version));
+            Self::Managed {
+                version: Some(version),
+                ..
+            } if *version > file.version => {
+                event::note(format_args!(
+                    "leaving cert-manager {version} alone: it is newer than {}",
+                    file.version
+                ));
                 return Ok(Vec::new());
             }
-            Self::Absent => console::info(format_args!("adding cert-manager {}, as there is none", file.version)),
+            Self::Absent => event::note(format_args!(
+                "adding cert-manager {}, as there is none",
+                file.version
+            )),
             _ => {}
         }
         file.render(&catalog.images)
@@ -122,22 +176,40 @@ impl Presence {
     pub async fn prepare(&self, engine: &Engine<'_>, objects: Vec<Object>) -> Result<Work> {
         let batch = engine.resolve(objects, None).await?;
         let handles = batch.handles();
-        let (Some(cluster), Self::Managed { .. }, false) = (engine.cluster, self, handles.is_empty()) else {
-            return Ok(Work { batch, ..Work::default() });
+        let (Some(client), Self::Managed { .. }, false) = (engine.client, self, handles.is_empty())
+        else {
+            return Ok(Work {
+                batch,
+                ..Work::default()
+            });
         };
-        let kinds: BTreeSet<Resource> = handles.iter().map(|handle| handle.resource.clone()).collect();
-        let found = footprint::labelled(cluster, kinds.into_iter().collect(), &own_selector()).await?;
-        let (crds, mut dropped): (Vec<Found>, Vec<Found>) = found.into_iter().partition(|(_, live)| live.is_crd());
-        checks::stored_versions(batch.objects(), &crds.into_iter().map(|(_, crd)| crd).collect::<Vec<_>>())?;
-        dropped.retain(|(_, live)| footprint::was_installed(live) && !live.is("", "Namespace"));
+        let kinds: BTreeSet<ApiResource> = handles
+            .iter()
+            .map(|handle| handle.resource.clone())
+            .collect();
+        let found =
+            installed_objects::labelled(client, kinds.into_iter().collect(), &own_selector())
+                .await?;
+        let (crds, mut dropped): (Vec<Found>, Vec<Found>) =
+            found.into_iter().partition(|(_, live)| live.is_crd());
+        checks::stored_versions(
+            batch.objects(),
+            &crds.into_iter().map(|(_, crd)| crd).collect::<Vec<_>>(),
+        )?;
+        dropped.retain(|(_, live)| {
+            installed_objects::was_installed(live) && !live.is("", "Namespace")
+        });
         dropped.retain(|(_, live)| !handles.iter().any(|handle| handle.id == live.id()));
-        Ok(Work { batch, dropped: Batch::of_live(dropped) })
+        Ok(Work {
+            batch,
+            dropped: Batch::of_live(dropped),
+        })
     }
 }
 
 /// Asks by dry run whether cert-manager would accept an Issuer, and gives the reason if nobody answers.
-async fn probe(cluster: &Cluster) -> Option<ApiError> {
-    let resource = Resource::new(&format!("{GROUP}/v1"), "Issuer", "issuers", true);
+async fn probe(client: &Client) -> Option<ApiError> {
+    let resource = ApiResource::new(&format!("{GROUP}/v1"), "Issuer", "issuers", true);
     let issuer = json!({
         "apiVersion": resource.api_version,
         "kind": resource.kind,
@@ -145,34 +217,45 @@ async fn probe(cluster: &Cluster) -> Option<ApiError> {
         "spec": {"selfSigned": {}},
     });
     // The API server holds back a plain create for two seconds while the kind's CRD is new.
-    let request = Request::apply(&resource, issuer, MANAGER).forced(true).dry_run(true);
+    let request = Request::apply(&resource, issuer, MANAGER)
+        .forced(true)
+        .dry_run(true);
     // Any verdict on the Issuer shows that those who judge it are there.
-    cluster.send_once(&request).await.err().filter(|error| error.is_transient() || error.is_not_found())
+    client
+        .send_once(&request)
+        .await
+        .err()
+        .filter(|error| error.is_transient() || error.is_not_found())
 }
 
 pub async fn answers_at_once(engine: &Engine<'_>) -> bool {
-    let Some(cluster) = engine.cluster.filter(|_| !engine.options.dry_run) else { return false };
-    matches!(FIRST_PROBE.start().within(probe(cluster)).await, Some(None))
+    let Some(client) = engine.client.filter(|_| !engine.options.dry_run) else {
+        return false;
+    };
+    matches!(FIRST_PROBE.start().within(probe(client)).await, Some(None))
 }
 
 /// Writes nothing. A dry run does not wait.
 pub async fn wait_until_answering(engine: &Engine<'_>, timeout: Timeout) -> Result<()> {
-    let Some(cluster) = engine.cluster.filter(|_| !engine.options.dry_run) else { return Ok(()) };
+    let Some(client) = engine.client.filter(|_| !engine.options.dry_run) else {
+        return Ok(());
+    };
     let (deadline, mut activity) = (timeout.start(), None);
-    while let Some(error) = probe(cluster).await {
-        let reason = if error.is_not_found() { "its CRDs are not installed".into() } else { error.message };
+    while let Some(error) = probe(client).await {
+        let reason = if error.is_not_found() {
+            "its CRDs are not installed".into()
+        } else {
+            error.message
+        };
         if activity.is_none() {
-            console::info(format_args!("waiting for cert-manager: {reason}"));
+            event::note(format_args!("waiting for cert-manager: {reason}"));
             activity = Some(Activity::start("waiting for cert-manager"));
         }
         if !deadline.pause(PROBE_INTERVAL).await {
-            bail!(
-                "cert-manager does not answer after {timeout}: {reason}\n\
-                 hint: check its pods; `certManager: auto` installs it only where neither its CRDs nor its controller \
-                 exist, and `timeout` sets how long to wait"
-            );
+            bail!(Problem::new(format!("cert-manager does not answer after {timeout}: {reason}")).hint("check its pods; `certManager: auto` installs it only where neither its CRDs nor its controller \
+                 exist, and `timeout` sets how long to wait"));
         }
     }
-    cluster.forget_discovery();
+    client.forget_discovery();
     Ok(())
 }

@@ -3,48 +3,80 @@
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
 
-use super::survey::Survey;
+use super::management_cluster::ManagementCluster;
 use crate::capi::provider::{Catalog, Contract, Label, Provider, ProviderType, Release};
-use crate::console;
 use crate::engine::Engine;
+use crate::event;
 
 /// What a cluster with no core provider gets besides `named`: core, and kubeadm for each of its two types
 /// of which no provider is named.
 pub fn implied(named: &[Provider]) -> Vec<Label> {
-    let kubeadm = [ProviderType::Bootstrap, ProviderType::ControlPlane].map(|kind| Label::new(kind, "kubeadm").ok());
-    let defaults = [Label::core()].into_iter().chain(kubeadm.into_iter().flatten());
-    defaults.filter(|label| !named.iter().any(|provider| provider.label.kind() == label.kind())).collect()
+    let kubeadm = [ProviderType::Bootstrap, ProviderType::ControlPlane]
+        .map(|kind| Label::new(kind, "kubeadm").ok());
+    let defaults = [Label::core()]
+        .into_iter()
+        .chain(kubeadm.into_iter().flatten());
+    defaults
+        .filter(|label| {
+            !named
+                .iter()
+                .any(|provider| provider.label.kind() == label.kind())
+        })
+        .collect()
 }
 
 /// The releases that a step installs on the cluster of `survey`.
 pub async fn for_step(
     engine: &Engine<'_>,
     catalog: &Catalog,
-    survey: &Survey,
+    management_cluster: &ManagementCluster,
     named: Vec<Provider>,
 ) -> Result<Vec<Release>> {
-    let mut added = if survey.is_initialized() { Vec::new() } else { implied(&named) };
-    let mut named = survey.leave_operated(named);
+    let mut added = if management_cluster.is_initialized() {
+        Vec::new()
+    } else {
+        implied(&named)
+    };
+    let mut named = management_cluster.leave_operated(named);
     named.retain(|provider| !provider.label.is_none());
     // A step that was cut short may have recorded some of them already.
-    if let Some(core) = survey.installed.iter().find(|one| one.lacks_companions && added.contains(&one.label)) {
-        named.insert(0, Provider::new(core.label.clone(), Some(core.version.clone())));
+    if let Some(core) = management_cluster
+        .installed
+        .iter()
+        .find(|one| one.lacks_companions && added.contains(&one.label))
+    {
+        named.insert(
+            0,
+            Provider::new(core.label.clone(), Some(core.version.clone())),
+        );
     }
-    added.retain(|label| survey.instances_of(label).next().is_none());
-    added.retain(|label| !survey.operated.iter().any(|one| one.label == *label));
-    match choose_with_implied(catalog, &named, &added, survey.core_contract).await {
+    added.retain(|label| management_cluster.instances_of(label).next().is_none());
+    added.retain(|label| {
+        !management_cluster
+            .operated
+            .iter()
+            .any(|one| one.label == *label)
+    });
+    match choose_with_implied(catalog, &named, &added, management_cluster.core_contract).await {
         Ok(releases) => {
-            let extra = releases.iter().filter(|release| added.contains(&release.provider.label));
+            let extra = releases
+                .iter()
+                .filter(|release| added.contains(&release.provider.label));
             if let extra @ [_, ..] = &extra.map(Release::to_string).collect::<Vec<_>>()[..] {
-                console::info(format_args!("adding {}, as the cluster has no core provider", extra.join(", ")));
+                event::note(format_args!(
+                    "adding {}, as the cluster has no core provider",
+                    extra.join(", ")
+                ));
             }
             Ok(releases)
         }
         // The cluster that could not be asked may well have them.
-        Err(error) if engine.cluster.is_none() && !added.is_empty() => {
-            let releases = catalog.choose(&named, survey.core_contract).await?;
+        Err(error) if engine.client.is_none() && !added.is_empty() => {
+            let releases = catalog
+                .choose(&named, management_cluster.core_contract)
+                .await?;
             let reason = format!("{error:#}");
-            console::warn(format_args!(
+            event::warn(format_args!(
                 "showing only the named providers: {}",
                 reason.lines().next().unwrap_or_default()
             ));
@@ -64,28 +96,44 @@ pub async fn choose_with_implied(
 ) -> Result<Vec<Release>> {
     let why = |label: &Label| {
         let opt_out = format!("; name `{}` to go without", Label::none_of(label.kind()));
-        format!("a cluster with no core provider also gets {label}{}", if label.is_core() { "" } else { &opt_out })
+        format!(
+            "a cluster with no core provider also gets {label}{}",
+            if label.is_core() { "" } else { &opt_out }
+        )
     };
     let mut releases = Vec::new();
     if let Some(label) = implied.iter().find(|label| label.is_core()) {
-        releases = catalog.choose(&[Provider::new(label.clone(), None)], None).await.with_context(|| why(label))?;
+        releases = catalog
+            .choose(&[Provider::new(label.clone(), None)], None)
+            .await
+            .with_context(|| why(label))?;
     }
-    let contract = releases.first().map(|core| core.contract).or(installed_core);
+    let contract = releases
+        .first()
+        .map(|core| core.contract)
+        .or(installed_core);
     releases.extend(catalog.choose(named, contract).await?);
 
-    let core = releases.iter().find(|release| release.provider.label.is_core());
+    let core = releases
+        .iter()
+        .find(|release| release.provider.label.is_core());
     let companion = async |label: &Label| {
-        let all = catalog.releases(&Provider::new(label.clone(), None)).await?;
+        let all = catalog
+            .releases(&Provider::new(label.clone(), None))
+            .await?;
         if let Some(core) = core.filter(|_| all.pinned().is_none())
             && !all.repository.passes_over(&core.version).await?
             && let Ok(release) = all.at(&core.version).await
         {
             return Ok(release);
         }
-        all.choose(core.map(|core| core.contract).or(contract)).await
+        all.choose(core.map(|core| core.contract).or(contract))
+            .await
     };
     let companions = implied.iter().filter(|label| !label.is_core());
-    let companions = try_join_all(companions.map(async |label| companion(label).await.with_context(|| why(label))));
+    let companions = try_join_all(
+        companions.map(async |label| companion(label).await.with_context(|| why(label))),
+    );
     let companions = companions.await?;
     releases.extend(companions);
     releases.sort_by_key(|release| release.provider.label.kind());

@@ -6,14 +6,15 @@ use anyhow::Result;
 use futures::future::join_all;
 
 use super::cert_manager::{self, Presence, Work};
+use super::management_cluster::ManagementCluster;
 use super::member::{self, Member};
-use super::survey::Survey;
 use super::{applier, checks, choice, dropped, stored};
 use crate::capi::provider::inventory::Installed;
 use crate::capi::provider::{Allow, Catalog, Provider, Release, inventory};
-use crate::console;
-use crate::engine::{Batch, DEPENDS_ON, Engine, Handle, Options};
-use crate::manifest::{Fields, Object, ObjectId};
+use crate::client::ObjectRef;
+use crate::engine::{Batch, DEPENDS_ON, Engine, Options};
+use crate::event;
+use crate::object::{Fields, Object, ObjectId};
 use crate::settings::Timeout;
 
 const TIMEOUT: Timeout = Timeout::minutes(10);
@@ -23,7 +24,10 @@ const USUAL_KINDS: [(&str, &str); 6] = [
     ("apps/v1", "Deployment"),
     ("rbac.authorization.k8s.io/v1", "Role"),
     ("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
-    ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"),
+    (
+        "admissionregistration.k8s.io/v1",
+        "ValidatingWebhookConfiguration",
+    ),
     ("cert-manager.io/v1", "Issuer"),
 ];
 
@@ -34,7 +38,7 @@ pub struct InstallSettings<'a> {
 }
 
 /// A step's providers, fetched, rendered and checked.
-pub struct Installation {
+pub struct ProviderInstall {
     pub releases: Vec<Release>,
     cert_manager: Work,
     /// What can go ahead of the providers' CRDs, after which the API server is busy for seconds.
@@ -57,9 +61,13 @@ struct Arrival {
     is_named: bool,
 }
 
-impl Installation {
+impl ProviderInstall {
     /// Writes nothing. It does wait for a cert-manager that is someone else's, whose kinds the providers use.
-    pub async fn prepare(engine: &Engine<'_>, catalog: &Catalog, settings: InstallSettings<'_>) -> Result<Self> {
+    pub async fn prepare(
+        engine: &Engine<'_>,
+        catalog: &Catalog,
+        settings: InstallSettings<'_>,
+    ) -> Result<Self> {
         let engine = &applier(engine);
         let (checked, presence, is_answering, ()) = futures::try_join!(
             render_and_check(engine, catalog, &settings),
@@ -67,23 +75,42 @@ impl Installation {
             async { Ok(cert_manager::answers_at_once(engine).await) },
             discover_usual_kinds(engine),
         )?;
-        let Checked { has_inventory, releases, members, dropped } = checked;
+        let Checked {
+            has_inventory,
+            releases,
+            members,
+            dropped,
+        } = checked;
 
         let timeout = engine.options.timeout.unwrap_or(TIMEOUT);
-        let configured = catalog.cert_manager_timeout().map(|limit| Timeout::seconds(limit.as_secs().max(1)));
+        let configured = catalog
+            .cert_manager_timeout()
+            .map(|limit| Timeout::seconds(limit.as_secs().max(1)));
         let cert_manager_timeout = engine.options.timeout.or(configured).unwrap_or(TIMEOUT);
-        let is_needed = members.iter().flat_map(|one| &one.objects).any(|object| cert_manager::is_needed_by(object));
+        let is_needed = members
+            .iter()
+            .flat_map(|one| &one.objects)
+            .any(|object| cert_manager::is_needed_by(object));
         let has_core = members.iter().any(|member| member.instance.label.is_core());
         let own = match members.is_empty() {
             true => Vec::new(),
-            false => presence.objects(catalog, has_core, !is_needed || engine.cluster.is_none()).await?,
+            false => {
+                presence
+                    .objects(catalog, has_core, !is_needed || engine.client.is_none())
+                    .await?
+            }
         };
         if is_needed && own.is_empty() && !is_answering {
             cert_manager::wait_until_answering(engine, cert_manager_timeout).await?;
         }
         let cert_manager = presence.prepare(engine, own).await?;
 
-        let is_named = |member: &Member| settings.providers.iter().any(|entry| entry.label == member.instance.label);
+        let is_named = |member: &Member| {
+            settings
+                .providers
+                .iter()
+                .any(|entry| entry.label == member.instance.label)
+        };
         let adds_providers = !members.iter().all(is_named);
         let arrival = |member: &Member| Arrival {
             instance: member.instance.clone(),
@@ -91,17 +118,30 @@ impl Installation {
             is_named: is_named(member),
         };
         let arrivals = members.iter().map(arrival).collect();
-        let mut groundwork = Vec::from_iter((!has_inventory && !members.is_empty()).then(inventory::definition));
+        let mut groundwork =
+            Vec::from_iter((!has_inventory && !members.is_empty()).then(inventory::definition));
         let (mut components, mut records) = (Vec::new(), [Vec::new(), Vec::new()]);
         // Declared dependencies hold within one batch only.
-        let may_split = members.iter().flat_map(|one| &one.objects).all(|it| it.annotation(DEPENDS_ON).is_none());
-        for Member { instance, before, objects, .. } in members {
+        let may_split = members
+            .iter()
+            .flat_map(|one| &one.objects)
+            .all(|it| it.annotation(DEPENDS_ON).is_none());
+        for Member {
+            instance,
+            before,
+            objects,
+            ..
+        } in members
+        {
             match before {
                 Some(before) if before.version != instance.version => {
-                    console::info(format_args!("{instance}: an upgrade from {}", before.version));
+                    event::note(format_args!(
+                        "{instance}: an upgrade from {}",
+                        before.version
+                    ));
                 }
-                Some(_) => console::info(format_args!("{instance}: installed already")),
-                None => console::info(format_args!("{instance}: new")),
+                Some(_) => event::note(format_args!("{instance}: installed already")),
+                None => event::note(format_args!("{instance}: new")),
             }
             let record = instance.record()?;
             if engine.options.dry_run {
@@ -109,7 +149,12 @@ impl Installation {
             }
             records[usize::from(adds_providers && instance.label.is_core())].push(record);
             for object in objects {
-                if may_split && is_groundwork(&object) { &mut groundwork } else { &mut components }.push(object);
+                if may_split && is_groundwork(&object) {
+                    &mut groundwork
+                } else {
+                    &mut components
+                }
+                .push(object);
             }
         }
         let [first, second] = records;
@@ -119,7 +164,10 @@ impl Installation {
             groundwork: engine.resolve(groundwork, None).await?,
             components: engine.resolve(components, None).await?,
             dropped,
-            records: [engine.resolve(first, None).await?, engine.resolve(second, None).await?],
+            records: [
+                engine.resolve(first, None).await?,
+                engine.resolve(second, None).await?,
+            ],
             arrivals,
             waits_for_controllers: settings.waits_for_controllers,
             timeout,
@@ -128,29 +176,42 @@ impl Installation {
     }
 
     fn batches(&self) -> impl Iterator<Item = &Batch> {
-        [&self.cert_manager.batch, &self.groundwork, &self.components].into_iter().chain(&self.records)
+        [&self.cert_manager.batch, &self.groundwork, &self.components]
+            .into_iter()
+            .chain(&self.records)
     }
 
-    pub fn handles(&self) -> Vec<Handle> {
+    pub fn handles(&self) -> Vec<ObjectRef> {
         self.batches().flat_map(Batch::handles).collect()
     }
 
     /// In the order of applying, without the stored variables.
     pub fn objects(&self) -> Result<Vec<&Object>> {
-        let ordered = self.batches().map(Batch::in_apply_order).collect::<Result<Vec<_>>>()?;
-        Ok(ordered.into_iter().flatten().filter(|object| !stored::is_store(object)).collect())
+        let ordered = self
+            .batches()
+            .map(Batch::in_apply_order)
+            .collect::<Result<Vec<_>>>()?;
+        Ok(ordered
+            .into_iter()
+            .flatten()
+            .filter(|object| !stored::is_store(object))
+            .collect())
     }
 
-    pub async fn carry_out(&self, engine: &Engine<'_>) -> Result<()> {
+    pub async fn execute(&self, engine: &Engine<'_>) -> Result<()> {
         let engine = applier(engine);
         if self.cert_manager.batch.objects().next().is_some() {
             engine.apply(&self.cert_manager.batch).await?;
             engine.prune(&self.cert_manager.dropped).await?;
-            self.wait_for_controllers(&engine, &self.cert_manager.batch, self.cert_manager_timeout).await?;
+            self.wait_for_controllers(&engine, &self.cert_manager.batch, self.cert_manager_timeout)
+                .await?;
             cert_manager::wait_until_answering(&engine, self.cert_manager_timeout).await?;
         }
         // The server takes longer to establish CRDs than to accept them, so that belongs with the readiness waits.
-        let engine = engine.with(Options { wait_for_crds: self.waits_for_controllers, ..engine.options });
+        let engine = engine.with(Options {
+            wait_for_crds: self.waits_for_controllers,
+            ..engine.options
+        });
         engine.apply(&self.groundwork).await?;
         let applying = async {
             engine.apply(&self.components).await?;
@@ -158,14 +219,17 @@ impl Installation {
         };
         if let Err(error) = applying.await {
             if let Err(second) = self.record_arrivals(&engine).await {
-                console::warn(format_args!("the providers that went in are not recorded: {second:#}"));
+                event::warn(format_args!(
+                    "the providers that went in are not recorded: {second:#}"
+                ));
             }
             return Err(error);
         }
         for records in &self.records {
             engine.apply(records).await?;
         }
-        self.wait_for_controllers(&engine, &self.components, self.timeout).await
+        self.wait_for_controllers(&engine, &self.components, self.timeout)
+            .await
     }
 
     /// Records each provider of which every object went in, so that its version counts for the next run.
@@ -173,25 +237,50 @@ impl Installation {
         if engine.options.dry_run {
             return Ok(());
         }
-        let applied: BTreeSet<ObjectId> = engine.journal.changes().iter().map(|change| change.id.clone()).collect();
+        let applied: BTreeSet<ObjectId> = engine
+            .journal
+            .changes()
+            .iter()
+            .map(|change| change.id.clone())
+            .collect();
         // Only the server knows the scope of some kinds.
         let is_in = |id: &ObjectId| {
-            applied.contains(id) || applied.contains(&ObjectId { namespace: String::new(), ..id.clone() })
+            applied.contains(id)
+                || applied.contains(&ObjectId {
+                    namespace: String::new(),
+                    ..id.clone()
+                })
         };
         let mut records = Vec::new();
-        let is_awaited = |arrival: &Arrival| !arrival.is_named && !arrival.objects.iter().all(is_in);
+        let is_awaited =
+            |arrival: &Arrival| !arrival.is_named && !arrival.objects.iter().all(is_in);
         let lacks_some = self.arrivals.iter().any(is_awaited);
-        for Arrival { instance, objects, .. } in &self.arrivals {
+        for Arrival {
+            instance, objects, ..
+        } in &self.arrivals
+        {
             if objects.iter().all(is_in) {
                 let lacks_companions = lacks_some && instance.label.is_core();
                 // With no outline, the next run looks for what this version has dropped.
-                records.push(Installed { outline: None, lacks_companions, ..instance.clone() }.record()?);
+                records.push(
+                    Installed {
+                        outline: None,
+                        lacks_companions,
+                        ..instance.clone()
+                    }
+                    .record()?,
+                );
             }
         }
         engine.apply(&engine.resolve(records, None).await?).await
     }
 
-    async fn wait_for_controllers(&self, engine: &Engine<'_>, batch: &Batch, timeout: Timeout) -> Result<()> {
+    async fn wait_for_controllers(
+        &self,
+        engine: &Engine<'_>,
+        batch: &Batch,
+        timeout: Timeout,
+    ) -> Result<()> {
         let mut controllers = batch.handles();
         controllers.retain(|handle| self.waits_for_controllers && handle.id.group == "apps");
         engine.wait_ready(controllers, timeout).await
@@ -205,35 +294,74 @@ struct Checked {
     dropped: Batch,
 }
 
-async fn render_and_check(engine: &Engine<'_>, catalog: &Catalog, settings: &InstallSettings<'_>) -> Result<Checked> {
-    let survey = Survey::for_install(engine, &settings.providers).await?;
-    let releases = choice::for_step(engine, catalog, &survey, settings.providers.clone()).await?;
-    let mut members = member::render(engine, catalog, &survey, &releases, settings.allow).await?;
-    let layout = member::lay_out(&survey, &mut members);
-    layout.check(&Vec::from_iter(members.iter().map(|one| &one.instance)), &survey.installed, settings.allow)?;
-    checks::contracts(&survey, &releases, &layout)?;
+async fn render_and_check(
+    engine: &Engine<'_>,
+    catalog: &Catalog,
+    settings: &InstallSettings<'_>,
+) -> Result<Checked> {
+    let management_cluster = ManagementCluster::for_install(engine, &settings.providers).await?;
+    let releases = choice::for_step(
+        engine,
+        catalog,
+        &management_cluster,
+        settings.providers.clone(),
+    )
+    .await?;
+    let mut members = member::render(
+        engine,
+        catalog,
+        &management_cluster,
+        &releases,
+        settings.allow,
+    )
+    .await?;
+    let layout = member::lay_out(&management_cluster, &mut members);
+    layout.check(
+        &Vec::from_iter(members.iter().map(|one| &one.instance)),
+        &management_cluster.installed,
+        settings.allow,
+    )?;
+    checks::contracts(&management_cluster, &releases, &layout)?;
     for (member, release) in members.iter_mut().zip(&releases) {
-        member.before.iter().try_for_each(|before| checks::version_step(before, release))?;
+        member
+            .before
+            .iter()
+            .try_for_each(|before| checks::version_step(before, release))?;
         checks::crd_names(release, &member.objects)?;
         member.finish(&layout)?;
     }
     member::drop_repeats(&mut members)?;
-    checks::stored_versions(members.iter().flat_map(|member| &member.objects), &survey.crds)?;
+    checks::stored_versions(
+        members.iter().flat_map(|member| &member.objects),
+        &management_cluster.crds,
+    )?;
     let dropped = Batch::of_live(dropped::find(engine, &layout, &members).await?);
-    Ok(Checked { has_inventory: survey.has_inventory, releases, members, dropped })
+    Ok(Checked {
+        has_inventory: management_cluster.has_inventory,
+        releases,
+        members,
+        dropped,
+    })
 }
 
 /// Asked while the releases are read, the answers are at hand when their objects are resolved. So are the errors.
 async fn discover_usual_kinds(engine: &Engine<'_>) -> Result<()> {
-    if let Some(cluster) = engine.cluster {
-        join_all(USUAL_KINDS.map(|(api_version, kind)| cluster.resource(api_version, kind))).await;
+    if let Some(client) = engine.client {
+        join_all(USUAL_KINDS.map(|(api_version, kind)| client.resource(api_version, kind))).await;
     }
     Ok(())
 }
 
 fn is_groundwork(object: &Object) -> bool {
     match object.group() {
-        "" => ["Namespace", "ServiceAccount", "Service", "ConfigMap", "Secret"].contains(&object.kind()),
+        "" => [
+            "Namespace",
+            "ServiceAccount",
+            "Service",
+            "ConfigMap",
+            "Secret",
+        ]
+        .contains(&object.kind()),
         group => ["rbac.authorization.k8s.io", cert_manager::GROUP].contains(&group),
     }
 }

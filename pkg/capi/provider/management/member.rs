@@ -6,14 +6,17 @@ use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 
 use super::layout::Layout;
+use super::management_cluster::ManagementCluster;
 use super::stored;
-use super::survey::Survey;
 use crate::capi::provider::document::sha256;
 use crate::capi::provider::inventory::Installed;
 use crate::capi::provider::settings::ALL_NAMESPACES;
-use crate::capi::provider::{Allow, Catalog, Components, MissingVariables, PROVIDER_LABEL, Provider, Release, Values};
+use crate::capi::provider::{
+    Allow, Catalog, Components, MissingVariables, PROVIDER_LABEL, Provider, Release, Values,
+};
 use crate::engine::Engine;
-use crate::manifest::{Fields, FieldsMut, Object, ObjectId};
+use crate::error::Problem;
+use crate::object::{Fields, FieldsMut, Object, ObjectId};
 
 /// One provider of the step.
 pub struct Member {
@@ -27,46 +30,68 @@ pub struct Member {
 pub async fn render(
     engine: &Engine<'_>,
     catalog: &Catalog,
-    survey: &Survey,
+    management_cluster: &ManagementCluster,
     releases: &[Release],
     allow: &[Allow],
 ) -> Result<Vec<Member>> {
-    let entries: Vec<Provider> = releases.iter().map(|release| release.provider.clone()).collect();
+    let entries: Vec<Provider> = releases
+        .iter()
+        .map(|release| release.provider.clone())
+        .collect();
     let fetch = async |release: &Release| {
         let mut components = release.components().await?;
-        let before = find_instance(survey, &entries, &components, catalog, allow).cloned();
+        let before =
+            find_instance(management_cluster, &entries, &components, catalog, allow).cloned();
         if let Some(before) = &before {
             let entry = &mut components.provider;
             entry.namespace = Some(before.namespace.clone());
-            entry.watch_namespace = entry.watch_namespace.take().or(before.watch_namespace.clone());
+            entry.watch_namespace = entry
+                .watch_namespace
+                .take()
+                .or(before.watch_namespace.clone());
         }
         let mut remembered = Values::new();
         // A run that was killed has left no record, but the inventory's CRD and the variables, which go in first.
-        if let Some(cluster) = engine.cluster.filter(|_| survey.has_inventory)
+        if let Some(client) = engine.client.filter(|_| management_cluster.has_inventory)
             && let Some(namespace) = components.namespace(&catalog.variables)
         {
             let given = catalog.variables.overridden_by(&release.provider.variables);
-            remembered = stored::recall(cluster, &namespace, &components, &given).await?;
+            remembered = stored::recall(client, &namespace, &components, &given).await?;
         }
         anyhow::Ok((components, before, remembered))
     };
     let fetched = try_join_all(releases.iter().map(fetch)).await?;
     let (mut members, mut missing) = (Vec::new(), MissingVariables::default());
     for (release, (components, before, mut variables)) in releases.iter().zip(fetched) {
-        let rendered = components.render(&catalog.variables.falling_back_to(&variables), &catalog.images);
-        let Some(rendered) = missing.note(rendered)? else { continue };
+        let rendered = components.render(
+            &catalog.variables.falling_back_to(&variables),
+            &catalog.images,
+        );
+        let Some(rendered) = missing.note(rendered)? else {
+            continue;
+        };
         variables.extend(rendered.used);
         let instance = Installed {
             label: release.provider.label.clone(),
             namespace: rendered.namespace,
             version: release.version.clone(),
-            watch_namespace: components.provider.watch_namespace.filter(|watched| watched != ALL_NAMESPACES),
+            watch_namespace: components
+                .provider
+                .watch_namespace
+                .filter(|watched| watched != ALL_NAMESPACES),
             contract: Some(release.contract),
             outline: None,
-            has_prefixed_roles: before.as_ref().is_some_and(|before| before.has_prefixed_roles),
+            has_prefixed_roles: before
+                .as_ref()
+                .is_some_and(|before| before.has_prefixed_roles),
             lacks_companions: false,
         };
-        members.push(Member { instance, before, objects: rendered.objects, variables });
+        members.push(Member {
+            instance,
+            before,
+            objects: rendered.objects,
+            variables,
+        });
     }
     missing.finish()?;
     Ok(members)
@@ -74,28 +99,38 @@ pub async fn render(
 
 /// The installed instance that an entry is about. With no `namespace`, that is the only one there is, wherever it is.
 fn find_instance<'a>(
-    survey: &'a Survey,
+    management_cluster: &'a ManagementCluster,
     entries: &[Provider],
     components: &Components,
     catalog: &Catalog,
     allow: &[Allow],
 ) -> Option<&'a Installed> {
-    let Provider { label, namespace, .. } = &components.provider;
-    let namespace = match (namespace, &survey.unclaimed(label, entries)[..]) {
+    let Provider {
+        label, namespace, ..
+    } = &components.provider;
+    let namespace = match (namespace, &management_cluster.unclaimed(label, entries)[..]) {
         (None, []) => return None,
         (None, [only]) if !allow.contains(&Allow::MultipleInstances) => return Some(only),
         _ => components.namespace(&catalog.variables)?,
     };
-    survey.installed.iter().find(|one| one.label == *label && one.namespace == namespace)
+    management_cluster
+        .installed
+        .iter()
+        .find(|one| one.label == *label && one.namespace == namespace)
 }
 
 /// The cluster's instances once the step is done. Only one instance of a provider keeps its roles' own names.
-pub fn lay_out(survey: &Survey, members: &mut [Member]) -> Layout {
-    let mut all = survey.installed.clone();
-    for Member { instance, before, .. } in members {
+pub fn lay_out(management_cluster: &ManagementCluster, members: &mut [Member]) -> Layout {
+    let mut all = management_cluster.installed.clone();
+    for Member {
+        instance, before, ..
+    } in members
+    {
         all.retain(|other| !other.is_same_instance(instance));
         if before.is_none() {
-            instance.has_prefixed_roles = all.iter().any(|it| it.label == instance.label && !it.has_prefixed_roles);
+            instance.has_prefixed_roles = all
+                .iter()
+                .any(|it| it.label == instance.label && !it.has_prefixed_roles);
         }
         all.push(instance.clone());
     }
@@ -105,14 +140,21 @@ pub fn lay_out(survey: &Survey, members: &mut [Member]) -> Layout {
 impl Member {
     pub fn finish(&mut self, layout: &Layout) -> Result<()> {
         layout.apportion(&self.instance, &mut self.objects);
-        self.objects.push(stored::secret(&self.instance, &self.variables)?);
-        let names: BTreeSet<String> = self.objects.iter().map(|object| object.id().qualified()).collect();
+        self.objects
+            .push(stored::secret(&self.instance, &self.variables)?);
+        let names: BTreeSet<String> = self
+            .objects
+            .iter()
+            .map(|object| object.id().qualified())
+            .collect();
         self.instance.outline = Some(sha256(Vec::from_iter(names).join("\n").as_bytes()));
         Ok(())
     }
 
     pub fn may_have_dropped_objects(&self) -> bool {
-        self.before.as_ref().is_some_and(|before| before.outline != self.instance.outline)
+        self.before
+            .as_ref()
+            .is_some_and(|before| before.outline != self.instance.outline)
     }
 }
 
@@ -131,24 +173,28 @@ pub fn drop_repeats(members: &mut [Member]) -> Result<()> {
             if owner != position {
                 ensure!(
                     unlabelled(earlier) == unlabelled(object),
-                    "{} and {} each have their own {} ({} and {})\nhint: {}",
-                    members[owner].instance.label,
-                    member.instance.label,
-                    object.id().qualified(),
-                    earlier.origin,
-                    object.origin,
-                    if object.namespace().is_empty() {
+                    Problem::new(format!(
+                        "{} and {} each have their own {} ({} and {})",
+                        members[owner].instance.label,
+                        member.instance.label,
+                        object.id().qualified(),
+                        earlier.origin,
+                        object.origin
+                    ))
+                    .hint(if object.namespace().is_empty() {
                         "install only one of them"
                     } else {
                         "give each its own `namespace`"
-                    }
+                    })
                 );
                 repeats.insert((position, object.id()));
             }
         }
     }
     for (position, member) in members.iter_mut().enumerate() {
-        member.objects.retain(|object| !repeats.contains(&(position, object.id())));
+        member
+            .objects
+            .retain(|object| !repeats.contains(&(position, object.id())));
     }
     Ok(())
 }

@@ -4,13 +4,16 @@ use anyhow::{Context, Result, ensure};
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use crate::capi::inference::Usage;
+use crate::capi::inference::VariableUses;
 use crate::capi::provider::inventory::Installed;
 use crate::capi::provider::variables::Variable;
-use crate::capi::provider::{CLUSTERCTL_LABEL, Components, Label, PROVIDER_LABEL, Values, Variables};
-use crate::cluster::{Cluster, Resource};
-use crate::console;
-use crate::manifest::{Fields, Object, Origin};
+use crate::capi::provider::{
+    CLUSTERCTL_LABEL, Components, Label, PROVIDER_LABEL, Values, Variables,
+};
+use crate::client::{ApiResource, Client};
+use crate::error::Problem;
+use crate::event;
+use crate::object::{Fields, Object, Origin};
 
 const SECRET_TYPE: &str = "kubernetes.porter.sh/provider-variables";
 const FORMAT_VERSION: &str = "1";
@@ -39,32 +42,42 @@ pub fn secret(instance: &Installed, values: &Values) -> Result<Object> {
             "variables": BASE64_STANDARD.encode(serde_json::to_string(values)?),
         },
     });
-    Ok(Object::new(secret, Origin::generated("the stored variables")))
+    Ok(Object::new(
+        secret,
+        Origin::generated("the stored variables"),
+    ))
 }
 
 /// What an earlier run stored in `namespace`, or else what the provider's objects show of the variables that it was
 /// given, since clusterctl stores none.
-pub async fn recall(cluster: &Cluster, namespace: &str, components: &Components, given: &Variables) -> Result<Values> {
+pub async fn recall(
+    client: &Client,
+    namespace: &str,
+    components: &Components,
+    given: &Variables,
+) -> Result<Values> {
     let label = &components.provider.label;
     let name = secret_name(label);
     let place = format!("secret/{name} in {namespace}");
-    let secret = cluster.get(&Resource::secrets(), namespace, &name).await;
+    let secret = client.get(&ApiResource::secrets(), namespace, &name).await;
     if let Some(secret) = secret.with_context(|| format!("cannot read {place}"))? {
         return decode(&secret, &place);
     }
-    let resource = Resource::new("apps/v1", "Deployment", "deployments", true);
-    let deployments = cluster.list(&resource, namespace, &format!("{PROVIDER_LABEL}={label}")).await?;
+    let resource = ApiResource::new("apps/v1", "Deployment", "deployments", true);
+    let deployments = client
+        .list(&resource, namespace, &format!("{PROVIDER_LABEL}={label}"))
+        .await?;
     if deployments.is_empty() {
         return Ok(Values::new());
     }
     let mut kept = gates_in_force(&deployments, components, given);
-    kept.extend(settings_in_force(cluster, namespace, components, given).await?);
+    kept.extend(settings_in_force(client, namespace, components, given).await?);
     Ok(kept)
 }
 
 /// The optional variables, other than gates, whose live values are not their defaults.
 async fn settings_in_force(
-    cluster: &Cluster,
+    client: &Client,
     namespace: &str,
     components: &Components,
     given: &Variables,
@@ -77,40 +90,67 @@ async fn settings_in_force(
     }
     let names: Vec<String> = defaults.keys().cloned().collect();
     // The release may be another than the installed one, so a text that is not found is taken to be new.
-    let mut kept = Usage::read(cluster, &components.text, given, namespace, &names).await?.infer(&names, false).values;
-    kept.retain(|name, value| !value.is_empty() && value != defaults[name].trim_matches(['"', '\'']));
+    let mut kept = VariableUses::read(client, &components.text, given, namespace, &names)
+        .await?
+        .infer(&names, false)
+        .values;
+    kept.retain(|name, value| {
+        !value.is_empty() && value != defaults[name].trim_matches(['"', '\''])
+    });
     for name in kept.keys() {
-        console::info(format_args!("{label}: keeping the value of `{name}` that it runs with"));
+        event::note(format_args!(
+            "{label}: keeping the value of `{name}` that it runs with"
+        ));
     }
     Ok(kept)
 }
 
 fn decode(secret: &Value, place: &str) -> Result<Values> {
-    let field = |key: &str| BASE64_STANDARD.decode(secret["data"][key].text("")).unwrap_or_default();
+    let field = |key: &str| {
+        BASE64_STANDARD
+            .decode(secret["data"][key].text(""))
+            .unwrap_or_default()
+    };
     let way_out = "delete it and give all of the provider's variables again";
     ensure!(
         field("formatVersion") == FORMAT_VERSION.as_bytes(),
-        "{place} does not have format version {FORMAT_VERSION}\nhint: use the mixin that wrote it, or {way_out}"
+        Problem::new(format!(
+            "{place} does not have format version {FORMAT_VERSION}"
+        ))
+        .hint(format!("use the mixin that wrote it, or {way_out}"))
     );
     // The parser's own words could quote a value.
-    serde_json::from_slice(&field("variables")).ok().with_context(|| format!("{place} is damaged\nhint: {way_out}"))
+    serde_json::from_slice(&field("variables"))
+        .ok()
+        .with_context(|| Problem::new(format!("{place} is damaged")).hint(way_out))
 }
 
 /// A gate that is on stays on. One that is off follows the new default, since it may only be an old default, and other
 /// gates may need it.
 fn gates_in_force(deployments: &[Value], components: &Components, given: &Variables) -> Values {
-    let containers = deployments.iter().flat_map(|deployment| deployment.items("/spec/template/spec/containers"));
+    let containers = deployments
+        .iter()
+        .flat_map(|deployment| deployment.items("/spec/template/spec/containers"));
     let arguments = containers.flat_map(|container| container.items("/args"));
     let lists = arguments.filter_map(|argument| argument.text("").strip_prefix("--feature-gates="));
     let (mut kept, label) = (Values::new(), &components.provider.label);
-    for (name, state) in lists.flat_map(|list| list.split(',')).filter_map(|gate| gate.split_once('=')) {
-        let gate = components.gates.iter().find(|gate| gate.name == name && given.get(&gate.variable).is_none());
+    for (name, state) in lists
+        .flat_map(|list| list.split(','))
+        .filter_map(|gate| gate.split_once('='))
+    {
+        let gate = components
+            .gates
+            .iter()
+            .find(|gate| gate.name == name && given.get(&gate.variable).is_none());
         match (gate, state) {
             (Some(gate), "true") if !gate.is_on_by_default => {
-                console::info(format_args!("{label}: keeping the feature gate {name} on, as `{}=true`", gate.variable));
+                event::note(format_args!(
+                    "{label}: keeping the feature gate {name} on, as `{}=true`",
+                    gate.variable
+                ));
                 kept.insert(gate.variable.clone(), "true".into());
             }
-            (Some(gate), "false") if gate.is_on_by_default => console::warn(format_args!(
+            (Some(gate), "false") if gate.is_on_by_default => event::warn(format_args!(
                 "{label}: the feature gate {name} is off and will be on; set `{}` to `false` to keep it off",
                 gate.variable
             )),

@@ -6,16 +6,19 @@ use anyhow::{Result, bail, ensure};
 use futures::future::join_all;
 use serde_json::Value;
 
-use super::footprint::{self, Found};
+use super::installed_objects::{self, Found};
 use super::layout::{self, Layout};
-use super::survey::Survey;
+use super::management_cluster::ManagementCluster;
 use super::{applier, dependents, stored};
 use crate::capi::provider::inventory::Installed;
 use crate::capi::provider::{CLUSTERCTL_LABEL, Label, PROVIDER_LABEL, Provider, retarget};
-use crate::cluster::{Cluster, Resource};
-use crate::console::{self, counted};
-use crate::engine::{Batch, Engine, Handle};
-use crate::manifest::{Fields, FieldsMut, Object, ObjectId, Origin};
+use crate::client::ObjectRef;
+use crate::client::{ApiResource, Client};
+use crate::engine::{Batch, Engine};
+use crate::error::Problem;
+use crate::event;
+use crate::object::{Fields, FieldsMut, Object, ObjectId, Origin};
+use crate::words::counted;
 
 /// The API server refuses to delete these.
 const LASTING_NAMESPACES: [&str; 3] = ["default", "kube-system", "kube-public"];
@@ -27,112 +30,177 @@ pub struct RemovalSettings {
 }
 
 /// The providers that a step removes.
-pub struct Removal {
+pub struct ProviderRemoval {
     settings: RemovalSettings,
-    survey: Survey,
+    management_cluster: ManagementCluster,
     leaving: Vec<Installed>,
     staying: Layout,
 }
 
-impl Removal {
+impl ProviderRemoval {
     /// Writes nothing.
     pub async fn prepare(engine: &Engine<'_>, mut settings: RemovalSettings) -> Result<Self> {
-        let survey = Survey::for_removal(engine).await?;
-        settings.providers = survey.leave_operated(settings.providers);
-        settings.providers.retain(|provider| !provider.label.is_none());
+        let management_cluster = ManagementCluster::for_removal(engine).await?;
+        settings.providers = management_cluster.leave_operated(settings.providers);
+        settings
+            .providers
+            .retain(|provider| !provider.label.is_none());
         let mut leaving = Vec::new();
-        for Provider { label, namespace, .. } in &settings.providers {
+        for Provider {
+            label, namespace, ..
+        } in &settings.providers
+        {
             let meant = match namespace {
-                Some(namespace) => survey.instances_of(label).filter(|one| one.namespace == *namespace).collect(),
-                None => survey.unclaimed(label, &settings.providers),
+                Some(namespace) => management_cluster
+                    .instances_of(label)
+                    .filter(|one| one.namespace == *namespace)
+                    .collect(),
+                None => management_cluster.unclaimed(label, &settings.providers),
             };
             match meant[..] {
                 [] => {
-                    let place = namespace.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
-                    console::info(format_args!("the inventory has no {label}{place}; removing what is left of it"));
+                    let place = namespace
+                        .as_ref()
+                        .map(|name| format!(" in {name}"))
+                        .unwrap_or_default();
+                    event::note(format_args!(
+                        "the inventory has no {label}{place}; removing what is left of it"
+                    ));
                 }
                 [only] => leaving.push(only.clone()),
                 _ => bail!(
-                    "`{label}` has instances in `{}`\nhint: give the `namespace` of each one to remove",
-                    meant.iter().map(|one| one.namespace.as_str()).collect::<Vec<_>>().join("`, `")
+                    Problem::new(format!(
+                        "`{label}` has instances in `{}`",
+                        meant
+                            .iter()
+                            .map(|one| one.namespace.as_str())
+                            .collect::<Vec<_>>()
+                            .join("`, `")
+                    ))
+                    .hint("give the `namespace` of each one to remove")
                 ),
             }
         }
-        let staying = Layout(survey.installed.iter().filter(|one| !leaving.contains(one)).cloned().collect());
-        Ok(Self { settings, survey, leaving, staying })
+        let staying = Layout(
+            management_cluster
+                .installed
+                .iter()
+                .filter(|one| !leaving.contains(one))
+                .cloned()
+                .collect(),
+        );
+        Ok(Self {
+            settings,
+            management_cluster,
+            leaving,
+            staying,
+        })
     }
 
     /// Fails while Clusters depend on the providers, other than those that are `going`.
-    pub async fn check_dependents(&self, engine: &Engine<'_>, cluster: &Cluster, going: &[Handle]) -> Result<()> {
+    pub async fn check_dependents(
+        &self,
+        engine: &Engine<'_>,
+        client: &Client,
+        going: &[ObjectRef],
+    ) -> Result<()> {
         // One that was applied as plain manifests runs with no record.
-        let unrecorded =
-            self.labels().into_iter().filter(|label| self.is_unrecorded(label)).map(|label| (label, &None));
-        let leaving: Vec<_> =
-            self.leaving.iter().map(|one| (&one.label, &one.watch_namespace)).chain(unrecorded).collect();
+        let unrecorded = self
+            .labels()
+            .into_iter()
+            .filter(|label| self.is_unrecorded(label))
+            .map(|label| (label, &None));
+        let leaving: Vec<_> = self
+            .leaving
+            .iter()
+            .map(|one| (&one.label, &one.watch_namespace))
+            .chain(unrecorded)
+            .collect();
         if leaving.is_empty() {
             return Ok(());
         }
-        let mut clusters = self.clusters(engine, cluster).await?;
+        let mut clusters = self.clusters(engine, client).await?;
         clusters.retain(|one| !going.iter().any(|handle| handle.id == one.id()));
         let mut lines = Vec::new();
         for (label, watched) in leaving {
             let watches = |watched: &Option<String>, object: &Value| {
-                watched.as_ref().is_none_or(|watched| watched == object.namespace())
+                watched
+                    .as_ref()
+                    .is_none_or(|watched| watched == object.namespace())
             };
             let is_stranded = |object: &&Value| {
                 let mut others = self.staying.instances_of(label);
                 watches(watched, object) && !others.any(|it| watches(&it.watch_namespace, object))
             };
             let stranded: Vec<&Value> = clusters.iter().filter(is_stranded).collect();
-            let ids = dependents::of(cluster, &self.survey, label, &stranded).await?;
-            let names: Vec<String> = ids.iter().map(|id| format!("{}/{}", id.namespace, id.name)).collect();
-            lines.extend((!names.is_empty()).then(|| format!("{label} is needed by {}", names.join(", "))));
+            let ids = dependents::of(client, &self.management_cluster, label, &stranded).await?;
+            let names: Vec<String> = ids
+                .iter()
+                .map(|id| format!("{}/{}", id.namespace, id.name))
+                .collect();
+            lines.extend(
+                (!names.is_empty()).then(|| format!("{label} is needed by {}", names.join(", "))),
+            );
         }
-        ensure!(
-            lines.is_empty(),
-            "Clusters still depend on the providers, and their machines would be left with nothing to manage or \
-             delete them:\n  {}\nhint: delete those Clusters or `move` them first",
-            lines.join("\n  ")
-        );
+        ensure!(lines.is_empty(), Problem::new(format!("Clusters still depend on the providers, and their machines would be left with nothing to manage or \
+             delete them:\n  {}", lines.join("\n  "))).hint("delete those Clusters or `move` them first"));
         Ok(())
     }
 
     fn labels(&self) -> BTreeSet<&Label> {
-        self.settings.providers.iter().map(|provider| &provider.label).collect()
+        self.settings
+            .providers
+            .iter()
+            .map(|provider| &provider.label)
+            .collect()
     }
 
     fn is_unrecorded(&self, label: &Label) -> bool {
-        self.survey.instances_of(label).next().is_none()
+        self.management_cluster.instances_of(label).next().is_none()
     }
 
     /// Without those that a dry run would have deleted by now.
-    async fn clusters(&self, engine: &Engine<'_>, cluster: &Cluster) -> Result<Vec<Value>> {
-        let mut clusters = dependents::clusters(cluster, &self.survey).await?;
+    async fn clusters(&self, engine: &Engine<'_>, client: &Client) -> Result<Vec<Value>> {
+        let mut clusters = dependents::clusters(client, &self.management_cluster).await?;
         clusters.retain(|one| !engine.planned.deletes(&one.id()));
         Ok(clusters)
     }
 
-    pub async fn carry_out(&self, engine: &Engine<'_>, cluster: &Cluster) -> Result<()> {
+    pub async fn execute(&self, engine: &Engine<'_>, client: &Client) -> Result<()> {
         // A Cluster that the step has deleted needs its providers until it is gone.
-        self.check_dependents(engine, cluster, &[]).await?;
-        let found = footprint::of_providers(engine, cluster, &Vec::from_iter(self.labels())).await?;
+        self.check_dependents(engine, client, &[]).await?;
+        let found =
+            installed_objects::of_providers(engine, client, &Vec::from_iter(self.labels())).await?;
         let (mut labels, mut doomed, mut namespaces) = (Vec::new(), Vec::new(), BTreeSet::new());
         for label in self.labels() {
-            let own: Vec<&Found> = found.iter().filter(|(_, live)| is_of(label, live)).collect();
+            let own: Vec<&Found> = found
+                .iter()
+                .filter(|(_, live)| is_of(label, live))
+                .collect();
             let homes = self.homes(label, &own);
-            let controllers = own.iter().map(|(_, live)| live).filter(|live| live.is("apps", "Deployment"));
-            let elsewhere = controllers.map(Fields::namespace).find(|namespace| !homes.contains(*namespace));
+            let controllers = own
+                .iter()
+                .map(|(_, live)| live)
+                .filter(|live| live.is("apps", "Deployment"));
+            let elsewhere = controllers
+                .map(Fields::namespace)
+                .find(|namespace| !homes.contains(*namespace));
             if let Some(namespace) = elsewhere.filter(|_| self.is_unrecorded(label)) {
-                console::warn(format_args!("keeping {label}: it runs in `{namespace}`, which the step does not name"));
+                event::warn(format_args!(
+                    "keeping {label}: it runs in `{namespace}`, which the step does not name"
+                ));
                 continue;
             }
             labels.push(label);
             self.hand_over(engine, label, &own).await?;
-            for (resource, live) in own.into_iter().filter(|(_, live)| self.goes(label, &homes, live)) {
-                if footprint::was_installed(live) {
+            for (resource, live) in own
+                .into_iter()
+                .filter(|(_, live)| self.goes(label, &homes, live))
+            {
+                if installed_objects::was_installed(live) {
                     doomed.push((resource.clone(), live.clone()));
                 } else {
-                    console::warn(format_args!(
+                    event::warn(format_args!(
                         "keeping {}: it has the labels of {label}, but neither this mixin nor clusterctl wrote it",
                         live.id().qualified()
                     ));
@@ -143,20 +211,41 @@ impl Removal {
         let doomed_ids: Vec<ObjectId> = doomed.iter().map(|(_, live)| live.id()).collect();
         engine.delete(&Batch::of_live(doomed)).await?;
         if self.settings.deletes_crds {
-            let unused = labels.iter().filter(|label| self.staying.instances_of(label).next().is_none());
-            let crds = unused.flat_map(|label| self.survey.crds_of(label));
-            engine.delete(&Batch::of_live(without_instances(cluster, crds, &doomed_ids).await)).await?;
+            let unused = labels
+                .iter()
+                .filter(|label| self.staying.instances_of(label).next().is_none());
+            let crds = unused.flat_map(|label| self.management_cluster.crds_of(label));
+            engine
+                .delete(&Batch::of_live(
+                    without_instances(client, crds, &doomed_ids).await,
+                ))
+                .await?;
         }
         if self.settings.deletes_namespaces {
-            engine.delete(&Batch::of_live(self.vacated(engine, cluster, namespaces).await?)).await?;
+            engine
+                .delete(&Batch::of_live(
+                    self.vacated(engine, client, namespaces).await?,
+                ))
+                .await?;
         }
         let mut records = Vec::new();
         for handle in self.leaving.iter().map(Installed::handle) {
-            records.extend(handle.read(cluster).await?.map(|live| (handle.resource, live)));
+            records.extend(
+                handle
+                    .read(client)
+                    .await?
+                    .map(|live| (handle.resource, live)),
+            );
         }
         engine.delete(&Batch::of_live(records)).await?;
-        if let staying @ [_, ..] = &self.staying.0.iter().map(Installed::to_string).collect::<Vec<_>>()[..] {
-            console::info(format_args!("these providers stay: {}", staying.join(", ")));
+        if let staying @ [_, ..] = &self
+            .staying
+            .0
+            .iter()
+            .map(Installed::to_string)
+            .collect::<Vec<_>>()[..]
+        {
+            event::note(format_args!("these providers stay: {}", staying.join(", ")));
         }
         Ok(())
     }
@@ -165,7 +254,12 @@ impl Removal {
     fn homes(&self, label: &Label, own: &[&Found]) -> BTreeSet<String> {
         let recorded = self.leaving.iter().filter(|one| one.label == *label);
         let mut homes: BTreeSet<String> = recorded.map(|one| one.namespace.clone()).collect();
-        let entries: Vec<&Provider> = self.settings.providers.iter().filter(|entry| entry.label == *label).collect();
+        let entries: Vec<&Provider> = self
+            .settings
+            .providers
+            .iter()
+            .filter(|entry| entry.label == *label)
+            .collect();
         if homes.is_empty() && entries.iter().any(|entry| entry.namespace.is_none()) {
             homes.extend(own.iter().filter_map(|(_, live)| match live.kind() {
                 "Namespace" => Some(live.name().into()),
@@ -173,7 +267,12 @@ impl Removal {
             }));
         }
         homes.extend(entries.iter().filter_map(|entry| entry.namespace.clone()));
-        homes.retain(|home| !self.staying.instances_of(label).any(|one| one.namespace == *home));
+        homes.retain(|home| {
+            !self
+                .staying
+                .instances_of(label)
+                .any(|one| one.namespace == *home)
+        });
         homes
     }
 
@@ -183,8 +282,10 @@ impl Removal {
             others.peek().is_none()
         } else if layout::is_cluster_role_or_binding(live) {
             others.peek().is_none()
-                || layout::role_owner(live)
-                    .map_or_else(|| others.all(|one| one.has_prefixed_roles), |owner| homes.contains(owner))
+                || layout::role_owner(live).map_or_else(
+                    || others.all(|one| one.has_prefixed_roles),
+                    |owner| homes.contains(owner),
+                )
         } else {
             homes.contains(live.namespace())
         }
@@ -192,19 +293,26 @@ impl Removal {
 
     /// Points the CRDs and webhooks of an instance that leaves at the newest one that stays.
     async fn hand_over(&self, engine: &Engine<'_>, label: &Label, own: &[&Found]) -> Result<()> {
-        let before = Layout(self.survey.installed.clone());
-        let (Some(supplier), Some(heir)) = (before.supplier(label), self.staying.supplier(label)) else {
+        let before = Layout(self.management_cluster.installed.clone());
+        let (Some(supplier), Some(heir)) = (before.supplier(label), self.staying.supplier(label))
+        else {
             return Ok(());
         };
         if supplier == heir {
             return Ok(());
         }
-        let webhooks = own.iter().map(|(_, live)| live).filter(|live| live.kind().ends_with("WebhookConfiguration"));
-        let mut objects: Vec<Object> = webhooks.chain(self.survey.crds_of(label)).map(as_applied).collect();
+        let webhooks = own
+            .iter()
+            .map(|(_, live)| live)
+            .filter(|live| live.kind().ends_with("WebhookConfiguration"));
+        let mut objects: Vec<Object> = webhooks
+            .chain(self.management_cluster.crds_of(label))
+            .map(as_applied)
+            .collect();
         retarget(&mut objects, &heir.namespace)?;
-        console::info(format_args!("{heir} now serves the CRDs and webhooks"));
+        event::note(format_args!("{heir} now serves the CRDs and webhooks"));
         if supplier.version != heir.version {
-            console::warn(format_args!(
+            event::warn(format_args!(
                 "the CRDs and webhook rules of {label} are still those of {}; run the step that installs {heir} again",
                 supplier.version
             ));
@@ -214,24 +322,43 @@ impl Removal {
     }
 
     /// Those of `names` that a provider was installed into, and that hold no provider or Cluster any more.
-    async fn vacated(&self, engine: &Engine<'_>, cluster: &Cluster, names: BTreeSet<String>) -> Result<Vec<Found>> {
-        let clusters = self.clusters(engine, cluster).await?;
+    async fn vacated(
+        &self,
+        engine: &Engine<'_>,
+        client: &Client,
+        names: BTreeSet<String>,
+    ) -> Result<Vec<Found>> {
+        let clusters = self.clusters(engine, client).await?;
         let mut vacated = Vec::new();
         for name in names {
-            let Some(live) = cluster.get(&Resource::namespaces(), "", &name).await? else { continue };
-            let tenants = self.staying.0.iter().map(|one| (&one.label, &one.namespace));
-            let operated = self.survey.operated.iter().map(|one| (&one.label, &one.namespace));
-            let reason = if let Some((label, _)) = tenants.chain(operated).find(|(_, home)| **home == name) {
+            let Some(live) = client.get(&ApiResource::namespaces(), "", &name).await? else {
+                continue;
+            };
+            let tenants = self
+                .staying
+                .0
+                .iter()
+                .map(|one| (&one.label, &one.namespace));
+            let operated = self
+                .management_cluster
+                .operated
+                .iter()
+                .map(|one| (&one.label, &one.namespace));
+            let reason = if let Some((label, _)) =
+                tenants.chain(operated).find(|(_, home)| **home == name)
+            {
                 format!("{label} is still in it")
             } else if let Some(one) = clusters.iter().find(|one| one.namespace() == name) {
                 format!("{} is in it", one.id())
-            } else if LASTING_NAMESPACES.contains(&name.as_str()) || live.label(CLUSTERCTL_LABEL).is_none() {
+            } else if LASTING_NAMESPACES.contains(&name.as_str())
+                || live.label(CLUSTERCTL_LABEL).is_none()
+            {
                 "it is not a provider's own".into()
             } else {
-                vacated.push((Resource::namespaces(), live));
+                vacated.push((ApiResource::namespaces(), live));
                 continue;
             };
-            console::warn(format_args!("keeping the namespace `{name}`: {reason}"));
+            event::warn(format_args!("keeping the namespace `{name}`: {reason}"));
         }
         Ok(vacated)
     }
@@ -245,20 +372,22 @@ fn is_of(label: &Label, live: &Value) -> bool {
 fn as_applied(live: &Value) -> Object {
     let mut value = live.clone();
     value.remove_at(&["status"]);
-    value.map_at(&["metadata"]).retain(|key, _| ["name", "labels", "annotations"].contains(&key.as_str()));
+    value
+        .map_at(&["metadata"])
+        .retain(|key, _| ["name", "labels", "annotations"].contains(&key.as_str()));
     Object::new(value, Origin::default())
 }
 
 /// Deleting a CRD deletes its instances, so one that has any but those in `doomed`, or may have, stays.
 async fn without_instances<'a>(
-    cluster: &Cluster,
+    client: &Client,
     crds: impl Iterator<Item = &'a Value>,
     doomed: &[ObjectId],
 ) -> Vec<Found> {
     let check = async |crd: &Value| {
-        let reason = match footprint::instances(cluster, crd, "").await {
+        let reason = match installed_objects::instances(client, crd, "").await {
             Ok(found) if found.iter().all(|one| doomed.contains(&one.id())) => {
-                return Ok((Resource::crds(), crd.clone()));
+                return Ok((ApiResource::crds(), crd.clone()));
             }
             Ok(_) => "it has instances".into(),
             Err(error) => format!("it may have instances: {error}"),
@@ -273,7 +402,11 @@ async fn without_instances<'a>(
         }
     }
     if !kept.is_empty() {
-        console::warn(format_args!("keeping {}:\n  {}", counted(kept.len(), "CRD"), kept.join("\n  ")));
+        event::warn(format_args!(
+            "keeping {}:\n  {}",
+            counted(kept.len(), "CRD"),
+            kept.join("\n  ")
+        ));
     }
     unused
 }

@@ -9,12 +9,12 @@ use serde::Serialize;
 use super::operator::{self, OPERATOR};
 use crate::capi::provider::inventory::Installed;
 use crate::capi::provider::{Contract, Label, Releases, Version};
-use crate::cluster::Cluster;
-use crate::console;
+use crate::client::Client;
+use crate::event;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Status {
+pub struct ProviderStatus {
     pub name: String,
     #[serde(rename = "type")]
     pub kind: &'static str,
@@ -33,57 +33,79 @@ pub struct Status {
 
 /// A provider whose releases cannot be read is still listed, with a warning.
 pub async fn statuses(
-    cluster: Option<&Cluster>,
+    client: Option<&Client>,
     installed: &[Installed],
     releases_of: impl AsyncFn(&Installed) -> Result<Releases>,
-) -> Result<Vec<Status>> {
-    let operated = match cluster {
-        Some(cluster) => operator::read(cluster).await?,
+) -> Result<Vec<ProviderStatus>> {
+    let operated = match client {
+        Some(client) => operator::read(client).await?,
         None => Vec::new(),
     };
     let describe = async |one: &Installed| {
-        let mut status = Status {
+        let mut status = ProviderStatus {
             contract: one.contract.map(Contract::as_str),
             watch_namespace: one.watch_namespace.clone(),
-            ..Status::new(&one.label, &one.namespace, Some(&one.version))
+            ..ProviderStatus::new(&one.label, &one.namespace, Some(&one.version))
         };
         if let Err(error) = async { status.look_ahead(one, &releases_of(one).await?).await }.await {
-            console::warn(format_args!("cannot tell what {} could be upgraded to: {error:#}", one.label));
+            event::warn(format_args!(
+                "cannot tell what {} could be upgraded to: {error:#}",
+                one.label
+            ));
             status.error = format!("{error:#}").lines().next().map(Into::into);
         }
         status
     };
-    let own = installed.iter().filter(|one| !operated.iter().any(|other| other.label == one.label));
+    let own = installed
+        .iter()
+        .filter(|one| !operated.iter().any(|other| other.label == one.label));
     let mut all = join_all(own.map(describe)).await;
-    all.extend(operated.iter().map(|one| Status {
+    all.extend(operated.iter().map(|one| ProviderStatus {
         managed_by: Some(OPERATOR),
-        ..Status::new(&one.label, &one.namespace, one.version.as_ref())
+        ..ProviderStatus::new(&one.label, &one.namespace, one.version.as_ref())
     }));
     Ok(all)
 }
 
-impl Status {
+impl ProviderStatus {
     fn new(label: &Label, namespace: &str, version: Option<&Version>) -> Self {
         let (name, kind) = (label.to_string(), label.kind().as_str());
-        Self { name, kind, namespace: namespace.into(), version: version.map(Version::to_string), ..Self::default() }
+        Self {
+            name,
+            kind,
+            namespace: namespace.into(),
+            version: version.map(Version::to_string),
+            ..Self::default()
+        }
     }
 
     async fn look_ahead(&mut self, installed: &Installed, releases: &Releases) -> Result<()> {
         if self.contract.is_none() {
-            self.contract = releases.at(&installed.version).await.ok().map(|release| release.contract.as_str());
+            self.contract = releases
+                .at(&installed.version)
+                .await
+                .ok()
+                .map(|release| release.contract.as_str());
         }
         let Some(versions) = releases.versions().await? else {
             anyhow::bail!("its repository does not list its versions");
         };
-        let newer = versions.into_iter().filter(|version| *version > installed.version);
-        let (mut previews, stable): (Vec<Version>, Vec<Version>) = newer.partition(Version::is_prerelease);
+        let newer = versions
+            .into_iter()
+            .filter(|version| *version > installed.version);
+        let (mut previews, stable): (Vec<Version>, Vec<Version>) =
+            newer.partition(Version::is_prerelease);
         for contract in Contract::ALL {
             if let Some(release) = releases.newest(&stable, |kept| kept == contract).await? {
                 previews.retain(|preview| *preview > release.version);
-                self.upgrades.insert(contract.as_str(), release.version.to_string());
+                self.upgrades
+                    .insert(contract.as_str(), release.version.to_string());
             }
         }
-        self.prerelease = releases.newest(&previews, |_| true).await?.map(|release| release.version.to_string());
+        self.prerelease = releases
+            .newest(&previews, |_| true)
+            .await?
+            .map(|release| release.version.to_string());
         Ok(())
     }
 }

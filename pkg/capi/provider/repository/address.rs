@@ -6,7 +6,8 @@ use super::github::Project;
 use super::gitlab::Package;
 use super::{Hosts, Place, Tree};
 use crate::capi::provider::Version;
-use crate::manifest::names::is_manifest_file;
+use crate::error::Problem;
+use crate::object::names::is_manifest_file;
 
 pub struct Address {
     pub(super) location: Location,
@@ -31,19 +32,29 @@ impl Address {
     pub fn parse(text: &str, hosts: &Hosts) -> Result<Self> {
         let place = Place::parse(text)?;
         if place.is_archive() {
-            return Ok(Self { location: Location::Archive(place), version: None, file: None });
+            return Ok(Self {
+                location: Location::Archive(place),
+                version: None,
+                file: None,
+            });
         }
         if let Place::Url(url) = &place
             && let Some((project, path)) = hosts.github_project(url)
         {
-            return Self::on_github(project, &path.iter().map(String::as_str).collect::<Vec<_>>(), &place);
+            return Self::on_github(
+                project,
+                &path.iter().map(String::as_str).collect::<Vec<_>>(),
+                &place,
+            );
         }
         let (place, file) = match place.split() {
             Some((parent, name)) if is_manifest_file(&name) => (parent, Some(name)),
             _ => (place, None),
         };
         let versioned = place.split().filter(|(_, name)| is_version_folder(name));
-        let (base, version) = versioned.clone().map_or((place, None), |(base, name)| (base, name.parse().ok()));
+        let (base, version) = versioned
+            .clone()
+            .map_or((place, None), |(base, name)| (base, name.parse().ok()));
         let package = match &base {
             Place::Url(url) => Package::at(url, hosts.gitlab_token(url)),
             Place::Path(_) => None,
@@ -52,7 +63,11 @@ impl Address {
             Some(package) => Location::Packages(package),
             None => Location::of(Tree::at(&base, hosts), versioned.is_some(), file.is_some()),
         };
-        Ok(Self { location, version, file })
+        Ok(Self {
+            location,
+            version,
+            file,
+        })
     }
 
     fn on_github(project: Project, path: &[&str], place: &Place) -> Result<Self> {
@@ -68,20 +83,35 @@ impl Address {
                 (Location::Releases(project), Some(tag.parse()?))
             }
             ["tree" | "blob" | "raw", reference, path @ ..] => match (path, reference.parse()) {
-                ([base @ .., folder], _) if is_version_folder(folder) => {
-                    (Location::Versioned(Tree::github(project, reference, base)), folder.parse().ok())
-                }
-                (_, Ok(version)) => {
-                    (Location::Tags(project, path.iter().map(ToString::to_string).collect()), Some(version))
-                }
-                _ => (Location::of(Tree::github(project, reference, path), false, file.is_some()), None),
+                ([base @ .., folder], _) if is_version_folder(folder) => (
+                    Location::Versioned(Tree::github(project, reference, base)),
+                    folder.parse().ok(),
+                ),
+                (_, Ok(version)) => (
+                    Location::Tags(project, path.iter().map(ToString::to_string).collect()),
+                    Some(version),
+                ),
+                _ => (
+                    Location::of(
+                        Tree::github(project, reference, path),
+                        false,
+                        file.is_some(),
+                    ),
+                    None,
+                ),
             },
             _ => bail!(
-                "`{place}` is no release, tree or blob of a GitHub repository\n\
-                 hint: write `{project}/releases/latest/FILE`"
+                Problem::new(format!(
+                    "`{place}` is no release, tree or blob of a GitHub repository"
+                ))
+                .hint(format!("write `{project}/releases/latest/FILE`"))
             ),
         };
-        Ok(Self { location, version, file })
+        Ok(Self {
+            location,
+            version,
+            file,
+        })
     }
 }
 

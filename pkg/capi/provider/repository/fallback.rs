@@ -32,7 +32,13 @@ impl Fallback {
     pub async fn open(&self, main_file: &str) -> Result<&Repository> {
         let open = async || {
             let address = Address::parse(&self.url, &self.hosts)?;
-            Repository::open(&self.name, address, main_file.into(), self.overrides.clone()).await
+            Repository::open(
+                &self.name,
+                address,
+                main_file.into(),
+                self.overrides.clone(),
+            )
+            .await
         };
         self.opened.get_or_try_init(open).await
     }

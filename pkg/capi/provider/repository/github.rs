@@ -13,6 +13,7 @@ use url::Url;
 use super::place::extended;
 use super::tree::{FILE_LIMIT, download};
 use crate::capi::provider::Document;
+use crate::error::Problem;
 use crate::http::{self, Request};
 
 const PAGE_SIZE: usize = 100;
@@ -34,16 +35,16 @@ pub struct Project {
 }
 
 #[derive(Deserialize)]
-struct Release {
+struct GitHubRelease {
     tag_name: String,
     #[serde(default)]
     draft: bool,
     #[serde(default)]
-    assets: Vec<Entry>,
+    assets: Vec<Asset>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct Asset {
     name: String,
     #[serde(default)]
     id: u64,
@@ -51,13 +52,24 @@ struct Entry {
 
 impl Project {
     pub fn new(server: Server, owner: &str, name: &str) -> Self {
-        let (web, api) = (extended(&server.web, [owner, name]), extended(&server.api, ["repos", owner, name]));
-        Self { web, api, token: server.token, tags: Rc::default() }
+        let (web, api) = (
+            extended(&server.web, [owner, name]),
+            extended(&server.api, ["repos", owner, name]),
+        );
+        Self {
+            web,
+            api,
+            token: server.token,
+            tags: Rc::default(),
+        }
     }
 
     /// The tags of its published releases.
     pub async fn tags(&self) -> Result<Vec<String>> {
-        self.tags.get_or_try_init(|| self.list_tags()).await.cloned()
+        self.tags
+            .get_or_try_init(|| self.list_tags())
+            .await
+            .cloned()
     }
 
     async fn list_tags(&self) -> Result<Vec<String>> {
@@ -65,11 +77,19 @@ impl Project {
         for page in 1..=MOST_PAGES {
             let mut url = extended(&self.api, ["releases"]);
             url.set_query(Some(&format!("per_page={PAGE_SIZE}&page={page}")));
-            let Some(releases) = self.json::<Vec<Release>>(&url).await? else {
-                bail!("`{self}` does not exist\nhint: a private repository needs `GITHUB_TOKEN`");
+            let Some(releases) = self.json::<Vec<GitHubRelease>>(&url).await? else {
+                bail!(
+                    Problem::new(format!("`{self}` does not exist"))
+                        .hint("a private repository needs `GITHUB_TOKEN`")
+                );
             };
             let is_last = releases.len() < PAGE_SIZE;
-            tags.extend(releases.into_iter().filter(|release| !release.draft).map(|release| release.tag_name));
+            tags.extend(
+                releases
+                    .into_iter()
+                    .filter(|release| !release.draft)
+                    .map(|release| release.tag_name),
+            );
             if is_last {
                 break;
             }
@@ -84,27 +104,43 @@ impl Project {
             return public;
         }
         let assets = self.assets(tag).await?.unwrap_or_default();
-        let Some(asset) = assets.iter().find(|asset| asset.name == name) else { return Ok(None) };
+        let Some(asset) = assets.iter().find(|asset| asset.name == name) else {
+            return Ok(None);
+        };
         let asset = extended(&self.api, ["releases", "assets", &asset.id.to_string()]);
-        Ok(self.rest(&asset, "application/octet-stream").await?.map(|bytes| named(&url, bytes)))
+        Ok(self
+            .rest(&asset, "application/octet-stream")
+            .await?
+            .map(|bytes| named(&url, bytes)))
     }
 
     pub async fn asset_names(&self, tag: &str) -> Result<Option<Vec<String>>> {
         Ok(self.assets(tag).await?.map(names))
     }
 
-    async fn assets(&self, tag: &str) -> Result<Option<Vec<Entry>>> {
-        let release = self.json::<Release>(&extended(&self.api, ["releases", "tags", tag])).await?;
+    async fn assets(&self, tag: &str) -> Result<Option<Vec<Asset>>> {
+        let release = self
+            .json::<GitHubRelease>(&extended(&self.api, ["releases", "tags", tag]))
+            .await?;
         Ok(release.map(|release| release.assets))
     }
 
-    pub async fn file(&self, reference: &str, path: &[impl AsRef<str>]) -> Result<Option<Document>> {
+    pub async fn file(
+        &self,
+        reference: &str,
+        path: &[impl AsRef<str>],
+    ) -> Result<Option<Document>> {
         let url = extended(&extended(&self.web, ["raw", reference]), path);
         let public = download(&url, None).await;
         if !self.may_be_private(&public) {
             return public;
         }
-        let bytes = self.rest(&self.contents(reference, path), "application/vnd.github.raw").await?;
+        let bytes = self
+            .rest(
+                &self.contents(reference, path),
+                "application/vnd.github.raw",
+            )
+            .await?;
         Ok(bytes.map(|bytes| named(&url, bytes)))
     }
 
@@ -124,18 +160,32 @@ impl Project {
             && match public {
                 Ok(Some(page)) => page.bytes.trim_ascii_start().starts_with(b"<!DOCTYPE html"),
                 Ok(None) => true,
-                Err(error) => error.downcast_ref::<http::Error>().is_some_and(|error| error.status().is_some()),
+                Err(error) => error
+                    .downcast_ref::<http::Error>()
+                    .is_some_and(|error| error.status().is_some()),
             }
     }
 
     async fn json<T: DeserializeOwned>(&self, url: &Url) -> Result<Option<T>> {
         let bytes = self.rest(url, "application/vnd.github+json").await?;
-        let parsed = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
-        parsed.with_context(|| format!("`{}` did not answer as GitHub's API does", http::printable(url)))
+        let parsed = bytes
+            .map(|bytes| serde_json::from_slice(&bytes))
+            .transpose();
+        parsed.with_context(|| {
+            format!(
+                "`{}` did not answer as GitHub's API does",
+                http::printable(url)
+            )
+        })
     }
 
     async fn rest(&self, url: &Url, accept: &str) -> Result<Option<Vec<u8>>> {
-        match Request::new(url).header("accept", accept).bearer(self.token.as_deref()).get(FILE_LIMIT).await {
+        match Request::new(url)
+            .header("accept", accept)
+            .bearer(self.token.as_deref())
+            .get(FILE_LIMIT)
+            .await
+        {
             Ok(body) => Ok(Some(body)),
             Err(error) if error.is_not_found() => Ok(None),
             Err(error) => Err(self.explain(error)),
@@ -143,14 +193,34 @@ impl Project {
     }
 
     fn explain(&self, error: http::Error) -> Error {
-        if error.header("x-ratelimit-remaining") == Some("0") || error.header("retry-after").is_some() {
-            let reset = error.header("x-ratelimit-reset").and_then(|seconds| seconds.parse::<u32>().ok());
+        if error.header("x-ratelimit-remaining") == Some("0")
+            || error.header("retry-after").is_some()
+        {
+            let reset = error
+                .header("x-ratelimit-reset")
+                .and_then(|seconds| seconds.parse::<u32>().ok());
             let reset = reset.map(|seconds| UNIX_EPOCH + Duration::from_secs(seconds.into()));
-            let until = reset.map_or("later".into(), |time| format!("at {}", humantime::format_rfc3339_seconds(time)));
-            let token = if self.token.is_some() { "use another `GITHUB_TOKEN`" } else { "set `GITHUB_TOKEN`" };
-            anyhow!("{error}: GitHub's rate limit is used up and resets {until}\nhint: pin the version, or {token}")
-        } else if error.status().is_some_and(|status| matches!(status.as_u16(), 401 | 403)) {
-            anyhow!("{error}\nhint: check that `GITHUB_TOKEN` is valid and may read `{self}`")
+            let until = reset.map_or("later".into(), |time| {
+                format!("at {}", humantime::format_rfc3339_seconds(time))
+            });
+            let token = if self.token.is_some() {
+                "use another `GITHUB_TOKEN`"
+            } else {
+                "set `GITHUB_TOKEN`"
+            };
+            anyhow!(
+                Problem::new(format!(
+                    "{error}: GitHub's rate limit is used up and resets {until}"
+                ))
+                .hint(format!("pin the version, or {token}"))
+            )
+        } else if error
+            .status()
+            .is_some_and(|status| matches!(status.as_u16(), 401 | 403))
+        {
+            anyhow!(Problem::new(format!("{error}")).hint(format!(
+                "check that `GITHUB_TOKEN` is valid and may read `{self}`"
+            )))
         } else {
             error.into()
         }
@@ -164,9 +234,12 @@ impl fmt::Display for Project {
 }
 
 fn named(url: &Url, bytes: Vec<u8>) -> Document {
-    Document { source: http::printable(url), bytes }
+    Document {
+        source: http::printable(url),
+        bytes,
+    }
 }
 
-fn names(entries: Vec<Entry>) -> Vec<String> {
+fn names(entries: Vec<Asset>) -> Vec<String> {
     entries.into_iter().map(|entry| entry.name).collect()
 }

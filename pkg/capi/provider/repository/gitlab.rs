@@ -25,10 +25,16 @@ struct Listed {
 
 impl Package {
     pub fn at(url: &Url, token: Option<&str>) -> Option<Self> {
-        match place::segments(url).iter().map(String::as_str).collect::<Vec<_>>()[..] {
-            [.., "api", "v4", "projects", _, "packages", "generic", name] => {
-                Some(Self { url: url.clone(), name: name.into(), token: token.map(String::from) })
-            }
+        match place::segments(url)
+            .iter()
+            .map(String::as_str)
+            .collect::<Vec<_>>()[..]
+        {
+            [.., "api", "v4", "projects", _, "packages", "generic", name] => Some(Self {
+                url: url.clone(),
+                name: name.into(),
+                token: token.map(String::from),
+            }),
             _ => None,
         }
     }
@@ -51,12 +57,20 @@ impl Package {
                 ("per_page", &PAGE_SIZE.to_string()),
                 ("page", &page.to_string()),
             ]);
-            let Some(answer) = download(&url, self.token.as_deref()).await? else { return Ok(None) };
-            let listed: Vec<Listed> = serde_json::from_slice(&answer.bytes)
-                .with_context(|| format!("`{}` did not answer as GitLab's API does", answer.source))?;
+            let Some(answer) = download(&url, self.token.as_deref()).await? else {
+                return Ok(None);
+            };
+            let listed: Vec<Listed> = serde_json::from_slice(&answer.bytes).with_context(|| {
+                format!("`{}` did not answer as GitLab's API does", answer.source)
+            })?;
             let is_last = listed.len() < PAGE_SIZE;
             // The server matches names loosely.
-            versions.extend(listed.into_iter().filter(|it| it.name == self.name).map(|it| it.version));
+            versions.extend(
+                listed
+                    .into_iter()
+                    .filter(|it| it.name == self.name)
+                    .map(|it| it.version),
+            );
             if is_last {
                 break;
             }

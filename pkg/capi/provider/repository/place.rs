@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+use crate::error::Problem;
 use crate::http;
 
 #[derive(Clone)]
@@ -25,18 +26,26 @@ impl Place {
         let url = Url::parse(text).map_err(|error| anyhow!("`{shown}` is not a URL: {error}"))?;
         match url.scheme() {
             "http" | "https" => Ok(Self::Url(url)),
-            "file" => url
-                .to_file_path()
-                .map(Self::Path)
-                .map_err(|()| anyhow!("`{shown}` is not a local path\nhint: write `file:///PATH`, or just the path")),
-            scheme => bail!("`{shown}`: `{scheme}` URLs are not supported\nhint: use `https://`, `http://` or a path"),
+            "file" => url.to_file_path().map(Self::Path).map_err(|()| {
+                anyhow!(
+                    Problem::new(format!("`{shown}` is not a local path"))
+                        .hint("write `file:///PATH`, or just the path")
+                )
+            }),
+            scheme => bail!(
+                Problem::new(format!("`{shown}`: `{scheme}` URLs are not supported"))
+                    .hint("use `https://`, `http://` or a path")
+            ),
         }
     }
 
     /// Its last segment, and what holds that.
     pub fn split(&self) -> Option<(Self, String)> {
         match self {
-            Self::Path(path) => Some((Self::Path(path.parent()?.into()), path.file_name()?.to_str()?.into())),
+            Self::Path(path) => Some((
+                Self::Path(path.parent()?.into()),
+                path.file_name()?.to_str()?.into(),
+            )),
             Self::Url(url) => {
                 let name = segments(url).pop()?;
                 let mut parent = url.clone();
@@ -47,7 +56,8 @@ impl Place {
     }
 
     pub fn is_archive(&self) -> bool {
-        self.split().is_some_and(|(_, name)| name.ends_with(".tar.gz") || name.ends_with(".tgz"))
+        self.split()
+            .is_some_and(|(_, name)| name.ends_with(".tar.gz") || name.ends_with(".tgz"))
     }
 }
 
@@ -63,7 +73,9 @@ impl fmt::Display for Place {
 /// The decoded segments of a URL's path.
 pub fn segments(url: &Url) -> Vec<String> {
     let segments = url.path().split('/').filter(|segment| !segment.is_empty());
-    segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy().into()).collect()
+    segments
+        .map(|segment| percent_decode_str(segment).decode_utf8_lossy().into())
+        .collect()
 }
 
 /// `base` with more segments, each escaped so that it stays one. Credentials and the query are kept.

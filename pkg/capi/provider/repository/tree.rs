@@ -16,14 +16,14 @@ use super::place::{self, extended};
 use super::{Hosts, Place};
 use crate::capi::provider::{CERT_MANAGER, Document, Label, Version};
 use crate::http::{self, Request};
-use crate::manifest::limits;
-use crate::source::archive::{self, Files};
+use crate::manifest::archive::{self, Files};
+use crate::yaml::limits;
 
 pub const FILE_LIMIT: u64 = limits::FILE_BYTES as u64;
 
 #[derive(Clone)]
 pub struct Tree {
-    store: Rc<Store>,
+    store: Rc<Backend>,
     path: Vec<String>,
     /// The checksums that `vendor` left, and how much of `path` leads to them.
     index: Option<(Rc<Index>, usize)>,
@@ -31,7 +31,7 @@ pub struct Tree {
     may_have_gaps: bool,
 }
 
-enum Store {
+enum Backend {
     Folder(PathBuf),
     Archive { source: String, files: Files },
     Web { url: Url, token: Option<String> },
@@ -39,28 +39,48 @@ enum Store {
 }
 
 impl Tree {
-    fn new(store: Store) -> Self {
-        Self { store: Rc::new(store), path: Vec::new(), index: None, may_have_gaps: false }
+    fn new(store: Backend) -> Self {
+        Self {
+            store: Rc::new(store),
+            path: Vec::new(),
+            index: None,
+            may_have_gaps: false,
+        }
     }
 
     pub fn folder(path: &Path) -> Self {
-        Self::new(Store::Folder(if path.as_os_str().is_empty() { ".".into() } else { path.into() }))
+        Self::new(Backend::Folder(if path.as_os_str().is_empty() {
+            ".".into()
+        } else {
+            path.into()
+        }))
     }
 
     pub(super) fn web(url: &Url, token: Option<&str>) -> Self {
-        Self::new(Store::Web { url: url.clone(), token: token.map(String::from) })
+        Self::new(Backend::Web {
+            url: url.clone(),
+            token: token.map(String::from),
+        })
     }
 
     pub(super) fn github(project: Project, reference: &str, path: &[impl AsRef<str>]) -> Self {
-        let root = Self::new(Store::GitHub { project, reference: reference.into() });
-        path.iter().fold(root, |tree, name| tree.join(name.as_ref()))
+        let root = Self::new(Backend::GitHub {
+            project,
+            reference: reference.into(),
+        });
+        path.iter()
+            .fold(root, |tree, name| tree.join(name.as_ref()))
     }
 
     /// The folder at `place`.
     pub fn at(place: &Place, hosts: &Hosts) -> Self {
         match place {
             Place::Path(path) => Self::folder(path),
-            Place::Url(url) => match hosts.github_project(url).as_ref().map(|(project, path)| (project, &path[..])) {
+            Place::Url(url) => match hosts
+                .github_project(url)
+                .as_ref()
+                .map(|(project, path)| (project, &path[..]))
+            {
                 Some((project, [view, reference, path @ ..])) if view == "tree" => {
                     Self::github(project.clone(), reference, path)
                 }
@@ -73,12 +93,19 @@ impl Tree {
     pub async fn unpack(place: &Place) -> Result<Self> {
         let source = place.to_string();
         let files = match place {
-            Place::Path(path) => File::open(path).map_err(Into::into).and_then(archive::unpack),
-            Place::Url(url) => archive::unpack(&Request::new(url).get(archive::UNPACKED_LIMIT).await?[..]),
+            Place::Path(path) => File::open(path)
+                .map_err(Into::into)
+                .and_then(archive::unpack),
+            Place::Url(url) => {
+                archive::unpack(&Request::new(url).get(archive::UNPACKED_LIMIT).await?[..])
+            }
         };
         let files = files.with_context(|| format!("cannot read the archive `{source}`"))?;
         let wrapper = wrapping_folder(&files).map(String::from);
-        Ok(Self { path: Vec::from_iter(wrapper), ..Self::new(Store::Archive { source, files }) })
+        Ok(Self {
+            path: Vec::from_iter(wrapper),
+            ..Self::new(Backend::Archive { source, files })
+        })
     }
 
     /// This folder, with its files checked against the index that `vendor` wrote in it, if any.
@@ -91,7 +118,10 @@ impl Tree {
 
     /// For the repository that `vendor` writes, which an interrupted run leaves with its index alone.
     pub fn with_gaps(self) -> Self {
-        Self { may_have_gaps: true, ..self }
+        Self {
+            may_have_gaps: true,
+            ..self
+        }
     }
 
     pub fn join(&self, name: &str) -> Self {
@@ -101,12 +131,16 @@ impl Tree {
     }
 
     pub fn local_path(&self) -> Option<PathBuf> {
-        let Store::Folder(root) = &*self.store else { return None };
+        let Backend::Folder(root) = &*self.store else {
+            return None;
+        };
         Some(self.path_under(root))
     }
 
     fn path_under(&self, root: &Path) -> PathBuf {
-        self.path.iter().fold(root.into(), |path, name| path.join(name))
+        self.path
+            .iter()
+            .fold(root.into(), |path, name| path.join(name))
     }
 
     /// The index, and this folder's path in it.
@@ -119,17 +153,24 @@ impl Tree {
     pub async fn read(&self, name: &str) -> Result<Option<Document>> {
         let file = self.join(name);
         let document = match &*self.store {
-            Store::Folder(root) => read_file(&file.path_under(root))?,
-            Store::Archive { files, .. } => {
-                files.get(&file.path.join("/")).map(|bytes| Document { source: file.to_string(), bytes: bytes.clone() })
+            Backend::Folder(root) => read_file(&file.path_under(root))?,
+            Backend::Archive { files, .. } => {
+                files.get(&file.path.join("/")).map(|bytes| Document {
+                    source: file.to_string(),
+                    bytes: bytes.clone(),
+                })
             }
-            Store::Web { url, token } => download(&extended(url, &file.path), token.as_deref()).await?,
-            Store::GitHub { project, reference } => project.file(reference, &file.path).await?,
+            Backend::Web { url, token } => {
+                download(&extended(url, &file.path), token.as_deref()).await?
+            }
+            Backend::GitHub { project, reference } => project.file(reference, &file.path).await?,
         };
         if let Some((index, path)) = file.indexed()
             && (document.is_some() || !self.may_have_gaps)
         {
-            index.verify(&path, document.as_ref()).with_context(|| format!("`{file}`"))?;
+            index
+                .verify(&path, document.as_ref())
+                .with_context(|| format!("`{file}`"))?;
         }
         Ok(document)
     }
@@ -137,13 +178,18 @@ impl Tree {
     /// The names in this folder, or nothing where it cannot be listed.
     pub async fn list(&self) -> Result<Option<Vec<String>>> {
         Ok(match (&*self.store, self.indexed()) {
-            (Store::Folder(root), _) => {
-                Some(list_folder(&self.path_under(root)).with_context(|| format!("cannot list `{self}`"))?)
+            (Backend::Folder(root), _) => Some(
+                list_folder(&self.path_under(root))
+                    .with_context(|| format!("cannot list `{self}`"))?,
+            ),
+            (Backend::Archive { files, .. }, _) => {
+                Some(children(files.keys(), &self.path.join("/")))
             }
-            (Store::Archive { files, .. }, _) => Some(children(files.keys(), &self.path.join("/"))),
             (_, Some((index, path))) => Some(children(index.files.keys(), &path)),
-            (Store::GitHub { project, reference }, _) => project.folder(reference, &self.path).await?,
-            (Store::Web { url, token }, _) => {
+            (Backend::GitHub { project, reference }, _) => {
+                project.folder(reference, &self.path).await?
+            }
+            (Backend::Web { url, token }, _) => {
                 let url = extended(&extended(url, &self.path), [""]);
                 let page = absent_if_forbidden(download(&url, token.as_deref()).await)?;
                 page.map(|page| linked_children(&url, &String::from_utf8_lossy(&page.bytes)))
@@ -155,10 +201,10 @@ impl Tree {
 impl fmt::Display for Tree {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let root = match &*self.store {
-            Store::Folder(root) => root.display().to_string(),
-            Store::Archive { source, .. } => source.clone(),
-            Store::Web { url, .. } => http::printable(url),
-            Store::GitHub { project, reference } => format!("{project}/tree/{reference}"),
+            Backend::Folder(root) => root.display().to_string(),
+            Backend::Archive { source, .. } => source.clone(),
+            Backend::Web { url, .. } => http::printable(url),
+            Backend::GitHub { project, reference } => format!("{project}/tree/{reference}"),
         };
         f.write_str(root.trim_end_matches('/'))?;
         self.path.iter().try_for_each(|name| write!(f, "/{name}"))
@@ -172,13 +218,19 @@ pub fn read_file(path: &Path) -> Result<Option<Document>> {
         Err(error) if is_absent(&error) => return Ok(None),
         result => result.with_context(|| format!("cannot read `{source}`"))?,
     };
-    ensure!(bytes.len() <= limits::FILE_BYTES, "`{source}` is larger than the limit of {FILE_LIMIT} bytes");
+    ensure!(
+        bytes.len() <= limits::FILE_BYTES,
+        "`{source}` is larger than the limit of {FILE_LIMIT} bytes"
+    );
     Ok(Some(Document { source, bytes }))
 }
 
 pub async fn download(url: &Url, token: Option<&str>) -> Result<Option<Document>> {
     match Request::new(url).bearer(token).get(FILE_LIMIT).await {
-        Ok(bytes) => Ok(Some(Document { source: http::printable(url), bytes })),
+        Ok(bytes) => Ok(Some(Document {
+            source: http::printable(url),
+            bytes,
+        })),
         Err(error) if error.is_not_found() => Ok(None),
         Err(error) => Err(error.into()),
     }
@@ -186,9 +238,14 @@ pub async fn download(url: &Url, token: Option<&str>) -> Result<Option<Document>
 
 /// Object stores answer 403 for a file that they lack, and many servers do for a folder.
 fn absent_if_forbidden(result: Result<Option<Document>>) -> Result<Option<Document>> {
-    result.or_else(|error| match error.downcast_ref::<http::Error>().and_then(http::Error::status) {
-        Some(status) if status == 403 => Ok(None),
-        _ => Err(error),
+    result.or_else(|error| {
+        match error
+            .downcast_ref::<http::Error>()
+            .and_then(http::Error::status)
+        {
+            Some(status) if status == 403 => Ok(None),
+            _ => Err(error),
+        }
     })
 }
 
@@ -199,23 +256,36 @@ fn is_absent(error: &io::Error) -> bool {
 fn list_folder(path: &Path) -> io::Result<Vec<String>> {
     match fs::read_dir(path) {
         Err(error) if is_absent(&error) => Ok(Vec::new()),
-        entries => entries?.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect(),
+        entries => entries?
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into()))
+            .collect(),
     }
 }
 
 fn children<'a>(paths: impl Iterator<Item = &'a String>, folder: &str) -> Vec<String> {
-    let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-    let names: BTreeSet<_> = paths.filter_map(|path| path.strip_prefix(&prefix)?.split('/').next()).collect();
+    let prefix = if folder.is_empty() {
+        String::new()
+    } else {
+        format!("{folder}/")
+    };
+    let names: BTreeSet<_> = paths
+        .filter_map(|path| path.strip_prefix(&prefix)?.split('/').next())
+        .collect();
     names.into_iter().map(String::from).collect()
 }
 
 /// The entries that a web server's page for a folder links to.
 fn linked_children(folder: &Url, page: &str) -> Vec<String> {
     let own = place::segments(folder);
-    let links = page.split("href=").skip(1).filter_map(|rest| rest.split(['"', '\'']).nth(1));
-    let names = links.filter_map(|link| match place::segments(&folder.join(link).ok()?).strip_prefix(&own[..])? {
-        [name] => Some(name.clone()),
-        _ => None,
+    let links = page
+        .split("href=")
+        .skip(1)
+        .filter_map(|rest| rest.split(['"', '\'']).nth(1));
+    let names = links.filter_map(|link| {
+        match place::segments(&folder.join(link).ok()?).strip_prefix(&own[..])? {
+            [name] => Some(name.clone()),
+            _ => None,
+        }
     });
     names.collect::<BTreeSet<_>>().into_iter().collect()
 }
@@ -226,5 +296,9 @@ fn wrapping_folder(files: &Files) -> Option<&str> {
     let is_layout = [CERT_MANAGER, MANIFESTS_FOLDER].contains(&top)
         || top.parse::<Label>().is_ok()
         || top.parse::<Version>().is_ok();
-    (!is_layout && files.keys().all(|path| path.split_once('/').is_some_and(|(first, _)| first == top))).then_some(top)
+    (!is_layout
+        && files
+            .keys()
+            .all(|path| path.split_once('/').is_some_and(|(first, _)| first == top)))
+    .then_some(top)
 }

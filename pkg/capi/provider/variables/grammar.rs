@@ -6,18 +6,19 @@ use std::sync::LazyLock;
 use anyhow::{Result, anyhow, ensure};
 use regex::Regex;
 
-use crate::manifest::limits::REFERENCES;
+use crate::error::Problem;
+use crate::yaml::limits::REFERENCES;
 
 const DEEPEST_NESTING: usize = 32;
 
 #[derive(Debug)]
 pub enum Part {
     Text(String),
-    Reference(Reference),
+    Reference(Substitution),
 }
 
 #[derive(Debug)]
-pub struct Reference {
+pub struct Substitution {
     pub name: String,
     pub operator: Operator,
     pub arguments: Vec<Part>,
@@ -52,22 +53,34 @@ pub enum Occurrence {
 pub fn parse(source: &str, text: &str) -> Result<Vec<(usize, Part)>> {
     ensure!(
         text.matches("${").count() <= REFERENCES,
-        "`{source}` has more than the limit of {REFERENCES} variable references\nhint: check that it is the right file"
+        Problem::new(format!(
+            "`{source}` has more than the limit of {REFERENCES} variable references"
+        ))
+        .hint("check that it is the right file")
     );
     let text = without_padding(text);
-    let mut parser = Parser { rest: &text, depth: 0 };
+    let mut parser = Parser {
+        rest: &text,
+        depth: 0,
+    };
     let mut parts = Vec::new();
     let mut line = 1;
     while !parser.rest.is_empty() {
         let before = parser.rest;
         let part = parser.part(&[], &["$$"]).map_err(|problem| {
             anyhow!(
-                "{source}:{line}: cannot read the variable reference: {problem}\n\
-                 hint: write `${{NAME}}` or `${{NAME:=default}}`, and `$${{` for a literal `${{`"
+                Problem::new(format!(
+                    "{source}:{line}: cannot read the variable reference: {problem}"
+                ))
+                .hint("write `${NAME}` or `${NAME:=default}`, and `$${` for a literal `${`")
             )
         })?;
         parts.push((line, part));
-        line += before.bytes().take(before.len() - parser.rest.len()).filter(|byte| *byte == b'\n').count();
+        line += before
+            .bytes()
+            .take(before.len() - parser.rest.len())
+            .filter(|byte| *byte == b'\n')
+            .count();
     }
     Ok(parts)
 }
@@ -76,7 +89,9 @@ pub fn parse(source: &str, text: &str) -> Result<Vec<(usize, Part)>> {
 fn without_padding(text: &str) -> Cow<'_, str> {
     static PADDED: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r"\$\{[ \t\n\f\r]*([A-Za-z0-9_$]+)[ \t\n\f\r]*\}").ok());
-    PADDED.as_ref().map_or(text.into(), |padded| padded.replace_all(text, "$${${1}}"))
+    PADDED
+        .as_ref()
+        .map_or(text.into(), |padded| padded.replace_all(text, "$${${1}}"))
 }
 
 type Parsed<T> = Result<T, &'static str>;
@@ -88,11 +103,16 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     fn eat(&mut self, prefix: &str) -> bool {
-        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(prefix)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &str {
-        let (taken, rest) = self.rest.split_at(self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len()));
+        let (taken, rest) = self
+            .rest
+            .split_at(self.rest.find(|c| !wanted(c)).unwrap_or(self.rest.len()));
         self.rest = rest;
         taken
     }
@@ -107,7 +127,9 @@ impl Parser<'_> {
             // Outside braces only `$` matters, and one character is quickly found in megabytes.
             let end = match ends {
                 [] => self.rest.find('$'),
-                _ => self.rest.find(|c| c == '$' || c == '\\' || ends.contains(&c)),
+                _ => self
+                    .rest
+                    .find(|c| c == '$' || c == '\\' || ends.contains(&c)),
             };
             let (plain, rest) = self.rest.split_at(end.unwrap_or(self.rest.len()));
             text.push_str(plain);
@@ -129,27 +151,40 @@ impl Parser<'_> {
         }
     }
 
-    fn reference(&mut self) -> Parsed<Reference> {
+    fn reference(&mut self) -> Parsed<Substitution> {
         self.depth += 1;
         if self.depth > DEEPEST_NESTING {
             return Err("it is nested more than 32 deep");
         }
         let length = self.eat("#");
-        let name = self.take_while(|c| c.is_alphanumeric() || c == '_').to_owned();
+        let name = self
+            .take_while(|c| c.is_alphanumeric() || c == '_')
+            .to_owned();
         if name.is_empty() {
             return Err("it has no name");
         }
-        let (operator, arguments) = if length { (Operator::Length, Vec::new()) } else { self.operation()? };
+        let (operator, arguments) = if length {
+            (Operator::Length, Vec::new())
+        } else {
+            self.operation()?
+        };
         if !self.eat("}") {
             return Err("it has an unknown operator, or its closing `}` is missing");
         }
         self.depth -= 1;
-        Ok(Reference { name, operator, arguments })
+        Ok(Substitution {
+            name,
+            operator,
+            arguments,
+        })
     }
 
     fn operation(&mut self) -> Parsed<(Operator, Vec<Part>)> {
         let mut arguments = Vec::new();
-        let operator = if [":=", ":-", ":?", ":+", "="].into_iter().any(|sign| self.eat(sign)) {
+        let operator = if [":=", ":-", ":?", ":+", "="]
+            .into_iter()
+            .any(|sign| self.eat(sign))
+        {
             while !self.rest.starts_with('}') {
                 arguments.push(self.part(&['}'], &[])?);
             }
@@ -160,15 +195,27 @@ impl Parser<'_> {
                 arguments.push(self.part(&['}'], &[])?);
             }
             Operator::Substring
-        } else if let Some(sign) = ["##", "#", "%%", "%"].into_iter().find(|sign| self.eat(sign)) {
+        } else if let Some(sign) = ["##", "#", "%%", "%"]
+            .into_iter()
+            .find(|sign| self.eat(sign))
+        {
             arguments.push(self.part(&['}'], &[])?);
-            Operator::Strip { suffix: sign.starts_with('%'), longest: sign.len() == 2 }
+            Operator::Strip {
+                suffix: sign.starts_with('%'),
+                longest: sign.len() == 2,
+            }
         } else if self.eat("/") {
             return self.replacement();
         } else {
-            match ["^^", ",,", "^,", ",^", "^", ","].into_iter().find(|sign| self.eat(sign)) {
+            match ["^^", ",,", "^,", ",^", "^", ","]
+                .into_iter()
+                .find(|sign| self.eat(sign))
+            {
                 None | Some("^," | ",^") => Operator::Default,
-                Some(sign) => Operator::Case { upper: sign.starts_with('^'), all: sign.len() == 2 },
+                Some(sign) => Operator::Case {
+                    upper: sign.starts_with('^'),
+                    all: sign.len() == 2,
+                },
             }
         };
         Ok((operator, arguments))
@@ -176,10 +223,14 @@ impl Parser<'_> {
 
     fn replacement(&mut self) -> Parsed<(Operator, Vec<Part>)> {
         const ESCAPES: &[&str] = &["$$", "\\/", "\\\\"];
-        let occurrence = [("/", Occurrence::All), ("#", Occurrence::Prefix), ("%", Occurrence::Suffix)]
-            .into_iter()
-            .find_map(|(sign, occurrence)| self.eat(sign).then_some(occurrence))
-            .unwrap_or(Occurrence::First);
+        let occurrence = [
+            ("/", Occurrence::All),
+            ("#", Occurrence::Prefix),
+            ("%", Occurrence::Suffix),
+        ]
+        .into_iter()
+        .find_map(|(sign, occurrence)| self.eat(sign).then_some(occurrence))
+        .unwrap_or(Occurrence::First);
         let mut arguments = vec![self.part(&['/'], ESCAPES)?];
         if self.take_while(|c| c == '/').is_empty() {
             return Err("its replacement lacks the second `/`");

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::manifest::Usage;
+use crate::yaml::Usage;
 
 /// Values by variable name.
 pub type Values = BTreeMap<String, String>;
@@ -33,9 +33,19 @@ impl Variables {
     /// The step's `variables` win over a non-empty environment variable, and that over `clusterctlConfig`.
     pub fn new(step: &Values, environment: &Values, config: &Values) -> Self {
         let mut environment = environment.clone();
-        environment.retain(|name, value| !value.is_empty() && !NEVER_FROM_ENVIRONMENT.contains(&name.as_str()));
-        let config = config.iter().map(|(name, value)| (config_key(name), value.clone())).collect();
-        Self { given: step.clone(), environment, config, ..Self::default() }
+        environment.retain(|name, value| {
+            !value.is_empty() && !NEVER_FROM_ENVIRONMENT.contains(&name.as_str())
+        });
+        let config = config
+            .iter()
+            .map(|(name, value)| (config_key(name), value.clone()))
+            .collect();
+        Self {
+            given: step.clone(),
+            environment,
+            config,
+            ..Self::default()
+        }
     }
 
     /// With `values` above all others, as an entry's `variables` and then its fields are.

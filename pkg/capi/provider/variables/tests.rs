@@ -1,6 +1,7 @@
 use super::*;
 use crate::capi::provider::testing::{Clusterctl, failure, jumble, values, variables, write};
-use crate::manifest::{self, Fields};
+use crate::object::Fields;
+use crate::yaml;
 
 const SET: &[(&str, &str)] = &[("V", "ab.a/cd.e.F"), ("N", "2"), ("E", "")];
 
@@ -19,11 +20,23 @@ fn each_form_gives_what_clusterctl_gives() {
         (r"$N $(N) $ \/ \\", r"$N $(N) $ \/ \\"),
         ("$${N} $$(N) $$${N}", "${N} $(N) $2"),
         ("--gate=${G:=false}", "--gate=false"),
-        (r#"${E=a} ${U:-""} ${U:?x${N}y} ${N:+z} ${U:=$$}"#, r#"a "" x2y 2 $$"#),
+        (
+            r#"${E=a} ${U:-""} ${U:?x${N}y} ${N:+z} ${U:=$$}"#,
+            r#"a "" x2y 2 $$"#,
+        ),
         ("${A:=${B}}.", "."),
-        ("${#V} ${V^} ${V^^} ${V,,}", "11 Ab.a/cd.e.F AB.A/CD.E.F ab.a/cd.e.f"),
-        ("${V:9} ${V:0:4} ${V:${N}:99} ${V:99}.", ".F ab.a .a/cd.e.F ."),
-        ("${V#*.} ${V##*.} ${V%.*} ${V%%.*} ${V#[a-c]}", "a/cd.e.F F ab.a/cd.e ab b.a/cd.e.F"),
+        (
+            "${#V} ${V^} ${V^^} ${V,,}",
+            "11 Ab.a/cd.e.F AB.A/CD.E.F ab.a/cd.e.f",
+        ),
+        (
+            "${V:9} ${V:0:4} ${V:${N}:99} ${V:99}.",
+            ".F ab.a .a/cd.e.F .",
+        ),
+        (
+            "${V#*.} ${V##*.} ${V%.*} ${V%%.*} ${V#[a-c]}",
+            "a/cd.e.F F ab.a/cd.e ab b.a/cd.e.F",
+        ),
         (
             r"${V/a/x} ${V//./} ${V/#ab/x/y} ${V/%F/\/} ${V/#a/}",
             "xb.a/cd.e.F aba/cdeF x/y.a/cd.e.F ab.a/cd.e./ ab.a/cd.e.F",
@@ -35,7 +48,17 @@ fn each_form_gives_what_clusterctl_gives() {
 
 #[test]
 fn a_malformed_reference_is_reported_with_its_file_and_line() {
-    for form in ["${G-x}", "${G+x}", "${G.x}", "${G[0]}", "${}", "${G", "${G:=x", "${G/a}", &"${G:=".repeat(9999)] {
+    for form in [
+        "${G-x}",
+        "${G+x}",
+        "${G.x}",
+        "${G[0]}",
+        "${}",
+        "${G",
+        "${G:=x",
+        "${G/a}",
+        &"${G:=".repeat(9999),
+    ] {
         let error = failure(substitute(&format!("a: ${{N}}\r\n\r\nb: {form}\n")));
         assert!(error.starts_with("f.yaml:3: "), "{error}");
     }
@@ -43,74 +66,141 @@ fn a_malformed_reference_is_reported_with_its_file_and_line() {
 
 #[test]
 fn too_many_references_are_refused() {
-    assert!(failure(substitute(&"${N}".repeat(1_000_001))).contains("`f.yaml` has more than the limit"));
+    assert!(
+        failure(substitute(&"${N}".repeat(1_000_001))).contains("`f.yaml` has more than the limit")
+    );
 }
 
 #[test]
 fn replacements_cannot_grow_a_text_without_bound() {
     let nested = format!("{}a{}", "${V//a/".repeat(9), "}".repeat(9));
-    assert!(failure(text(&nested).substitute(&variables(&[("V", &"a".repeat(100))]))).contains("64 MiB"));
+    assert!(
+        failure(text(&nested).substitute(&variables(&[("V", &"a".repeat(100))])))
+            .contains("64 MiB")
+    );
 }
 
 #[test]
 fn variables_are_listed_with_the_default_of_their_first_use() {
     let listed = text("${B} ${B:=late} ${A:=x${C}} ${D:=} ${E/#a/b} $${F}").variables();
-    let listed: Vec<_> = listed.iter().map(|variable| (&*variable.name, variable.default.as_deref())).collect();
-    assert_eq!(listed, [("A", Some("x${C}")), ("B", None), ("C", Some("")), ("D", None), ("E", Some(""))]);
+    let listed: Vec<_> = listed
+        .iter()
+        .map(|variable| (&*variable.name, variable.default.as_deref()))
+        .collect();
+    assert_eq!(
+        listed,
+        [
+            ("A", Some("x${C}")),
+            ("B", None),
+            ("C", Some("")),
+            ("D", None),
+            ("E", Some(""))
+        ]
+    );
 }
 
 #[test]
 fn the_missing_variables_of_several_files_are_reported_together() {
     let mut missing = MissingVariables::default();
     for (file, content) in [("a.yaml", "${Z} ${Y} ${E}"), ("b.yaml", "${X}")] {
-        let result = Text::parse(file, content).unwrap().substitute(&variables(SET));
-        assert!(missing.note(anyhow::Context::context(result, "wrapped")).unwrap().is_none());
+        let result = Text::parse(file, content)
+            .unwrap()
+            .substitute(&variables(SET));
+        assert!(
+            missing
+                .note(anyhow::Context::context(result, "wrapped"))
+                .unwrap()
+                .is_none()
+        );
     }
     assert!(failure(missing.finish()).contains("a.yaml needs `Y`, `Z`\n  b.yaml needs `X`\nhint:"));
 }
 
 #[test]
 fn each_layer_wins_over_the_next() {
-    let layer = |value, names: &str| names.split(' ').map(|name| (name.to_owned(), String::from(value))).collect();
+    let layer = |value, names: &str| {
+        names
+            .split(' ')
+            .map(|name| (name.to_owned(), String::from(value)))
+            .collect()
+    };
     let mut environment: Values = layer("environment", "A B C NAMESPACE CLUSTER_NAME");
     environment.insert("D".into(), String::new());
-    let variables = Variables::new(&layer("step", "A B"), &environment, &layer("config", "a b c d"))
-        .falling_back_to(&layer("stored", "A B C D E"))
-        .overridden_by(&layer("entry", "A"));
-    let template = text("${A} ${B} ${C} ${D} ${E:=x} ${F:=default} ${NAMESPACE:=-}${CLUSTER_NAME:=-}");
-    assert_eq!(template.substitute(&variables).unwrap(), "entry step environment config stored default --");
+    let variables = Variables::new(
+        &layer("step", "A B"),
+        &environment,
+        &layer("config", "a b c d"),
+    )
+    .falling_back_to(&layer("stored", "A B C D E"))
+    .overridden_by(&layer("entry", "A"));
+    let template =
+        text("${A} ${B} ${C} ${D} ${E:=x} ${F:=default} ${NAMESPACE:=-}${CLUSTER_NAME:=-}");
+    assert_eq!(
+        template.substitute(&variables).unwrap(),
+        "entry step environment config stored default --"
+    );
 }
 
 #[test]
 fn objects_keep_their_source_lines_and_tell_the_values_used() {
-    let template = text("{apiVersion: v1, kind: A, a: [${LIST}], b: ${U:=x${N}}}\n---\napiVersion: v1\nkind: B\n");
-    let rendered = template.render(&variables(&[("LIST", "1,\n 2,\n 3"), ("N", "2"), ("OTHER", "x")])).unwrap();
+    let template = text(
+        "{apiVersion: v1, kind: A, a: [${LIST}], b: ${U:=x${N}}}\n---\napiVersion: v1\nkind: B\n",
+    );
+    let rendered = template
+        .render(&variables(&[
+            ("LIST", "1,\n 2,\n 3"),
+            ("N", "2"),
+            ("OTHER", "x"),
+        ]))
+        .unwrap();
     assert_eq!(rendered.objects[1].origin.to_string(), "f.yaml:3");
-    assert_eq!(rendered.used, values(&[("LIST", "1,\n 2,\n 3"), ("N", "2")]));
+    assert_eq!(
+        rendered.used,
+        values(&[("LIST", "1,\n 2,\n 3"), ("N", "2")])
+    );
 }
 
 #[test]
 fn a_value_that_breaks_the_yaml_is_named_but_never_shown() {
     let template = text("apiVersion: v1\nkind: Secret\nmetadata:\n  labels:\n    a: ${PASSWORD}\n");
-    for value in ["*hunter2", "hunter2: x: y", "\"hunter2", "x\n    hunter2: [1]", "!!int hunter2"] {
+    for value in [
+        "*hunter2",
+        "hunter2: x: y",
+        "\"hunter2",
+        "x\n    hunter2: [1]",
+        "!!int hunter2",
+    ] {
         let error = failure(template.render(&variables(&[("PASSWORD", value)])));
-        assert!(error.starts_with("f.yaml:") && error.contains("`PASSWORD`") && !error.contains("hunter2"), "{error}");
+        assert!(
+            error.starts_with("f.yaml:")
+                && error.contains("`PASSWORD`")
+                && !error.contains("hunter2"),
+            "{error}"
+        );
     }
     let error = failure(text("apiVersion: v1\nx: ${N}\n").render(&variables(SET)));
-    assert!(error.starts_with("f.yaml:1: the object has no `kind`"), "{error}");
+    assert!(
+        error.starts_with("f.yaml:1: the object has no `kind`"),
+        "{error}"
+    );
 }
 
 fn random_form(random: &mut fastrand::Rng) -> String {
     let names = ["${V", "${V", "${V", "${U", "${E", "${ N", "${#V", "$${V"];
     let operators = [
-        "", ":=", ":-", "=", ":?", ":+", ":", ":1:", "#", "##", "%", "%%", "/", "/a/", "//./", "/#a/", "/%F/", "^",
-        ",,",
+        "", ":=", ":-", "=", ":?", ":+", ":", ":1:", "#", "##", "%", "%%", "/", "/a/", "//./",
+        "/#a/", "/%F/", "^", ",,",
     ];
     let pieces = [
-        "", "", "a", "b", ".", "*", "*", "?", "/", "\\", "\\/", "$", "$$", "${N}", "${U:=.}", "3", ":", "[a-c]",
-        "[^x]", " ", "}", "{", "#", "%", "F",
+        "", "", "a", "b", ".", "*", "*", "?", "/", "\\", "\\/", "$", "$$", "${N}", "${U:=.}", "3",
+        ":", "[a-c]", "[^x]", " ", "}", "{", "#", "%", "F",
     ];
-    format!("{}{}{}}}", jumble(random, &names, 1), jumble(random, &operators, 1), jumble(random, &pieces, 3))
+    format!(
+        "{}{}{}}}",
+        jumble(random, &names, 1),
+        jumble(random, &operators, 1),
+        jumble(random, &pieces, 3)
+    )
 }
 
 #[test]
@@ -130,12 +220,22 @@ fn any_text_is_substituted_or_refused_and_doubled_dollars_protect_it() {
 
 #[test]
 fn random_references_mean_what_they_mean_to_clusterctl() {
-    let Some(clusterctl) = Clusterctl::find() else { return };
+    let Some(clusterctl) = Clusterctl::find() else {
+        return;
+    };
     let theirs = |forms: &[String]| {
         let lines: String = forms.iter().map(|form| format!("  <{form}>\n")).collect();
-        write(clusterctl.home.path().join("in.yaml"), format!("k: |\n{lines}"));
+        write(
+            clusterctl.home.path().join("in.yaml"),
+            format!("k: |\n{lines}"),
+        );
         let output = clusterctl.run(&["generate", "yaml", "--from=in.yaml"], &values(SET))?;
-        Ok::<_, String>(manifest::parse_value(&output, "out").unwrap().text("/k").to_owned())
+        Ok::<_, String>(
+            yaml::parse_value(&output, "out")
+                .unwrap()
+                .text("/k")
+                .to_owned(),
+        )
     };
     let mut random = fastrand::Rng::with_seed(2);
     let forms = (0..4000).map(|_| random_form(&mut random));

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Error, Result, anyhow};
 
-use super::grammar::{self, Operator, Part, Reference};
+use super::grammar::{self, Operator, Part, Substitution};
 use super::operators::{self, LONGEST_RESULT, TOO_LONG};
 use super::{MissingVariables, Values, Variables};
-use crate::manifest::{self, Object};
+use crate::error::Problem;
+use crate::object::Object;
+use crate::yaml;
 
 /// Stands for a value that is unknown or must not be shown.
 const PLACEHOLDER: &str = "placeholder";
@@ -50,8 +52,17 @@ struct Stretch {
 
 impl Expansion {
     fn source_line(&self, line: usize) -> usize {
-        let earlier = &self.stretches[..self.stretches.partition_point(|stretch| stretch.line < line)];
-        earlier.last().map_or(1, |stretch| stretch.source_line + if stretch.is_value { 0 } else { line - stretch.line })
+        let earlier = &self.stretches[..self
+            .stretches
+            .partition_point(|stretch| stretch.line < line)];
+        earlier.last().map_or(1, |stretch| {
+            stretch.source_line
+                + if stretch.is_value {
+                    0
+                } else {
+                    line - stretch.line
+                }
+        })
     }
 }
 
@@ -59,7 +70,10 @@ type Lookup<'a> = dyn Fn(&str) -> Option<&'a str> + 'a;
 
 impl Text {
     pub fn parse(source: &str, text: &str) -> Result<Self> {
-        Ok(Self { source: source.into(), parts: grammar::parse(source, text)? })
+        Ok(Self {
+            source: source.into(),
+            parts: grammar::parse(source, text)?,
+        })
     }
 
     pub fn source(&self) -> &str {
@@ -70,12 +84,23 @@ impl Text {
     pub fn variables(&self) -> Vec<Variable> {
         let mut defaults = BTreeMap::new();
         for (_, reference) in self.references() {
-            defaults.entry(&*reference.name).or_insert_with(|| default_of(reference));
+            defaults
+                .entry(&*reference.name)
+                .or_insert_with(|| default_of(reference));
         }
-        for name in self.references().flat_map(|(_, reference)| names_in(reference)) {
+        for name in self
+            .references()
+            .flat_map(|(_, reference)| names_in(reference))
+        {
             defaults.entry(name).or_insert_with(|| Some(String::new()));
         }
-        defaults.into_iter().map(|(name, default)| Variable { name: name.into(), default }).collect()
+        defaults
+            .into_iter()
+            .map(|(name, default)| Variable {
+                name: name.into(),
+                default,
+            })
+            .collect()
     }
 
     /// Fails with [`MissingVariables`] when a variable has neither a value nor a default.
@@ -86,25 +111,40 @@ impl Text {
 
     /// As `substitute`, read as objects that know their lines in the source. No error holds a value.
     pub fn render(&self, variables: &Variables) -> Result<Rendered> {
-        self.variables().into_iter().for_each(|variable| variables.note_use(variable.name, &self.source));
+        self.variables()
+            .into_iter()
+            .for_each(|variable| variables.note_use(variable.name, &self.source));
         self.require(variables)?;
         let expansion = self.expand(&|name| variables.get(name))?;
-        let mut objects = manifest::parse_objects(&expansion.text, &self.source)
+        let mut objects = yaml::parse_objects(&expansion.text, &self.source)
             .map_err(|error| self.explain(&error, &expansion, variables))?;
-        objects.iter_mut().for_each(|object| object.origin.line = expansion.source_line(object.origin.line));
-        let value_of = |Variable { name, .. }| variables.get(&name).map(|value| (name.clone(), value.into()));
-        Ok(Rendered { objects, used: self.variables().into_iter().filter_map(value_of).collect() })
+        objects
+            .iter_mut()
+            .for_each(|object| object.origin.line = expansion.source_line(object.origin.line));
+        let value_of = |Variable { name, .. }| {
+            variables
+                .get(&name)
+                .map(|value| (name.clone(), value.into()))
+        };
+        Ok(Rendered {
+            objects,
+            used: self.variables().into_iter().filter_map(value_of).collect(),
+        })
     }
 
     /// The objects as far as they can be told while variables are missing: to look at, never to apply.
     pub fn sketch(&self, variables: &Variables) -> Vec<Object> {
         let missing = self.missing(variables);
-        self.expand(&|name| variables.get(name).or(missing.contains(name).then_some(PLACEHOLDER)))
-            .and_then(|expansion| manifest::parse_documents(&expansion.text, &self.source))
-            .unwrap_or_default()
+        self.expand(&|name| {
+            variables
+                .get(name)
+                .or(missing.contains(name).then_some(PLACEHOLDER))
+        })
+        .and_then(|expansion| yaml::parse_documents(&expansion.text, &self.source))
+        .unwrap_or_default()
     }
 
-    fn references(&self) -> impl Iterator<Item = (usize, &Reference)> {
+    fn references(&self) -> impl Iterator<Item = (usize, &Substitution)> {
         self.parts.iter().filter_map(|(line, part)| match part {
             Part::Reference(reference) => Some((*line, reference)),
             Part::Text(_) => None,
@@ -112,25 +152,51 @@ impl Text {
     }
 
     fn missing(&self, variables: &Variables) -> BTreeSet<String> {
-        let required = self.variables().into_iter().filter(|variable| variable.default.is_none());
-        required.map(|variable| variable.name).filter(|name| variables.get(name).is_none()).collect()
+        let required = self
+            .variables()
+            .into_iter()
+            .filter(|variable| variable.default.is_none());
+        required
+            .map(|variable| variable.name)
+            .filter(|name| variables.get(name).is_none())
+            .collect()
     }
 
     fn require(&self, variables: &Variables) -> Result<()> {
         let missing = self.missing(variables);
-        if missing.is_empty() { Ok(()) } else { Err(MissingVariables([(self.source.clone(), missing)].into()).into()) }
+        if missing.is_empty() {
+            Ok(())
+        } else {
+            Err(MissingVariables([(self.source.clone(), missing)].into()).into())
+        }
     }
 
     fn expand(&self, lookup: &Lookup) -> Result<Expansion> {
-        let mut expansion = Expansion { text: String::new(), stretches: Vec::new() };
+        let mut expansion = Expansion {
+            text: String::new(),
+            stretches: Vec::new(),
+        };
         let mut reached = 1;
         for (line, part) in &self.parts {
-            let text = evaluate(part, lookup, LONGEST_RESULT.saturating_sub(expansion.text.len()))
-                .map_err(|problem| anyhow!("{}:{line}: cannot substitute variables: {problem}", self.source))?;
+            let text = evaluate(
+                part,
+                lookup,
+                LONGEST_RESULT.saturating_sub(expansion.text.len()),
+            )
+            .map_err(|problem| {
+                anyhow!(
+                    "{}:{line}: cannot substitute variables: {problem}",
+                    self.source
+                )
+            })?;
             let breaks = text.bytes().filter(|byte| *byte == b'\n').count();
             if breaks > 0 {
                 let is_value = matches!(part, Part::Reference(_));
-                expansion.stretches.push(Stretch { line: reached, source_line: *line, is_value });
+                expansion.stretches.push(Stretch {
+                    line: reached,
+                    source_line: *line,
+                    is_value,
+                });
                 reached += breaks;
             }
             expansion.text += &text;
@@ -142,9 +208,14 @@ impl Text {
     fn explain(&self, error: &Error, expansion: &Expansion, variables: &Variables) -> Error {
         let source = &self.source;
         let (line, _) = self.locate(error, expansion);
-        let masked = |name: &str| variables.get(name).map(|value| if value.is_empty() { "" } else { PLACEHOLDER });
+        let masked = |name: &str| {
+            variables
+                .get(name)
+                .map(|value| if value.is_empty() { "" } else { PLACEHOLDER })
+        };
         let own_fault = self.expand(&masked).ok().and_then(|masked| {
-            Some(self.locate(&manifest::parse_objects(&masked.text, source).err()?, &masked)).filter(|at| at.0 == line)
+            Some(self.locate(&yaml::parse_objects(&masked.text, source).err()?, &masked))
+                .filter(|at| at.0 == line)
         });
         if let Some((_, problem)) = own_fault {
             return anyhow!("{source}:{line}: {problem}");
@@ -153,21 +224,33 @@ impl Text {
         let mut near: Vec<_> = self.references().collect();
         near.sort_by_key(|(at, _)| at.abs_diff(line));
         let names = near.iter().flat_map(|(_, reference)| names_in(reference));
-        let suspects: BTreeSet<_> = names.filter(|name| variables.get(name).is_some()).take(4).collect();
+        let suspects: BTreeSet<_> = names
+            .filter(|name| variables.get(name).is_some())
+            .take(4)
+            .collect();
         anyhow!(
-            "{source}:{line}: a variable's value makes this an invalid manifest\n\
-             hint: values go in as they are, so one may need quotes; the nearest variables are `{}`",
-            Vec::from_iter(suspects).join("`, `")
+            Problem::new(format!(
+                "{source}:{line}: a variable's value makes this an invalid manifest"
+            ))
+            .hint(format!(
+                "values go in as they are, so one may need quotes; the nearest variables are `{}`",
+                Vec::from_iter(suspects).join("`, `")
+            ))
         )
     }
 
     /// Splits the parser's `SOURCE:LINE: PROBLEM` into the source's line and the problem.
     fn locate(&self, error: &Error, expansion: &Expansion) -> (usize, String) {
         let message = format!("{error:#}");
-        let located = message.strip_prefix(&format!("{}:", self.source)).and_then(|rest| {
-            let (line, problem) = rest.split_once(": ")?;
-            Some((expansion.source_line(line.parse().ok()?), problem.to_owned()))
-        });
+        let located = message
+            .strip_prefix(&format!("{}:", self.source))
+            .and_then(|rest| {
+                let (line, problem) = rest.split_once(": ")?;
+                Some((
+                    expansion.source_line(line.parse().ok()?),
+                    problem.to_owned(),
+                ))
+            });
         located.unwrap_or((1, message))
     }
 }
@@ -175,27 +258,42 @@ impl Text {
 fn evaluate(part: &Part, lookup: &Lookup, room: usize) -> Result<String, &'static str> {
     let text = match part {
         Part::Text(text) => text.clone(),
-        Part::Reference(Reference { name, operator, arguments }) => {
+        Part::Reference(Substitution {
+            name,
+            operator,
+            arguments,
+        }) => {
             let mut left = room;
-            let arguments =
-                arguments.iter().map(|part| evaluate(part, lookup, left).inspect(|text| left -= text.len()));
+            let arguments = arguments
+                .iter()
+                .map(|part| evaluate(part, lookup, left).inspect(|text| left -= text.len()));
             let arguments: Vec<_> = arguments.collect::<Result<_, _>>()?;
             operators::apply(*operator, lookup(name).unwrap_or_default(), &arguments)?
         }
     };
-    if text.len() > room { Err(TOO_LONG) } else { Ok(text) }
+    if text.len() > room {
+        Err(TOO_LONG)
+    } else {
+        Ok(text)
+    }
 }
 
-fn default_of(reference: &Reference) -> Option<String> {
+fn default_of(reference: &Substitution) -> Option<String> {
     let spelled = reference.arguments.iter().map(|argument| match argument {
         Part::Text(text) => text.clone(),
         Part::Reference(inner) => format!("${{{}}}", inner.name),
     });
     let is_default = reference.operator == Operator::Default;
-    (!reference.arguments.is_empty()).then(|| if is_default { spelled.collect() } else { String::new() })
+    (!reference.arguments.is_empty()).then(|| {
+        if is_default {
+            spelled.collect()
+        } else {
+            String::new()
+        }
+    })
 }
 
-fn names_in(reference: &Reference) -> Vec<&str> {
+fn names_in(reference: &Substitution) -> Vec<&str> {
     let mut names = vec![reference.name.as_str()];
     for argument in &reference.arguments {
         if let Part::Reference(inner) = argument {

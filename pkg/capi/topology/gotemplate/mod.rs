@@ -15,7 +15,10 @@ use serde_json::Value;
 use self::size::{TOO_LARGE, weigh, within_limit};
 use self::sprig::Function;
 
-const GO_FUNCTIONS: &str = "and call eq ge gt html index js le len lt ne not or print printf println urlquery";
+use crate::error::Problem;
+
+const GO_FUNCTIONS: &str =
+    "and call eq ge gt html index js le len lt ne not or print printf println urlquery";
 const PRINT: &str = "printAsGo";
 const MOST_ITERATIONS: u64 = 100_000;
 
@@ -29,7 +32,11 @@ pub fn render(source: &str, data: &Value) -> Result<String> {
         })
     });
     template = template.parse(source)?;
-    let mut names: Vec<String> = template.templates().into_iter().map(str::to_owned).collect();
+    let mut names: Vec<String> = template
+        .templates()
+        .into_iter()
+        .map(str::to_owned)
+        .collect();
     names.push("template".into());
     let mut trees = Vec::new();
     for name in names {
@@ -38,7 +45,9 @@ pub fn render(source: &str, data: &Value) -> Result<String> {
             trees.push((name, tree));
         }
     }
-    let template = trees.into_iter().fold(template, |template, (name, tree)| template.add_parse_tree(&name, tree));
+    let template = trees.into_iter().fold(template, |template, (name, tree)| {
+        template.add_parse_tree(&name, tree)
+    });
     let mut output = Bounded(String::new());
     match template.execute_template_fmt(&mut output, "template", &to_go(data)) {
         Err(TemplateError::Write) => bail!(TOO_LARGE),
@@ -48,23 +57,31 @@ pub fn render(source: &str, data: &Value) -> Result<String> {
 
 /// A naming template: no sprig, and a missing key is an error.
 pub fn render_strictly(source: &str, data: &Value) -> Result<String> {
-    let is_go_function = |(name, _): &&(&str, Function)| GO_FUNCTIONS.split(' ').any(|known| known == *name);
-    let template = with_functions(sprig::functions().filter(is_go_function)).missing_key(MissingKey::Error);
+    let is_go_function =
+        |(name, _): &&(&str, Function)| GO_FUNCTIONS.split(' ').any(|known| known == *name);
+    let template =
+        with_functions(sprig::functions().filter(is_go_function)).missing_key(MissingKey::Error);
     let mut output = Bounded(String::new());
-    template.parse(source)?.execute_fmt(&mut output, &to_go(data))?;
+    template
+        .parse(source)?
+        .execute_fmt(&mut output, &to_go(data))?;
     Ok(output.0)
 }
 
 /// A template in which nothing that a function takes or gives is past the limit.
 fn with_functions(functions: impl Iterator<Item = &'static (&'static str, Function)>) -> Template {
     let template = Template::new("template").max_range_iters(MOST_ITERATIONS);
-    functions.chain(sprig::ESCAPES).fold(template, |template, (name, function)| {
-        template.func(name, move |arguments| {
-            let fitting = |value: GoValue| weigh(std::slice::from_ref(&value)).map(|_| value);
-            let result = weigh(arguments).and_then(|_| function(arguments)).and_then(fitting);
-            result.map_err(|error| TemplateError::Exec(format!("`{name}`: {error}")))
+    functions
+        .chain(sprig::ESCAPES)
+        .fold(template, |template, (name, function)| {
+            template.func(name, move |arguments| {
+                let fitting = |value: GoValue| weigh(std::slice::from_ref(&value)).map(|_| value);
+                let result = weigh(arguments)
+                    .and_then(|_| function(arguments))
+                    .and_then(fitting);
+                result.map_err(|error| TemplateError::Exec(format!("`{name}`: {error}")))
+            })
         })
-    })
 }
 
 struct Bounded(String);
@@ -84,7 +101,10 @@ fn prepare(list: &mut ListNode) -> Result<()> {
                 check_pipeline(&action.pipe)?;
                 if action.pipe.decl.is_empty() {
                     let pos = action.pos;
-                    action.pipe.commands.push(CommandNode { pos, args: vec![Expr::Identifier(pos, PRINT.into())] });
+                    action.pipe.commands.push(CommandNode {
+                        pos,
+                        args: vec![Expr::Identifier(pos, PRINT.into())],
+                    });
                 }
             }
             Node::If(branch) | Node::Range(branch) | Node::With(branch) => {
@@ -101,17 +121,25 @@ fn prepare(list: &mut ListNode) -> Result<()> {
 }
 
 fn check_pipeline(pipeline: &PipeNode) -> Result<()> {
-    pipeline.commands.iter().flat_map(|command| &command.args).try_for_each(check_expression)
+    pipeline
+        .commands
+        .iter()
+        .flat_map(|command| &command.args)
+        .try_for_each(check_expression)
 }
 
 fn check_expression(expression: &Expr) -> Result<()> {
     match expression {
         Expr::Identifier(_, name) => {
-            let mut known = GO_FUNCTIONS.split(' ').chain(sprig::functions().map(|(name, _)| *name));
+            let mut known = GO_FUNCTIONS
+                .split(' ')
+                .chain(sprig::functions().map(|(name, _)| *name));
             if !known.any(|known| known == name.as_str()) {
                 bail!(
-                    "the template function `{name}` is not supported in a plan\n\
-                     hint: docs/topology.md lists the supported ones; a real run is not affected"
+                    Problem::new(format!(
+                        "the template function `{name}` is not supported in a plan"
+                    ))
+                    .hint("docs/topology.md lists the supported ones; a real run is not affected")
                 );
             }
             Ok(())
@@ -125,12 +153,20 @@ fn check_expression(expression: &Expr) -> Result<()> {
 /// Go's `%v`. The library prints a million as `1000000`, where Go prints `1e+06`.
 fn print(value: &GoValue) -> String {
     match value {
-        GoValue::Float(number) if number.is_finite() && *number != 0.0 && !(1e-4..1e6).contains(&number.abs()) => {
+        GoValue::Float(number)
+            if number.is_finite() && *number != 0.0 && !(1e-4..1e6).contains(&number.abs()) =>
+        {
             let scientific = format!("{number:e}");
             let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
-            format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or_default())
+            format!(
+                "{digits}e{:+03}",
+                exponent.parse::<i32>().unwrap_or_default()
+            )
         }
-        GoValue::List(items) => format!("[{}]", items.iter().map(print).collect::<Vec<_>>().join(" ")),
+        GoValue::List(items) => format!(
+            "[{}]",
+            items.iter().map(print).collect::<Vec<_>>().join(" ")
+        ),
         // What `semver` returns prints as a version.
         GoValue::Map(map)
             if map.contains_key("Prerelease")
@@ -139,7 +175,10 @@ fn print(value: &GoValue) -> String {
             print(version)
         }
         GoValue::Map(map) => {
-            let entries: Vec<_> = map.iter().map(|(key, value)| format!("{key}:{}", print(value))).collect();
+            let entries: Vec<_> = map
+                .iter()
+                .map(|(key, value)| format!("{key}:{}", print(value)))
+                .collect();
             format!("map[{}]", entries.join(" "))
         }
         other => other.to_string(),
@@ -154,9 +193,11 @@ fn to_go(value: &Value) -> GoValue {
         Value::Number(number) => GoValue::Float(number.as_f64().unwrap_or_default()),
         Value::String(text) => text.as_str().into(),
         Value::Array(items) => GoValue::List(items.iter().map(to_go).collect()),
-        Value::Object(map) => {
-            GoValue::Map(Arc::new(map.iter().map(|(key, value)| (key.as_str().into(), to_go(value))).collect()))
-        }
+        Value::Object(map) => GoValue::Map(Arc::new(
+            map.iter()
+                .map(|(key, value)| (key.as_str().into(), to_go(value)))
+                .collect(),
+        )),
     }
 }
 
@@ -165,11 +206,16 @@ fn to_json(value: &GoValue) -> Value {
         GoValue::Bool(flag) => (*flag).into(),
         GoValue::Int(number) => (*number).into(),
         GoValue::Uint(number) => (*number).into(),
-        GoValue::Float(number) if number.fract() == 0.0 && number.abs() < 9e18 => (*number as i64).into(),
+        GoValue::Float(number) if number.fract() == 0.0 && number.abs() < 9e18 => {
+            (*number as i64).into()
+        }
         GoValue::Float(number) => (*number).into(),
         GoValue::String(text) => text.as_ref().into(),
         GoValue::List(items) => items.iter().map(to_json).collect(),
-        GoValue::Map(map) => map.iter().map(|(key, value)| (key.to_string(), to_json(value))).collect(),
+        GoValue::Map(map) => map
+            .iter()
+            .map(|(key, value)| (key.to_string(), to_json(value)))
+            .collect(),
         _ => Value::Null,
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use gotmpl::Value;
 
-use crate::manifest::limits::NESTING;
+use crate::yaml::limits::NESTING;
 
 /// No object that Kubernetes stores is larger.
 const LARGEST: usize = 3 << 20;
@@ -17,15 +17,24 @@ pub fn within_limit(size: usize) -> Result<()> {
 /// The size of `values` together, or an error past the limit. A part that is shared counts each time, as in print.
 pub fn weigh(values: &[Value]) -> Result<usize> {
     let mut room = LARGEST;
-    values.iter().try_for_each(|value| fill(value, 0, &mut room))?;
+    values
+        .iter()
+        .try_for_each(|value| fill(value, 0, &mut room))?;
     Ok(LARGEST - room)
 }
 
 fn fill(value: &Value, depth: usize, room: &mut usize) -> Result<()> {
-    ensure!(depth <= NESTING, "a value is nested deeper than {NESTING} levels");
-    *room = room.checked_sub(value.len().unwrap_or_default()).context(TOO_LARGE)?;
+    ensure!(
+        depth <= NESTING,
+        "a value is nested deeper than {NESTING} levels"
+    );
+    *room = room
+        .checked_sub(value.len().unwrap_or_default())
+        .context(TOO_LARGE)?;
     match value {
-        Value::List(items) => items.iter().try_for_each(|item| fill(item, depth + 1, room)),
+        Value::List(items) => items
+            .iter()
+            .try_for_each(|item| fill(item, depth + 1, room)),
         Value::Map(map) => map.iter().try_for_each(|(key, value)| {
             *room = room.checked_sub(key.len()).context(TOO_LARGE)?;
             fill(value, depth + 1, room)

@@ -21,14 +21,26 @@ fn every_function_is_tested_and_documented() {
     let manual = include_str!("../../../../docs/topology.md");
     for (name, _) in sprig::functions() {
         assert!(CASES.contains(&format!("{name} ")), "no case for {name}");
-        assert!(manual.contains(&format!("`{name}`")), "{name} is not in the manual");
+        assert!(
+            manual.contains(&format!("`{name}`")),
+            "{name} is not in the manual"
+        );
     }
 }
 
 #[test]
 fn an_unsupported_function_is_named_even_where_it_would_not_run() {
-    for source in ["{{ if false }}{{ (set . 1 2).a }}{{ end }}", r#"{{ define "a" }}{{ 1 | set }}{{ end }}"#] {
-        assert!(render(source, &json!({})).unwrap_err().to_string().contains("`set` is not supported"), "{source}");
+    for source in [
+        "{{ if false }}{{ (set . 1 2).a }}{{ end }}",
+        r#"{{ define "a" }}{{ 1 | set }}{{ end }}"#,
+    ] {
+        assert!(
+            render(source, &json!({}))
+                .unwrap_err()
+                .to_string()
+                .contains("`set` is not supported"),
+            "{source}"
+        );
     }
 }
 
@@ -51,8 +63,12 @@ fn runaway_templates_are_refused() {
         assert!(render(source, &json!({})).is_err(), "{source}");
     }
     for function in ["print", "println", "html", "js", "urlquery"] {
-        let source = "{{ $a := 1 }}{{ range 99 }}{{ $a = CALL $a $a }}{{ end }}".replace("CALL", function);
-        assert!(render(&source, &json!({})).is_err() && render_strictly(&source, &json!({})).is_err(), "{source}");
+        let source =
+            "{{ $a := 1 }}{{ range 99 }}{{ $a = CALL $a $a }}{{ end }}".replace("CALL", function);
+        assert!(
+            render(&source, &json!({})).is_err() && render_strictly(&source, &json!({})).is_err(),
+            "{source}"
+        );
     }
 }
 
@@ -64,7 +80,9 @@ fn no_arguments_make_a_function_panic() {
     pool.extend([0, 1, -1, i64::MIN, i64::MAX].map(GoValue::Int));
     for (_, function) in sprig::functions() {
         for _ in 0..300 {
-            let arguments: Vec<_> = (0..random.usize(..4)).map(|_| random.choice(&pool).unwrap().clone()).collect();
+            let arguments: Vec<_> = (0..random.usize(..4))
+                .map(|_| random.choice(&pool).unwrap().clone())
+                .collect();
             assert_eq!(function(&arguments).is_ok(), function(&arguments).is_ok());
         }
     }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use tokio::io::{self, AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::Child;
 
-use crate::cluster::Cluster;
+use crate::client::Client;
 
 const START_DEADLINE: Duration = Duration::from_secs(60);
 
@@ -18,27 +18,54 @@ pub struct PortForward {
 }
 
 impl PortForward {
-    pub async fn open(cluster: &Cluster, namespace: &str, service: &str, port: u64) -> Result<Self> {
+    pub async fn open(cluster: &Client, namespace: &str, service: &str, port: u64) -> Result<Self> {
         let failed = || format!("cannot forward a port to the Service `{namespace}/{service}`");
-        let (namespace, service, ports) =
-            (format!("--namespace={namespace}"), format!("service/{service}"), format!(":{port}"));
-        let arguments =
-            ["port-forward", "--address=127.0.0.1", "--pod-running-timeout=10s", &namespace, &service, &ports];
-        let kubectl = cluster.kubectl.command(&cluster.target, &arguments).spawn().with_context(failed)?;
+        let (namespace, service, ports) = (
+            format!("--namespace={namespace}"),
+            format!("service/{service}"),
+            format!(":{port}"),
+        );
+        let arguments = [
+            "port-forward",
+            "--address=127.0.0.1",
+            "--pod-running-timeout=10s",
+            &namespace,
+            &service,
+            &ports,
+        ];
+        let kubectl = cluster
+            .kubectl
+            .command(&cluster.target, &arguments)
+            .spawn()
+            .with_context(failed)?;
         let started = tokio::time::timeout(START_DEADLINE, Self::once_listening(kubectl)).await;
-        started.context("kubectl did not start listening").flatten().with_context(failed)
+        started
+            .context("kubectl did not start listening")
+            .flatten()
+            .with_context(failed)
     }
 
     async fn once_listening(mut kubectl: Child) -> Result<Self> {
-        let (stdout, mut stderr) = kubectl.stdout.take().zip(kubectl.stderr.take()).context("kubectl has no output")?;
+        let (stdout, mut stderr) = kubectl
+            .stdout
+            .take()
+            .zip(kubectl.stderr.take())
+            .context("kubectl has no output")?;
         let mut lines = BufReader::new(stdout).lines();
         while let Some(line) = lines.next_line().await? {
-            let listening = line.strip_prefix("Forwarding from ").and_then(|rest| rest.split(' ').next()?.parse().ok());
+            let listening = line
+                .strip_prefix("Forwarding from ")
+                .and_then(|rest| rest.split(' ').next()?.parse().ok());
             if let Some(address) = listening {
                 // kubectl reports every connection, and would stall on a full pipe.
-                tokio::spawn(async move { io::copy(&mut lines.into_inner(), &mut io::sink()).await });
+                tokio::spawn(
+                    async move { io::copy(&mut lines.into_inner(), &mut io::sink()).await },
+                );
                 tokio::spawn(async move { io::copy(&mut stderr, &mut io::sink()).await });
-                return Ok(Self { address, _kubectl: kubectl });
+                return Ok(Self {
+                    address,
+                    _kubectl: kubectl,
+                });
             }
         }
         let mut complaint = String::new();

@@ -13,11 +13,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use self::wire::{Connection, Failure};
+use self::wire::{CallFailure, Connection};
 use super::fields::Dotted;
 use super::view::{Fate, Memo, View};
-use crate::console;
-use crate::manifest::{Fields, FieldsMut, ObjectId, Selector};
+use crate::event;
+use crate::object::{Fields, FieldsMut, ObjectId, Selector};
 
 pub use wire::Hook;
 
@@ -29,13 +29,13 @@ pub type Endpoints = BTreeMap<String, String>;
 
 /// What happens to a Cluster, as far as lifecycle hooks go.
 #[derive(Clone, Copy)]
-pub enum Event {
+pub enum LifecycleEvent {
     Create,
     Upgrade,
     Delete,
 }
 
-impl Event {
+impl LifecycleEvent {
     /// Names to print. They are not `Hook`s, so nothing can call them.
     fn hook_names(self) -> &'static [&'static str] {
         match self {
@@ -59,9 +59,15 @@ pub fn is_config(object: &Value) -> bool {
 
 /// The ExtensionConfigs whose handlers the patches of `class` name.
 pub fn configs_of(class: &Value) -> impl Iterator<Item = ObjectId> {
-    let externals = class.list_at("spec.patches").iter().map(|patch| &patch["external"]);
-    let handlers = externals.flat_map(|external| Hook::ALL.map(|hook| external.text_at(hook.class_field())));
-    handlers.filter_map(|handler| handler.split_once('.')).map(|(_, config)| config_id(config))
+    let externals = class
+        .list_at("spec.patches")
+        .iter()
+        .map(|patch| &patch["external"]);
+    let handlers =
+        externals.flat_map(|external| Hook::ALL.map(|hook| external.text_at(hook.class_field())));
+    handlers
+        .filter_map(|handler| handler.split_once('.'))
+        .map(|(_, config)| config_id(config))
 }
 
 fn config_id(name: &str) -> ObjectId {
@@ -85,7 +91,13 @@ struct Extension {
 
 impl<'a> Extensions<'a> {
     pub fn new(view: &'a View<'a>, endpoints: &'a Endpoints) -> Self {
-        Self { view, endpoints, discovered: Memo::default(), registered: Memo::default(), warned: RefCell::default() }
+        Self {
+            view,
+            endpoints,
+            discovered: Memo::default(),
+            registered: Memo::default(),
+            warned: RefCell::default(),
+        }
     }
 
     /// Calls the handler that a patch's `external` names for `hook`.
@@ -97,16 +109,28 @@ impl<'a> Extensions<'a> {
         namespace: &str,
         request: impl FnOnce() -> Value,
     ) -> Result<Value> {
-        let Some(full_name) = external[hook.class_field()].as_str().filter(|name| !name.is_empty()) else {
+        let Some(full_name) = external[hook.class_field()]
+            .as_str()
+            .filter(|name| !name.is_empty())
+        else {
             return Ok(Value::Null);
         };
-        let (name, config) =
-            full_name.split_once('.').with_context(|| format!("`{full_name}` is not HANDLER.EXTENSION"))?;
+        let (name, config) = full_name
+            .split_once('.')
+            .with_context(|| format!("`{full_name}` is not HANDLER.EXTENSION"))?;
         let extension = self.discover(config).await?;
-        let handler = extension.handlers.iter().find(|handler| handler["name"] == name);
-        let handler = handler.with_context(|| format!("the extension `{config}` has no handler `{name}`"))?;
+        let handler = extension
+            .handlers
+            .iter()
+            .find(|handler| handler["name"] == name);
+        let handler =
+            handler.with_context(|| format!("the extension `{config}` has no handler `{name}`"))?;
         let registered = handler.text_at("requestHook.hook");
-        ensure!(registered == hook.name(), "`{full_name}` handles `{registered}`, not `{}`", hook.name());
+        ensure!(
+            registered == hook.name(),
+            "`{full_name}` handles `{registered}`, not `{}`",
+            hook.name()
+        );
         ensure!(
             self.serves(&extension.config, namespace).await?,
             "the `namespaceSelector` of the extension `{config}` does not match the namespace `{namespace}`"
@@ -115,16 +139,24 @@ impl<'a> Extensions<'a> {
         let mut request = request();
         for settings in [extension.config.at("spec.settings"), &external["settings"]] {
             for (key, value) in settings.as_object().into_iter().flatten() {
-                request.map_at(&["settings"]).insert(key.clone(), value.clone());
+                request
+                    .map_at(&["settings"])
+                    .insert(key.clone(), value.clone());
             }
         }
         let result = match &extension.connection {
-            Ok(connection) => connection.call(hook, name, handler["timeoutSeconds"].as_u64(), request).await,
-            Err(why) => Err(Failure::NoAnswer(why.clone())),
+            Ok(connection) => {
+                connection
+                    .call(hook, name, handler["timeoutSeconds"].as_u64(), request)
+                    .await
+            }
+            Err(why) => Err(CallFailure::NoAnswer(why.clone())),
         };
         match result {
-            Err(Failure::NoAnswer(why)) if handler["failurePolicy"] == "Ignore" => {
-                let text = format!("the plan lacks the answer of `{full_name}`, whose policy is `Ignore`: {why}");
+            Err(CallFailure::NoAnswer(why)) if handler["failurePolicy"] == "Ignore" => {
+                let text = format!(
+                    "the plan lacks the answer of `{full_name}`, whose policy is `Ignore`: {why}"
+                );
                 self.warn_once(full_name, &text);
                 Ok(Value::Null)
             }
@@ -134,16 +166,25 @@ impl<'a> Extensions<'a> {
 
     fn warn_once(&self, subject: &str, text: &str) {
         if self.warned.borrow_mut().insert(subject.into()) {
-            console::warn(text);
+            event::warn(text);
         }
     }
 
     /// The lifecycle hooks that a real run would call, each with its handler.
-    pub async fn lifecycle_handlers(&self, event: Event, namespace: &str) -> Vec<String> {
+    pub async fn lifecycle_handlers(&self, event: LifecycleEvent, namespace: &str) -> Vec<String> {
         let read = async { Ok(Rc::new(self.handlers_for(namespace).await)) };
-        let handlers = self.registered.get(namespace.into(), read).await.unwrap_or_default();
-        let in_order = event.hook_names().iter().flat_map(|name| handlers.iter().filter(move |(hook, _)| hook == name));
-        in_order.map(|(hook, handler)| format!("{hook} ({handler})")).collect()
+        let handlers = self
+            .registered
+            .get(namespace.into(), read)
+            .await
+            .unwrap_or_default();
+        let in_order = event
+            .hook_names()
+            .iter()
+            .flat_map(|name| handlers.iter().filter(move |(hook, _)| hook == name));
+        in_order
+            .map(|(hook, handler)| format!("{hook} ({handler})"))
+            .collect()
     }
 
     /// Each hook with the full name of a handler. An extension is asked only where the controller has not yet.
@@ -153,17 +194,28 @@ impl<'a> Extensions<'a> {
             self.warn_once(&text, &text);
         };
         let mut all = Vec::new();
-        for config in self.view.list(GROUP, KIND, "").await.map_err(warn).unwrap_or_default() {
+        for config in self
+            .view
+            .list(GROUP, KIND, "")
+            .await
+            .map_err(warn)
+            .unwrap_or_default()
+        {
             if !self.serves(&config, namespace).await.unwrap_or(true) {
                 continue;
             }
             let mut handlers = self.recorded_handlers(&config);
             if handlers.is_empty() {
                 let discovered = self.discover(config.name()).await.map_err(warn);
-                handlers = discovered.map(|extension| extension.handlers.clone()).unwrap_or_default();
+                handlers = discovered
+                    .map(|extension| extension.handlers.clone())
+                    .unwrap_or_default();
             }
             all.extend(handlers.iter().map(|handler| {
-                (handler.text_at("requestHook.hook").into(), format!("{}.{}", handler.text_at("name"), config.name()))
+                (
+                    handler.text_at("requestHook.hook").into(),
+                    format!("{}.{}", handler.text_at("name"), config.name()),
+                )
             }));
         }
         all
@@ -171,10 +223,20 @@ impl<'a> Extensions<'a> {
 
     /// What the controller's last discovery found, unless the plan changes the ExtensionConfig.
     fn recorded_handlers(&self, config: &Value) -> Vec<Value> {
-        let is_changing = self.view.planned(&config.id()).is_some_and(|planned| planned.fate == Fate::Changed);
-        let mut handlers = if is_changing { Vec::new() } else { config.list_at("status.handlers").to_vec() };
+        let is_changing = self
+            .view
+            .planned(&config.id())
+            .is_some_and(|planned| planned.fate == Fate::Changed);
+        let mut handlers = if is_changing {
+            Vec::new()
+        } else {
+            config.list_at("status.handlers").to_vec()
+        };
         for handler in &mut handlers {
-            handler.put("name", handler.text_at("name").split('.').next().map(str::to_owned));
+            handler.put(
+                "name",
+                handler.text_at("name").split('.').next().map(str::to_owned),
+            );
         }
         handlers
     }
@@ -182,14 +244,20 @@ impl<'a> Extensions<'a> {
     async fn discover(&self, name: &str) -> Result<Rc<Extension>> {
         let discover = async {
             let config = self.view.get("", &config_id(name)).await?;
-            let config = config.with_context(|| format!("the ExtensionConfig `{name}` is neither planned nor live"))?;
+            let config = config.with_context(|| {
+                format!("the ExtensionConfig `{name}` is neither planned nor live")
+            })?;
             let attempt = async {
                 let authority = self.authority(&config).await?;
                 let redirect = self.endpoints.get(name).map(String::as_str);
-                let connection = Connection::open(&config, &authority, redirect, self.view.live).await?;
+                let connection =
+                    Connection::open(&config, &authority, redirect, self.view.live).await?;
                 anyhow::Ok((connection.discover().await?, connection))
             };
-            let (handlers, connection) = match attempt.await.with_context(|| format!("the extension `{name}`")) {
+            let (handlers, connection) = match attempt
+                .await
+                .with_context(|| format!("the extension `{name}`"))
+            {
                 Ok((handlers, connection)) => (handlers, Ok(connection)),
                 // Their failure policies decide whether the plan can do without them.
                 Err(error) => match self.recorded_handlers(&config) {
@@ -197,7 +265,11 @@ impl<'a> Extensions<'a> {
                     handlers => (handlers, Err(format!("{error:#}"))),
                 },
             };
-            Ok(Rc::new(Extension { config, handlers, connection }))
+            Ok(Rc::new(Extension {
+                config,
+                handlers,
+                connection,
+            }))
         };
         self.discovered.get(name.into(), discover).await
     }
@@ -206,18 +278,28 @@ impl<'a> Extensions<'a> {
     async fn authority(&self, config: &Value) -> Result<Vec<u8>> {
         let bundle = config.text_at("spec.clientConfig.caBundle");
         let source = config.annotation("runtime.cluster.x-k8s.io/inject-ca-from-secret");
-        let Some((namespace, name)) = source.filter(|_| bundle.is_empty()).and_then(|source| source.split_once('/'))
+        let Some((namespace, name)) = source
+            .filter(|_| bundle.is_empty())
+            .and_then(|source| source.split_once('/'))
         else {
             return STANDARD.decode(bundle).context("`caBundle` is not base64");
         };
-        let secret = self.view.get("v1", &ObjectId::new("", "Secret", namespace, name)).await?.unwrap_or_default();
+        let secret = self
+            .view
+            .get("v1", &ObjectId::new("", "Secret", namespace, name))
+            .await?
+            .unwrap_or_default();
         match (
             secret["stringData"]["ca.crt"].as_str(),
-            secret["data"]["ca.crt"].as_str().map(|text| STANDARD.decode(text)),
+            secret["data"]["ca.crt"]
+                .as_str()
+                .map(|text| STANDARD.decode(text)),
         ) {
             (Some(text), _) => Ok(text.into()),
             (_, Some(Ok(bytes))) => Ok(bytes),
-            _ => bail!("its CA is to come from `ca.crt` in the Secret `{namespace}/{name}`, which is not there"),
+            _ => bail!(
+                "its CA is to come from `ca.crt` in the Secret `{namespace}/{name}`, which is not there"
+            ),
         }
     }
 
@@ -226,7 +308,10 @@ impl<'a> Extensions<'a> {
         if super::fields::is_unset(selector) {
             return Ok(true);
         }
-        let known = self.view.get("v1", &ObjectId::new("", "Namespace", "", namespace)).await?;
+        let known = self
+            .view
+            .get("v1", &ObjectId::new("", "Namespace", "", namespace))
+            .await?;
         let mut object = known.map_or(json!({}), |object| object.as_ref().clone());
         object.set_label("kubernetes.io/metadata.name", namespace);
         Ok(Selector::from_label_selector(selector)?.matches(&object))

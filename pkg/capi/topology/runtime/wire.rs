@@ -5,24 +5,30 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use reqwest::{Client, redirect};
+use reqwest::redirect;
 use serde_json::{Value, json};
 use url::Url;
 
 use super::forward::PortForward;
 use super::tls;
 use crate::capi::topology::fields::Dotted;
-use crate::cluster::Cluster;
+use crate::client::Client;
 use crate::http;
-use crate::manifest::Fields;
-use crate::manifest::names::is_label;
+use crate::object::Fields;
+use crate::object::names::is_label;
 
 const API_GROUP: &str = "hooks.runtime.cluster.x-k8s.io";
 const API_VERSION: &str = "v1alpha1";
 const DEFAULT_TIMEOUT: u64 = 10;
 const LONGEST_TIMEOUT: u64 = 30;
 const LARGEST_REPLY: usize = 20 << 20;
-const INTERNAL_ENDINGS: [&str; 5] = [".internal", ".svc", ".local", ".localdomain", ".svc.cluster.local."];
+const INTERNAL_ENDINGS: [&str; 5] = [
+    ".internal",
+    ".svc",
+    ".local",
+    ".localdomain",
+    ".svc.cluster.local.",
+];
 
 /// The hooks that a plan may call. They compute and change nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +39,11 @@ pub enum Hook {
 }
 
 impl Hook {
-    pub const ALL: [Self; 3] = [Self::DiscoverVariables, Self::GeneratePatches, Self::ValidateTopology];
+    pub const ALL: [Self; 3] = [
+        Self::DiscoverVariables,
+        Self::GeneratePatches,
+        Self::ValidateTopology,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -54,7 +64,7 @@ impl Hook {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum CallFailure {
     /// What the policy `Ignore` forgives.
     #[error("{0}")]
     NoAnswer(String),
@@ -63,7 +73,7 @@ pub enum Failure {
 }
 
 pub struct Connection {
-    client: Client,
+    client: reqwest::Client,
     base: Url,
     /// Said when the extension cannot be reached.
     advice: String,
@@ -75,7 +85,7 @@ impl Connection {
         config: &Value,
         authority: &[u8],
         redirect: Option<&str>,
-        live: Option<&Cluster>,
+        live: Option<&Client>,
     ) -> Result<Self> {
         let service = config.at("spec.clientConfig.service");
         let (name, namespace) = (service.text_at("name"), service.text_at("namespace"));
@@ -93,18 +103,23 @@ impl Connection {
             }
         };
         let host = written.host_str().unwrap_or_default();
-        let way_out =
-            format!("hint: say where it can be reached with `extensionEndpoints: {{{}: URL}}`", config.name());
+        let way_out = format!(
+            "hint: say where it can be reached with `extensionEndpoints: {{{}: URL}}`",
+            config.name()
+        );
         let mut builder = http::client_builder().redirect(redirect::Policy::none());
         let (mut base, mut forward, mut advice) = (written.clone(), None, String::new());
         if let Some(redirect) = redirect {
-            base = https_url(redirect).with_context(|| format!("`extensionEndpoints.{}`", config.name()))?;
+            base = https_url(redirect)
+                .with_context(|| format!("`extensionEndpoints.{}`", config.name()))?;
             if base.path() == "/" {
                 base.set_path(written.path());
             }
         } else if service.is_object() {
             let live = live.with_context(|| {
-                format!("it is the Service `{namespace}/{name}`, and no cluster was reached\n{way_out}")
+                format!(
+                    "it is the Service `{namespace}/{name}`, and no cluster was reached\n{way_out}"
+                )
             })?;
             let opened = PortForward::open(live, namespace, name, port)
                 .await
@@ -117,26 +132,48 @@ impl Connection {
         } else {
             advice = format!("\n{way_out}");
         }
-        let is_local = forward.is_some() || matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+        let is_local = forward.is_some()
+            || matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
         if is_local {
             builder = builder.no_proxy();
         }
-        let client = builder.tls_backend_preconfigured(tls::config(authority, host)?).build()?;
-        Ok(Self { client, base, advice, _forward: forward })
+        let client = builder
+            .tls_backend_preconfigured(tls::config(authority, host)?)
+            .build()?;
+        Ok(Self {
+            client,
+            base,
+            advice,
+            _forward: forward,
+        })
     }
 
     /// The extension's handlers.
     pub async fn discover(&self) -> Result<Vec<Value>> {
-        let reply = self.post("Discovery", None, DEFAULT_TIMEOUT, json!({})).await?;
+        let reply = self
+            .post("Discovery", None, DEFAULT_TIMEOUT, json!({}))
+            .await?;
         let mut seen = HashSet::new();
         for handler in reply.list_at("handlers") {
             let name = handler.text_at("name");
-            ensure!(is_label(name) && seen.insert(name), "its handler name `{name}` is not a DNS label, or not unique");
+            ensure!(
+                is_label(name) && seen.insert(name),
+                "its handler name `{name}` is not a DNS label, or not unique"
+            );
             let timeout = &handler["timeoutSeconds"];
-            let is_allowed = timeout.is_null() || timeout.as_u64().is_some_and(|seconds| seconds <= LONGEST_TIMEOUT);
-            ensure!(is_allowed, "the `timeoutSeconds` of its handler `{name}` is not between 0 and {LONGEST_TIMEOUT}");
+            let is_allowed = timeout.is_null()
+                || timeout
+                    .as_u64()
+                    .is_some_and(|seconds| seconds <= LONGEST_TIMEOUT);
+            ensure!(
+                is_allowed,
+                "the `timeoutSeconds` of its handler `{name}` is not between 0 and {LONGEST_TIMEOUT}"
+            );
             let policy = handler.text_at("failurePolicy");
-            ensure!(["", "Fail", "Ignore"].contains(&policy), "its handler `{name}` has the unknown policy `{policy}`");
+            ensure!(
+                ["", "Fail", "Ignore"].contains(&policy),
+                "its handler `{name}` has the unknown policy `{policy}`"
+            );
         }
         Ok(reply.list_at("handlers").to_vec())
     }
@@ -147,9 +184,13 @@ impl Connection {
         handler: &str,
         timeout: Option<u64>,
         request: Value,
-    ) -> Result<Value, Failure> {
-        let seconds = timeout.filter(|seconds| *seconds > 0).unwrap_or(DEFAULT_TIMEOUT).min(LONGEST_TIMEOUT);
-        self.post(hook.name(), Some(handler), seconds, request).await
+    ) -> Result<Value, CallFailure> {
+        let seconds = timeout
+            .filter(|seconds| *seconds > 0)
+            .unwrap_or(DEFAULT_TIMEOUT)
+            .min(LONGEST_TIMEOUT);
+        self.post(hook.name(), Some(handler), seconds, request)
+            .await
     }
 
     async fn post(
@@ -158,39 +199,75 @@ impl Connection {
         handler: Option<&str>,
         seconds: u64,
         mut request: Value,
-    ) -> Result<Value, Failure> {
+    ) -> Result<Value, CallFailure> {
         let mut url = self.base.clone();
         if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend([API_GROUP, API_VERSION, &hook.to_lowercase()]).extend(handler);
+            path.pop_if_empty()
+                .extend([API_GROUP, API_VERSION, &hook.to_lowercase()])
+                .extend(handler);
         }
-        url.query_pairs_mut().append_pair("timeout", &format!("{seconds}s"));
+        url.query_pairs_mut()
+            .append_pair("timeout", &format!("{seconds}s"));
         request.put("apiVersion", format!("{API_GROUP}/{API_VERSION}"));
         request.put("kind", format!("{hook}Request"));
         let place = http::printable(&self.base);
-        let unreachable =
-            |why: String| Failure::NoAnswer(format!("no answer to {hook} from {place}: {why}{}", self.advice));
-        let body = match tokio::time::timeout(Duration::from_secs(seconds), self.exchange(url, &request)).await {
-            Err(_) => return Err(unreachable(format!("timed out after {seconds}s"))),
-            Ok(Err(error)) if error.is::<reqwest::Error>() => return Err(unreachable(error.root_cause().to_string())),
-            Ok(result) => result.map_err(|error| Failure::NoAnswer(format!("{hook} at {place}: {error}")))?,
+        let unreachable = |why: String| {
+            CallFailure::NoAnswer(format!(
+                "no answer to {hook} from {place}: {why}{}",
+                self.advice
+            ))
         };
-        let reply: Value = serde_json::from_slice(&body)
-            .map_err(|_| Failure::NoAnswer(format!("{hook} at {place}: the reply is not JSON")))?;
+        let body =
+            match tokio::time::timeout(Duration::from_secs(seconds), self.exchange(url, &request))
+                .await
+            {
+                Err(_) => return Err(unreachable(format!("timed out after {seconds}s"))),
+                Ok(Err(error)) if error.is::<reqwest::Error>() => {
+                    return Err(unreachable(error.root_cause().to_string()));
+                }
+                Ok(result) => result.map_err(|error| {
+                    CallFailure::NoAnswer(format!("{hook} at {place}: {error}"))
+                })?,
+            };
+        let reply: Value = serde_json::from_slice(&body).map_err(|_| {
+            CallFailure::NoAnswer(format!("{hook} at {place}: the reply is not JSON"))
+        })?;
         match reply.text_at("status") {
             "Success" => Ok(reply),
-            "Failure" => Err(Failure::Refused(format!("{hook} failed: {}", reply.text_at("message")))),
-            other => Err(Failure::Refused(format!("{hook} answered with the unknown status `{other}`"))),
+            "Failure" => Err(CallFailure::Refused(format!(
+                "{hook} failed: {}",
+                reply.text_at("message")
+            ))),
+            other => Err(CallFailure::Refused(format!(
+                "{hook} answered with the unknown status `{other}`"
+            ))),
         }
     }
 
     async fn exchange(&self, url: Url, request: &Value) -> Result<Vec<u8>> {
-        let sent = self.client.post(url).header("Content-Type", "application/json").body(request.to_string()).send();
+        let sent = self
+            .client
+            .post(url)
+            .header("Content-Type", "application/json")
+            .body(request.to_string())
+            .send();
         let mut response = sent.await.map_err(reqwest::Error::without_url)?;
-        ensure!(response.status() == 200, "HTTP status {}", response.status());
+        ensure!(
+            response.status() == 200,
+            "HTTP status {}",
+            response.status()
+        );
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+        while let Some(chunk) = response
+            .chunk()
+            .await
+            .map_err(reqwest::Error::without_url)?
+        {
             body.extend(chunk);
-            ensure!(body.len() <= LARGEST_REPLY, "the reply is larger than 20 MiB");
+            ensure!(
+                body.len() <= LARGEST_REPLY,
+                "the reply is larger than 20 MiB"
+            );
         }
         Ok(body)
     }
@@ -202,7 +279,8 @@ fn https_url(text: &str) -> Result<Url> {
 }
 
 fn is_internal(host: &str) -> bool {
-    INTERNAL_ENDINGS.iter().any(|ending| host.ends_with(ending)) || (is_label(host) && host != "localhost")
+    INTERNAL_ENDINGS.iter().any(|ending| host.ends_with(ending))
+        || (is_label(host) && host != "localhost")
 }
 
 #[cfg(test)]
@@ -211,7 +289,13 @@ mod tests {
 
     #[test]
     fn names_that_only_a_cluster_knows_are_told_from_others() {
-        for host in ["host.docker.internal", "host.minikube.internal", "a.b.svc", "a.b.svc.cluster.local", "patches"] {
+        for host in [
+            "host.docker.internal",
+            "host.minikube.internal",
+            "a.b.svc",
+            "a.b.svc.cluster.local",
+            "patches",
+        ] {
             assert!(is_internal(host), "{host}");
         }
         for host in ["example.com", "localhost", "127.0.0.1", "[::1]"] {

@@ -11,7 +11,10 @@ use crate::capi::topology::gotemplate::print;
 pub type Dict = BTreeMap<Arc<str>, Value>;
 
 pub fn values<const N: usize>(arguments: &[Value]) -> Result<&[Value; N]> {
-    arguments.try_into().ok().with_context(|| format!("takes {N} arguments, not {}", arguments.len()))
+    arguments
+        .try_into()
+        .ok()
+        .with_context(|| format!("takes {N} arguments, not {}", arguments.len()))
 }
 
 pub fn texts<const N: usize>(arguments: &[Value]) -> Result<[&str; N]> {
@@ -23,7 +26,9 @@ pub fn texts<const N: usize>(arguments: &[Value]) -> Result<[&str; N]> {
 }
 
 pub fn text(value: &Value) -> Result<&str> {
-    value.as_str().with_context(|| format!("expected a string, got {}", kind_of(value)))
+    value
+        .as_str()
+        .with_context(|| format!("expected a string, got {}", kind_of(value)))
 }
 
 /// A parameter of type `int`, which a variable's float does not satisfy.
@@ -58,5 +63,8 @@ pub fn kind_of(value: &Value) -> &'static str {
 }
 
 pub fn printed(values: &[Value]) -> impl Iterator<Item = String> {
-    values.iter().filter(|value| **value != Value::Nil).map(print)
+    values
+        .iter()
+        .filter(|value| **value != Value::Nil)
+        .map(print)
 }

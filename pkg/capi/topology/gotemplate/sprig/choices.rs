@@ -7,14 +7,32 @@ use super::Function;
 use super::arguments::{kind_of, text, texts, values};
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
-    ("default", |a| a.iter().take(2).rfind(|value| value.is_truthy()).or(a.first()).cloned().context("no argument")),
-    ("empty", |a| values(a).map(|[value]| Value::Bool(!value.is_truthy()))),
-    ("coalesce", |a| Ok(a.iter().find(|value| value.is_truthy()).cloned().unwrap_or(Value::Nil))),
+    ("default", |a| {
+        a.iter()
+            .take(2)
+            .rfind(|value| value.is_truthy())
+            .or(a.first())
+            .cloned()
+            .context("no argument")
+    }),
+    ("empty", |a| {
+        values(a).map(|[value]| Value::Bool(!value.is_truthy()))
+    }),
+    ("coalesce", |a| {
+        Ok(a.iter()
+            .find(|value| value.is_truthy())
+            .cloned()
+            .unwrap_or(Value::Nil))
+    }),
     ("all", |a| Ok(Value::Bool(a.iter().all(Value::is_truthy)))),
     ("any", |a| Ok(Value::Bool(a.iter().any(Value::is_truthy)))),
     ("ternary", ternary),
-    ("fail", |a| texts(a).and_then(|[message]| bail!("{message}"))),
-    ("kindIs", |a| values(a).and_then(|[kind, value]| Ok(Value::Bool(text(kind)? == kind_of(value))))),
+    ("fail", |a| {
+        texts(a).and_then(|[message]| bail!("{message}"))
+    }),
+    ("kindIs", |a| {
+        values(a).and_then(|[kind, value]| Ok(Value::Bool(text(kind)? == kind_of(value))))
+    }),
     ("kindOf", |a| values(a).map(|[value]| kind_of(value).into())),
 ];
 

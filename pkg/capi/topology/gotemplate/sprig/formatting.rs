@@ -9,19 +9,28 @@ use crate::capi::topology::gotemplate::{print, weigh, within_limit};
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
     ("print", |a| Ok(print_all(a).into())),
-    ("println", |a| Ok((a.iter().map(print).collect::<Vec<_>>().join(" ") + "\n").into())),
+    ("println", |a| {
+        Ok((a.iter().map(print).collect::<Vec<_>>().join(" ") + "\n").into())
+    }),
     ("printf", printf),
     ("quote", quote),
 ];
 
 /// The library's own, listed so that the size limit covers them.
-pub const ESCAPES: &[(&str, Function)] =
-    &[("html", |a| library("html", a)), ("js", |a| library("js", a)), ("urlquery", |a| library("urlquery", a))];
+pub const ESCAPES: &[(&str, Function)] = &[
+    ("html", |a| library("html", a)),
+    ("js", |a| library("js", a)),
+    ("urlquery", |a| library("urlquery", a)),
+];
 
 fn library(function: &str, arguments: &[Value]) -> Result<Value> {
-    let call: String = (0..arguments.len()).map(|index| format!(" (index . {index})")).collect();
+    let call: String = (0..arguments.len())
+        .map(|index| format!(" (index . {index})"))
+        .collect();
     let template = Template::new(function).parse(&format!("{{{{{function}{call}}}}}"))?;
-    Ok(template.execute_to_string(&list_of(arguments.iter().cloned()))?.into())
+    Ok(template
+        .execute_to_string(&list_of(arguments.iter().cloned()))?
+        .into())
 }
 
 fn print_all(arguments: &[Value]) -> String {
@@ -63,18 +72,39 @@ fn printf(arguments: &[Value]) -> Result<Value> {
         rewritten += &format!("{literal}%{flags}{verb}");
         rest = &after[end + 1..];
     }
-    library("printf", &[vec![(rewritten + rest).into()], operands].concat())
+    library(
+        "printf",
+        &[vec![(rewritten + rest).into()], operands].concat(),
+    )
 }
 
 /// Widths, and verbs that pick their operand, can make a result far larger than the arguments.
 fn check_growth(format: &str, operands: &[Value]) -> Result<()> {
-    let flags = format.split('%').skip(1).filter_map(|verb| verb.split(|c: char| c.is_ascii_alphabetic()).next());
-    let as_count = |operand: &Value| if let Value::Int(count) = operand { count.unsigned_abs() as usize } else { 0 };
-    let (weight, largest_count) = (weigh(operands)?, operands.iter().map(as_count).max().unwrap_or_default());
+    let flags = format
+        .split('%')
+        .skip(1)
+        .filter_map(|verb| verb.split(|c: char| c.is_ascii_alphabetic()).next());
+    let as_count = |operand: &Value| {
+        if let Value::Int(count) = operand {
+            count.unsigned_abs() as usize
+        } else {
+            0
+        }
+    };
+    let (weight, largest_count) = (
+        weigh(operands)?,
+        operands.iter().map(as_count).max().unwrap_or_default(),
+    );
     let growth = flags.flat_map(|flags| {
-        let widths = flags.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
-        let picked = [('[', weight), ('*', largest_count)].into_iter().filter(|(sign, _)| flags.contains(*sign));
-        widths.map(|digits| digits.parse().unwrap_or(usize::MAX)).chain(picked.map(|(_, size)| size))
+        let widths = flags
+            .split(|c: char| !c.is_ascii_digit())
+            .filter(|digits| !digits.is_empty());
+        let picked = [('[', weight), ('*', largest_count)]
+            .into_iter()
+            .filter(|(sign, _)| flags.contains(*sign));
+        widths
+            .map(|digits| digits.parse().unwrap_or(usize::MAX))
+            .chain(picked.map(|(_, size)| size))
     });
     within_limit(growth.fold(0, usize::saturating_add))
 }
@@ -83,8 +113,17 @@ fn misfit(verb: &str, operand: &Value) -> Result<String> {
     Ok(match operand {
         _ if verb == "v" => print(operand),
         Value::List(items) if verb != "T" => {
-            let each = |item: &Value| printf(&[format!("%{verb}").into(), item.clone()]).map(|text| print(&text));
-            format!("[{}]", items.iter().map(each).collect::<Result<Vec<_>>>()?.join(" "))
+            let each = |item: &Value| {
+                printf(&[format!("%{verb}").into(), item.clone()]).map(|text| print(&text))
+            };
+            format!(
+                "[{}]",
+                items
+                    .iter()
+                    .map(each)
+                    .collect::<Result<Vec<_>>>()?
+                    .join(" ")
+            )
         }
         _ if verb == "T" || matches!(operand, Value::Map(_)) => {
             bail!("`%{verb}` of this value is not supported in a plan")
@@ -95,6 +134,7 @@ fn misfit(verb: &str, operand: &Value) -> Result<String> {
 }
 
 fn quote(arguments: &[Value]) -> Result<Value> {
-    let quoted = printed(arguments).map(|text| printf(&["%q".into(), text.into()]).map(|quoted| print(&quoted)));
+    let quoted = printed(arguments)
+        .map(|text| printf(&["%q".into(), text.into()]).map(|quoted| print(&quoted)));
     Ok(quoted.collect::<Result<Vec<_>>>()?.join(" ").into())
 }

@@ -9,12 +9,28 @@ use super::arguments::{count, list_of, text, texts, values};
 use crate::capi::topology::gotemplate::within_limit;
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
-    ("regexMatch", |a| texts(a).and_then(|[pattern, text]| Ok(Value::Bool(regex(pattern)?.is_match(text))))),
-    ("regexFind", |a| texts(a).and_then(|[p, text]| Ok(regex(p)?.find(text).map_or("", |m| m.as_str()).into()))),
-    ("regexFindAll", |a| at_most(a, |regex, text, n| list_of(regex.find_iter(text).take(n).map(|m| m.as_str())))),
-    ("regexSplit", |a| at_most(a, |regex, text, n| list_of(regex.splitn(text, n)))),
-    ("regexReplaceAll", |a| replace(a, |regex, text, new| regex.replace_all(text, new).into())),
-    ("regexReplaceAllLiteral", |a| replace(a, |regex, text, new| regex.replace_all(text, NoExpand(new)).into())),
+    ("regexMatch", |a| {
+        texts(a).and_then(|[pattern, text]| Ok(Value::Bool(regex(pattern)?.is_match(text))))
+    }),
+    ("regexFind", |a| {
+        texts(a).and_then(|[p, text]| Ok(regex(p)?.find(text).map_or("", |m| m.as_str()).into()))
+    }),
+    ("regexFindAll", |a| {
+        at_most(a, |regex, text, n| {
+            list_of(regex.find_iter(text).take(n).map(|m| m.as_str()))
+        })
+    }),
+    ("regexSplit", |a| {
+        at_most(a, |regex, text, n| list_of(regex.splitn(text, n)))
+    }),
+    ("regexReplaceAll", |a| {
+        replace(a, |regex, text, new| regex.replace_all(text, new).into())
+    }),
+    ("regexReplaceAllLiteral", |a| {
+        replace(a, |regex, text, new| {
+            regex.replace_all(text, NoExpand(new)).into()
+        })
+    }),
 ];
 
 /// Go's `\d`, `\w` and `\s` are ASCII only.
@@ -22,7 +38,10 @@ fn regex(pattern: &str) -> Result<Regex> {
     let mut ascii = String::new();
     let mut characters = pattern.chars();
     while let Some(character) = characters.next() {
-        match (character, (character == '\\').then(|| characters.next()).flatten()) {
+        match (
+            character,
+            (character == '\\').then(|| characters.next()).flatten(),
+        ) {
             (_, Some('d')) => ascii += "[0-9]",
             (_, Some('D')) => ascii += "[^0-9]",
             (_, Some('w')) => ascii += "[0-9A-Za-z_]",
@@ -39,12 +58,21 @@ fn regex(pattern: &str) -> Result<Regex> {
 fn at_most(arguments: &[Value], search: fn(&Regex, &str, usize) -> Value) -> Result<Value> {
     let [pattern, value, most] = values(arguments)?;
     let value = text(value)?;
-    Ok(search(&regex(text(pattern)?)?, value, usize::try_from(count(most)?).unwrap_or(value.len() + 2)))
+    Ok(search(
+        &regex(text(pattern)?)?,
+        value,
+        usize::try_from(count(most)?).unwrap_or(value.len() + 2),
+    ))
 }
 
 fn replace(arguments: &[Value], replace_all: fn(&Regex, &str, &str) -> String) -> Result<Value> {
     let [pattern, text, new] = texts(arguments)?;
     let (regex, groups) = (regex(pattern)?, new.matches('$').count());
-    within_limit(regex.find_iter(text).map(|found| new.len() + groups * found.len()).sum())?;
+    within_limit(
+        regex
+            .find_iter(text)
+            .map(|found| new.len() + groups * found.len())
+            .sum(),
+    )?;
     Ok(replace_all(&regex, text, new).into())
 }

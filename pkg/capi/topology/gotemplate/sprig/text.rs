@@ -8,31 +8,67 @@ use super::arguments::{Dict, count, list, list_of, printed, text, texts, values}
 use crate::capi::topology::gotemplate::{print, within_limit};
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
-    ("upper", |a| texts(a).map(|[text]| text.to_uppercase().into())),
-    ("lower", |a| texts(a).map(|[text]| text.to_lowercase().into())),
+    ("upper", |a| {
+        texts(a).map(|[text]| text.to_uppercase().into())
+    }),
+    ("lower", |a| {
+        texts(a).map(|[text]| text.to_lowercase().into())
+    }),
     ("title", |a| texts(a).map(|[text]| title(text).into())),
     ("trim", |a| texts(a).map(|[text]| text.trim().into())),
-    ("trimAll", |a| texts(a).map(|[cut, text]| text.trim_matches(|c| cut.contains(c)).into())),
-    ("trimPrefix", |a| texts(a).map(|[prefix, text]| text.strip_prefix(prefix).unwrap_or(text).into())),
-    ("trimSuffix", |a| texts(a).map(|[suffix, text]| text.strip_suffix(suffix).unwrap_or(text).into())),
-    ("nospace", |a| texts(a).map(|[text]| text.replace(char::is_whitespace, "").into())),
-    ("contains", |a| texts(a).map(|[part, text]| Value::Bool(text.contains(part)))),
-    ("hasPrefix", |a| texts(a).map(|[prefix, text]| Value::Bool(text.starts_with(prefix)))),
-    ("hasSuffix", |a| texts(a).map(|[suffix, text]| Value::Bool(text.ends_with(suffix)))),
+    ("trimAll", |a| {
+        texts(a).map(|[cut, text]| text.trim_matches(|c| cut.contains(c)).into())
+    }),
+    ("trimPrefix", |a| {
+        texts(a).map(|[prefix, text]| text.strip_prefix(prefix).unwrap_or(text).into())
+    }),
+    ("trimSuffix", |a| {
+        texts(a).map(|[suffix, text]| text.strip_suffix(suffix).unwrap_or(text).into())
+    }),
+    ("nospace", |a| {
+        texts(a).map(|[text]| text.replace(char::is_whitespace, "").into())
+    }),
+    ("contains", |a| {
+        texts(a).map(|[part, text]| Value::Bool(text.contains(part)))
+    }),
+    ("hasPrefix", |a| {
+        texts(a).map(|[prefix, text]| Value::Bool(text.starts_with(prefix)))
+    }),
+    ("hasSuffix", |a| {
+        texts(a).map(|[suffix, text]| Value::Bool(text.ends_with(suffix)))
+    }),
     ("replace", replace),
     ("repeat", repeat),
     ("trunc", trunc),
     ("substr", substr),
     ("indent", |a| indent(a).map(Value::from)),
-    ("nindent", |a| indent(a).map(|text| format!("\n{text}").into())),
-    ("squote", |a| Ok(printed(a).map(|text| format!("'{text}'")).collect::<Vec<_>>().join(" ").into())),
-    ("cat", |a| Ok(printed(a).collect::<Vec<_>>().join(" ").into())),
+    ("nindent", |a| {
+        indent(a).map(|text| format!("\n{text}").into())
+    }),
+    ("squote", |a| {
+        Ok(printed(a)
+            .map(|text| format!("'{text}'"))
+            .collect::<Vec<_>>()
+            .join(" ")
+            .into())
+    }),
+    ("cat", |a| {
+        Ok(printed(a).collect::<Vec<_>>().join(" ").into())
+    }),
     ("toString", |a| values(a).map(|[value]| print(value).into())),
-    ("toStrings", |a| values(a).map(|[list]| list_of(strings(list)))),
+    ("toStrings", |a| {
+        values(a).map(|[list]| list_of(strings(list)))
+    }),
     ("join", join),
-    ("splitList", |a| texts(a).map(|[separator, text]| list_of(split(separator, text)))),
-    ("split", |a| texts(a).map(|[separator, text]| numbered(split(separator, text)))),
-    ("sortAlpha", |a| values(a).map(|[list]| list_of(sorted(strings(list))))),
+    ("splitList", |a| {
+        texts(a).map(|[separator, text]| list_of(split(separator, text)))
+    }),
+    ("split", |a| {
+        texts(a).map(|[separator, text]| numbered(split(separator, text)))
+    }),
+    ("sortAlpha", |a| {
+        values(a).map(|[list]| list_of(sorted(strings(list))))
+    }),
 ];
 
 fn strings(value: &Value) -> Vec<String> {
@@ -52,9 +88,18 @@ fn sorted(mut texts: Vec<String>) -> Vec<String> {
 }
 
 fn title(text: &str) -> String {
-    let starts_word = |before: char| before.is_whitespace() || (before.is_ascii_punctuation() && before != '_');
+    let starts_word =
+        |before: char| before.is_whitespace() || (before.is_ascii_punctuation() && before != '_');
     let pairs = [' '].into_iter().chain(text.chars()).zip(text.chars());
-    pairs.map(|(before, c)| if starts_word(before) { c.to_uppercase().to_string() } else { c.to_string() }).collect()
+    pairs
+        .map(|(before, c)| {
+            if starts_word(before) {
+                c.to_uppercase().to_string()
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
 }
 
 fn replace(arguments: &[Value]) -> Result<Value> {
@@ -83,23 +128,36 @@ fn indent(arguments: &[Value]) -> Result<String> {
 
 fn bytes(text: &str, start: i64, end: i64) -> Result<Value> {
     let range = start.max(0) as usize..(end.max(0) as usize).min(text.len());
-    Ok(text.get(range).context("the range is reversed or cuts through a character")?.into())
+    Ok(text
+        .get(range)
+        .context("the range is reversed or cuts through a character")?
+        .into())
 }
 
 fn trunc(arguments: &[Value]) -> Result<Value> {
     let [length, value] = values(arguments)?;
     let (length, text) = (count(length)?, text(value)?);
-    if length < 0 { bytes(text, text.len() as i64 + length, i64::MAX) } else { bytes(text, 0, length) }
+    if length < 0 {
+        bytes(text, text.len() as i64 + length, i64::MAX)
+    } else {
+        bytes(text, 0, length)
+    }
 }
 
 fn substr(arguments: &[Value]) -> Result<Value> {
     let [start, end, value] = values(arguments)?;
     let end = count(end)?;
-    bytes(text(value)?, count(start)?, if end < 0 { i64::MAX } else { end })
+    bytes(
+        text(value)?,
+        count(start)?,
+        if end < 0 { i64::MAX } else { end },
+    )
 }
 
 fn split<'a>(separator: &str, text: &'a str) -> Vec<&'a str> {
-    text.split(separator).filter(|part| !separator.is_empty() || !part.is_empty()).collect()
+    text.split(separator)
+        .filter(|part| !separator.is_empty() || !part.is_empty())
+        .collect()
 }
 
 fn numbered(parts: Vec<&str>) -> Value {

@@ -11,7 +11,11 @@ use super::Function;
 use super::arguments::texts;
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
-    ("semverCompare", |a| texts(a).and_then(|[range, version]| allows(range, version)).map(Value::Bool)),
+    ("semverCompare", |a| {
+        texts(a)
+            .and_then(|[range, version]| allows(range, version))
+            .map(Value::Bool)
+    }),
     ("semver", semver),
 ];
 
@@ -36,11 +40,14 @@ fn semver(arguments: &[Value]) -> Result<Value> {
 }
 
 fn parse_version(text: &str) -> Result<Version> {
-    parse(text).map(|partial| partial.version).with_context(|| format!("`{text}` is not a version"))
+    parse(text)
+        .map(|partial| partial.version)
+        .with_context(|| format!("`{text}` is not a version"))
 }
 
 fn allows(range: &str, version: &str) -> Result<bool> {
-    static TERM: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| Regex::new(r"([<>=!~^]*)\s*([^\s,<>=!~^]+)"));
+    static TERM: LazyLock<Result<Regex, regex::Error>> =
+        LazyLock::new(|| Regex::new(r"([<>=!~^]*)\s*([^\s,<>=!~^]+)"));
     let version = parse_version(version)?;
     let mut allowed = false;
     for alternative in range.split("||") {
@@ -49,12 +56,20 @@ fn allows(range: &str, version: &str) -> Result<bool> {
             None => alternative.to_owned(),
         };
         let mut terms = Vec::new();
-        for term in TERM.as_ref().map_err(Clone::clone)?.captures_iter(&alternative) {
+        for term in TERM
+            .as_ref()
+            .map_err(Clone::clone)?
+            .captures_iter(&alternative)
+        {
             let (_, [operator, bound]) = term.extract();
-            terms.push((operator, parse(bound).with_context(|| format!("`{range}` is not a version range"))?));
+            terms.push((
+                operator,
+                parse(bound).with_context(|| format!("`{range}` is not a version range"))?,
+            ));
         }
         ensure!(!terms.is_empty(), "`{range}` is not a version range");
-        let mut holds = version.pre.is_empty() || terms.iter().any(|(_, bound)| !bound.version.pre.is_empty());
+        let mut holds =
+            version.pre.is_empty() || terms.iter().any(|(_, bound)| !bound.version.pre.is_empty());
         for (operator, bound) in &terms {
             holds &= satisfies(&version, operator, bound)?;
         }
@@ -67,21 +82,43 @@ fn parse(text: &str) -> Option<Partial> {
     let text = text.strip_prefix('v').unwrap_or(text);
     let (text, build) = text.split_once('+').unwrap_or((text, ""));
     let (numbers, pre) = text.split_once('-').unwrap_or((text, ""));
-    let numbers = numbers.split('.').take_while(|number| !matches!(*number, "x" | "X" | "*"));
-    let numbers: Vec<u64> = numbers.map(|number| number.parse().ok()).collect::<Option<_>>()?;
+    let numbers = numbers
+        .split('.')
+        .take_while(|number| !matches!(*number, "x" | "X" | "*"));
+    let numbers: Vec<u64> = numbers
+        .map(|number| number.parse().ok())
+        .collect::<Option<_>>()?;
     let at = |index| numbers.get(index).copied().unwrap_or_default();
     let (pre, build) = (Prerelease::new(pre).ok()?, BuildMetadata::new(build).ok()?);
-    let version = Version { major: at(0), minor: at(1), patch: at(2), pre, build };
-    (numbers.len() <= 3).then_some(Partial { version, given: numbers.len() })
+    let version = Version {
+        major: at(0),
+        minor: at(1),
+        patch: at(2),
+        pre,
+        build,
+    };
+    (numbers.len() <= 3).then_some(Partial {
+        version,
+        given: numbers.len(),
+    })
 }
 
 fn satisfies(version: &Version, operator: &str, bound: &Partial) -> Result<bool> {
-    let leading = |version: &Version, count| [version.major, version.minor, version.patch].into_iter().take(count);
+    let leading = |version: &Version, count| {
+        [version.major, version.minor, version.patch]
+            .into_iter()
+            .take(count)
+    };
     let shares = |count| leading(version, count).eq(leading(&bound.version, count));
     let exact = version.cmp_precedence(&bound.version);
-    let loose =
-        if bound.given == 3 { exact } else { leading(version, bound.given).cmp(leading(&bound.version, bound.given)) };
-    let zeros = leading(&bound.version, 3).take_while(|number| *number == 0).count();
+    let loose = if bound.given == 3 {
+        exact
+    } else {
+        leading(version, bound.given).cmp(leading(&bound.version, bound.given))
+    };
+    let zeros = leading(&bound.version, 3)
+        .take_while(|number| *number == 0)
+        .count();
     Ok(match operator {
         "" | "=" => exact.is_ge() && loose.is_eq(),
         "!=" => loose.is_ne(),
@@ -89,7 +126,9 @@ fn satisfies(version: &Version, operator: &str, bound: &Partial) -> Result<bool>
         "<" => exact.is_lt(),
         ">=" | "=>" => exact.is_ge(),
         "<=" | "=<" => loose.is_le(),
-        "~" | "~>" => exact.is_ge() && ((zeros == 3 && bound.given == 3) || shares(bound.given.min(2))),
+        "~" | "~>" => {
+            exact.is_ge() && ((zeros == 3 && bound.given == 3) || shares(bound.given.min(2)))
+        }
         "^" => exact.is_ge() && shares(bound.given.min(zeros + 1)),
         _ => bail!("`{operator}` is not a comparison"),
     })

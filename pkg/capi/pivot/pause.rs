@@ -1,0 +1,137 @@
+//! Pausing Clusters and ClusterClasses. The write that pauses one also notes on it what it was before, and the note
+//! travels with its copy, so any later run can restore either side.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::graph::GraphNode;
+use super::lock::Fence;
+use super::write::{self, settle};
+use crate::capi::api::PAUSED_ANNOTATION;
+use crate::client::Client;
+use crate::object::{Fields, FieldsMut};
+
+/// The earlier value of `spec.paused`, or of a class's annotation, as JSON.
+pub const NOTE: &str = "porter.sh/paused-before";
+
+pub fn can_pause(node: &GraphNode) -> bool {
+    node.is_cluster() || node.is_class()
+}
+
+pub fn is_paused(node: &GraphNode) -> bool {
+    if node.is_class() {
+        node.annotation(PAUSED_ANNOTATION).is_some()
+    } else {
+        node.object["spec"]["paused"] == true
+    }
+}
+
+/// Paused by a move, export or import that has not restored it yet.
+pub fn is_held(node: &GraphNode) -> bool {
+    is_paused(node) && node.annotation(NOTE).is_some()
+}
+
+fn earlier_state(node: &GraphNode) -> Value {
+    match node
+        .annotation(NOTE)
+        .filter(|_| is_paused(node))
+        .and_then(|note| serde_json::from_str(note).ok())
+    {
+        Some(noted) => noted,
+        None if node.is_class() => node.annotation(PAUSED_ANNOTATION).into(),
+        None => node.object["spec"]["paused"].clone(),
+    }
+}
+
+fn patch_for(node: &GraphNode, state: Value, note: Option<String>) -> Value {
+    if node.is_class() {
+        json!({"metadata": {"annotations": {NOTE: note, PAUSED_ANNOTATION: state}}})
+    } else {
+        json!({"metadata": {"annotations": {NOTE: note}}, "spec": {"paused": state}})
+    }
+}
+
+fn pausing(node: &GraphNode) -> Value {
+    let state = if node.is_class() {
+        json!(node.annotation(PAUSED_ANNOTATION).unwrap_or("true"))
+    } else {
+        json!(true)
+    };
+    patch_for(node, state, Some(earlier_state(node).to_string()))
+}
+
+pub fn restoring(node: &GraphNode) -> Value {
+    patch_for(node, earlier_state(node), None)
+}
+
+/// The object as it is once paused.
+pub fn held(node: &GraphNode) -> Value {
+    let mut object = node.object.clone();
+    json_patch::merge(&mut object, &pausing(node));
+    object
+}
+
+/// The object as it is once restored.
+pub fn restored(node: &GraphNode) -> Value {
+    let mut object = node.object.clone();
+    if is_held(node) {
+        json_patch::merge(&mut object, &restoring(node));
+    }
+    object
+}
+
+/// Paused, as clusterctl must find it in an export. Only an object that is to stay paused needs the note.
+pub fn exported(node: &GraphNode) -> Value {
+    let mut object = node.object.clone();
+    if can_pause(node) && earlier_state(node).is_null() {
+        object.remove_at(&["metadata", "annotations", NOTE]);
+    }
+    object
+}
+
+/// In an export, a pause with no note is the export's own.
+pub fn imported(node: &mut GraphNode) {
+    if can_pause(node) && is_paused(node) && !is_held(node) {
+        node.object.set_annotation(NOTE, "null");
+    }
+}
+
+pub async fn hold<'a>(
+    cluster: &Client,
+    nodes: impl Iterator<Item = &'a GraphNode>,
+    fence: Fence<'_>,
+) -> Result<()> {
+    let hold = async |node: &GraphNode| {
+        let paused = write::edit(cluster, node, fence, |live| {
+            (!is_held(live)).then(|| pausing(live))
+        })
+        .await;
+        paused.with_context(|| format!("cannot pause {}", node.id().qualified()))
+    };
+    settle(nodes.filter(|node| can_pause(node)).map(hold))
+        .await
+        .map(drop)
+}
+
+/// Classes first, so that a Cluster wakes to a class that works.
+pub async fn release<'a>(
+    cluster: &Client,
+    nodes: impl Iterator<Item = &'a GraphNode>,
+    fence: Fence<'_>,
+) -> Result<()> {
+    let release = async |node: &GraphNode| {
+        let restored = write::edit(cluster, node, fence, |live| {
+            is_held(live).then(|| restoring(live))
+        })
+        .await;
+        restored.with_context(|| format!("cannot unpause {}", node.id().qualified()))
+    };
+    let held = nodes.filter(|node| can_pause(node));
+    let (classes, clusters): (Vec<&GraphNode>, Vec<&GraphNode>) =
+        held.partition(|node| node.is_class());
+    let classes = settle(classes.into_iter().map(&release)).await;
+    settle(clusters.into_iter().map(&release))
+        .await
+        .and(classes)
+        .map(drop)
+}

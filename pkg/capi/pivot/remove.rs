@@ -1,0 +1,149 @@
+//! Deleting paused objects so that neither their controllers nor the garbage collector act on it.
+
+use std::cell::Cell;
+use std::collections::HashSet;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::graph::{Graph, GraphNode, Members};
+use super::lock::Fence;
+use super::write::{self, settle};
+use crate::client::{ApiError, Client, Request};
+use crate::event::Activity;
+use crate::object::Fields;
+use crate::words::counted;
+
+/// Tells providers' webhooks that a deletion concerns no infrastructure.
+pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
+
+pub struct Remover<'a> {
+    cluster: &'a Client,
+    has_begun: Cell<bool>,
+}
+
+impl<'a> Remover<'a> {
+    pub fn new(cluster: &'a Client) -> Self {
+        Self {
+            cluster,
+            has_begun: Cell::new(false),
+        }
+    }
+
+    /// Whether anything may have been done that cannot be taken back.
+    pub fn has_begun(&self) -> bool {
+        self.has_begun.get()
+    }
+
+    pub async fn remove(&self, graph: &Graph, doomed: &Members) -> Result<()> {
+        self.remove_after(graph, doomed, async |_, _| Ok(()), |_| ())
+            .await
+    }
+
+    /// `last_look` gets each object as it was read, and as it is just before its deletion.
+    ///
+    /// Dependents go first, so whatever is left still hangs from its paused Cluster. What stays is cut loose from
+    /// its owners before they go.
+    pub async fn remove_after(
+        &self,
+        graph: &Graph,
+        doomed: &Members,
+        last_look: impl AsyncFn(&GraphNode, &Value) -> Result<()>,
+        on_gone: impl Fn(&GraphNode),
+    ) -> Result<()> {
+        let _activity =
+            Activity::start(format_args!("deleting {}", counted(doomed.len(), "object")));
+        let staying = &graph.select(|node| !node.owner_references().is_empty()) - doomed;
+        for wave in graph.waves(doomed).iter().rev() {
+            let uids: HashSet<&str> = graph.each(wave).map(GraphNode::uid).collect();
+            let is_going = |owner: &Value| uids.contains(owner.text("/uid"));
+            let detach = async |node: &GraphNode| {
+                write::edit_owners(self.cluster, node, |owners| {
+                    owners.retain(|owner| !is_going(owner))
+                })
+                .await?;
+                self.has_begun.set(true);
+                Ok(())
+            };
+            settle(
+                graph
+                    .each(&staying)
+                    .filter(|node| node.owner_references().iter().any(is_going))
+                    .map(detach),
+            )
+            .await?;
+            let delete = async |node: &GraphNode| {
+                let failure = || format!("cannot delete {}", node.id().qualified());
+                let announce = json!({"metadata": {"annotations": {DELETE_FOR_MOVE: ""}}});
+                if let Some(last) = write::patch(self.cluster, node, announce)
+                    .await
+                    .with_context(failure)?
+                {
+                    last_look(node, &last).await?;
+                    self.delete(node).await.with_context(failure)?;
+                }
+                on_gone(node);
+                Ok(())
+            };
+            settle(graph.each(wave).map(delete)).await?;
+        }
+        self.has_begun.set(true);
+        Ok(())
+    }
+
+    async fn delete(&self, node: &GraphNode) -> Result<(), ApiError> {
+        let mut retries = self.cluster.retries();
+        let reply = loop {
+            let result = self
+                .cluster
+                .send_once(&Request::delete(node.path(), Some(node.uid())))
+                .await;
+            if !result
+                .as_ref()
+                .is_err_and(|error| (400..500).contains(&error.code) && !error.is_not_found())
+            {
+                self.has_begun.set(true);
+            }
+            match result {
+                Err(error) if error.is_not_found() => return Ok(()),
+                // The class's webhook learns a moment late that its Clusters are gone.
+                Err(error)
+                    if error.is_transient()
+                        || (node.is_class() && error.says("used by Cluster")) =>
+                {
+                    retries.after(error).await?;
+                }
+                result => break result?,
+            }
+        };
+        // Only now: until it is terminating, even a paused object gets its finalizer back.
+        if !reply.items("/metadata/finalizers").is_empty() {
+            write::patch(
+                self.cluster,
+                node,
+                json!({"metadata": {"finalizers": null}}),
+            )
+            .await?;
+        }
+        Ok(())
+    }
+}
+
+/// For objects that stay after all.
+pub async fn withdraw<'a>(
+    cluster: &Client,
+    nodes: impl Iterator<Item = &'a GraphNode>,
+    fence: Fence<'_>,
+) -> Result<()> {
+    let unmark = |live: &GraphNode| {
+        live.annotation(DELETE_FOR_MOVE)
+            .map(|_| json!({"metadata": {"annotations": {DELETE_FOR_MOVE: null}}}))
+    };
+    let withdraw = async |node: &GraphNode| {
+        let edited = write::edit(cluster, node, fence, unmark).await;
+        edited.with_context(|| format!("cannot restore {}", node.id().qualified()))
+    };
+    settle(nodes.filter(|node| unmark(node).is_some()).map(withdraw))
+        .await
+        .map(drop)
+}

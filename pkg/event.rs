@@ -1,0 +1,89 @@
+//! What happens during a run, as data for whoever is listening.
+//!
+//! A [`Reporter`] is passed in with [`reporting`], and holds for all that the work calls. Work that was given none
+//! reports to nobody.
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::error::Problem;
+
+pub enum Event<'a> {
+    Note(&'a str),
+    Warning(&'a Problem),
+    /// A request or a process.
+    Debug(&'a str),
+    /// The [`Activity`] with this id has begun, or has a new description.
+    Busy(u64, &'a str),
+    Idle(u64),
+}
+
+pub trait Reporter: Send + Sync {
+    /// Text in an event is not masked yet.
+    fn report(&self, event: &Event<'_>);
+}
+
+tokio::task_local! {
+    static REPORTER: Arc<dyn Reporter>;
+}
+
+pub async fn reporting<T>(reporter: Arc<dyn Reporter>, work: impl Future<Output = T>) -> T {
+    REPORTER.scope(reporter, work).await
+}
+
+/// [`reporting`], for work that blocks.
+pub fn reporting_sync<T>(reporter: Arc<dyn Reporter>, work: impl FnOnce() -> T) -> T {
+    REPORTER.sync_scope(reporter, work)
+}
+
+pub fn emit(event: &Event<'_>) {
+    let _ = REPORTER.try_with(|reporter| reporter.report(event));
+}
+
+pub fn note(message: impl Display) {
+    emit(&Event::Note(&message.to_string()));
+}
+
+pub fn warn(problem: impl Into<Problem>) {
+    emit(&Event::Warning(&problem.into()));
+}
+
+pub fn debug(message: impl Display) {
+    emit(&Event::Debug(&message.to_string()));
+}
+
+/// Something that may take a while. It ends when it is dropped.
+pub struct Activity {
+    id: u64,
+    /// Kept, since a future may be dropped outside the work that made it.
+    reporter: Option<Arc<dyn Reporter>>,
+}
+
+impl Activity {
+    pub fn start(description: impl Display) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let activity = Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            reporter: REPORTER.try_get().ok(),
+        };
+        activity.update(description);
+        activity
+    }
+
+    pub fn update(&self, description: impl Display) {
+        self.report(&Event::Busy(self.id, &description.to_string()));
+    }
+
+    fn report(&self, event: &Event<'_>) {
+        if let Some(reporter) = &self.reporter {
+            reporter.report(event);
+        }
+    }
+}
+
+impl Drop for Activity {
+    fn drop(&mut self) {
+        self.report(&Event::Idle(self.id));
+    }
+}

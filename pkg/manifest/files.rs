@@ -1,0 +1,225 @@
+//! Paths, folders and globs to files.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::entry::printable;
+use crate::error::Problem;
+use crate::object::names::is_manifest_file;
+
+/// The files that `kubectl -f` would read for `path`, in its order. `recursive` is its `-R`.
+pub fn expand(path: &str, recursive: bool) -> Result<Vec<PathBuf>> {
+    ensure!(
+        !path.is_empty(),
+        Problem::new("an entry of `manifests` is empty")
+            .hint("name a file, folder or URL; is a parameter unset?")
+    );
+    ensure!(
+        path != "-",
+        Problem::new("`-` cannot be a manifest: standard input carries the step")
+            .hint("name a file, folder or URL")
+    );
+    let matches = matching(path);
+    if matches.is_empty() {
+        return Err(not_found(path));
+    }
+    let mut files = Vec::new();
+    for found in matches {
+        if found.is_dir() {
+            files.extend(list(&found, recursive, &mut BTreeSet::new())?);
+        } else {
+            files.push(found);
+        }
+    }
+    if files.is_empty() {
+        let hint = if recursive {
+            "check the path"
+        } else {
+            "`recursive: true` reads its subfolders too"
+        };
+        bail!(
+            Problem::new(format!("`{path}` holds no `.yaml`, `.yml` or `.json` file")).hint(hint)
+        );
+    }
+    Ok(files)
+}
+
+/// The subfolders of the folders in `paths` that hold a manifest which neither `paths` nor `kustomizations` cover.
+pub fn unread_subfolders(paths: &[String], kustomizations: &[String]) -> Vec<String> {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let files = paths
+        .iter()
+        .flat_map(|path| expand(path, false).unwrap_or_default());
+    let read: BTreeSet<PathBuf> = files.map(|file| real(&file)).collect();
+    let built: Vec<PathBuf> = kustomizations
+        .iter()
+        .map(|folder| real(folder.as_ref()))
+        .collect();
+    let is_covered =
+        |file: &Path| read.contains(file) || built.iter().any(|folder| file.starts_with(folder));
+
+    let mut unread = BTreeSet::new();
+    for folder in paths.iter().flat_map(|path| matching(path)) {
+        for subfolder in entries(&folder)
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|entry| entry.is_dir())
+        {
+            let files = list(&subfolder, true, &mut BTreeSet::from([real(&folder)]));
+            // What cannot be listed may hold manifests.
+            if !files.is_ok_and(|files| files.iter().all(|file| is_covered(&real(file)))) {
+                unread.insert(subfolder.display().to_string());
+            }
+        }
+    }
+    unread.into_iter().collect()
+}
+
+/// `path` itself if there is such a file, else what it matches as a glob.
+pub fn matching(path: &str) -> Vec<PathBuf> {
+    match std::fs::metadata(path) {
+        Err(error) if error.kind() != ErrorKind::PermissionDenied => {
+            let matches = is_glob(path)
+                .then(|| glob::glob(&from_go_pattern(path)).ok())
+                .flatten();
+            // To the glob crate, `.*` also matches `.` and `..`.
+            let is_entry = |found: &PathBuf| {
+                !["/.", "/.."]
+                    .iter()
+                    .any(|end| format!("/{}", found.display()).ends_with(end))
+            };
+            matches
+                .into_iter()
+                .flatten()
+                .flatten()
+                .filter(is_entry)
+                .collect()
+        }
+        _ => vec![path.into()],
+    }
+}
+
+fn is_glob(path: &str) -> bool {
+    path.contains(['*', '?', '[', '\\'])
+}
+
+fn not_found(path: &str) -> anyhow::Error {
+    let shown = printable(path);
+    if path.contains("://") {
+        return anyhow::anyhow!(
+            Problem::new(format!(
+                "`{shown}` is neither a file nor a URL that can be read"
+            ))
+            .hint("a URL starts with `https://` or `http://`")
+        );
+    }
+    let verdict = if is_glob(path) {
+        "matches no file"
+    } else {
+        "does not exist"
+    };
+    let hint = match std::env::current_dir() {
+        Ok(folder) if Path::new(path).is_relative() => {
+            format!("relative paths start at `{}`", folder.display())
+        }
+        _ => "check the path, and that the file is part of the bundle".into(),
+    };
+    anyhow::anyhow!(Problem::new(format!("`{shown}` {verdict}")).hint(hint))
+}
+
+/// `seen` holds the real paths of the folders listed so far, since a link may lead back to one.
+fn list(folder: &Path, recursive: bool, seen: &mut BTreeSet<PathBuf>) -> Result<Vec<PathBuf>> {
+    let failed = || format!("cannot read the folder `{}`", folder.display());
+    let mut files = Vec::new();
+    if !seen.insert(folder.canonicalize().with_context(failed)?) {
+        return Ok(files);
+    }
+    for entry in entries(folder).with_context(failed)? {
+        if !entry.is_dir() {
+            if is_manifest_file(&entry.to_string_lossy()) {
+                files.push(entry);
+            }
+        } else if recursive {
+            files.extend(list(&entry, true, seen)?);
+        }
+    }
+    Ok(files)
+}
+
+fn entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut paths = folder
+        .read_dir()?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<std::io::Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// In Go's patterns `**` is `*`, a class is negated by `^`, and a backslash escapes.
+fn from_go_pattern(pattern: &str) -> String {
+    let mut out = String::new();
+    let mut characters = pattern.chars().peekable();
+    while let Some(character) = characters.next() {
+        match character {
+            '*' if out.ends_with('*') => {}
+            '\\' if std::path::MAIN_SEPARATOR != '\\' => {
+                out.push_str(&glob::Pattern::escape(
+                    &characters.next().unwrap_or('\\').to_string(),
+                ));
+            }
+            '[' => {
+                let negated = characters.next_if_eq(&'^').is_some();
+                let bang = if characters.next_if_eq(&'!').is_some() {
+                    "!"
+                } else {
+                    ""
+                };
+                let members: String =
+                    std::iter::from_fn(|| characters.next_if(|member| *member != ']')).collect();
+                out.push_str(&format!(
+                    "[{}{members}{bang}",
+                    if negated { "!" } else { "" }
+                ));
+            }
+            _ => out.push(character),
+        }
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_subfolder_is_unread_until_an_entry_covers_all_its_manifests() {
+        let root = tempfile::tempdir().unwrap();
+        let at = |path: &str| root.path().join(path).display().to_string();
+        for file in [
+            "a.yaml",
+            "db/b.yaml",
+            "db/c.yaml",
+            "deep/er/d.json",
+            "docs/notes.md",
+            "k/kustomization.yaml",
+        ] {
+            crate::os::write_file(at(file).as_ref(), b"", 0o600).unwrap();
+        }
+        assert_eq!(
+            unread_subfolders(&[at("")], &[]),
+            ["db", "deep", "k"].map(at)
+        );
+        assert_eq!(
+            unread_subfolders(&["", "db/b.yaml", "deep"].map(at), &[at("k")]),
+            ["db", "deep", "deep/er"].map(at)
+        );
+        assert_eq!(
+            unread_subfolders(&["", "db/*.yaml", "deep/er"].map(at), &[at("k")]),
+            [""; 0]
+        );
+        assert_eq!(unread_subfolders(&[at("a.yaml")], &[]), [""; 0]);
+    }
+}

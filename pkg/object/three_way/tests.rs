@@ -1,0 +1,81 @@
+use serde_json::json;
+
+use super::*;
+use crate::object::compare::MANAGER;
+use crate::object::last_applied::annotated;
+
+fn pod(spec: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec})
+}
+
+/// `theirs` is the field set of another writer, from `spec` down.
+fn merged(was: Value, wanted: Value, found: Value, theirs: Value) -> Merged {
+    let mut live = annotated(&pod(was)).unwrap();
+    live["spec"] = found;
+    live["metadata"]["managedFields"] = json!([
+        {"manager": MANAGER, "operation": "Update", "fieldsV1": {"f:spec": {"f:other": {}}}},
+        {"manager": "other", "operation": "Update", "fieldsV1": {"f:spec": theirs}},
+    ]);
+    merge(&annotated(&pod(wanted)).unwrap(), &live, true, &[])
+}
+
+#[test]
+fn a_dropped_field_stays_only_if_another_has_changed_it() {
+    let theirs = json!({"f:changed": {}, "f:adopted": {}});
+    let result = merged(
+        json!({"changed": 1, "adopted": 1}),
+        json!({}),
+        json!({"changed": 2, "adopted": 1}),
+        theirs,
+    );
+    assert_eq!(
+        (&result.object["spec"], result.kept),
+        (&json!({"changed": 2}), vec![".spec.changed".to_owned()])
+    );
+}
+
+#[test]
+fn a_null_erases_once() {
+    let (wanted, found) = (
+        json!({"old": null, "new": null}),
+        json!({"old": 1, "new": 1}),
+    );
+    assert_eq!(
+        merged(json!({"old": null}), wanted, found, json!({})).object["spec"],
+        json!({"old": 1})
+    );
+}
+
+#[test]
+fn an_ordinary_edit_is_left_to_kubectl() {
+    let with = |names: &[&str]| json!({"containers": Value::from_iter(names.iter().map(|name| json!({"name": name})))});
+    let result = merged(
+        with(&["a", "b"]),
+        with(&["c", "a"]),
+        with(&["first", "a", "next", "b"]),
+        json!({}),
+    );
+    assert_eq!(
+        (&result.object["spec"], result.departs),
+        (&with(&["first", "c", "a", "next"]), false)
+    );
+}
+
+#[test]
+fn whatever_repeats_a_list_ends_as_the_manifest_says_and_stays_so() {
+    let mut random = fastrand::Rng::with_seed(11);
+    for _ in 0..500 {
+        let [was, wanted, found] = [(); 3].map(|()| {
+            let variable = |_| json!({"name": random.choice(["A", "B", "C"]), "value": random.u8(..3).to_string()});
+            json!({"containers": [{"name": "a", "env": Value::from_iter((0..4).map(variable))}]})
+        });
+        let first = merged(was, wanted.clone(), found, json!({}));
+        let listed = wanted.items("/containers/0/env");
+        let mut env = first.object.items("/spec/containers/0/env").to_vec();
+        env.retain(|variable| listed.iter().any(|other| other["name"] == variable["name"]));
+        assert_eq!(env, listed);
+        assert!(first.departs && !lacks_items(&wanted, &first.object["spec"]));
+        let second = merge(&annotated(&pod(wanted)).unwrap(), &first.object, true, &[]);
+        assert_eq!(patch_between(&first.object, &second.object), json!({}));
+    }
+}

@@ -1,0 +1,147 @@
+//! The two streams. Data goes to standard output and the rest to standard error, always in whole lines, because
+//! Porter masks sensitive values only within one write. What goes to standard error is masked here.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
+use std::time::{Duration, Instant};
+
+use anstream::{AutoStream, ColorChoice};
+use clap::builder::styling::AnsiColor;
+use indicatif::ProgressBar;
+
+use crate::event::{Event, Reporter};
+use crate::secrets;
+
+/// Leaves a margin under the promised 10 s between lines.
+const LONGEST_SILENCE: Duration = Duration::from_secs(8);
+const TICK: Duration = Duration::from_millis(150);
+
+/// Shows events as text.
+pub struct Console {
+    pub shows_debug: bool,
+}
+
+impl Reporter for Console {
+    fn report(&self, event: &Event<'_>) {
+        match event {
+            Event::Note(text) => line(text),
+            Event::Warning(problem) => line(&format!(
+                "{} {problem}",
+                label("warning:", AnsiColor::Yellow)
+            )),
+            Event::Debug(text) if self.shows_debug => line(&format!("debug: {text}")),
+            Event::Debug(_) => {}
+            Event::Busy(id, description) => screen().show_activity(*id, description),
+            Event::Idle(id) => screen().end_activity(*id),
+        }
+    }
+}
+
+/// Writes data to standard output. A reader that has gone away is not an error.
+pub fn data(text: impl AsRef<[u8]>) -> io::Result<()> {
+    match screen().write(io::stdout(), text.as_ref()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+pub fn error(message: impl Display) {
+    line(&format!("{} {message}", label("error:", AnsiColor::Red)));
+}
+
+fn label(text: &str, colour: AnsiColor) -> String {
+    if AutoStream::choice(&io::stderr()) == ColorChoice::Never {
+        return text.to_owned();
+    }
+    let style = colour.on_default().bold();
+    format!("{style}{text}{style:#}")
+}
+
+fn line(text: &str) {
+    let text = secrets::mask(text) + "\n";
+    // A closed standard error must not stop a step halfway.
+    let _ = screen().write(io::stderr(), text.as_bytes());
+}
+
+/// The newest activity is a spinner on a terminal. Elsewhere it is a plain line whenever nothing else has been
+/// printed for a few seconds.
+struct Screen {
+    last_line: Instant,
+    activities: Vec<ShownActivity>,
+    spinner: Option<ProgressBar>,
+}
+
+struct ShownActivity {
+    id: u64,
+    started: Instant,
+    description: String,
+}
+
+fn screen() -> MutexGuard<'static, Screen> {
+    static SCREEN: LazyLock<Mutex<Screen>> = LazyLock::new(|| {
+        Mutex::new(Screen {
+            last_line: Instant::now(),
+            activities: Vec::new(),
+            spinner: None,
+        })
+    });
+    SCREEN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Screen {
+    fn write(&mut self, mut stream: impl Write, bytes: &[u8]) -> io::Result<()> {
+        self.clear_spinner();
+        self.last_line = Instant::now();
+        stream.write_all(bytes)?;
+        stream.flush()
+    }
+
+    fn clear_spinner(&mut self) {
+        if let Some(spinner) = self.spinner.take() {
+            spinner.finish_and_clear();
+        }
+    }
+
+    fn show_activity(&mut self, id: u64, description: &str) {
+        static HEARTBEAT: Once = Once::new();
+        HEARTBEAT.call_once(|| drop(std::thread::Builder::new().spawn(heartbeat)));
+        let description = secrets::mask(description);
+        match self.activities.iter_mut().find(|shown| shown.id == id) {
+            Some(shown) => shown.description = description,
+            None => self.activities.push(ShownActivity {
+                id,
+                started: Instant::now(),
+                description,
+            }),
+        }
+    }
+
+    fn end_activity(&mut self, id: u64) {
+        self.activities.retain(|shown| shown.id != id);
+        self.clear_spinner();
+    }
+}
+
+fn heartbeat() {
+    let is_terminal = io::stderr().is_terminal();
+    loop {
+        std::thread::sleep(TICK);
+        let mut screen = screen();
+        let Some(newest) = screen.activities.last() else {
+            continue;
+        };
+        let text = format!(
+            "{} ({}s)",
+            newest.description,
+            newest.started.elapsed().as_secs()
+        );
+        if is_terminal {
+            let spinner = screen.spinner.get_or_insert_with(ProgressBar::new_spinner);
+            spinner.set_message(text);
+            spinner.tick();
+        } else if screen.last_line.elapsed() >= LONGEST_SILENCE {
+            let _ = screen.write(io::stderr(), format!("{text}\n").as_bytes());
+        }
+    }
+}

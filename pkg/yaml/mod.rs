@@ -1,0 +1,24 @@
+//! YAML and JSON to objects and back, with variables.
+
+mod builder;
+mod dialect;
+mod documents;
+mod emit;
+mod encoding;
+mod json;
+mod kustomized;
+pub mod limits;
+mod objects;
+mod scalar;
+mod settings_file;
+#[cfg(test)]
+mod tests;
+mod variables;
+
+pub use documents::{parse_documents, parse_value};
+pub use emit::to_yaml;
+pub use encoding::{BAD_BYTE, decode, read_text};
+pub use kustomized::mark_quoted;
+pub use objects::{Reader, parse_objects};
+pub use settings_file::{check_settings_size, parse_settings, parse_steps};
+pub use variables::{Usage, whole_reference};

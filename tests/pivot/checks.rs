@@ -1,0 +1,114 @@
+//! What is refused before the source is touched.
+
+use super::stage::*;
+use crate::support::*;
+use serde_json::json;
+
+#[track_caller]
+fn refused(stage: &Stage, step: String) -> Outcome {
+    let marks = [stage.source.mark(), stage.target.mark()];
+    let outcome = Mixin::on(stage.source)
+        .step("install", step)
+        .failure()
+        .says("hint:");
+    for mark in marks {
+        let writes: Vec<String> = mark
+            .writes_in(&stage.namespace)
+            .iter()
+            .map(Write::to_string)
+            .collect();
+        assert!(
+            writes
+                .iter()
+                .all(|write| write.starts_with("create namespaces")),
+            "{writes:?}"
+        );
+    }
+    outcome
+}
+
+#[test]
+fn the_source_under_another_address_is_no_target() {
+    let stage = Stage::new();
+    stage.add_cluster("a", json!({}));
+    let alias = FaultProxy::under_prefix(stage.source, "/k8s/clusters/c-1", |_| Fault::Pass);
+    refused(&stage, stage.step_to(&alias.kubeconfig(), "")).says("are the same cluster");
+}
+
+#[test]
+fn missing_and_older_providers_and_missing_kinds_are_reported_together() {
+    let stage = Stage::alone();
+    let cluster = stage.add_cluster("a", json!({}));
+    stage.create_target_namespace();
+    let install = |side, name: &str, version| {
+        let fields =
+            json!({"providerName": name, "type": "InfrastructureProvider", "version": version});
+        stage.add_to(
+            side,
+            &format!("Provider/infrastructure-{name}"),
+            &[],
+            fields,
+        );
+    };
+    ["absent", "older", "newer"]
+        .iter()
+        .for_each(|name| install(stage.source, name, "v1.9.0"));
+    install(stage.target, "older", "v1.8.9");
+    install(stage.target, "newer", "v1.10.0");
+    install_kind(stage.source, INFRA, "Rarity", "rarities", "Namespaced");
+    let metadata = json!({"name": "a", "namespace": stage.namespace, "ownerReferences": [reference_to(&cluster)]});
+    stage.source.create(
+        &json!({"apiVersion": format!("{INFRA}/v1beta2"), "kind": "Rarity", "metadata": metadata}),
+    );
+
+    (refused(&stage, stage.step("")).says("lacks the provider infrastructure-absent v1.9.0"))
+        .says("infrastructure-older v1.8.9")
+        .says("does not serve infrastructure.cluster.x-k8s.io/v1beta2 Rarity")
+        .never_says("newer v1");
+}
+
+#[test]
+fn a_namesake_on_the_target_is_never_overwritten() {
+    let stage = Stage::new();
+    stage.add_class();
+    stage.add_cluster("a", of_class());
+    stage.create_target_namespace();
+    stage.add_to(stage.target, "Cluster/a", &[], json!({"spec": of_class()}));
+    stage.add_to(
+        stage.target,
+        "BoxTemplate/small",
+        &[],
+        json!({"spec": {"size": 9}}),
+    );
+    let place = &stage.namespace;
+    refused(&stage, stage.step(""))
+        .says(&format!("/a in {place} exists there"))
+        .says(&format!("/small in {place} differs"));
+}
+
+#[test]
+fn a_cluster_that_is_absent_or_cannot_become_movable_is_named() {
+    let stage = Stage::new();
+    stage.add("Cluster/young", &[], json!({}));
+    stage.add("Cluster/frozen", &[], json!({"spec": {"paused": true}}));
+    stage.add_cluster("dying", json!({}));
+    stage.source.delete(&stage.path("Cluster/dying")).success();
+
+    refused(&stage, stage.step("clusters: [typo]")).says("no Cluster `typo`");
+    refused(&stage, stage.step("clusters: [young]") + "timeout: 1")
+        .says("young has no provisioned infrastructure");
+    refused(&stage, stage.step("clusters: [frozen]")).says("will not change while");
+    refused(&stage, stage.step("clusters: [dying]")).says("dying is being deleted");
+}
+
+#[test]
+fn a_record_of_a_newer_format_is_not_guessed_at() {
+    let stage = Stage::new();
+    stage.add_cluster("a", json!({}));
+    stage.add(
+        "ConfigMap/porter-move-in-progress",
+        &[],
+        json!({"data": {"move": r#"{"formatVersion": 2}"#}}),
+    );
+    refused(&stage, stage.step("")).says("has format 2");
+}
