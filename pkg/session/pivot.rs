@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::Run;
 use crate::capi::pivot::{self, Export, Import, Move, Scope};
 use crate::capi::provider::inventory;
-use crate::client::{self, Client, ConnectError};
+use crate::client::{self, Client, ConnectError, Writer};
 use crate::engine::Action;
 use crate::error::Problem;
 use crate::event;
@@ -17,11 +17,11 @@ use crate::settings::{Timeout, given};
 
 const TIMEOUT: Timeout = Timeout::minutes(30);
 
-pub async fn execute(run: &Run<'_>) -> Result<()> {
+pub async fn execute(run: &Run<'_>, writer: Option<&Writer>) -> Result<()> {
     match (&run.step.move_clusters, &run.step.export, &run.step.import) {
-        (Some(settings), ..) => move_clusters(run, settings).await,
-        (_, Some(settings), _) => export(run, settings).await,
-        (.., Some(settings)) => import(run, settings).await,
+        (Some(settings), ..) => move_clusters(run, writer, settings).await,
+        (_, Some(settings), _) => export(run, writer, settings).await,
+        (.., Some(settings)) => import(run, writer, settings).await,
         _ => Ok(()),
     }
 }
@@ -37,7 +37,11 @@ fn scope<'a>(run: &Run<'a>, clusters: Option<&'a [String]>) -> Option<Scope<'a>>
     })
 }
 
-async fn move_clusters<'a>(run: &Run<'a>, settings: &'a Move) -> Result<()> {
+async fn move_clusters<'a>(
+    run: &Run<'a>,
+    writer: Option<&Writer>,
+    settings: &'a Move,
+) -> Result<()> {
     let Some(scope) = scope(run, settings.clusters.as_deref()) else {
         event::warn("what would move is not known without the source");
         return Ok(());
@@ -63,9 +67,9 @@ async fn move_clusters<'a>(run: &Run<'a>, settings: &'a Move) -> Result<()> {
     if let Some(target) = &target {
         event::note(format_args!("Moving to: {}", target.context.describe()));
     }
-    match target {
-        Some(target) if !run.is_dry_run() => {
-            pivot::move_clusters(scope, &target, run.engine.journal).await
+    match (writer, &target) {
+        (Some(source), Some(target)) => {
+            pivot::move_clusters(scope, source, target, run.engine.journal).await
         }
         _ => {
             let asked = target
@@ -100,7 +104,7 @@ fn awaits_providers(run: &Run, cluster: &Client) -> bool {
     awaits
 }
 
-async fn export<'a>(run: &Run<'a>, settings: &'a Export) -> Result<()> {
+async fn export<'a>(run: &Run<'a>, writer: Option<&Writer>, settings: &'a Export) -> Result<()> {
     let is_planned = |_: &Scope| {
         run.engine
             .planned
@@ -112,13 +116,11 @@ async fn export<'a>(run: &Run<'a>, settings: &'a Export) -> Result<()> {
         event::warn("what would be exported is not known until the clusters exist");
         return Ok(());
     };
-    pivot::export(
-        scope,
-        Path::new(&settings.path),
-        run.is_dry_run(),
-        run.engine.journal,
-    )
-    .await?;
+    let (path, journal) = (Path::new(&settings.path), run.engine.journal);
+    match writer {
+        Some(source) => pivot::export(scope, source, path, journal).await?,
+        None => pivot::plan_export(scope, path, journal).await?,
+    }
     event::warn(format_args!(
         "`{}` holds Secrets in the clear, and goes with the bundle's container unless it is a bundle output or state",
         settings.path
@@ -126,7 +128,7 @@ async fn export<'a>(run: &Run<'a>, settings: &'a Export) -> Result<()> {
     Ok(())
 }
 
-async fn import(run: &Run<'_>, settings: &Import) -> Result<()> {
+async fn import(run: &Run<'_>, writer: Option<&Writer>, settings: &Import) -> Result<()> {
     let path = Path::new(&settings.path);
     if run.is_dry_run() && !path.exists() {
         event::warn(format_args!(
@@ -142,8 +144,9 @@ async fn import(run: &Run<'_>, settings: &Import) -> Result<()> {
     event::warn(
         "the management cluster that this export came from must no longer be active, or two will manage the same machines",
     );
-    let target = run
-        .client()
-        .filter(|target| !(run.is_dry_run() && awaits_providers(run, target)));
-    pivot::import(target, objects, run.is_dry_run(), run.engine.journal).await
+    if let Some(target) = writer {
+        return pivot::import(target, objects, run.engine.journal).await;
+    }
+    let target = run.client().filter(|target| !awaits_providers(run, target));
+    pivot::plan_import(target, objects, run.engine.journal).await
 }

@@ -146,7 +146,7 @@ pub async fn run(session: &Session<'_>, step: &Step, fields: &Value) -> Result<O
     } else {
         let work = async {
             if step.pivots() {
-                pivot::execute(&run).await
+                pivot::execute(&run, cluster.as_ref().filter(|_| !is_dry_run)).await
             } else if action.is_uninstall() {
                 clusters.execute(&run).await?;
                 manifests.execute(&run).await?;

@@ -10,7 +10,7 @@ use super::lock::Fence;
 use super::move_set::MoveSet;
 use super::write::{self, settle};
 use super::{MANAGER, pause, record, remove};
-use crate::client::{ApiResource, Client, Request};
+use crate::client::{ApiResource, Client, Request, Writer};
 use crate::error::Problem;
 use crate::event::Activity;
 use crate::object::{Fields, FieldsMut};
@@ -26,7 +26,7 @@ type Uids = HashMap<String, String>;
 
 #[derive(Clone, Copy)]
 pub struct Copier<'a> {
-    pub target: &'a Client,
+    pub target: &'a Writer,
     pub id: &'a str,
 }
 
@@ -70,7 +70,7 @@ impl Copier<'_> {
 
     async fn create(&self, node: &GraphNode, uids: &Uids) -> Result<GraphNode> {
         let creating = async {
-            let object = match self.target.send(&self.request(node, uids)).await {
+            let object = match self.target.write(&creation(node, self.id, uids)).await {
                 // After a lost reply, this is the copy itself.
                 Err(error) if error.is_already_exists() => {
                     let found = self
@@ -92,20 +92,6 @@ impl Copier<'_> {
         creating
             .await
             .with_context(|| format!("cannot create {} on the target", node.id().qualified()))
-    }
-
-    fn request(&self, node: &GraphNode, uids: &Uids) -> Request {
-        let mut object = fresh(if node.is_cluster() {
-            pause::held(node)
-        } else {
-            node.object.clone()
-        });
-        object.set_annotation(MARK, self.id);
-        object.set_metadata("ownerReferences", owners(node, uids));
-        // Strict, so that a field which the target's CRD lacks is an error and not a loss.
-        Request::create(&node.place.resource(), object)
-            .manager(MANAGER)
-            .strict(true)
     }
 
     /// What a creation cannot set: the fields' owners, and owners that did not exist yet.
@@ -149,34 +135,6 @@ impl Copier<'_> {
             })?;
         }
         Ok(())
-    }
-
-    /// Has the target judge, without storing them, the new members that need no other. Gives those that it judged.
-    pub async fn dry_run(
-        &self,
-        move_set: &MoveSet,
-        present: &Graph,
-        absent_namespaces: &BTreeSet<String>,
-    ) -> Result<Members> {
-        let new: Members = move_set
-            .graph
-            .select(|node| present.get(&node.id()).is_none());
-        let mut first = move_set
-            .graph
-            .waves(&(&new & &move_set.members))
-            .into_iter()
-            .next()
-            .unwrap_or_default();
-        first.retain(|&index| !absent_namespaces.contains(move_set.graph.nodes[index].namespace()));
-        let dry_run = async |node: &GraphNode| {
-            let reply = self
-                .target
-                .send(&self.request(node, &Uids::new()).dry_run(true))
-                .await;
-            reply.with_context(|| format!("the target would refuse {}", node.id().qualified()))
-        };
-        settle(move_set.graph.each(&first).map(dry_run)).await?;
-        Ok(first)
     }
 
     /// What is wrong with `present`, which must hold each of `nodes` for good, and no active Cluster among them.
@@ -283,6 +241,46 @@ impl Copier<'_> {
     }
 }
 
+fn creation(node: &GraphNode, move_id: &str, uids: &Uids) -> Request {
+    let mut object = fresh(if node.is_cluster() {
+        pause::held(node)
+    } else {
+        node.object.clone()
+    });
+    object.set_annotation(MARK, move_id);
+    object.set_metadata("ownerReferences", owners(node, uids));
+    // Strict, so that a field which the target's CRD lacks is an error and not a loss.
+    Request::create(&node.place.resource(), object)
+        .manager(MANAGER)
+        .strict(true)
+}
+
+/// Has the target judge, without storing them, the new members that need no other. Gives those that it judged.
+pub async fn dry_run(
+    target: &Client,
+    move_id: &str,
+    move_set: &MoveSet,
+    present: &Graph,
+    absent_namespaces: &BTreeSet<String>,
+) -> Result<Members> {
+    let new: Members = move_set
+        .graph
+        .select(|node| present.get(&node.id()).is_none());
+    let mut first = move_set
+        .graph
+        .waves(&(&new & &move_set.members))
+        .into_iter()
+        .next()
+        .unwrap_or_default();
+    first.retain(|&index| !absent_namespaces.contains(move_set.graph.nodes[index].namespace()));
+    let dry_run = async |node: &GraphNode| {
+        let reply = target.dry_run(&creation(node, move_id, &Uids::new())).await;
+        reply.with_context(|| format!("the target would refuse {}", node.id().qualified()))
+    };
+    settle(move_set.graph.each(&first).map(dry_run)).await?;
+    Ok(first)
+}
+
 /// Field, key and value of each that is neither a move's own nor tied to one API version.
 fn labels_and_annotations(object: &Value) -> Vec<(&'static str, &str, &Value)> {
     let mut found = Vec::new();
@@ -373,12 +371,12 @@ pub async fn absent_namespaces(target: &Client, move_set: &MoveSet) -> Result<BT
         .collect())
 }
 
-pub async fn create_namespaces(target: &Client, move_set: &MoveSet) -> Result<()> {
+pub async fn create_namespaces(target: &Writer, move_set: &MoveSet) -> Result<()> {
     let create = async |name: String| {
         let namespace =
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
         match target
-            .send(&Request::create(&ApiResource::namespaces(), namespace).manager(MANAGER))
+            .write(&Request::create(&ApiResource::namespaces(), namespace).manager(MANAGER))
             .await
         {
             Err(error) if !error.is_already_exists() => {

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::MANAGER;
 use super::graph::Collection;
-use crate::client::{ApiResource, Client, Request};
+use crate::client::{ApiResource, Client, Request, Writer};
 use crate::error::Problem;
 use crate::object::{Fields, FieldsMut};
 
@@ -40,7 +40,7 @@ pub struct MoveState {
 
 pub struct MoveLock<'a> {
     pub entry: MoveState,
-    source: &'a Client,
+    source: &'a Writer,
     stored: Value,
     is_lost: Cell<bool>,
 }
@@ -68,14 +68,29 @@ impl Fence<'_> {
     }
 }
 
-pub async fn read<'a>(source: &'a Client, namespace: &str) -> Result<Option<MoveLock<'a>>> {
+async fn fetch(source: &Client, namespace: &str) -> Result<Option<(MoveState, Value)>> {
     let stored = source
         .get(&ApiResource::config_maps(), namespace, NAME)
         .await;
     let Some(stored) = stored.context("cannot tell whether a move is under way")? else {
         return Ok(None);
     };
-    let entry = decode(stored.text("/data/move").as_bytes(), &stored)?;
+    Ok(Some((
+        decode(stored.text("/data/move").as_bytes(), &stored)?,
+        stored,
+    )))
+}
+
+/// The move that is under way from `namespace`, or was interrupted.
+pub async fn read(source: &Client, namespace: &str) -> Result<Option<MoveState>> {
+    Ok(fetch(source, namespace).await?.map(|(state, _)| state))
+}
+
+/// Like [`read`], for a run that is to take the move over.
+pub async fn find<'a>(source: &'a Writer, namespace: &str) -> Result<Option<MoveLock<'a>>> {
+    let Some((entry, stored)) = fetch(source, namespace).await? else {
+        return Ok(None);
+    };
     Ok(Some(MoveLock {
         entry,
         source,
@@ -85,10 +100,10 @@ pub async fn read<'a>(source: &'a Client, namespace: &str) -> Result<Option<Move
 }
 
 pub async fn check_no_move_from(cluster: &Client, namespace: &str, side: &str) -> Result<()> {
-    let Some(lock) = read(cluster, namespace).await? else {
+    let Some(state) = read(cluster, namespace).await? else {
         return Ok(());
     };
-    let to = lock.entry.target;
+    let to = state.target;
     bail!(
         Problem::new(format!(
             "{side} is in the middle of a move of `{namespace}` to {to}"
@@ -98,7 +113,7 @@ pub async fn check_no_move_from(cluster: &Client, namespace: &str, side: &str) -
 }
 
 pub async fn open<'a>(
-    source: &'a Client,
+    source: &'a Writer,
     namespace: &str,
     entry: MoveState,
 ) -> Result<MoveLock<'a>> {
@@ -173,7 +188,7 @@ impl MoveLock<'_> {
     pub async fn close(&self) -> Result<()> {
         match self
             .source
-            .send(&Request::delete(self.path(), Some(self.stored.uid())))
+            .write(&Request::delete(self.path(), Some(self.stored.uid())))
             .await
         {
             Err(error) if !error.is_not_found() && !error.is_conflict() => {
@@ -189,7 +204,7 @@ impl MoveLock<'_> {
 
     async fn store(&mut self, request: Request, entry: MoveState) -> Result<()> {
         let written = encode(&entry)?;
-        self.stored = match self.source.send(&request.manager(MANAGER)).await {
+        self.stored = match self.source.write(&request.manager(MANAGER)).await {
             Ok(stored) => stored,
             // After a lost reply, the other writer is this run itself.
             Err(error) if error.is_conflict() || error.is_already_exists() => {

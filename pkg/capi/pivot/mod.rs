@@ -26,7 +26,7 @@ mod target;
 mod transfer;
 mod write;
 
-pub use backup::{export, import};
+pub use backup::{export, import, plan_export, plan_import};
 pub use files::read as read_export;
 pub use plan::plan_move;
 pub use settings::{Export, Import, Move};

@@ -8,7 +8,7 @@ use super::graph::GraphNode;
 use super::lock::Fence;
 use super::write::{self, settle};
 use crate::capi::api::PAUSED_ANNOTATION;
-use crate::client::Client;
+use crate::client::Writer;
 use crate::object::{Fields, FieldsMut};
 
 /// The earlier value of `spec.paused`, or of a class's annotation, as JSON.
@@ -97,7 +97,7 @@ pub fn imported(node: &mut GraphNode) {
 }
 
 pub async fn hold<'a>(
-    cluster: &Client,
+    cluster: &Writer,
     nodes: impl Iterator<Item = &'a GraphNode>,
     fence: Fence<'_>,
 ) -> Result<()> {
@@ -115,7 +115,7 @@ pub async fn hold<'a>(
 
 /// Classes first, so that a Cluster wakes to a class that works.
 pub async fn release<'a>(
-    cluster: &Client,
+    cluster: &Writer,
     nodes: impl Iterator<Item = &'a GraphNode>,
     fence: Fence<'_>,
 ) -> Result<()> {

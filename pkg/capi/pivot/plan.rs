@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::copy::{self, Copier};
+use super::copy;
 use super::graph::Graph;
 use super::report::{account_for_absent, name_left_behind, record_arrivals};
 use super::survey::MoveSource;
@@ -45,8 +45,8 @@ pub async fn plan_move(
         .try_for_each(|target| target.check_is_not(&survey))?;
     let move_set = movable::read(&survey).await?;
     let mut target = target.as_ref();
-    if let Some(lock) = lock::read(scope.source, scope.namespace).await? {
-        let to = &lock.entry.target;
+    if let Some(state) = lock::read(scope.source, scope.namespace).await? {
+        let to = &state.target;
         event::warn(format_args!(
             "an interrupted move to {to} would be finished, so this plan is an approximation"
         ));
@@ -69,12 +69,7 @@ pub async fn plan_move(
         present = stale_copies::without(target.cluster, &survey, &move_set, &found).await?;
         differing = target::check_namesakes(&move_set, &present)?;
         let absent = copy::absent_namespaces(target.cluster, &move_set).await?;
-        judged = Copier {
-            target: target.cluster,
-            id: "dry-run",
-        }
-        .dry_run(&move_set, &found, &absent)
-        .await?;
+        judged = copy::dry_run(target.cluster, "dry-run", &move_set, &found, &absent).await?;
     }
     target::warn_of_differences(&move_set, &differing);
     name_left_behind(&move_set, target).await;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::MANAGER;
 use super::lock::{self, MoveLock};
-use crate::client::{ApiResource, Client, Request};
+use crate::client::{ApiResource, Client, Request, Writer};
 use crate::error::Problem;
 use crate::object::Fields;
 
@@ -52,7 +52,7 @@ pub async fn read(
     let under_way = lock::read(source, namespace).await?;
     Ok(Some(MovedCluster {
         target: stored.target,
-        is_finished: under_way.is_none_or(|lock| lock.entry.id != stored.move_id),
+        is_finished: under_way.is_none_or(|state| state.id != stored.move_id),
         kubeconfig: BASE64_STANDARD.decode(secret.text("/data/kubeconfig"))?,
         target_id: stored.target_id,
     }))
@@ -75,7 +75,7 @@ pub(super) fn is_record(object: &Value) -> bool {
 
 /// `kubeconfig` is in base64, as in the Cluster's own Secret.
 pub(super) async fn write(
-    source: &Client,
+    source: &Writer,
     namespace: &str,
     cluster_name: &str,
     lock: &MoveLock<'_>,
@@ -97,7 +97,7 @@ pub(super) async fn write(
     // Never an update: a run that has lost the move must not overwrite the holder's record.
     let request = Request::create(&ApiResource::secrets(), secret).manager(MANAGER);
     for _ in 0..ATTEMPTS {
-        match source.send(&request).await {
+        match source.write(&request).await {
             Err(error) if error.is_already_exists() => {}
             result => {
                 return result
@@ -122,7 +122,7 @@ pub(super) async fn write(
 
 /// For a move that is undone. Another move's record stays.
 pub(super) async fn withdraw(
-    source: &Client,
+    source: &Writer,
     namespace: &str,
     cluster_name: &str,
     lock: &MoveLock<'_>,
@@ -138,19 +138,19 @@ pub(super) async fn withdraw(
 }
 
 /// For a Cluster that has come back.
-pub(super) async fn clear(cluster: &Client, namespace: &str, cluster_name: &str) -> Result<()> {
+pub(super) async fn clear(cluster: &Writer, namespace: &str, cluster_name: &str) -> Result<()> {
     let Some(secret) = find(cluster, namespace, cluster_name).await? else {
         return Ok(());
     };
     delete(cluster, &secret).await
 }
 
-async fn delete(cluster: &Client, secret: &Value) -> Result<()> {
+async fn delete(cluster: &Writer, secret: &Value) -> Result<()> {
     let request = Request::delete(
         ApiResource::secrets().path(secret.namespace(), secret.name()),
         Some(secret.uid()),
     );
-    match cluster.send(&request).await {
+    match cluster.write(&request).await {
         Err(error) if !error.is_not_found() && !error.is_conflict() => {
             Err(error).context(format!("cannot delete {}", secret.id().qualified()))
         }

@@ -10,7 +10,7 @@ use super::lock::{Fence, MoveLock};
 use super::remove::{self, Remover};
 use super::transfer::{Transfer, unfinished};
 use super::write::settle;
-use super::{Scope, listed, pause, record};
+use super::{listed, pause, record};
 use crate::error::Problem;
 use crate::event;
 use crate::object::Fields;
@@ -18,7 +18,7 @@ use crate::object::Fields;
 impl Transfer<'_> {
     /// Finishes a move that was committed, and undoes any other, whose copies may be out of date by now.
     pub async fn resume(&self, mut lock: MoveLock<'_>) -> Result<()> {
-        let is_same_target = lock.entry.target_id == self.target.identity;
+        let is_same_target = lock.entry.target_id == self.destination.identity;
         if let Some(leaving) = lock.entry.leaving.clone() {
             ensure!(
                 is_same_target,
@@ -54,9 +54,7 @@ impl Transfer<'_> {
     }
 
     async fn carry_on(&self, mut lock: MoveLock<'_>, leaving: &BTreeSet<String>) -> Result<()> {
-        let Scope {
-            source, namespace, ..
-        } = self.scope;
+        let (source, namespace) = (self.source, self.scope.namespace);
         event::note("finishing an interrupted move");
         let present = self.read_target(&lock).await?;
         let mut nodes = graph::list_all(
@@ -89,9 +87,7 @@ impl Transfer<'_> {
 
     /// The source comes first: the copies are paused, and the target may be what failed.
     pub async fn undo(&self, lock: &mut MoveLock<'_>, reaches_target: bool) -> Result<()> {
-        let Scope {
-            source, namespace, ..
-        } = self.scope;
+        let (source, namespace) = (self.source, self.scope.namespace);
         lock.update(|entry| entry.leaving = None).await?;
         let lock = &*lock;
         let (entry, fence) = (&lock.entry, Fence::Holding(lock));
@@ -139,14 +135,14 @@ impl Transfer<'_> {
     }
 
     async fn read_target(&self, lock: &MoveLock<'_>) -> Result<Graph> {
-        Graph::read(self.target.cluster, &lock.entry.places)
+        Graph::read(self.target, &lock.entry.places)
             .await
             .context("on the target")
     }
 
     fn copier<'a>(&'a self, lock: &'a MoveLock<'_>) -> Copier<'a> {
         Copier {
-            target: self.target.cluster,
+            target: self.target,
             id: &lock.entry.id,
         }
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::graph::{Graph, GraphNode, Members};
 use super::lock::Fence;
 use super::write::{self, settle};
-use crate::client::{ApiError, Client, Request};
+use crate::client::{ApiError, Request, Writer};
 use crate::event::Activity;
 use crate::object::Fields;
 use crate::words::counted;
@@ -18,12 +18,12 @@ use crate::words::counted;
 pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 
 pub struct Remover<'a> {
-    cluster: &'a Client,
+    cluster: &'a Writer,
     has_begun: Cell<bool>,
 }
 
 impl<'a> Remover<'a> {
-    pub fn new(cluster: &'a Client) -> Self {
+    pub fn new(cluster: &'a Writer) -> Self {
         Self {
             cluster,
             has_begun: Cell::new(false),
@@ -96,7 +96,7 @@ impl<'a> Remover<'a> {
         let reply = loop {
             let result = self
                 .cluster
-                .send_once(&Request::delete(node.path(), Some(node.uid())))
+                .write_once(&Request::delete(node.path(), Some(node.uid())))
                 .await;
             if !result
                 .as_ref()
@@ -131,7 +131,7 @@ impl<'a> Remover<'a> {
 
 /// For objects that stay after all.
 pub async fn withdraw<'a>(
-    cluster: &Client,
+    cluster: &Writer,
     nodes: impl Iterator<Item = &'a GraphNode>,
     fence: Fence<'_>,
 ) -> Result<()> {

@@ -11,7 +11,7 @@ use super::lock::MoveLock;
 use super::move_set::MoveSet;
 use super::survey::MoveSource;
 use super::{pause, remove};
-use crate::client::Client;
+use crate::client::{Client, Writer};
 use crate::event;
 use crate::object::{Fields, ObjectId};
 use crate::words::counted;
@@ -48,7 +48,7 @@ pub async fn without(
 
 /// For a holder that has no copies of its own yet. Gives the target's objects afterwards.
 pub async fn sweep(
-    target: &Client,
+    target: &Writer,
     survey: &MoveSource<'_>,
     move_set: &MoveSet,
     lock: &MoveLock<'_>,

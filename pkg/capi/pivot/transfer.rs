@@ -18,7 +18,7 @@ use super::survey::MoveSource;
 use super::target::{self, MoveTarget};
 use super::write::settle;
 use super::{Scope, bystanders, listed, movable, pause, quiet, record, stale_copies};
-use crate::client::Client;
+use crate::client::Writer;
 use crate::engine::{Action, Change, Journal};
 use crate::error::Problem;
 use crate::event;
@@ -28,17 +28,24 @@ use crate::words::counted;
 /// A reconciliation that was under way at the pause may still write. More than this is something else.
 const COPY_ATTEMPTS: usize = 3;
 
-pub async fn move_clusters(scope: Scope<'_>, target: &Client, journal: &Journal) -> Result<()> {
-    let (survey, target, interrupted) = futures::try_join!(
+pub async fn move_clusters(
+    scope: Scope<'_>,
+    source: &Writer,
+    target: &Writer,
+    journal: &Journal,
+) -> Result<()> {
+    let (survey, destination, interrupted) = futures::try_join!(
         MoveSource::require(scope),
         MoveTarget::open(target),
-        lock::read(scope.source, scope.namespace)
+        lock::find(source, scope.namespace)
     )?;
-    target.check_is_not(&survey)?;
+    destination.check_is_not(&survey)?;
     let transfer = Transfer {
         scope,
         survey: &survey,
-        target: &target,
+        destination: &destination,
+        source,
+        target,
         journal,
     };
     if let Some(lock) = interrupted {
@@ -50,7 +57,9 @@ pub async fn move_clusters(scope: Scope<'_>, target: &Client, journal: &Journal)
 pub struct Transfer<'a> {
     pub scope: Scope<'a>,
     pub survey: &'a MoveSource<'a>,
-    pub target: &'a MoveTarget<'a>,
+    pub destination: &'a MoveTarget<'a>,
+    pub source: &'a Writer,
+    pub target: &'a Writer,
     journal: &'a Journal,
 }
 
@@ -65,11 +74,9 @@ struct Copied {
 
 impl Transfer<'_> {
     async fn start(&self) -> Result<()> {
-        let Scope {
-            source, namespace, ..
-        } = self.scope;
+        let (source, namespace) = (self.source, self.scope.namespace);
         let move_set = movable::read(self.survey).await?;
-        let has_gone = account_for_absent(self.scope, &move_set, Some(self.target)).await?;
+        let has_gone = account_for_absent(self.scope, &move_set, Some(self.destination)).await?;
         if move_set.members.is_empty() {
             // Another run may have emptied the source just now, and not activated the target yet.
             lock::check_no_move_from(source, namespace, "the source").await?;
@@ -83,8 +90,8 @@ impl Transfer<'_> {
         let move_set = self.check(move_set).await?;
         let entry = MoveState {
             id: stale_copies::new_move_id(self.survey),
-            target: self.target.address(),
-            target_id: self.target.identity.clone(),
+            target: self.destination.address(),
+            target_id: self.destination.identity.clone(),
             clusters: move_set
                 .clusters()
                 .map(|cluster| cluster.name().to_owned())
@@ -109,7 +116,7 @@ impl Transfer<'_> {
                 .collect();
             lock.update(|entry| entry.leaving = Some(uids)).await?;
             target::warn_of_differences(&move_set, &differing);
-            name_left_behind(&move_set, Some(self.target)).await;
+            name_left_behind(&move_set, Some(self.destination)).await;
             let announce = || record_arrivals(&move_set, &earlier, |_| true, self.journal);
             self.finish(
                 &lock,
@@ -135,9 +142,11 @@ impl Transfer<'_> {
 
     /// All that can be known before the source is touched.
     async fn check(&self, move_set: MoveSet) -> Result<MoveSet> {
-        let target = self.target.cluster;
+        let target = self.target;
         target::check_has_arrived(&move_set)?;
-        self.target.check_can_serve(self.survey, &move_set).await?;
+        self.destination
+            .check_can_serve(self.survey, &move_set)
+            .await?;
         let present = Graph::read(target, &move_set.places())
             .await
             .context("on the target")?;
@@ -146,22 +155,12 @@ impl Transfer<'_> {
             &stale_copies::without(target, self.survey, &move_set, &present).await?,
         )?;
         copy::create_namespaces(target, &move_set).await?;
-        Copier {
-            target,
-            id: "dry-run",
-        }
-        .dry_run(&move_set, &present, &BTreeSet::new())
-        .await?;
+        copy::dry_run(target, "dry-run", &move_set, &present, &BTreeSet::new()).await?;
         movable::wait_until_provisioned(self.survey, move_set).await
     }
 
     async fn copy(&self, lock: &mut MoveLock<'_>, planned: &MoveSet) -> Result<Copied> {
-        let (
-            Scope {
-                source, namespace, ..
-            },
-            target,
-        ) = (self.scope, self.target.cluster);
+        let (source, target, namespace) = (self.source, self.target, self.scope.namespace);
         // Another run may have moved them between the check and the ledger, and its records must stay.
         let check_is_there = async |cluster: &GraphNode| {
             let live = source
@@ -267,7 +266,7 @@ impl Transfer<'_> {
                 .record(Change::new(Action::Delete, pause::restored(node)));
         };
         let copier = Copier {
-            target: self.target.cluster,
+            target: self.target,
             id: &entry.id,
         };
         let pass_on =
@@ -286,7 +285,7 @@ impl Transfer<'_> {
             .iter()
             .filter(|node| node.is_class() && !is_leaving(node.uid()));
         let kept = kept.filter(|class| class.namespace() == self.scope.namespace);
-        pause::release(self.scope.source, kept, Fence::Holding(lock)).await?;
+        pause::release(self.source, kept, Fence::Holding(lock)).await?;
         copier.activate(present).await?;
         lock.close().await?;
         event::note(format_args!(

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::graph::GraphNode;
 use super::lock::Fence;
 use super::{MANAGER, listed};
-use crate::client::{ApiError, Client, Request};
+use crate::client::{ApiError, Request, Writer};
 use crate::object::{Fields, FieldsMut};
 use crate::words::counted;
 
@@ -35,13 +35,13 @@ pub async fn settle<T>(
 
 /// A merge patch that cannot reach a namesake. `None` when the object is gone.
 pub async fn patch(
-    cluster: &Client,
+    cluster: &Writer,
     node: &GraphNode,
     mut patch: Value,
 ) -> Result<Option<Value>, ApiError> {
     patch.set_metadata("uid", node.uid());
     match cluster
-        .send(&Request::merge_patch(node.path(), patch).manager(MANAGER))
+        .write(&Request::merge_patch(node.path(), patch).manager(MANAGER))
         .await
     {
         Err(error) if error.is_not_found() => Ok(None),
@@ -52,7 +52,7 @@ pub async fn patch(
 /// Sends the merge patch that `change` gives, if any, to the very version that it was given. If the object has changed,
 /// it is read again. The caller has checked `fence` since it read `node`.
 pub async fn edit(
-    cluster: &Client,
+    cluster: &Writer,
     node: &GraphNode,
     fence: Fence<'_>,
     change: impl Fn(&GraphNode) -> Option<Value>,
@@ -81,7 +81,7 @@ pub async fn edit(
 
 /// Changes the list of an object's owners without losing what a controller writes to it meanwhile.
 pub async fn edit_owners(
-    cluster: &Client,
+    cluster: &Writer,
     node: &GraphNode,
     change: impl Fn(&mut Vec<Value>),
 ) -> Result<()> {
