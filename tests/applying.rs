@@ -150,6 +150,10 @@ fn objects_end_as_kubectl_leaves_them_through_every_change_and_drift() {
         }
         ours.run("upgrade", &objects, "").success();
         kubectl_apply(&theirs, &objects, &[]);
+        if revision == 2 {
+            // A listed difference: kubectl leaves a key that `stringData` drops.
+            theirs.patch("secret/db", json!({"data": {"c": null}}));
+        }
         for name in names(&objects) {
             assert_eq!(
                 comparable(&ours.live(&name)),

@@ -283,6 +283,31 @@ fn nothing_outlives_the_mixin_whatever_ends_it() {
 }
 
 #[test]
+fn the_janitor_holds_none_of_porters_pipes_and_kubectl_dies_even_without_it() {
+    let site = Site::new();
+    let mut step = site.spawn(
+        "install",
+        &[deployment("web", "a")],
+        "waitFor: ready, timeout: 0",
+    );
+    step.wait_until_it_says("1 created");
+    let processes = site.mixin.processes();
+    let (janitor, _) = processes
+        .iter()
+        .find(|(_, command)| command.contains("--janitor"))
+        .unwrap();
+    for descriptor in 0..3 {
+        let file = |id| std::fs::read_link(format!("/proc/{id}/fd/{descriptor}")).unwrap();
+        assert_ne!(file(*janitor), file(step.id()));
+    }
+
+    let janitor = rustix::process::Pid::from_raw(*janitor as i32).unwrap();
+    rustix::process::kill_process(janitor, rustix::process::Signal::KILL).unwrap();
+    step.signal(libc::SIGKILL);
+    eventually("no process is left", || site.mixin.processes().is_empty());
+}
+
+#[test]
 fn the_kubectl_command_passes_on_arguments_output_and_exit_code() {
     let site = Site::new();
     assert_eq!(

@@ -18,6 +18,9 @@ use arguments::{Arguments, Command, Steps};
 const WOULD_CHANGE: u8 = 2;
 
 fn main() -> ExitCode {
+    os::become_janitor_if_asked();
+    // SAFETY: no other thread has started.
+    unsafe { os::keep_to_built_in_lookups() };
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(message) => {

@@ -1,16 +1,25 @@
 //! Enough for the verbs that Porter runs on the author's machine. Steps that reach a cluster need Unix.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::process::Command;
+
+use super::private_folder::{self, CANDIDATES};
+
+pub fn become_janitor_if_asked() {}
+
+/// # Safety
+///
+/// As on Unix, the process must have no other thread.
+pub unsafe fn keep_to_built_in_lookups() {}
 
 pub fn supervise() -> io::Result<()> {
     Ok(())
 }
 
 pub fn clean_up() {
-    super::remove_private_folder();
+    private_folder::remove(&CANDIDATES);
 }
 
 pub fn tie_to_this_process(_command: &mut Command) {}
@@ -21,10 +30,6 @@ pub fn hand_over(command: &mut Command) -> io::Error {
         Ok(status) => std::process::exit(status.code().unwrap_or(1)),
         Err(error) => error,
     }
-}
-
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    fs::create_dir(path)
 }
 
 pub fn is_private_folder(path: &Path) -> bool {

@@ -210,7 +210,8 @@ impl Script {
         };
         for (name, value, is_passed) in &bundle.environment {
             if *is_passed || std::env::var_os(name).is_none() {
-                os::set_variable(name, value.as_ref());
+                // SAFETY: `main` enters a bundle before any thread starts.
+                unsafe { os::set_variable(name, value.as_ref()) };
             }
         }
         for name in [
@@ -222,7 +223,8 @@ impl Script {
             if let Some(paths) = std::env::var_os(name) {
                 let anchored =
                     std::env::split_paths(&paths).filter_map(|path| std::path::absolute(path).ok());
-                os::set_variable(name, &std::env::join_paths(anchored)?);
+                // SAFETY: as above.
+                unsafe { os::set_variable(name, &std::env::join_paths(anchored)?) };
             }
         }
         std::env::set_current_dir(&bundle.folder)
