@@ -176,9 +176,11 @@ fn a_template_stays_while_a_class_of_its_own_namespace_uses_it() {
             .unwrap()
             .replace("{name: small}", &elsewhere),
     );
+    // The default size is the class's name, and would count as a reference to it.
+    let fields = NEW.replace("REGION", "SIZE: large, REGION");
     site.run(
         "install",
-        &format!("clusters: [{{name: a, template: own.yaml, {NEW}}}]"),
+        &format!("clusters: [{{name: a, template: own.yaml, {fields}}}]"),
     )
     .success();
     library.management.create(&json!({

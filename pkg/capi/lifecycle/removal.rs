@@ -250,8 +250,14 @@ async fn class_with_templates(management: &Client, cluster: &Value) -> Result<Ve
 
 /// A Namespace or CRD would take along what others have put in it.
 fn may_go(live: &Value) -> bool {
-    is_ours(live)
+    (is_ours(live) || is_bare(live))
         && !live.is("", "Namespace")
         && !live.is_crd()
         && Role::of(live) != Some(Role::Cluster)
+}
+
+/// The server records no manager for an apply that has only a name, as a ServiceAccount's often does.
+fn is_bare(live: &Value) -> bool {
+    let mut fields = live.as_object().into_iter().flatten();
+    fields.all(|(key, _)| ["apiVersion", "kind", "metadata", "type"].contains(&key.as_str()))
 }
