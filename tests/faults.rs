@@ -10,6 +10,7 @@ use crate::pivot::stage::{self, Stage};
 use crate::providers::fixture::Management;
 use crate::support::*;
 use campaign::{Trial, campaign};
+use regex::Regex;
 use saboteur::Kind;
 use serde_json::{Value, json};
 
@@ -27,13 +28,13 @@ fn of_kinds(cluster: &Cluster, kinds: &[&str], namespace: &str, round: &str) -> 
                 .map(|all| all.remove("kubernetes.porter.sh/provider"));
             comparable(&object)
         });
-    serde_json::from_str(
-        &objects
-            .collect::<Value>()
-            .to_string()
-            .replace(round, "ROUND"),
-    )
-    .unwrap()
+    let text = objects
+        .collect::<Value>()
+        .to_string()
+        .replace(round, "ROUND");
+    // A set's record says until when it remembers its former span.
+    let time = Regex::new(r#"(until\\":)\d+"#).unwrap();
+    serde_json::from_str(&time.replace_all(&text, "${1}0")).unwrap()
 }
 
 /// Each round creates, patches, merges and replaces, and drops what the round before had alone.
