@@ -1,13 +1,12 @@
 //! A proxy between kubectl and a real API server, to bring about what a sound server never does.
 
-use super::server::Duplex;
 use super::wire::Upstream;
 use super::{Cluster, Request, Response, Server, authority_pem, kubeconfig_text, unique};
+use anyhow::bail;
+use futures::future::pending;
+use http_body_util::BodyExt;
 use serde_json::json;
-use std::io::{self, ErrorKind, Read};
-use std::net::TcpStream;
 use std::path::PathBuf;
-use std::time::Duration;
 use tempfile::TempDir;
 
 /// What becomes of one request.
@@ -137,23 +136,21 @@ fn refusal(code: u16, reason: &str, message: &str) -> Response {
 }
 
 fn carry_out(fault: Fault, request: Request, api: Upstream) -> Response {
-    // The first byte of an answer shows that the server has acted, and a watch has no last one.
-    let deliver = || {
-        api.send(&request)
-            .and_then(|mut answer| answer.read_exact(&mut [0]))
-    };
+    // The head of an answer shows that the server has acted, and a watch's body has no end.
+    let deliver = async move { api.send(&request).await };
     match fault {
-        Fault::Pass => {
-            Response::instead(move |client, socket| relay(&api, &request, client, socket))
-        }
+        Fault::Pass => Response::instead(async { Ok(deliver.await?.map(BodyExt::boxed_unsync)) }),
         Fault::Status(code) => refusal(code, reason(code), "a fault that the test brought about"),
         Fault::CutBefore => Response::hang_up(),
-        Fault::CutAfter => {
-            let _ = deliver();
-            Response::hang_up()
-        }
+        Fault::CutAfter => Response::instead(async {
+            deliver.await?;
+            bail!("hung up")
+        }),
         Fault::Stall => Response::stall(),
-        Fault::StallAfter => deliver().map_or_else(|_| Response::hang_up(), |()| Response::stall()),
+        Fault::StallAfter => Response::instead(async {
+            deliver.await?;
+            pending().await
+        }),
         Fault::Answer(response) => response,
     }
 }
@@ -170,33 +167,5 @@ fn reason(code: u16) -> &'static str {
         503 => "ServiceUnavailable",
         504 => "Timeout",
         _ => "",
-    }
-}
-
-fn relay(
-    api: &Upstream,
-    request: &Request,
-    client: &mut dyn Duplex,
-    socket: &TcpStream,
-) -> io::Result<()> {
-    let mut answer = api.send(request)?;
-    answer.sock.set_read_timeout(Some(Duration::from_secs(1)))?;
-    socket.set_read_timeout(Some(Duration::from_millis(1)))?;
-    let mut buffer = vec![0; 64 * 1024];
-    loop {
-        match answer.read(&mut buffer) {
-            Ok(0) => return Ok(()),
-            Ok(length) => client
-                .write_all(&buffer[..length])
-                .and_then(|()| client.flush())?,
-            Err(error)
-                if !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
-            {
-                return Err(error);
-            }
-            // A quiet watch. All that its client can still send is a goodbye.
-            Err(_) if socket.peek(&mut [0]).is_ok() => return Ok(()),
-            Err(_) => {}
-        }
     }
 }

@@ -12,6 +12,7 @@ mod outcome;
 mod peers;
 mod proofs;
 mod requests;
+mod response;
 mod samples;
 mod server;
 mod stand_in;
@@ -32,10 +33,11 @@ pub use mixin::{Mixin, payload};
 pub use network::in_private_network;
 pub use outcome::{Outcome, Running};
 pub use peers::{peer, shared_data, skipped};
+pub use response::Response;
 pub use samples::{
     Site, Widgets, changed, comparable, config_map, deployment, merged_deployment, object,
 };
-pub use server::{ClosedPort, Response, Server};
+pub use server::{ClosedPort, Server};
 pub use stand_in::StandIn;
 pub use stand_in_kinds::Contract;
 pub use text::{dedent, unique, yaml};

@@ -152,12 +152,25 @@ impl Outcome {
         self.check(self.code == Some(code), &format!("exit code {code}"))
     }
 
+    /// Standard output has `text`: data, and a line for each object's result.
+    #[track_caller]
+    pub fn prints(&self, text: &str) -> Self {
+        self.check(self.stdout.contains(text), &format!("`{text}` on stdout"))
+    }
+
+    /// Standard error has `text`: notes, warnings and errors.
+    #[track_caller]
+    pub fn logs(&self, text: &str) -> Self {
+        self.check(self.stderr.contains(text), &format!("`{text}` on stderr"))
+    }
+
     /// Either stream has `text`.
     #[track_caller]
     pub fn says(&self, text: &str) -> Self {
         self.check(self.printed(text), &format!("the text `{text}`"))
     }
 
+    /// Neither stream has `text`.
     #[track_caller]
     pub fn never_says(&self, text: &str) -> Self {
         self.check(!self.printed(text), &format!("no `{text}`"))

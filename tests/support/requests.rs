@@ -38,8 +38,9 @@ impl Cluster {
             method: method.to_owned(),
             target: path.to_owned(),
             headers: headers
-                .map(|(name, value)| (name.to_owned(), value.to_owned()))
-                .into(),
+                .into_iter()
+                .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+                .collect(),
             body: if body.is_null() {
                 Vec::new()
             } else {
@@ -49,7 +50,7 @@ impl Cluster {
         let (status, body) = self
             .api
             .exchange(&request)
-            .unwrap_or_else(|error| panic!("{method} {path}: {error}"));
+            .unwrap_or_else(|error| panic!("{method} {path}: {error:#}"));
         Reply {
             status,
             body: serde_json::from_slice(&body)

@@ -1,30 +1,38 @@
 //! A loopback HTTP or HTTPS server that stands in for a download host, a proxy or a webhook.
 
-use super::wire::Request;
+use super::response::{Answer, Response};
+use super::wire::{Request, runtime};
 use super::{authority_pem, tls};
+use anyhow::Result;
 use base64::prelude::*;
-use rustls::{ServerConfig, ServerConnection, StreamOwned};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use rustls::ServerConfig;
 use serde_json::{Value, json};
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::thread;
 use tempfile::NamedTempFile;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::oneshot;
+use tokio_rustls::TlsAcceptor;
 
 /// Answers each request with what a closure returns. Each has its own thread, so the closure may block.
 pub struct Server {
     address: SocketAddr,
     state: Arc<State>,
     authority: NamedTempFile,
+    /// Dropping it ends the server and its connections.
+    _running: oneshot::Sender<()>,
 }
 
 struct State {
     handler: Box<dyn Fn(&Request) -> Response + Send + Sync>,
     tls: Option<Arc<ServerConfig>>,
     log: Mutex<Vec<Request>>,
-    stopped: AtomicBool,
 }
 
 impl Server {
@@ -53,12 +61,13 @@ impl Server {
         tls: Option<Arc<ServerConfig>>,
         handler: impl Fn(&Request) -> Response + Send + Sync + 'static,
     ) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let (running, dropped) = oneshot::channel();
         let state = Arc::new(State {
             handler: Box::new(handler),
             tls,
             log: Mutex::default(),
-            stopped: false.into(),
         });
         let authority = NamedTempFile::new().unwrap();
         std::fs::write(&authority, authority_pem()).unwrap();
@@ -66,16 +75,13 @@ impl Server {
             address: listener.local_addr().unwrap(),
             state: state.clone(),
             authority,
+            _running: running,
         };
-        thread::spawn(move || {
-            for socket in listener
-                .incoming()
-                .flatten()
-                .take_while(|_| !state.stopped.load(Ordering::SeqCst))
-            {
-                let state = state.clone();
-                thread::spawn(move || state.serve(socket));
-            }
+        std::thread::spawn(move || {
+            runtime().block_on(async {
+                tokio::spawn(state.accept(TcpListener::from_std(listener).unwrap()));
+                dropped.await
+            })
         });
         server
     }
@@ -120,197 +126,49 @@ impl Server {
     }
 }
 
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.state.stopped.store(true, Ordering::SeqCst);
-        // Wakes the accepting thread, so that it sees the flag.
-        let _ = TcpStream::connect(self.address);
-    }
-}
-
-pub(super) trait Duplex: Read + Write {}
-impl<T: Read + Write> Duplex for T {}
-
 impl State {
-    fn serve(&self, socket: TcpStream) -> io::Result<()> {
+    async fn accept(self: Arc<Self>, listener: TcpListener) {
+        loop {
+            if let Ok((socket, _)) = listener.accept().await {
+                tokio::spawn(self.clone().greet(socket));
+            }
+        }
+    }
+
+    async fn greet(self: Arc<Self>, socket: TcpStream) -> Result<()> {
         socket.set_nodelay(true)?;
-        let Some(config) = &self.tls else {
-            return self.answer(&mut &socket, &socket);
-        };
-        let mut stream = StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), &socket);
-        self.answer(&mut stream, &socket)
+        match self.tls.clone() {
+            Some(tls) => {
+                self.serve(TlsAcceptor::from(tls).accept(socket).await?)
+                    .await
+            }
+            None => self.serve(socket).await,
+        }
     }
 
-    fn answer(&self, mut stream: &mut dyn Duplex, socket: &TcpStream) -> io::Result<()> {
-        let mut reader = BufReader::new(&mut stream);
-        // A TLS greeting on a plain server has no line to wait for.
-        if !reader
-            .fill_buf()?
-            .first()
-            .is_some_and(u8::is_ascii_uppercase)
-        {
-            return Ok(());
-        }
-        let request = Request::read(&mut reader)?;
+    async fn serve(
+        self: Arc<Self>,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    ) -> Result<()> {
+        // A task of its own, so that a request is carried out even if its client has gone.
+        let service = service_fn(move |request| {
+            let answering = tokio::spawn(self.clone().answer(request));
+            async { answering.await? }
+        });
+        // Go's client hides a cut on a connection that it has used before.
+        let connection = http1::Builder::new()
+            .keep_alive(false)
+            .serve_connection(TokioIo::new(stream), service);
+        Ok(connection.with_upgrades().await?)
+    }
+
+    async fn answer(self: Arc<Self>, mut request: http::Request<Incoming>) -> Result<Answer> {
+        let upgrade = hyper::upgrade::on(&mut request);
+        let request = Request::read(request).await?;
         self.log.lock().unwrap().push(request.clone());
-        (self.handler)(&request).send(&request, stream, socket)
+        let response = tokio::task::spawn_blocking(move || (self.handler)(&request)).await?;
+        response.into_answer(upgrade).await
     }
-}
-
-type Conversation = Box<dyn FnOnce(&mut dyn Duplex, &TcpStream) -> io::Result<()> + Send>;
-
-/// What a `Server` does about one request.
-pub struct Response {
-    status: u16,
-    headers: Vec<(String, String)>,
-    body: Vec<u8>,
-    delivery: Delivery,
-}
-
-enum Delivery {
-    Whole,
-    CutAfter(usize),
-    StallAfter(usize),
-    Instead(Conversation),
-}
-
-impl Response {
-    pub fn status(status: u16) -> Self {
-        Self {
-            status,
-            headers: Vec::new(),
-            body: Vec::new(),
-            delivery: Delivery::Whole,
-        }
-    }
-
-    pub fn ok(body: impl Into<Vec<u8>>) -> Self {
-        Self::status(200).body(body)
-    }
-
-    pub fn json(value: &Value) -> Self {
-        Self::ok(value.to_string()).header("Content-Type", "application/json")
-    }
-
-    pub fn not_found() -> Self {
-        Self::status(404)
-    }
-
-    pub fn redirect(location: &str) -> Self {
-        Self::status(302).header("Location", location)
-    }
-
-    /// Closes the connection without a word.
-    pub fn hang_up() -> Self {
-        Self::instead(|_, _| Ok(()))
-    }
-
-    /// Says nothing until the client gives up.
-    pub fn stall() -> Self {
-        Self::instead(|stream, _| wait_for_close(stream))
-    }
-
-    /// Grants a `CONNECT` to a plain server, and leads it to `address` whichever host it named.
-    pub fn tunnel(address: SocketAddr) -> Self {
-        Self::instead(move |_, mut client| {
-            let far = TcpStream::connect(address)?;
-            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
-            let relay = |mut from: &TcpStream, mut to: &TcpStream| {
-                let _ = io::copy(&mut from, &mut to);
-                to.shutdown(Shutdown::Write)
-            };
-            thread::scope(|scope| {
-                scope.spawn(|| relay(client, &far));
-                relay(&far, client)
-            })
-        })
-    }
-
-    pub(super) fn instead(
-        talk: impl FnOnce(&mut dyn Duplex, &TcpStream) -> io::Result<()> + Send + 'static,
-    ) -> Self {
-        Self {
-            delivery: Delivery::Instead(Box::new(talk)),
-            ..Self::status(200)
-        }
-    }
-
-    pub fn with_status(self, status: u16) -> Self {
-        Self { status, ..self }
-    }
-
-    pub fn body(self, body: impl Into<Vec<u8>>) -> Self {
-        Self {
-            body: body.into(),
-            ..self
-        }
-    }
-
-    /// A `Content-Length` given here replaces the true one.
-    pub fn header(mut self, name: &str, value: &str) -> Self {
-        self.headers.push((name.to_owned(), value.to_owned()));
-        self
-    }
-
-    /// Announces the whole body, sends `bytes` of it and closes the connection.
-    pub fn truncated(self, bytes: usize) -> Self {
-        Self {
-            delivery: Delivery::CutAfter(bytes),
-            ..self
-        }
-    }
-
-    /// Announces the whole body, sends `bytes` of it and says no more until the client gives up.
-    pub fn stall_after(self, bytes: usize) -> Self {
-        Self {
-            delivery: Delivery::StallAfter(bytes),
-            ..self
-        }
-    }
-
-    fn send(
-        self,
-        request: &Request,
-        stream: &mut dyn Duplex,
-        socket: &TcpStream,
-    ) -> io::Result<()> {
-        let (length, stalls) = match self.delivery {
-            Delivery::Instead(talk) => return talk(stream, socket),
-            _ if request.method == "HEAD" => (0, false),
-            Delivery::Whole => (self.body.len(), false),
-            Delivery::CutAfter(bytes) => (bytes, false),
-            Delivery::StallAfter(bytes) => (bytes, true),
-        };
-        let reason = reqwest::StatusCode::from_u16(self.status)
-            .unwrap()
-            .canonical_reason()
-            .unwrap_or("Unknown");
-        let mut head = format!("HTTP/1.1 {} {reason}\r\nConnection: close\r\n", self.status);
-        head.extend(
-            self.headers
-                .iter()
-                .map(|(name, value)| format!("{name}: {value}\r\n")),
-        );
-        if !self
-            .headers
-            .iter()
-            .any(|(name, _)| name.eq_ignore_ascii_case("content-length"))
-        {
-            head += &format!("Content-Length: {}\r\n", self.body.len());
-        }
-        stream.write_all(format!("{head}\r\n").as_bytes())?;
-        stream.write_all(&self.body[..length.min(self.body.len())])?;
-        stream.flush()?;
-        if stalls {
-            wait_for_close(stream)
-        } else {
-            Ok(())
-        }
-    }
-}
-
-fn wait_for_close(stream: &mut dyn Duplex) -> io::Result<()> {
-    io::copy(stream, &mut io::sink()).map(drop)
 }
 
 /// A loopback port that refuses connections, and that nothing else can take while this value lives.

@@ -1,19 +1,27 @@
-//! As much HTTP/1.1 as the tests need: one request to a connection.
+//! A request as a test sees it, and the way to send one on. Each request has a connection of its own.
 
-use rustls::{ClientConfig, ClientConnection, StreamOwned};
+use super::waiting::PATIENCE;
+use anyhow::Result;
+use bytes::Bytes;
+use http::HeaderMap;
+use http::header::{CONNECTION, CONTENT_LENGTH, HOST, TRANSFER_ENCODING};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper_util::rt::TokioIo;
+use rustls::ClientConfig;
 use serde_json::Value;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::SocketAddr;
 use std::sync::Arc;
-
-type Headers = Vec<(String, String)>;
+use tokio::net::TcpStream;
+use tokio::runtime::Runtime;
+use tokio_rustls::TlsConnector;
 
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
     /// As sent: a path and query, or for a proxy a whole URL or `HOST:PORT`.
     pub target: String,
-    pub headers: Headers,
+    pub headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
@@ -33,7 +41,7 @@ impl Request {
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        header(&self.headers, name)
+        self.headers.get(name)?.to_str().ok()
     }
 
     /// The body, or null when it is not JSON.
@@ -53,18 +61,13 @@ impl Request {
             && self.json()["dryRun"].is_null()
     }
 
-    pub(super) fn read(stream: &mut impl BufRead) -> io::Result<Self> {
-        let (line, headers) = read_head(stream)?;
-        let mut words = line.split(' ').map(String::from);
-        let (method, target) = words
-            .next()
-            .zip(words.next())
-            .ok_or(io::ErrorKind::InvalidData)?;
+    pub(super) async fn read(request: http::Request<Incoming>) -> Result<Self> {
+        let (head, body) = request.into_parts();
         Ok(Self {
-            method,
-            target,
-            body: read_body(stream, &headers)?,
-            headers,
+            method: head.method.to_string(),
+            target: head.uri.to_string(),
+            headers: head.headers,
+            body: body.collect().await?.to_bytes().into(),
         })
     }
 }
@@ -77,102 +80,40 @@ pub(super) struct Upstream {
 }
 
 impl Upstream {
-    /// Sends `request` and returns the connection, on which the answer follows.
-    pub fn send(&self, request: &Request) -> io::Result<StreamOwned<ClientConnection, TcpStream>> {
-        let socket = TcpStream::connect(self.address)?;
-        socket.set_nodelay(true)?;
-        socket.set_read_timeout(Some(super::waiting::PATIENCE))?;
-        let session = ClientConnection::new(self.tls.clone(), self.address.ip().into())
-            .map_err(io::Error::other)?;
-        let mut stream = StreamOwned::new(session, socket);
-        let mut head = format!(
-            "{} {} HTTP/1.1\r\nHost: {}\r\n",
-            request.method, request.target, self.address
-        );
+    /// Returns with the head of the answer. Its body follows as it arrives.
+    pub async fn send(&self, request: &Request) -> Result<http::Response<Incoming>> {
+        let mut outgoing = http::Request::builder()
+            .method(request.method.as_str())
+            .uri(&request.target)
+            .header(HOST, self.address.to_string());
         for (name, value) in &request.headers {
-            if !["host", "connection", "content-length", "transfer-encoding"]
-                .contains(&&*name.to_lowercase())
-            {
-                head += &format!("{name}: {value}\r\n");
+            if ![HOST, CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING].contains(name) {
+                outgoing = outgoing.header(name, value);
             }
         }
-        head += &format!(
-            "Connection: close\r\nContent-Length: {}\r\n\r\n",
-            request.body.len()
-        );
-        stream.write_all(&[head.as_bytes(), &request.body].concat())?;
-        stream.flush()?;
-        Ok(stream)
+        let outgoing = outgoing.body(Full::<Bytes>::from(request.body.clone()))?;
+
+        let socket = TcpStream::connect(self.address).await?;
+        socket.set_nodelay(true)?;
+        let connector = TlsConnector::from(self.tls.clone());
+        let stream = connector.connect(self.address.ip().into(), socket).await?;
+        let (mut sender, connection) =
+            hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+        tokio::spawn(connection);
+        Ok(sender.send_request(outgoing).await?)
     }
 
-    /// Sends `request` and returns the status and the whole body.
-    pub fn exchange(&self, request: &Request) -> io::Result<(u16, Vec<u8>)> {
-        let mut stream = BufReader::new(self.send(request)?);
-        let (line, headers) = read_head(&mut stream)?;
-        let status = line
-            .split(' ')
-            .nth(1)
-            .and_then(|code| code.parse().ok())
-            .ok_or(io::ErrorKind::InvalidData)?;
-        Ok((status, read_body(&mut stream, &headers)?))
+    /// Blocks for the status and the whole body.
+    pub fn exchange(&self, request: &Request) -> Result<(u16, Bytes)> {
+        let whole = async {
+            let (head, body) = self.send(request).await?.into_parts();
+            Ok((head.status.as_u16(), body.collect().await?.to_bytes()))
+        };
+        runtime().block_on(async { tokio::time::timeout(PATIENCE, whole).await? })
     }
 }
 
-fn header<'a>(headers: &'a Headers, name: &str) -> Option<&'a str> {
-    headers
-        .iter()
-        .find(|(key, _)| key.eq_ignore_ascii_case(name))
-        .map(|(_, value)| value.as_str())
-}
-
-fn read_line(stream: &mut impl BufRead) -> io::Result<String> {
-    stream
-        .lines()
-        .next()
-        .unwrap_or(Err(io::ErrorKind::UnexpectedEof.into()))
-}
-
-/// The first line and the headers.
-fn read_head(stream: &mut impl BufRead) -> io::Result<(String, Headers)> {
-    let line = read_line(stream)?;
-    let mut block = String::new();
-    while block != "\n" && !block.ends_with("\n\n") {
-        block += &(read_line(stream)? + "\n");
-    }
-    let mut slots = [httparse::EMPTY_HEADER; 64];
-    let (_, headers) = httparse::parse_headers(block.as_bytes(), &mut slots)
-        .map_err(io::Error::other)?
-        .unwrap();
-    Ok((
-        line,
-        headers
-            .iter()
-            .map(|found| {
-                (
-                    found.name.into(),
-                    String::from_utf8_lossy(found.value).into(),
-                )
-            })
-            .collect(),
-    ))
-}
-
-fn read_body(stream: &mut impl BufRead, headers: &Headers) -> io::Result<Vec<u8>> {
-    if header(headers, "transfer-encoding") != Some("chunked") {
-        let length = header(headers, "content-length")
-            .unwrap_or("0")
-            .parse()
-            .map_err(io::Error::other)?;
-        let mut body = vec![0; length];
-        return stream.read_exact(&mut body).map(|()| body);
-    }
-    let mut body = Vec::new();
-    loop {
-        let length = u64::from_str_radix(&read_line(stream)?, 16).map_err(io::Error::other)?;
-        stream.by_ref().take(length).read_to_end(&mut body)?;
-        read_line(stream)?;
-        if length == 0 {
-            return Ok(body);
-        }
-    }
+pub(super) fn runtime() -> Runtime {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    builder.enable_all().build().unwrap()
 }
