@@ -338,34 +338,6 @@ fn what_passes_by_itself_is_retried() {
 }
 
 #[test]
-fn a_merge_outlasts_server_errors_while_kubectl_reads_the_schema_and_the_kinds() {
-    for (path, code) in [
-        ("/openapi/v2", 500),
-        ("/openapi/v2", 504),
-        ("/api", 500),
-        ("/api", 504),
-    ] {
-        let is_due = AtomicBool::new(true);
-        let (site, _proxy) = through(Site::new(), move |request| {
-            let is_kubectl = request
-                .header("user-agent")
-                .is_some_and(|agent| agent.starts_with("kubectl"));
-            let fails =
-                is_kubectl && request.path() == path && is_due.swap(false, Ordering::SeqCst);
-            if fails {
-                Fault::Status(code)
-            } else {
-                Fault::Pass
-            }
-        });
-        site.run("install", &[deployment("web", "a")], "").success();
-        site.run("upgrade", &[merged_deployment("web", "b")], "")
-            .success()
-            .says("web configured");
-    }
-}
-
-#[test]
 fn a_refusal_is_not_retried_and_a_lasting_fault_ends_at_the_timeout() {
     let refuse = |code| {
         move |request: &Request| {

@@ -6,6 +6,7 @@ mod lists;
 mod others;
 mod placeholders;
 mod server_side;
+mod stand_in;
 
 use crate::support::*;
 use serde_json::Value;

@@ -4,7 +4,7 @@ use futures::future::join_all;
 use serde_json::Value;
 
 use super::resolve::{Item, Known};
-use super::{Action, Change, Engine, KUBECTL_MANAGER, Method, merge};
+use super::{Action, Change, Engine, KUBECTL_MANAGER, Method};
 use crate::client::States;
 use crate::client::{ApiError, Client};
 use crate::object::compare;
@@ -49,13 +49,7 @@ impl Engine<'_> {
                 }
             }));
         }
-        let shares = deferred.chunks(deferred.len().div_ceil(merge::PROCESSES).max(1));
-        for (position, outcome) in
-            join_all(shares.map(|share| self.merge_share(client, items, share)))
-                .await
-                .into_iter()
-                .flatten()
-        {
+        for (position, outcome) in self.merge_share(client, items, &deferred).await {
             outcomes[position] = outcome;
         }
         outcomes
@@ -71,27 +65,16 @@ impl Engine<'_> {
             .iter()
             .map(|(position, before)| (items[*position], before.as_ref()))
             .collect();
-        let merged = if share.len() > 1 {
-            self.kubectl_apply(client, &input).await.ok()
-        } else {
-            None
-        };
-        let outcomes = match merged {
-            Some(merged) => input
-                .iter()
-                .zip(merged)
-                .map(|((_, before), after)| Ok(Change::between(*before, after)))
-                .collect(),
-            // One by one, each failure is told apart, and retried or replaced on its own.
-            None => {
-                join_all(
-                    input
-                        .iter()
-                        .map(|(item, before)| self.apply_alone(client, item, Some(*before))),
-                )
-                .await
-            }
-        };
+        let merged = self.kubectl_apply(client, &input).await;
+        let outcomes = input
+            .iter()
+            .zip(merged)
+            .map(async |((item, before), after)| match after {
+                Ok(after) => Ok(Change::between(*before, after)),
+                // On its own, it is retried or replaced.
+                Err(_) => self.apply_alone(client, item, Some(*before)).await,
+            });
+        let outcomes = join_all(outcomes).await;
         share
             .iter()
             .map(|(position, _)| *position)
@@ -141,7 +124,8 @@ impl Engine<'_> {
                 Ok(Attempt::NeedsKubectl) => self
                     .kubectl_apply(client, &[(item, live.as_ref())])
                     .await
-                    .map(|mut merged| merged.pop()),
+                    .pop()
+                    .transpose(),
                 Ok(Attempt::Written(after)) => Ok(Some(after)),
                 Ok(Attempt::Unchanged) => Ok(None),
                 Err(error) => Err(error),

@@ -144,7 +144,8 @@ impl Engine<'_> {
                 Ok(Attempt::NeedsKubectl) => self
                     .kubectl_apply(client, &[(item, None)])
                     .await
-                    .map(|mut created| created.pop()),
+                    .pop()
+                    .transpose(),
                 Err(error) => Err(error),
             };
             match created {
