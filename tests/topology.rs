@@ -5,4 +5,5 @@ mod kubelet;
 mod live;
 mod offline;
 mod real_controller;
+mod toy_extension;
 mod toys;

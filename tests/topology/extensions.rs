@@ -6,6 +6,7 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 
 use super::kubelet;
+use super::toy_extension::*;
 use super::toys::*;
 use crate::support::{
     ClosedPort, Mixin, Outcome, Response, Server, authority_pem, eventually, unique,
