@@ -1,0 +1,1 @@
+"""The parts of build/bench, and the harness that they share."""
