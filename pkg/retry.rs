@@ -17,6 +17,11 @@ pub const fn backoff(first: Duration, longest: Duration) -> ExponentialBuilder {
         .without_max_times()
 }
 
+/// The same pause, for ever.
+pub const fn every(pause: Duration) -> ExponentialBuilder {
+    backoff(pause, pause)
+}
+
 /// Calls `attempt` until it succeeds. `pause` gets each error with the pause that `pauses` proposes, and gives the
 /// one to take, or `None` to give that error back.
 pub async fn retry<T, E>(
@@ -36,8 +41,17 @@ pub async fn retry<T, E>(
 pub async fn poll_until<T, Reason>(
     deadline: Deadline,
     pauses: ExponentialBuilder,
-    mut check: impl AsyncFnMut() -> Result<ControlFlow<T, Reason>>,
+    check: impl AsyncFnMut() -> Result<ControlFlow<T, Reason>>,
 ) -> Result<Result<T, Reason>> {
+    poll_within(deadline, pauses, check).await
+}
+
+/// [`poll_until`], for a check that fails with an error of its own type.
+pub async fn poll_within<T, Reason, E>(
+    deadline: Deadline,
+    pauses: ExponentialBuilder,
+    mut check: impl AsyncFnMut() -> Result<ControlFlow<T, Reason>, E>,
+) -> Result<Result<T, Reason>, E> {
     let attempt = async || match check().await {
         Ok(ControlFlow::Break(value)) => Ok(Ok(value)),
         Ok(ControlFlow::Continue(reason)) => Err(reason),

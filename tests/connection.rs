@@ -326,3 +326,92 @@ fn the_kubectl_command_passes_on_arguments_output_and_exit_code() {
         .success()
         .says(SERVER_VERSION);
 }
+
+/// Ends the one `kubectl proxy` that this site's mixin has started, once there is one.
+fn kill_proxy(site: &Site) {
+    let is_proxy = |(_, command): &(u32, String)| command.contains(" proxy --unix-socket=");
+    let find = || site.mixin.processes().into_iter().find(is_proxy);
+    let (id, _) = eventually_some("the mixin has a proxy", find);
+    // SAFETY: a plain system call, on a process of this test's own sandbox.
+    unsafe { libc::kill(id as i32, libc::SIGKILL) };
+    eventually("the proxy has ended", || {
+        find().is_none_or(|(other, _)| other != id)
+    });
+}
+
+const RESTARTED: &str = "`kubectl proxy` has ended, and was started again";
+
+fn waiting_step(site: &Site) -> Running {
+    let objects = [deployment("web", "a")];
+    let mut step = site.spawn("install", &objects, "waitFor: ready, timeout: 60");
+    step.wait_until_it_says("1 created");
+    step
+}
+
+#[test]
+fn a_wait_outlives_its_proxy() {
+    let site = Site::new();
+    let mut step = waiting_step(&site);
+    kill_proxy(&site);
+    step.wait_until_it_says(RESTARTED);
+    let status = json!({
+        "observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
+    });
+    site.set_status("deployment/web", status);
+    step.wait().success();
+}
+
+#[test]
+fn a_proxy_that_keeps_ending_is_given_up_on() {
+    let site = Site::new();
+    let step = waiting_step(&site);
+    for restarts in 0..=3 {
+        eventually("the proxy serves", || {
+            step.printed().matches(RESTARTED).count() == restarts
+        });
+        kill_proxy(&site);
+    }
+    step.wait().failure().says("hint: run the bundle again");
+}
+
+#[test]
+fn a_proxy_is_not_started_again_for_another_server() {
+    let site = Site::new();
+    let token = site.cluster.token();
+    let site = with_user(site, json!({"token": token}));
+    let step = waiting_step(&site);
+    let other = FaultProxy::start(site.cluster, |_| Fault::Pass);
+    let kubeconfig = other.kubeconfig_with_token(&token, &site.namespace);
+    std::fs::copy(kubeconfig, site.mixin.path("kubeconfig")).unwrap();
+    kill_proxy(&site);
+    step.wait().failure().says("now names another server");
+    assert!(other.requests().is_empty());
+}
+
+#[test]
+fn a_refusal_is_not_retried_for_an_eof_in_the_objects_script() {
+    let site = Site::new();
+    let script = "cat <<EOF";
+    site.run("install", &[deployment("web", "one")], "")
+        .success();
+    let webhook = Server::webhook(move |_| Err(format!("`{script}` is not allowed")));
+    site.cluster
+        .create(&site.webhook(&webhook, "apps", &["deployments"]));
+    let path = site.cluster.path("deployment/web", &site.namespace) + "?dryRun=All";
+    eventually("the webhook is in force", || {
+        site.cluster.patch(&path, &json!({}));
+        !webhook.requests().is_empty()
+    });
+
+    let asked_before = webhook.requests().len();
+    site.run(
+        "upgrade",
+        &[merged_deployment("web", script)],
+        "timeout: 20",
+    )
+    .failure()
+    .says("is not allowed")
+    .never_says("retrying")
+    .never_says("still so after");
+    assert!(webhook.requests().len() - asked_before <= 3);
+}

@@ -1,35 +1,40 @@
 //! Reaching a cluster with the kubectl that fits it.
 
+use std::path::Path;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::anyhow;
 use futures::future::{Either, select};
-use tokio::sync::Semaphore;
 
+use super::connection::Client;
+use super::error::ApiError;
 use super::kubeconfig::{self, Context};
 use super::proxy::Proxy;
-use super::{ApiError, CONCURRENCY, Client, Request, Writer};
+use super::proxy_process::StartError;
+use super::transport;
+use super::writer::Writer;
 use crate::error::Problem;
 use crate::event::{self, Activity};
 use crate::kubectl::{self, Config, Fit, Kubectl, Target, Version};
-use crate::object::Fields;
+use crate::retry;
 use crate::settings::Timeout;
 
 /// Long enough for a slow auth plugin. kubectl's own `--request-timeout` would turn off in-cluster credentials.
 const PROBE_DEADLINE: Timeout = Timeout::seconds(30);
 const WARMING_GRACE: Timeout = Timeout::seconds(1);
-const PROBE_RETRIES: u32 = 5;
-const PATIENCE: Timeout = Timeout::minutes(2);
+const PROBE_RETRIES: usize = 5;
+const FIRST_PROBE_PAUSE: Duration = Duration::from_millis(200);
+const DEFAULT_RETRY_TIMEOUT: Timeout = Timeout::minutes(2);
 const CHECK_TARGET: &str = "check the step's `kubeConfig` and `context`";
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
     /// No server answered.
-    #[error("cannot reach the cluster: {reason}\nhint: {hint}")]
+    #[error("cannot reach the cluster: {problem}")]
     Unreachable {
-        reason: String,
-        hint: String,
+        problem: Problem,
         /// Whether the cluster may have been deleted, as opposed to never having been named.
         may_be_gone: bool,
     },
@@ -44,11 +49,27 @@ pub enum ConnectError {
 impl ConnectError {
     /// Without the hint.
     pub fn reason(&self) -> String {
-        if let Self::Unreachable { reason, .. } = self {
-            reason.clone()
-        } else {
-            self.to_string()
+        match self {
+            Self::Unreachable { problem, .. } => problem.message.clone(),
+            Self::NoKubectlFits(error) | Self::Failed(error) => Problem::of(error).message,
         }
+    }
+
+    fn bad_target(reason: String, may_be_gone: bool) -> Self {
+        Self::Unreachable {
+            problem: Problem::new(reason).hint(CHECK_TARGET),
+            may_be_gone,
+        }
+    }
+}
+
+impl From<StartError> for ConnectError {
+    fn from(error: StartError) -> Self {
+        if error.is_missing_context() {
+            return Self::bad_target(error.to_string(), false);
+        }
+        let problem = Problem::new(format!("kubectl rejects its configuration: {error}"));
+        Self::Failed(problem.hint(CHECK_TARGET).into())
     }
 }
 
@@ -60,63 +81,26 @@ pub async fn connect(
     timeout: Option<Timeout>,
 ) -> Result<Writer, ConnectError> {
     let _activity = Activity::start("connecting to the cluster");
-    let unreachable = |reason: String, hint: &str, may_be_gone: bool| ConnectError::Unreachable {
-        reason,
-        hint: hint.to_owned(),
-        may_be_gone,
-    };
-    // kubectl would go on to its default address when the file is empty.
     if let Some(path) = &target.kubeconfig {
-        match std::fs::metadata(path) {
-            Ok(found) if found.len() > 0 || !found.is_file() || kubeconfig::is_in_pod() => {}
-            Ok(_) => {
-                return Err(unreachable(
-                    format!("`{}` is empty", path.display()),
-                    CHECK_TARGET,
-                    true,
-                ));
-            }
-            Err(error) => {
-                let is_missing = error.kind() == std::io::ErrorKind::NotFound;
-                return Err(unreachable(
-                    format!("cannot read `{}`: {error}", path.display()),
-                    CHECK_TARGET,
-                    is_missing,
-                ));
-            }
-        }
+        check_kubeconfig(path)?;
     }
-    let on_path = Kubectl::on_path().map_err(|error| {
-        let text = error.to_string();
-        let (reason, hint) = text.split_once("\nhint: ").unwrap_or((&text, ""));
-        unreachable(reason.to_owned(), hint, false)
+    let on_path = Kubectl::on_path().map_err(|error| ConnectError::Unreachable {
+        problem: Problem::of(&error),
+        may_be_gone: false,
     })?;
-    let proxy = Proxy::start(&on_path, target)
-        .await
-        .map_err(|error| match error.to_string() {
-            reason
-                if reason.contains("context")
-                    && (reason.contains("not exist") || reason.contains("not found")) =>
-            {
-                unreachable(reason, CHECK_TARGET, false)
-            }
-            reason => anyhow!(
-                Problem::new(format!("kubectl rejects its configuration: {reason}"))
-                    .hint(CHECK_TARGET)
-            )
-            .into(),
-        })?;
+    let proxy = Arc::new(Proxy::start(&on_path, target).await?);
+    let notices = Arc::default();
     let mut client = Client {
         target: target.clone(),
         context: Context::default(),
         kubectl: on_path,
         kubectl_version: Version::default(),
         server_version: Version::default(),
-        retry_timeout: timeout.unwrap_or(PATIENCE),
+        retry_timeout: timeout.unwrap_or(DEFAULT_RETRY_TIMEOUT),
+        kube: transport::kube_client(Arc::clone(&proxy), Arc::clone(&notices)),
         proxy,
-        permits: Semaphore::new(CONCURRENCY),
-        discovery: Default::default(),
-        shown: Default::default(),
+        documents: Default::default(),
+        notices,
     };
     let probing = async {
         let (probe, warming) = (pin!(client.probe()), pin!(client.warm_discovery()));
@@ -135,6 +119,7 @@ pub async fn connect(
         client.kubectl.version(),
         Context::read(&client.kubectl, target)
     );
+    client.proxy.keep_to(&context);
     client.context = context;
     client.kubectl_version = kubectl_version?;
     match server.map_err(|error| client.explain(&error))? {
@@ -153,44 +138,47 @@ pub async fn connect(
     Ok(Writer(client))
 }
 
+/// kubectl would go on to its default address when the file is empty.
+fn check_kubeconfig(path: &Path) -> Result<(), ConnectError> {
+    let shown = path.display();
+    match std::fs::metadata(path) {
+        Ok(found) if found.len() > 0 || !found.is_file() || kubeconfig::is_in_pod() => Ok(()),
+        Ok(_) => Err(ConnectError::bad_target(
+            format!("`{shown}` is empty"),
+            true,
+        )),
+        Err(error) => {
+            let is_missing = error.kind() == std::io::ErrorKind::NotFound;
+            let reason = format!("cannot read `{shown}`: {error}");
+            Err(ConnectError::bad_target(reason, is_missing))
+        }
+    }
+}
+
 impl Client {
     async fn probe(&self) -> Result<Option<Version>, ApiError> {
-        let request = Request::get("/version");
-        let asking = async {
-            let mut retries = 0;
-            loop {
-                match self.send_once(&request).await {
-                    Ok(report) => return Ok(Version::from_git_version(report.text("/gitVersion"))),
-                    Err(error) if error.is_forbidden() && error.is_from_api_server() => {
-                        return Ok(None);
-                    }
-                    Err(error)
-                        if error.is_transient()
-                            && !error.is_dial_failure()
-                            && retries < PROBE_RETRIES =>
-                    {
-                        tokio::time::sleep(
-                            error
-                                .retry_after
-                                .unwrap_or(Duration::from_millis(200 << retries)),
-                        )
-                        .await;
-                        retries += 1;
-                    }
-                    Err(error) => return Err(error),
-                }
+        let pauses = retry::backoff(FIRST_PROBE_PAUSE, Duration::MAX).with_max_times(PROBE_RETRIES);
+        let attempt = async || Ok(self.kube.apiserver_version().await?);
+        let pause = |error: &ApiError, proposed| {
+            if error.is_transient() && !error.is_dial_failure() {
+                Some(error.retry_after.unwrap_or(proposed))
+            } else {
+                None
             }
         };
-        let silence = || ApiError::no_reply(format!("no answer within {PROBE_DEADLINE}"));
-        PROBE_DEADLINE
-            .start()
-            .within(asking)
-            .await
-            .unwrap_or_else(|| Err(silence()))
+        let asking = retry::retry(pauses, attempt, pause);
+        match PROBE_DEADLINE.start().within(asking).await {
+            Some(Ok(info)) => Ok(Version::from_git_version(&info.git_version)),
+            Some(Err(error)) if error.is_forbidden() && error.is_from_api_server => Ok(None),
+            Some(Err(error)) => Err(error),
+            None => Err(ApiError::no_reply(format!(
+                "no answer within {PROBE_DEADLINE}"
+            ))),
+        }
     }
 
     fn explain(&self, error: &ApiError) -> ConnectError {
-        let reason = [vec![error.to_string()], self.proxy.complaints()]
+        let reason = [vec![error.message.clone()], self.proxy.complaints()]
             .concat()
             .join("\n");
         if error.code == 401 || error.is_forbidden() || error.is_credentials_failure() {
@@ -200,7 +188,7 @@ impl Client {
             )
             .into();
         }
-        if !error.is_transient() || (error.is_from_api_server() && error.code != 503) {
+        if !error.is_transient() || (error.is_from_api_server && error.code != 503) {
             return anyhow!(
                 Problem::new(format!(
                     "the cluster's server does not tell its version: {reason}"
@@ -220,8 +208,7 @@ impl Client {
                 .to_owned()
         };
         ConnectError::Unreachable {
-            reason,
-            hint,
+            problem: Problem::new(reason).hint(hint),
             may_be_gone: is_named,
         }
     }
@@ -233,22 +220,18 @@ impl Client {
     ) -> anyhow::Result<()> {
         self.server_version = server;
         let mut fit = kubectl::fit(config, &self.kubectl, self.kubectl_version, server).await?;
-        if fit.kubectl != self.kubectl {
-            match Proxy::start(&fit.kubectl, &self.target).await {
-                Ok(proxy) => self.proxy = proxy,
-                Err(error) => {
-                    event::warn(format_args!(
-                        "kubectl {} rejects this kubeconfig: {error}",
-                        fit.version
-                    ));
-                    let reason = "the one on PATH accepts the kubeconfig".to_owned();
-                    fit = Fit {
-                        kubectl: self.kubectl.clone(),
-                        version: self.kubectl_version,
-                        reason,
-                    };
-                }
-            }
+        if fit.kubectl != self.kubectl
+            && let Err(error) = self.proxy.switch_to(&fit.kubectl).await
+        {
+            event::warn(format_args!(
+                "kubectl {} rejects this kubeconfig: {error}",
+                fit.version
+            ));
+            fit = Fit {
+                kubectl: self.kubectl.clone(),
+                version: self.kubectl_version,
+                reason: "the one on PATH accepts the kubeconfig".to_owned(),
+            };
         }
         fit.announce(server);
         (self.kubectl, self.kubectl_version) = (fit.kubectl, fit.version);

@@ -1,23 +1,27 @@
 //! Which kinds a cluster serves. Only the groups in use are asked for, so a broken one elsewhere does no harm.
+//!
+//! The documents are read here, since `kube::discovery` drops short names and fails when any version does.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::rc::Rc;
+use std::collections::BTreeMap;
 
 use futures::future::join_all;
-use serde_json::Value;
-use tokio::sync::OnceCell;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIGroupList, APIResourceList};
 
-use super::resource::{api_path, segment};
-use super::{ApiError, ApiResource, Client, Request};
-use crate::object::Fields;
-use crate::object::builtin;
+use super::connection::Client;
+use super::error::ApiError;
+use super::resource::{ApiResource, escaped_api_version, segment};
+use super::retrying::Tries;
+use crate::object::{builtin, group_of};
 
-/// Discovery documents by path. Each is fetched once, however many ask at the same time.
+const CORE: &str = "v1";
+
 #[derive(Default)]
-pub struct Discovery(RefCell<HashMap<String, Rc<Document>>>);
-
-type Document = OnceCell<Result<Rc<Value>, ApiError>>;
+pub struct Kinds {
+    /// Each kind in every version that serves it, the preferred one first.
+    pub served: Vec<Vec<ApiResource>>,
+    /// The API versions that did not answer.
+    pub silent: Vec<(String, ApiError)>,
+}
 
 impl Client {
     /// A kind in the very version asked for.
@@ -26,8 +30,10 @@ impl Client {
         api_version: &str,
         kind: &str,
     ) -> Result<Option<ApiResource>, ApiError> {
-        Ok(resources(&*self.document(api_path(api_version)).await?)
-            .find(|resource| resource.kind == kind))
+        let fetching = self.fetch_resources(Tries::Many, api_version);
+        let known = &self.documents.resources;
+        let list = known.get_or_fetch(api_version, fetching).await?;
+        Ok(find_kind(&list, kind))
     }
 
     /// Like [`resource`](Self::resource), but asks once, for a group whose server may not be up yet.
@@ -36,13 +42,8 @@ impl Client {
         api_version: &str,
         kind: &str,
     ) -> Option<ApiResource> {
-        resources(
-            &self
-                .send_once(&Request::get(api_path(api_version)))
-                .await
-                .ok()?,
-        )
-        .find(|resource| resource.kind == kind)
+        let list = self.fetch_resources(Tries::Once, api_version).await.ok()?;
+        find_kind(&list, kind)
     }
 
     /// A kind in the most preferred version that serves it.
@@ -52,9 +53,11 @@ impl Client {
         kind: &str,
     ) -> Result<Option<ApiResource>, ApiError> {
         if group.is_empty() {
-            return self.resource("v1", kind).await;
+            return self.resource(CORE, kind).await;
         }
-        for api_version in versions(&*self.document(format!("/apis/{}", segment(group))).await?) {
+        let fetching = self.fetch_group(Tries::Many, group);
+        let group = self.documents.groups.get_or_fetch(group, fetching).await?;
+        for api_version in versions(&group) {
             if let Some(resource) = self.resource(api_version, kind).await? {
                 return Ok(Some(resource));
             }
@@ -71,96 +74,119 @@ impl Client {
         if builtin::is_group(group) {
             return self.preferred_resource(group, kind).await.ok()?;
         }
-        let document = self
-            .send_once(&Request::get(format!("/apis/{}", segment(group))))
-            .await
-            .ok()?;
-        let found =
-            join_all(versions(&document).map(|version| self.resource_if_answering(version, kind)))
-                .await;
-        found.into_iter().flatten().next()
+        let group = self.fetch_group(Tries::Once, group).await.ok()?;
+        let asking = versions(&group).map(|version| self.resource_if_answering(version, kind));
+        join_all(asking).await.into_iter().flatten().next()
     }
 
     /// The kind that kubectl would take `name` for. Groups that fail to answer are passed over.
     pub async fn resource_named(&self, name: &str) -> Result<Option<ApiResource>, ApiError> {
-        let groups = self.document("/apis".into()).await?;
-        let api_versions = ["v1"]
-            .into_iter()
-            .chain(groups.items("/groups").iter().flat_map(versions));
-        let requests: Vec<Request> = api_versions
-            .map(|api_version| Request::get(api_path(api_version)))
-            .collect();
-        let documents = join_all(requests.iter().map(|request| self.send_once(request))).await;
-        Ok(documents
-            .iter()
-            .flatten()
-            .flat_map(resources)
-            .find(|resource| resource.answers_to(name)))
+        let known = &self.documents.all_groups;
+        let groups = known.get_or_fetch("", self.fetch_all_groups()).await?;
+        let asking = all_versions(&groups).map(|it| self.fetch_resources(Tries::Once, it));
+        let lists = join_all(asking).await;
+        let mut resources = lists.iter().flatten().flat_map(|it| resources(it, &[]));
+        Ok(resources.find(|resource| resource.answers_to(name)))
+    }
+
+    /// The kinds whose objects can be listed and deleted, as of now.
+    pub async fn deletable_kinds(&self) -> Result<Kinds, ApiError> {
+        let groups = self.fetch_all_groups().await?;
+        let describe = async |api_version| {
+            let tries = Tries::for_group(group_of(api_version));
+            (api_version, self.fetch_resources(tries, api_version).await)
+        };
+        let mut by_kind = BTreeMap::<_, Vec<ApiResource>>::new();
+        let mut silent = Vec::new();
+        for (api_version, list) in join_all(all_versions(&groups).map(describe)).await {
+            match list {
+                Ok(list) => {
+                    for resource in resources(&list, &["list", "delete"]) {
+                        let key = (resource.group().to_owned(), resource.plural.clone());
+                        by_kind.entry(key).or_default().push(resource);
+                    }
+                }
+                Err(error) if error.is_not_found() => {}
+                Err(error) if builtin::is_group(group_of(api_version)) => return Err(error),
+                Err(error) => silent.push((api_version.to_owned(), error)),
+            }
+        }
+        Ok(Kinds {
+            served: by_kind.into_values().collect(),
+            silent,
+        })
     }
 
     /// Asks for the groups that nearly every step uses, alongside the probe, which saves a round trip.
     pub(super) async fn warm_discovery(&self) {
-        let warm = async |api_version: &str| {
-            let path = api_path(api_version);
-            if let Ok(document) = self.send_once(&Request::get(&path)).await {
-                self.discovery
-                    .0
-                    .borrow_mut()
-                    .insert(path, Rc::new(Ok(Rc::new(document)).into()));
+        let warm = async |api_version| {
+            if let Ok(list) = self.fetch_resources(Tries::Once, api_version).await {
+                self.documents.resources.insert(api_version, list);
             }
         };
-        join_all(["v1", "apps/v1"].map(warm)).await;
+        join_all([CORE, "apps/v1"].map(warm)).await;
     }
 
     /// For when kinds have come or gone.
     pub fn forget_discovery(&self) {
-        self.discovery.0.borrow_mut().clear();
+        self.documents.clear();
     }
 
-    /// Null for a group or version that is not served.
-    async fn document(&self, path: String) -> Result<Rc<Value>, ApiError> {
-        let cell = Rc::clone(
-            self.discovery
-                .0
-                .borrow_mut()
-                .entry(path.clone())
-                .or_default(),
-        );
-        let fetch = || async {
-            match self.send(&Request::get(path)).await {
-                Err(error) if error.is_not_found() => Ok(Rc::default()),
-                result => result.map(Rc::new),
+    async fn fetch_all_groups(&self) -> Result<APIGroupList, ApiError> {
+        let attempt = async || Ok(self.kube.list_api_groups().await?);
+        self.ask(Tries::Many, attempt).await
+    }
+
+    async fn fetch_group(&self, tries: Tries, group: &str) -> Result<APIGroup, ApiError> {
+        let request = http::Request::get(format!("/apis/{}", segment(group))).body(Vec::new());
+        self.fetch(tries, &request.map_err(kube::Error::HttpError)?)
+            .await
+    }
+
+    async fn fetch_resources(
+        &self,
+        tries: Tries,
+        api_version: &str,
+    ) -> Result<APIResourceList, ApiError> {
+        let escaped = escaped_api_version(api_version);
+        let attempt = async || {
+            if escaped.contains('/') {
+                Ok(self.kube.list_api_group_resources(&escaped).await?)
+            } else {
+                Ok(self.kube.list_core_api_resources(&escaped).await?)
             }
         };
-        cell.get_or_init(fetch).await.clone()
+        self.ask(tries, attempt).await
     }
 }
 
-pub(super) fn versions(group: &Value) -> impl Iterator<Item = &str> {
-    group
-        .items("/versions")
-        .iter()
-        .map(|version| version.text("/groupVersion"))
+fn versions(group: &APIGroup) -> impl Iterator<Item = &str> {
+    group.versions.iter().map(|it| it.group_version.as_str())
 }
 
-pub(super) fn resources(list: &Value) -> impl Iterator<Item = ApiResource> {
-    let entries = list.items("/resources");
-    entries
-        .iter()
-        .filter(|entry| !entry.text("/name").contains('/'))
-        .map(move |entry| {
-            let status = format!("{}/status", entry.text("/name"));
-            ApiResource {
-                api_version: list.text("/groupVersion").into(),
-                kind: entry.text("/kind").into(),
-                plural: entry.text("/name").into(),
-                namespaced: entry["namespaced"] == true,
-                has_status: entries.iter().any(|other| other["name"] == status),
-                short_names: entry
-                    .items("/shortNames")
-                    .iter()
-                    .map(|name| name.text("").into())
-                    .collect(),
-            }
-        })
+fn all_versions(list: &APIGroupList) -> impl Iterator<Item = &str> {
+    std::iter::once(CORE).chain(list.groups.iter().flat_map(versions))
+}
+
+fn find_kind(list: &APIResourceList, kind: &str) -> Option<ApiResource> {
+    resources(list, &[]).find(|resource| resource.kind == kind)
+}
+
+/// Those that allow all of `verbs`, without subresources.
+fn resources(list: &APIResourceList, verbs: &[&str]) -> impl Iterator<Item = ApiResource> {
+    let wanted = list.resources.iter().filter(|entry| {
+        let allows = |verb: &&str| entry.verbs.iter().any(|it| it == verb);
+        !entry.name.contains('/') && verbs.iter().all(allows)
+    });
+    wanted.map(|entry| {
+        let status = format!("{}/status", entry.name);
+        ApiResource {
+            api_version: list.group_version.clone(),
+            kind: entry.kind.clone(),
+            plural: entry.name.clone(),
+            namespaced: entry.namespaced,
+            has_status: list.resources.iter().any(|other| other.name == status),
+            short_names: entry.short_names.clone().unwrap_or_default(),
+        }
+    })
 }

@@ -92,12 +92,12 @@ pub fn is_in_pod() -> bool {
 }
 
 fn pod_namespace() -> Option<String> {
+    if !is_in_pod() {
+        return None;
+    }
+    let from_variable = std::env::var("POD_NAMESPACE").ok();
     let from_file = std::fs::read_to_string(format!("{SERVICE_ACCOUNT}/namespace")).ok();
-    let candidates = std::env::var("POD_NAMESPACE")
-        .ok()
-        .into_iter()
-        .chain(from_file);
-    candidates
-        .map(|name| name.trim().to_owned())
-        .find(|name| is_in_pod() && !name.is_empty())
+    let candidates = [from_variable, from_file].into_iter().flatten();
+    let mut names = candidates.map(|name| name.trim().to_owned());
+    names.find(|name| !name.is_empty())
 }

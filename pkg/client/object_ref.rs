@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use super::{ApiError, ApiResource, Client};
+use super::connection::Client;
+use super::error::ApiError;
+use super::resource::ApiResource;
 use crate::object::ObjectId;
 
 /// Enough to address an object.

@@ -3,12 +3,17 @@
 use std::collections::{HashMap, HashSet};
 
 use futures::{StreamExt, stream};
+use kube::api::GetParams;
 use serde_json::Value;
 
-use super::{ApiError, ApiResource, CONCURRENCY, Client, Request};
-use crate::object::{Fields, FieldsMut};
+use super::connection::Client;
+use super::error::ApiError;
+use super::pages::ListQuery;
+use super::resource::ApiResource;
+use super::retrying::Tries;
+use super::transport::CONCURRENCY;
+use crate::object::Fields;
 
-const PAGE: usize = 250;
 /// From this many objects of one kind and namespace on, one list is cheaper than a request each.
 const WORTH_LISTING: usize = 4;
 /// How many strangers a list may bring along for each object that is wanted.
@@ -22,10 +27,23 @@ impl Client {
         namespace: &str,
         name: &str,
     ) -> Result<Option<Value>, ApiError> {
-        match self
-            .send(&Request::get(resource.path(namespace, name)))
-            .await
-        {
+        self.get_with(Tries::Many, resource, namespace, name).await
+    }
+
+    async fn get_with(
+        &self,
+        tries: Tries,
+        resource: &ApiResource,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Value>, ApiError> {
+        let reading = async {
+            let request = resource
+                .requests(namespace)
+                .get(name, &GetParams::default())?;
+            self.fetch(tries, &request).await
+        };
+        match reading.await {
             Err(error) if error.is_not_found() => Ok(None),
             result => result.map(Some),
         }
@@ -39,21 +57,18 @@ impl Client {
         namespace: &str,
         selector: &str,
     ) -> Result<Vec<Value>, ApiError> {
-        let request =
-            Request::get(resource.collection_path(namespace)).param("labelSelector", selector);
+        let query = ListQuery {
+            labels: selector,
+            ..ListQuery::all(resource, namespace)
+        };
         let mut objects = Vec::new();
-        match self
-            .list_pages(resource, &request, usize::MAX, |object| {
-                objects.push(object)
-            })
-            .await
-        {
+        match self.list_pages(&query, |it| objects.push(it)).await {
             Err(error) if !error.is_not_found() => Err(error),
             _ => Ok(objects),
         }
     }
 
-    /// Up to `limit` objects that match a field selector (empty: all). Asks once.
+    /// Up to `limit` objects that match a field selector (empty: all). Nothing is retried.
     pub async fn first_page(
         &self,
         resource: &ApiResource,
@@ -61,10 +76,16 @@ impl Client {
         fields: &str,
         limit: usize,
     ) -> Result<Vec<Value>, ApiError> {
-        let request =
-            Request::get(resource.collection_path(namespace)).param("fieldSelector", fields);
-        let mut page = self.send_once(&request.param("limit", limit)).await?;
-        Ok(take_items(resource, &mut page).collect())
+        let query = ListQuery {
+            fields,
+            tries: Tries::Once,
+            page_size: limit,
+            most: limit,
+            ..ListQuery::all(resource, namespace)
+        };
+        let mut objects = Vec::new();
+        self.list_pages(&query, |it| objects.push(it)).await?;
+        Ok(objects)
     }
 
     /// What is known of each of `names`: the object, or that it is absent. A name whose request fails is left out.
@@ -78,93 +99,50 @@ impl Client {
         let mut found = HashMap::new();
         // One stranger among CRDs can weigh a megabyte.
         if names.len() >= WORTH_LISTING && resource.plural != ApiResource::crds().plural {
-            let wanted: HashSet<&str> = names.iter().copied().collect();
-            let keep = |object: Value| {
-                if wanted.contains(object.name()) {
-                    found.insert(object.name().to_owned(), Some(object));
-                }
-            };
-            let request = Request::get(resource.collection_path(namespace));
-            let listed = self
-                .list_pages(
-                    resource,
-                    &request,
-                    names.len() * (1 + STRANGERS_PER_WANTED),
-                    keep,
-                )
-                .await;
-            if listed.map_or_else(|error| error.is_not_found(), |version| version.is_some()) {
-                names
-                    .iter()
-                    .for_each(|name| _ = found.entry((*name).to_owned()).or_insert(None));
-            }
+            found = self.find_by_listing(resource, namespace, names).await;
         }
-        let rest: Vec<&str> = names
-            .iter()
-            .copied()
-            .filter(|name| !found.contains_key(*name))
-            .collect();
-        let mut reads = stream::iter(rest)
-            .map(|name| async move {
-                (
-                    name,
-                    self.send_once(&Request::get(resource.path(namespace, name)))
-                        .await,
-                )
-            })
-            .buffer_unordered(CONCURRENCY);
+        let mut rest = names.to_vec();
+        rest.retain(|name| !found.contains_key(*name));
+        let read = async |name| {
+            let result = self.get_with(Tries::Once, resource, namespace, name).await;
+            (name, result)
+        };
+        let mut reads = stream::iter(rest).map(read).buffer_unordered(CONCURRENCY);
         while let Some((name, result)) = reads.next().await {
-            match result {
-                Err(error) if !error.is_not_found() => {}
-                result => _ = found.insert(name.to_owned(), result.ok()),
+            if let Ok(object) = result {
+                found.insert(name.to_owned(), object);
             }
         }
         found
     }
 
-    /// Gives the list's resource version, or `None` when it stopped at `most` objects with more to come.
-    pub(super) async fn list_pages(
+    /// What a list of bounded length tells of `names`.
+    async fn find_by_listing(
         &self,
         resource: &ApiResource,
-        request: &Request,
-        most: usize,
-        mut each: impl FnMut(Value),
-    ) -> Result<Option<String>, ApiError> {
-        let (mut token, mut seen) = (String::new(), 0);
-        while seen < most {
-            let limit = PAGE.min(most - seen);
-            let mut page = self
-                .send(
-                    &request
-                        .clone()
-                        .param("limit", limit)
-                        .param("continue", &token),
-                )
-                .await?;
-            for item in take_items(resource, &mut page) {
-                seen += 1;
-                each(item);
+        namespace: &str,
+        names: &[&str],
+    ) -> HashMap<String, Option<Value>> {
+        let wanted: HashSet<&str> = names.iter().copied().collect();
+        let mut found = HashMap::new();
+        let keep = |object: Value| {
+            if wanted.contains(object.name()) {
+                found.insert(object.name().to_owned(), Some(object));
             }
-            token = page.text("/metadata/continue").to_owned();
-            if token.is_empty() {
-                return Ok(Some(page.resource_version().to_owned()));
+        };
+        let query = ListQuery {
+            most: names.len() * (1 + STRANGERS_PER_WANTED),
+            ..ListQuery::all(resource, namespace)
+        };
+        let has_seen_all = match self.list_pages(&query, keep).await {
+            Ok(version) => version.is_some(),
+            Err(error) => error.is_not_found(),
+        };
+        if has_seen_all {
+            for name in wanted {
+                found.entry(name.to_owned()).or_insert(None);
             }
         }
-        Ok(None)
+        found
     }
-}
-
-pub(super) fn take_items(resource: &ApiResource, page: &mut Value) -> impl Iterator<Item = Value> {
-    let items = match page.remove_at(&["items"]) {
-        Some(Value::Array(items)) => items,
-        _ => Vec::new(),
-    };
-    // Items of built-in kinds come without these.
-    items.into_iter().map(|mut item| {
-        item.map_at(&[])
-            .insert("apiVersion".into(), resource.api_version.as_str().into());
-        item.map_at(&[])
-            .insert("kind".into(), resource.kind.as_str().into());
-        item
-    })
 }

@@ -1,154 +1,286 @@
-//! Requests as plain values.
+//! Writes as plain values, which become HTTP requests through kube's builders.
 
-use reqwest::Method;
-use serde_json::{Value, json};
+use http::HeaderValue;
+use http::header::CONTENT_TYPE;
+use kube::api::{
+    DeleteParams, Patch, PatchParams, PostParams, Preconditions, PropagationPolicy,
+    ValidationDirective,
+};
+use kube::core::request::Error as BuildError;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
 
-use super::ApiResource;
+use super::resource::ApiResource;
 use crate::object::Fields;
+
+type HttpRequest = http::Request<Vec<u8>>;
 
 #[derive(Clone, Debug)]
 pub struct Request {
-    pub(super) method: Method,
-    pub(super) path: String,
-    pub(super) query: Vec<(&'static str, String)>,
-    pub(super) accept: &'static str,
-    /// With its content type.
-    pub(super) body: Option<(&'static str, Value)>,
+    path: String,
+    verb: WriteVerb,
+    /// A create takes its options from here too.
+    options: PatchParams,
+    deletion: DeleteParams,
+}
+
+#[derive(Clone, Debug)]
+enum WriteVerb {
+    Get(Vec<(&'static str, String)>),
+    Create(Value),
+    Apply(Value),
+    MergePatch(Value),
+    StrategicMergePatch(Value),
+    JsonPatch(Value),
+    Delete,
 }
 
 impl Request {
-    pub fn get(path: impl Into<String>) -> Self {
+    fn new(path: impl Into<String>, verb: WriteVerb) -> Self {
         Self {
-            method: Method::GET,
             path: path.into(),
-            query: Vec::new(),
-            accept: "application/json",
-            body: None,
+            verb,
+            options: PatchParams::default(),
+            deletion: DeleteParams::background(),
         }
     }
 
-    fn with_body(
-        method: Method,
-        path: impl Into<String>,
-        content_type: &'static str,
-        body: Value,
-    ) -> Self {
-        Self {
-            method,
-            body: Some((content_type, body)),
-            ..Self::get(path)
+    pub fn get(path: impl Into<String>) -> Self {
+        Self::new(path, WriteVerb::Get(Vec::new()))
+    }
+
+    pub fn param(mut self, name: &'static str, value: impl ToString) -> Self {
+        if let WriteVerb::Get(query) = &mut self.verb {
+            query.push((name, value.to_string()));
         }
+        self
+    }
+
+    pub fn dry_run(mut self, enabled: bool) -> Self {
+        self.options.dry_run |= enabled;
+        self
     }
 
     pub fn create(resource: &ApiResource, object: Value) -> Self {
-        Self::with_body(
-            Method::POST,
-            resource.collection_path(object.namespace()),
-            "application/json",
-            object,
-        )
+        let path = resource.collection_path(object.namespace());
+        Self::new(path, WriteVerb::Create(object))
     }
 
     /// Server-side apply. Fields that others own conflict unless the request is [`forced`](Self::forced).
     pub fn apply(resource: &ApiResource, object: Value, manager: &str) -> Self {
         let path = resource.path(object.namespace(), object.name());
-        Self::with_body(Method::PATCH, path, "application/apply-patch+yaml", object)
-            .manager(manager)
+        Self::new(path, WriteVerb::Apply(object)).manager(manager)
     }
 
     pub fn merge_patch(path: impl Into<String>, patch: Value) -> Self {
-        Self::with_body(Method::PATCH, path, "application/merge-patch+json", patch)
+        Self::new(path, WriteVerb::MergePatch(patch))
     }
 
     pub fn json_patch(path: impl Into<String>, operations: Value) -> Self {
-        Self::with_body(
-            Method::PATCH,
-            path,
-            "application/json-patch+json",
-            operations,
-        )
+        Self::new(path, WriteVerb::JsonPatch(operations))
     }
 
     pub fn strategic_merge_patch(path: impl Into<String>, patch: Value) -> Self {
-        Self::with_body(
-            Method::PATCH,
-            path,
-            "application/strategic-merge-patch+json",
-            patch,
-        )
+        Self::new(path, WriteVerb::StrategicMergePatch(patch))
     }
 
     /// With a `uid`, only that very object goes, and a namesake gives a conflict.
     pub fn delete(path: impl Into<String>, uid: Option<&str>) -> Self {
-        let options = json!({"propagationPolicy": "Background", "preconditions": uid.map(|uid| json!({"uid": uid}))});
-        Self::with_body(Method::DELETE, path, "application/json", options)
+        let mut request = Self::new(path, WriteVerb::Delete);
+        request.preconditions().uid = uid.map(Into::into);
+        request
     }
 
     /// Makes a deletion conflict unless the object is still at this resource version.
-    pub fn at_version(self, version: Option<&str>) -> Self {
-        self.delete_option("preconditions", json!({"resourceVersion": version}))
+    pub fn at_version(mut self, version: Option<&str>) -> Self {
+        self.preconditions().resource_version = version.map(Into::into);
+        self
     }
 
     /// Makes a deletion leave the object's dependents behind.
-    pub fn orphaning(self, enabled: bool) -> Self {
+    pub fn orphaning(mut self, enabled: bool) -> Self {
         if enabled {
-            self.delete_option("propagationPolicy", "Orphan".into())
-        } else {
-            self
+            self.deletion.propagation_policy = Some(PropagationPolicy::Orphan);
         }
+        self
     }
 
-    /// Asks a list for its items' metadata alone. A server that cannot do that gives them whole.
-    pub fn metadata_only(self, enabled: bool) -> Self {
-        const METADATA: &str =
-            "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-        if enabled {
-            Self {
-                accept: METADATA,
-                ..self
-            }
-        } else {
-            self
-        }
+    pub fn grace_period(mut self, seconds: Option<u64>) -> Self {
+        self.deletion.grace_period_seconds = seconds.map(|it| it.try_into().unwrap_or(u32::MAX));
+        self
     }
 
-    pub fn grace_period(self, seconds: Option<u64>) -> Self {
-        self.delete_option("gracePeriodSeconds", seconds.into())
+    pub fn manager(mut self, name: &str) -> Self {
+        self.options.field_manager = Some(name.into());
+        self
     }
 
-    pub fn dry_run(self, enabled: bool) -> Self {
-        // A DELETE with a body takes its options from there and ignores the query, which is what gets audited.
-        if enabled {
-            self.delete_option("dryRun", json!(["All"]))
-                .param("dryRun", "All")
-        } else {
-            self
-        }
-    }
-
-    pub fn manager(self, name: &str) -> Self {
-        self.param("fieldManager", name)
-    }
-
-    pub fn forced(self, enabled: bool) -> Self {
-        self.param("force", enabled)
+    /// Makes an apply take the fields that others own.
+    pub fn forced(mut self, enabled: bool) -> Self {
+        self.options.force = enabled && matches!(self.verb, WriteVerb::Apply(_));
+        self
     }
 
     /// Whether unknown fields are refused or dropped.
-    pub fn strict(self, enabled: bool) -> Self {
-        self.param("fieldValidation", if enabled { "Strict" } else { "Ignore" })
-    }
-
-    pub fn param(mut self, name: &'static str, value: impl ToString) -> Self {
-        self.query.push((name, value.to_string()));
+    pub fn strict(mut self, enabled: bool) -> Self {
+        self.options.field_validation = Some(if enabled {
+            ValidationDirective::Strict
+        } else {
+            ValidationDirective::Ignore
+        });
         self
     }
 
-    fn delete_option(mut self, name: &str, value: Value) -> Self {
-        if let (&Method::DELETE, Some((_, Value::Object(options)))) = (&self.method, &mut self.body)
-        {
-            options.insert(name.into(), value);
+    fn preconditions(&mut self) -> &mut Preconditions {
+        self.deletion.preconditions.get_or_insert_default()
+    }
+
+    pub(super) fn build(&self, is_dry_run: bool) -> Result<HttpRequest, BuildError> {
+        let options = PatchParams {
+            dry_run: is_dry_run || self.options.dry_run,
+            ..self.options.clone()
+        };
+        let (collection, name) = self.path.rsplit_once('/').unwrap_or_default();
+        let name = percent_decode_str(name).decode_utf8_lossy();
+        let requests = kube::core::Request::new(collection);
+        let patch = |patch: Patch<&Value>| requests.patch(&name, &options, &patch);
+        match &self.verb {
+            WriteVerb::Get(query) => {
+                let mut target = url::form_urlencoded::Serializer::new(format!("{}?", self.path));
+                let request = http::Request::get(target.extend_pairs(query).finish());
+                request.body(Vec::new()).map_err(BuildError::BuildRequest)
+            }
+            WriteVerb::Create(object) => {
+                create(&kube::core::Request::new(&self.path), object, options)
+            }
+            WriteVerb::Apply(object) => Ok(patch(Patch::Apply(object))?.map(yaml_safe)),
+            WriteVerb::MergePatch(body) => patch(Patch::Merge(body)),
+            WriteVerb::StrategicMergePatch(body) => patch(Patch::Strategic(body)),
+            WriteVerb::JsonPatch(operations) => {
+                // kube's own variant would have the operations parsed, only to write them again.
+                let mut request = patch(Patch::Merge(operations))?;
+                let content_type = HeaderValue::from_static("application/json-patch+json");
+                request.headers_mut().insert(CONTENT_TYPE, content_type);
+                Ok(request)
+            }
+            WriteVerb::Delete if options.dry_run => {
+                let request = requests.delete(&name, &self.deletion.clone().dry_run())?;
+                // The server takes a deletion's options from its body, but audits the query.
+                with_parameter(request, "dryRun", "All")
+            }
+            WriteVerb::Delete => requests.delete(&name, &self.deletion),
         }
-        self
+    }
+}
+
+fn create(
+    requests: &kube::core::Request,
+    object: &Value,
+    options: PatchParams,
+) -> Result<HttpRequest, BuildError> {
+    let params = PostParams {
+        dry_run: options.dry_run,
+        field_manager: options.field_manager,
+    };
+    let request = requests.create(&params, object.to_string().into_bytes())?;
+    match options.field_validation {
+        // `PostParams` lacks it.
+        Some(directive) => with_parameter(request, "fieldValidation", directive.as_str()),
+        None => Ok(request),
+    }
+}
+
+/// kube ends the target of every write with a query, if only an empty one.
+fn with_parameter(
+    mut request: HttpRequest,
+    name: &str,
+    value: &str,
+) -> Result<HttpRequest, BuildError> {
+    let target = http::Uri::try_from(format!("{}&{name}={value}", request.uri()));
+    *request.uri_mut() = target.map_err(|error| BuildError::BuildRequest(error.into()))?;
+    Ok(request)
+}
+
+/// JSON that also reads as YAML, which is how the server parses an apply. YAML forbids or folds some
+/// characters that JSON lets stand raw.
+fn yaml_safe(json: Vec<u8>) -> Vec<u8> {
+    let is_unsafe = |c: char| {
+        matches!(
+            c,
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
+    };
+    let text = String::from_utf8_lossy(&json);
+    if !text.contains(is_unsafe) {
+        return json;
+    }
+    let mut safe = String::new();
+    for c in text.chars() {
+        if is_unsafe(c) {
+            safe += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            safe.push(c);
+        }
+    }
+    safe.into_bytes()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn config_map(name: &str, text: &str) -> Value {
+        json!({"metadata": {"name": name, "namespace": "a"}, "data": {"text": text}})
+    }
+
+    fn body(request: &HttpRequest) -> Value {
+        serde_json::from_slice(request.body()).unwrap()
+    }
+
+    #[test]
+    fn every_write_has_a_dry_run() {
+        let resource = ApiResource::config_maps();
+        let path = resource.path("a", "b");
+        let deletion = Request::delete(&path, Some("1"));
+        assert_eq!(
+            body(&deletion.build(true).unwrap())["dryRun"],
+            json!(["All"])
+        );
+        for write in [
+            Request::create(&resource, config_map("b", "")).strict(true),
+            Request::apply(&resource, config_map("b", ""), "m").forced(true),
+            Request::merge_patch(&path, json!({})),
+            Request::strategic_merge_patch(&path, json!({})),
+            Request::json_patch(&path, json!([])),
+            deletion,
+        ] {
+            let query = |is_dry_run| write.build(is_dry_run).unwrap().uri().to_string();
+            assert!(query(true).contains("&dryRun=All"), "{write:?}");
+            assert!(!query(false).contains("dryRun"), "{write:?}");
+        }
+    }
+
+    #[test]
+    fn a_name_cannot_address_anything_but_one_object() {
+        let resource = ApiResource::config_maps();
+        let apply = |name| Request::apply(&resource, config_map(name, ""), "m").build(false);
+        assert_eq!(
+            apply("b:c?x#y").unwrap().uri().path(),
+            "/api/v1/namespaces/a/configmaps/b:c%3Fx%23y"
+        );
+        for name in ["", ".", "..", "../b", "b/status", "b%2Fstatus"] {
+            assert!(apply(name).is_err(), "{name}");
+        }
+    }
+
+    #[test]
+    fn an_apply_escapes_what_yaml_would_fold() {
+        let object = config_map("b", "é\u{85}\u{2028}");
+        let write = Request::apply(&ApiResource::config_maps(), object.clone(), "m");
+        let request = write.build(false).unwrap();
+        assert!(String::from_utf8_lossy(request.body()).contains(r"é\u0085\u2028"));
+        assert_eq!(body(&request), object);
     }
 }

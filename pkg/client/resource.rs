@@ -127,7 +127,12 @@ impl ApiResource {
 
     /// All objects of this kind in `namespace`, or in every namespace when that is empty.
     pub fn collection_path(&self, namespace: &str) -> String {
-        let root = api_path(&self.api_version);
+        let api_version = escaped_api_version(&self.api_version);
+        let root = if api_version.contains('/') {
+            format!("/apis/{api_version}")
+        } else {
+            format!("/api/{api_version}")
+        };
         if self.namespaced && !namespace.is_empty() {
             format!(
                 "{root}/namespaces/{}/{}",
@@ -139,15 +144,20 @@ impl ApiResource {
         }
     }
 
+    /// kube's builder of requests for that collection.
+    pub(super) fn requests(&self, namespace: &str) -> kube::core::Request {
+        kube::core::Request::new(self.collection_path(namespace))
+    }
+
     pub fn path(&self, namespace: &str, name: &str) -> String {
         format!("{}/{}", self.collection_path(namespace), segment(name))
     }
 }
 
-pub(super) fn api_path(api_version: &str) -> String {
+pub(super) fn escaped_api_version(api_version: &str) -> String {
     match api_version.split_once('/') {
-        Some((group, version)) => format!("/apis/{}/{}", segment(group), segment(version)),
-        None => format!("/api/{}", segment(api_version)),
+        Some((group, version)) => format!("{}/{}", segment(group), segment(version)),
+        None => segment(api_version),
     }
 }
 

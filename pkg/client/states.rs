@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use futures::future::{join_all, try_join_all};
 use serde_json::Value;
 
-use super::ObjectRef;
-use crate::client::{ApiError, ApiResource, Client};
+use super::connection::Client;
+use super::error::ApiError;
+use super::object_ref::ObjectRef;
+use super::resource::ApiResource;
 use crate::object::ObjectId;
 
 /// Objects as they were read; `None` is absent. One that could not be read is left out.
@@ -17,12 +19,10 @@ pub async fn read_states<'a>(
     handles: impl Iterator<Item = &'a ObjectRef>,
 ) -> States {
     let mut groups: BTreeMap<(&ApiResource, &str), Vec<&ObjectRef>> = BTreeMap::new();
-    handles.for_each(|handle| {
-        groups
-            .entry((&handle.resource, &handle.id.namespace))
-            .or_default()
-            .push(handle)
-    });
+    for handle in handles {
+        let key = (&handle.resource, handle.id.namespace.as_str());
+        groups.entry(key).or_default().push(handle);
+    }
     let read = async |((resource, namespace), handles): ((&ApiResource, &str), Vec<&ObjectRef>)| {
         let names: Vec<&str> = handles
             .iter()

@@ -1,22 +1,33 @@
 //! Following some objects as they change.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::ops::ControlFlow;
 use std::time::Duration;
 
+use futures::StreamExt;
 use futures::future::try_join_all;
-use reqwest::Response;
+use futures::stream::BoxStream;
+use kube::api::{WatchEvent, WatchParams};
 use serde_json::Value;
 
-use super::{ApiError, ApiResource, Client, Request};
-use crate::object::{Fields, FieldsMut};
+use super::connection::Client;
+use super::error::ApiError;
+use super::pages::{ListQuery, unless_empty};
+use super::resource::ApiResource;
+use super::transport::Streamed;
+use crate::object::Fields;
+use crate::retry;
 use crate::settings::Timeout;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// A watch is renewed this often, so that one that went silent costs no more.
-const WATCH_SECONDS: u64 = 60;
+const WATCH_SECONDS: u32 = 60;
+const LONGEST_SILENCE: Timeout = Timeout::seconds(WATCH_SECONDS as u64 + 10);
 
 /// The state of an object, by name. `None` is absent.
-pub type Event = (String, Option<Value>);
+pub type Sighting = (String, Option<Value>);
+
+type WatchEvents = BoxStream<'static, kube::Result<WatchEvent<Value>>>;
 
 /// Tells each object's present state, then its changes. It never ends by itself.
 pub struct Watch<'a> {
@@ -24,17 +35,20 @@ pub struct Watch<'a> {
     resource: &'a ApiResource,
     namespace: &'a str,
     names: BTreeSet<String>,
-    queue: VecDeque<Event>,
-    state: State,
+    queue: VecDeque<Sighting>,
+    phase: WatchPhase,
 }
 
-enum State {
-    Fresh,
+enum WatchPhase {
+    Listing,
     Listed(String),
-    Streaming(Response, Vec<u8>),
+    Streaming(WatchEvents),
+    /// Lists again after a pause.
     Interrupted,
     /// The account may not list or watch.
     Polling,
+    /// Polls again after a pause.
+    Polled,
 }
 
 impl Client {
@@ -50,7 +64,7 @@ impl Client {
             namespace,
             names,
             queue: VecDeque::new(),
-            state: State::Fresh,
+            phase: WatchPhase::Listing,
         }
     }
 }
@@ -61,122 +75,109 @@ impl Watch<'_> {
     }
 
     /// `None` once every name is forgotten.
-    pub async fn next(&mut self) -> Result<Option<Event>, ApiError> {
+    pub async fn next(&mut self) -> Result<Option<Sighting>, ApiError> {
+        let (never, pauses) = (Timeout::NONE.start(), retry::every(POLL_INTERVAL));
+        let sighting = retry::poll_within(never, pauses, async || self.advance().await).await?;
+        Ok(sighting.unwrap_or_default())
+    }
+
+    /// Goes on until there is something to tell, or it is time for a pause.
+    async fn advance(&mut self) -> Result<ControlFlow<Option<Sighting>>, ApiError> {
         while !self.names.is_empty() {
-            match self.queue.pop_front() {
-                Some(event) if self.names.contains(&event.0) => return Ok(Some(event)),
-                Some(_) => {}
-                None => self.advance().await?,
-            }
-        }
-        Ok(None)
-    }
-
-    async fn advance(&mut self) -> Result<(), ApiError> {
-        self.state = match std::mem::replace(&mut self.state, State::Interrupted) {
-            State::Fresh => self.list().await?,
-            State::Interrupted => {
-                tokio::time::sleep(POLL_INTERVAL).await;
-                self.list().await?
-            }
-            State::Listed(version) => {
-                let request = self
-                    .request()
-                    .param("watch", true)
-                    .param("resourceVersion", version);
-                match self
-                    .client
-                    .open(&request.param("timeoutSeconds", WATCH_SECONDS))
-                    .await
-                {
-                    Ok(response) => State::Streaming(response, Vec::new()),
-                    Err(error) if matches!(error.code, 403 | 405) => State::Polling,
-                    Err(_) => State::Interrupted,
+            if let Some(sighting) = self.queue.pop_front() {
+                if self.names.contains(&sighting.0) {
+                    return Ok(ControlFlow::Break(Some(sighting)));
                 }
+                continue;
             }
-            State::Streaming(response, buffer) => self.read(response, buffer).await,
-            State::Polling => {
-                tokio::time::sleep(POLL_INTERVAL).await;
-                self.poll().await?
-            }
-        };
-        Ok(())
+            // A caller that stops waiting leaves it interrupted.
+            self.phase = match std::mem::replace(&mut self.phase, WatchPhase::Interrupted) {
+                WatchPhase::Listing => self.list().await?,
+                WatchPhase::Listed(version) => match self.open(&version).await {
+                    Ok(events) => WatchPhase::Streaming(events),
+                    Err(error) if matches!(error.code, 403 | 405) => WatchPhase::Polled,
+                    Err(_) => WatchPhase::Interrupted,
+                },
+                WatchPhase::Streaming(events) => self.read(events).await,
+                WatchPhase::Polling => self.poll().await?,
+                WatchPhase::Interrupted => {
+                    self.phase = WatchPhase::Listing;
+                    return Ok(ControlFlow::Continue(()));
+                }
+                WatchPhase::Polled => {
+                    self.phase = WatchPhase::Polling;
+                    return Ok(ControlFlow::Continue(()));
+                }
+            };
+        }
+        Ok(ControlFlow::Break(None))
     }
 
-    fn request(&self) -> Request {
-        let request = Request::get(self.resource.collection_path(self.namespace));
+    fn field_selector(&self) -> String {
         match self.names.first() {
             Some(name) if self.names.len() == 1 && !name.contains([',', '=', '\\']) => {
-                request.param("fieldSelector", format!("metadata.name={name}"))
+                format!("metadata.name={name}")
             }
-            _ => request,
+            _ => String::new(),
         }
     }
 
-    async fn list(&mut self) -> Result<State, ApiError> {
+    async fn list(&mut self) -> Result<WatchPhase, ApiError> {
+        let query = ListQuery {
+            fields: &self.field_selector(),
+            ..ListQuery::all(self.resource, self.namespace)
+        };
         let mut found = HashMap::new();
         let keep = |object: Value| {
             if self.names.contains(object.name()) {
                 found.insert(object.name().to_owned(), object);
             }
         };
-        let state = match self
-            .client
-            .list_pages(self.resource, &self.request(), usize::MAX, keep)
-            .await
-        {
-            Ok(version) => State::Listed(version.unwrap_or_default()),
-            Err(error) if error.is_not_found() => State::Interrupted,
-            Err(error) if matches!(error.code, 403 | 405 | 410) => return self.poll().await,
+        let phase = match self.client.list_pages(&query, keep).await {
+            Ok(version) => WatchPhase::Listed(version.unwrap_or_default()),
+            Err(error) if error.is_not_found() => WatchPhase::Interrupted,
+            Err(error) if matches!(error.code, 403 | 405 | 410) => return Ok(WatchPhase::Polling),
             Err(error) => return Err(error),
         };
-        self.queue.extend(
-            self.names
-                .iter()
-                .map(|name| (name.clone(), found.remove(name))),
-        );
-        Ok(state)
-    }
-
-    async fn poll(&mut self) -> Result<State, ApiError> {
-        let reads = self
-            .names
-            .iter()
-            .map(|name| self.client.get(self.resource, self.namespace, name));
-        let states = try_join_all(reads).await?;
-        self.queue.extend(self.names.iter().cloned().zip(states));
-        Ok(State::Polling)
-    }
-
-    async fn read(&mut self, mut response: Response, mut buffer: Vec<u8>) -> State {
-        let chunk = Timeout::seconds(WATCH_SECONDS + 10)
-            .start()
-            .within(response.chunk())
-            .await;
-        let Some(Ok(Some(chunk))) = chunk else {
-            return State::Interrupted;
-        };
-        buffer.extend_from_slice(&chunk);
-        let whole = buffer
-            .iter()
-            .rposition(|byte| *byte == b'\n')
-            .map_or(0, |end| end + 1);
-        for line in buffer
-            .drain(..whole)
-            .as_slice()
-            .split(|byte| *byte == b'\n')
-            .filter(|line| !line.is_empty())
-        {
-            let mut event: Value = serde_json::from_slice(line).unwrap_or_default();
-            let object = event.remove_at(&["object"]).unwrap_or_default();
-            match event.text("/type") {
-                "ADDED" | "MODIFIED" => self
-                    .queue
-                    .push_back((object.name().to_owned(), Some(object))),
-                "DELETED" => self.queue.push_back((object.name().to_owned(), None)),
-                _ => return State::Interrupted,
-            }
+        for name in &self.names {
+            self.queue.push_back((name.clone(), found.remove(name)));
         }
-        State::Streaming(response, buffer)
+        Ok(phase)
+    }
+
+    async fn open(&self, version: &str) -> Result<WatchEvents, ApiError> {
+        let params = WatchParams {
+            field_selector: unless_empty(&self.field_selector()),
+            timeout: Some(WATCH_SECONDS),
+            bookmarks: false,
+            ..WatchParams::default()
+        };
+        let mut request = self
+            .resource
+            .requests(self.namespace)
+            .watch(&params, version)?;
+        request.extensions_mut().insert(Streamed);
+        Ok(self.client.kube.request_events(request).await?.boxed())
+    }
+
+    async fn read(&mut self, mut events: WatchEvents) -> WatchPhase {
+        let Some(Some(Ok(event))) = LONGEST_SILENCE.start().within(events.next()).await else {
+            return WatchPhase::Interrupted;
+        };
+        self.queue.push_back(match event {
+            WatchEvent::Added(object) | WatchEvent::Modified(object) => {
+                (object.name().to_owned(), Some(object))
+            }
+            WatchEvent::Deleted(object) => (object.name().to_owned(), None),
+            WatchEvent::Bookmark(_) | WatchEvent::Error(_) => return WatchPhase::Interrupted,
+        });
+        WatchPhase::Streaming(events)
+    }
+
+    async fn poll(&mut self) -> Result<WatchPhase, ApiError> {
+        let read = |name| self.client.get(self.resource, self.namespace, name);
+        let states = try_join_all(self.names.iter().map(String::as_str).map(read)).await?;
+        self.queue.extend(self.names.iter().cloned().zip(states));
+        Ok(WatchPhase::Polled)
     }
 }

@@ -4,10 +4,19 @@ use std::ops::Deref;
 
 use serde_json::Value;
 
-use super::{ApiError, Client, Request};
+use super::connection::Client;
+use super::error::ApiError;
+use super::request::Request;
+use super::retrying::Tries;
 
 /// A [`Client`] that may write. Whatever is given only the client can read and dry-run, and no more.
 pub struct Writer(pub(super) Client);
+
+const _: () = {
+    const fn can_be_shared<T: Send + Sync>() {}
+    can_be_shared::<Client>();
+    can_be_shared::<Writer>();
+};
 
 impl Deref for Writer {
     type Target = Client;
@@ -20,21 +29,29 @@ impl Deref for Writer {
 impl Writer {
     /// Retries transient failures. After a lost reply, a create may therefore find its own object.
     pub async fn write(&self, request: &Request) -> Result<Value, ApiError> {
-        self.0.send(request).await
+        self.fetch(Tries::Many, &request.build(false)?).await
     }
 
     pub async fn write_once(&self, request: &Request) -> Result<Value, ApiError> {
-        self.0.send_once(request).await
+        self.fetch(Tries::Once, &request.build(false)?).await
     }
 }
 
 impl Client {
     /// What the server would answer to a write. Retries transient failures.
     pub async fn dry_run(&self, request: &Request) -> Result<Value, ApiError> {
-        self.send(&request.clone().dry_run(true)).await
+        self.fetch(Tries::Many, &request.build(true)?).await
     }
 
     pub async fn dry_run_once(&self, request: &Request) -> Result<Value, ApiError> {
-        self.send_once(&request.clone().dry_run(true)).await
+        self.fetch(Tries::Once, &request.build(true)?).await
+    }
+
+    pub async fn send(&self, request: &Request) -> Result<Value, ApiError> {
+        self.fetch(Tries::Many, &request.build(false)?).await
+    }
+
+    pub async fn send_once(&self, request: &Request) -> Result<Value, ApiError> {
+        self.fetch(Tries::Once, &request.build(false)?).await
     }
 }

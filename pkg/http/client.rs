@@ -73,8 +73,11 @@ fn proxy_for(url: &Url) -> Result<Option<Url>> {
     } else {
         ["HTTP_PROXY", "http_proxy"]
     };
+    if local || exceptions() == "*" {
+        return Ok(None);
+    }
     let named = first_set(names).or_else(|| first_set(["ALL_PROXY", "all_proxy"]));
-    let Some((name, value)) = named.filter(|_| !local && exceptions() != "*") else {
+    let Some((name, value)) = named else {
         return Ok(None);
     };
     let value = if value.contains("://") {

@@ -6,8 +6,10 @@ use std::time::Duration;
 use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 
+use crate::error::Problem;
+
 #[derive(Debug, thiserror::Error)]
-#[error("cannot get `{url}`: {failure}")]
+#[error("{}", self.problem())]
 pub struct Error {
     /// The URL that was asked for, already printable.
     pub url: String,
@@ -24,9 +26,7 @@ pub enum Failure {
     /// Nothing answered.
     #[error("{0}")]
     Unreachable(String),
-    #[error(
-        "{0}\nhint: add the server's CA to the image's trust store, or name its file in `SSL_CERT_FILE`"
-    )]
+    #[error("{0}")]
     Untrusted(String),
     #[error("the answer broke off: {0}")]
     Interrupted(String),
@@ -42,6 +42,16 @@ pub enum Failure {
 }
 
 impl Error {
+    pub fn problem(&self) -> Problem {
+        let problem = Problem::new(format!("cannot get `{}`: {}", self.url, self.failure));
+        match self.failure {
+            Failure::Untrusted(_) => problem.hint(
+                "add the server's CA to the image's trust store, or name its file in `SSL_CERT_FILE`",
+            ),
+            _ => problem,
+        }
+    }
+
     /// The status, if the server answered with one that is no success.
     pub fn status(&self) -> Option<StatusCode> {
         match self.failure {
@@ -92,11 +102,15 @@ impl Failure {
         let invalid = error.is_builder();
         match reason(error) {
             reason if invalid => Self::Invalid(reason),
-            // rustls's own error type is buried in `io::Error`s, which hide it from `source`.
-            reason if reason.contains("invalid peer certificate") => Self::Untrusted(reason),
+            reason if is_untrusted(&reason) => Self::Untrusted(reason),
             reason => Self::Unreachable(reason),
         }
     }
+}
+
+/// rustls, `Display` of its `Error`. The type itself is buried in `io::Error`s, which hide it from `source`.
+fn is_untrusted(reason: &str) -> bool {
+    reason.contains("invalid peer certificate")
 }
 
 /// The causes of an error of reqwest, whose own message holds the whole URL.

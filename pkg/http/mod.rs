@@ -2,35 +2,12 @@
 
 mod client;
 mod error;
+mod printable;
 mod request;
 #[cfg(test)]
 mod tests;
 
 pub use client::client_builder;
 pub use error::{Error, Failure};
+pub use printable::printable;
 pub use request::Request;
-
-/// `url` without its credentials, query and fragment, which may all be secret. It need not be a valid URL.
-pub fn printable(url: impl AsRef<str>) -> String {
-    let url = url.as_ref();
-    if let Ok(mut parsed) = url::Url::parse(url)
-        && parsed
-            .set_password(None)
-            .and(parsed.set_username(""))
-            .is_ok()
-    {
-        parsed.set_query(None);
-        parsed.set_fragment(None);
-        return parsed.into();
-    }
-    // An unescaped password may hold any delimiter, and a query may hold an `@`: keep only what can be neither.
-    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));
-    let start = rest.rfind('@').map_or(0, |at| at + 1);
-    let end = rest.find(['?', '#']).unwrap_or(rest.len());
-    let scheme = if scheme.contains(['?', '#', '@']) {
-        return "...".to_owned();
-    } else {
-        scheme
-    };
-    format!("{scheme}{}", rest.get(start..end).unwrap_or("..."))
-}

@@ -1,23 +1,25 @@
 //! A GET with its redirects, retries, deadlines and size limit.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
 use percent_encoding::percent_decode_str;
 use reqwest::header::LOCATION;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 use url::Url;
 
-use super::error::reason;
-use super::{Error, Failure, client, printable};
+use super::client;
+use super::error::{Error, Failure, reason};
+use super::printable::printable;
 use crate::event::{self, Activity};
+use crate::retry;
 
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(30);
+const DEFAULT_RETRY_TIMEOUT: Duration = Duration::from_secs(30);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const RETRIES: usize = 4;
-/// Each stall costs all the patience, so it is tried again only once.
+/// Each stall costs a whole `retry_timeout`, so it is tried again only once.
 const MOST_STALLS: usize = 2;
 const MOST_REDIRECTS: usize = 10;
 const MEGABYTE: u64 = 1_000_000;
@@ -37,7 +39,7 @@ impl Request {
             url: url.clone(),
             headers: Vec::new(),
             token: None,
-            retry_timeout: DEFAULT_PATIENCE,
+            retry_timeout: DEFAULT_RETRY_TIMEOUT,
         }
     }
 
@@ -75,42 +77,35 @@ impl Request {
 
     async fn fetch<Body: Sink>(&self, mut body: Body, limit: u64) -> Result<Body, Error> {
         let activity = Activity::start(format_args!("Downloading {}", printable(&self.url)));
-        let mut pauses = ExponentialBuilder::new()
-            .with_min_delay(FIRST_PAUSE)
-            .with_max_times(RETRIES)
-            .build();
-        let mut deadline = Instant::now() + self.retry_timeout;
+        let deadline = Cell::new(Instant::now() + self.retry_timeout);
+        let attempt = async || {
+            let seconds = self.retry_timeout.as_secs();
+            let silence = |_| Failure::Unreachable(format!("no answer within {seconds}s"));
+            let answer = timeout_at(deadline.get(), self.follow_redirects()).await;
+            let received = match answer.map_err(silence).flatten() {
+                Ok(mut answer) => self.receive(&mut answer, &mut body, limit, &activity).await,
+                Err(failure) => Err(failure),
+            };
+            received.map_err(|failure| self.error(failure))
+        };
         let mut stalls = 0;
-        loop {
-            let failure = match timeout_at(deadline, self.follow_redirects()).await {
-                Ok(Ok(mut answer)) => {
-                    match self.receive(&mut answer, &mut body, limit, &activity).await {
-                        Ok(()) => return Ok(body),
-                        Err(failure) => failure,
-                    }
-                }
-                Ok(Err(failure)) => failure,
-                Err(_) => Failure::Unreachable(format!(
-                    "no answer within {}s",
-                    self.retry_timeout.as_secs()
-                )),
-            };
-            stalls += usize::from(matches!(failure, Failure::Stalled(_)));
-            let error = self.error(failure);
-            let Some(pause) = pauses.next().filter(|_| error.may_pass()) else {
-                return Err(error);
-            };
-            let pause = pause.max(error.retry_after().unwrap_or_default());
-            if pause > self.retry_timeout || stalls == MOST_STALLS {
-                return Err(error);
-            } else if !error.is_unreachable() {
-                deadline = Instant::now() + pause + self.retry_timeout;
-            } else if Instant::now() + pause >= deadline {
-                return Err(error);
+        let pause = |error: &Error, proposed: Duration| {
+            stalls += usize::from(matches!(error.failure, Failure::Stalled(_)));
+            let pause = proposed.max(error.retry_after().unwrap_or_default());
+            if !error.may_pass() || pause > self.retry_timeout || stalls == MOST_STALLS {
+                return None;
+            }
+            if !error.is_unreachable() {
+                deadline.set(Instant::now() + pause + self.retry_timeout);
+            } else if Instant::now() + pause >= deadline.get() {
+                return None;
             }
             event::debug(format_args!("{error}; trying again"));
-            sleep(pause).await;
-        }
+            Some(pause)
+        };
+        let pauses = retry::backoff(FIRST_PAUSE, Duration::MAX).with_max_times(RETRIES);
+        retry::retry(pauses, attempt, pause).await?;
+        Ok(body)
     }
 
     async fn follow_redirects(&self) -> Result<reqwest::Response, Failure> {
@@ -121,15 +116,12 @@ impl Request {
             if status.is_success() {
                 return Ok(answer);
             }
-            let Some(location) = answer
-                .headers()
-                .get(LOCATION)
-                .filter(|_| status.is_redirection())
-            else {
-                return Err(Failure::Status {
-                    status,
-                    headers: Box::new(answer.headers().clone()),
-                });
+            let location = match answer.headers().get(LOCATION) {
+                Some(location) if status.is_redirection() => location,
+                _ => {
+                    let headers = Box::new(answer.headers().clone());
+                    return Err(Failure::Status { status, headers });
+                }
             };
             let next = answer
                 .url()

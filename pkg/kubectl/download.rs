@@ -46,7 +46,7 @@ impl From<http::Error> for Fault {
             }
             Failure::Unreachable(_) | Failure::Stalled(_) => Self::Silent(error),
             Failure::Write(error) => error.into(),
-            _ => Self::Other(error.into()),
+            _ => Self::Other(error.problem().into()),
         }
     }
 }
@@ -80,7 +80,7 @@ impl Download {
             outcome = self.save_in(&other).await;
         }
         outcome.map_err(|fault| match fault {
-            Fault::Missing(error) | Fault::Silent(error) => error.into(),
+            Fault::Missing(error) | Fault::Silent(error) => error.problem().into(),
             Fault::Cache(error) => {
                 anyhow!(
                     Problem::new(format!("{error:#}"))

@@ -29,7 +29,12 @@ impl Fit {
             "Using kubectl {version} for server {server}: {reason}"
         ));
         if !policy::within_skew(*version, server) {
-            event::warn(Problem::new(format!("kubectl {version} is more than one minor version from the server, which Kubernetes does not support")).hint(format!("add `\"{}.{}\"` to the mixin's `extraClientVersions`", server.major, server.minor)));
+            let Version { major, minor, .. } = server;
+            let problem = Problem::new(format!(
+                "kubectl {version} is more than one minor version from the server, which Kubernetes does not support"
+            ));
+            let hint = format!("add `\"{major}.{minor}\"` to the mixin's `extraClientVersions`");
+            event::warn(problem.hint(hint));
         }
     }
 }
@@ -80,11 +85,14 @@ pub async fn fit(
         Err(error) => error,
     };
     let (os, architecture) = store::platform();
-    let failure = format!(
-        "cannot download kubectl {server} for {os}/{architecture}: {error:#}\n\
-         hint: name another mirror in `mirror` or `{MIRROR_VARIABLE}`, build this version in with \
-         `extraClientVersions`, or turn downloads off with `dynamicDownload.disabled`"
-    );
+    let failure = Problem::of(&error)
+        .within(format_args!(
+            "cannot download kubectl {server} for {os}/{architecture}"
+        ))
+        .hint(format!(
+            "name another mirror in `mirror` or `{MIRROR_VARIABLE}`, build this version in with \
+             `extraClientVersions`, or turn downloads off with `dynamicDownload.disabled`"
+        ));
     if policy.version_match == VersionMatch::Exact {
         bail!(failure);
     }

@@ -12,7 +12,7 @@ use crate::error::Problem;
 use crate::http::{self, Request};
 
 /// Bundles that work offline pay this once a run.
-const PATIENCE: Duration = Duration::from_secs(10);
+const RETRY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What stays as it is in a path: nothing that a shell or a Dockerfile gives a meaning to within quotes.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
@@ -38,7 +38,7 @@ impl Mirror {
     pub(super) fn request(&self, path: &str) -> Request {
         let mut url = self.0.clone();
         url.set_path(&format!("{}/{path}", self.0.path().trim_end_matches('/')));
-        Request::new(&url).retry_timeout(PATIENCE)
+        Request::new(&url).retry_timeout(RETRY_TIMEOUT)
     }
 }
 

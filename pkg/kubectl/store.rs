@@ -3,13 +3,16 @@
 //! In the cache, `kubectl-v1/OS-ARCH/` holds a folder for each version, with `kubectl` and its `sha256`.
 
 use std::fs::{self, File, TryLockError};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{env, io};
 
 use super::checksum::Algorithm;
 use super::{Kubectl, Version};
 use crate::event::{self, Activity};
+use crate::retry;
+use crate::settings::Timeout;
 
 pub const PROGRAM: &str = if cfg!(windows) {
     "kubectl.exe"
@@ -19,7 +22,7 @@ pub const PROGRAM: &str = if cfg!(windows) {
 const DIGEST: &str = "sha256";
 const WAITING: &str = "Waiting for another run's download of kubectl";
 const LOCK_POLL: Duration = Duration::from_millis(100);
-const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(600);
+const LONGEST_LOCK_WAIT: Timeout = Timeout::minutes(10);
 /// How long a mirror counts as dead where no `CNAB_REVISION` tells one bundle run from the next.
 const SHORT_MEMORY: Duration = Duration::from_secs(60);
 
@@ -105,23 +108,21 @@ impl Store {
         fs::create_dir_all(&self.folder)?;
         let lock = File::create(self.folder.join("lock"))?;
         let mut waiting = None;
-        let started = Instant::now();
-        loop {
-            match lock.try_lock() {
-                Ok(()) => break,
-                Err(TryLockError::Error(error)) => return Err(error),
-                Err(TryLockError::WouldBlock) if started.elapsed() > LONGEST_LOCK_WAIT => {
-                    return Err(io::Error::other("another run does not let go of its lock"));
-                }
-                Err(TryLockError::WouldBlock) => {
-                    waiting.get_or_insert_with(|| {
-                        event::note(WAITING);
-                        Activity::start(WAITING)
-                    });
-                    tokio::time::sleep(LOCK_POLL).await;
-                }
+        let take = async || match lock.try_lock() {
+            Ok(()) => Ok(ControlFlow::Break(())),
+            Err(TryLockError::Error(error)) => Err(error),
+            Err(TryLockError::WouldBlock) => {
+                waiting.get_or_insert_with(|| {
+                    event::note(WAITING);
+                    Activity::start(WAITING)
+                });
+                Ok(ControlFlow::Continue(
+                    "another run does not let go of its lock",
+                ))
             }
-        }
+        };
+        let taken = retry::poll_within(LONGEST_LOCK_WAIT.start(), retry::every(LOCK_POLL), take);
+        taken.await?.map_err(io::Error::other)?;
         let locked = Locked {
             folder: self.folder.clone(),
             staging: self.folder.join("partial"),
@@ -160,7 +161,7 @@ impl Locked {
 
     /// Spares the later steps of this bundle run the wait for a mirror that does not answer.
     pub fn remember_dead(&self, mirror: &str) {
-        if let Err(error) = fs::write(self.dead_mirror(), exit_reason(mirror)) {
+        if let Err(error) = fs::write(self.dead_mirror(), dead_mirror_note(mirror)) {
             event::debug(format_args!("cannot note that the mirror is dead: {error}"));
         }
     }
@@ -168,7 +169,7 @@ impl Locked {
     pub fn is_dead(&self, mirror: &str) -> bool {
         let path = self.dead_mirror();
         let age = || fs::metadata(&path).ok()?.modified().ok()?.elapsed().ok();
-        fs::read_to_string(&path).is_ok_and(|noted| noted == exit_reason(mirror))
+        fs::read_to_string(&path).is_ok_and(|noted| noted == dead_mirror_note(mirror))
             && (!revision().is_empty() || age().is_some_and(|age| age < SHORT_MEMORY))
     }
 
@@ -184,7 +185,7 @@ impl Drop for Locked {
     }
 }
 
-fn exit_reason(mirror: &str) -> String {
+fn dead_mirror_note(mirror: &str) -> String {
     format!("{mirror}\n{}\n", revision())
 }
 

@@ -5,7 +5,7 @@ pub mod alternatives;
 pub mod builtin;
 pub mod compare;
 pub mod diff;
-mod echo;
+pub mod echo;
 pub mod field_set;
 mod fields;
 mod go_json;

@@ -45,9 +45,8 @@ pub fn set_mode(_file: &File, _mode: u32) -> io::Result<()> {
 }
 
 pub fn through_socket(
-    _builder: reqwest::ClientBuilder,
-    _path: &Path,
-) -> io::Result<reqwest::ClientBuilder> {
+    _path: std::path::PathBuf,
+) -> io::Result<fn() -> std::future::Ready<io::Result<tokio::net::TcpStream>>> {
     Err(io::Error::other(
         "reaching a cluster needs Linux or macOS\nhint: run this step in the bundle's image",
     ))

@@ -39,10 +39,11 @@ pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     file.set_permissions(Permissions::from_mode(mode))
 }
 
-/// Sends all of a client's requests to the socket at `path`.
+/// A way to open connections to the socket at `path`.
 pub fn through_socket(
-    builder: reqwest::ClientBuilder,
-    path: &Path,
-) -> io::Result<reqwest::ClientBuilder> {
-    Ok(builder.unix_socket(path))
+    path: std::path::PathBuf,
+) -> io::Result<impl Fn() -> SocketConnecting + Clone + Send + Sync> {
+    Ok(move || -> SocketConnecting { Box::pin(tokio::net::UnixStream::connect(path.clone())) })
 }
+
+type SocketConnecting = futures::future::BoxFuture<'static, io::Result<tokio::net::UnixStream>>;

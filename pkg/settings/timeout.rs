@@ -30,12 +30,11 @@ impl Timeout {
 
     /// Starts the clock.
     pub fn start(self) -> Deadline {
-        Deadline {
-            timeout: self,
-            end: Instant::now()
-                .checked_add(self.0)
-                .filter(|_| !self.0.is_zero()),
-        }
+        let end = match self {
+            Self::NONE => None,
+            Self(length) => Instant::now().checked_add(length),
+        };
+        Deadline { timeout: self, end }
     }
 
     pub fn parse(text: &str) -> Option<Self> {
