@@ -11,6 +11,7 @@ use super::connection::Client;
 use super::error::ApiError;
 use super::resource::ApiResource;
 use super::retrying::Tries;
+use super::transport::Unwarned;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
@@ -27,6 +28,7 @@ pub struct ListQuery<'a> {
     pub fields: &'a str,
     pub detail: Detail,
     pub tries: Tries,
+    pub shows_warnings: bool,
     pub page_size: usize,
     /// No further page is asked for once this many objects have come.
     pub most: usize,
@@ -48,6 +50,7 @@ impl<'a> ListQuery<'a> {
             fields: "",
             detail: Detail::Whole,
             tries: Tries::Many,
+            shows_warnings: true,
             page_size: 250,
             most: usize::MAX,
         }
@@ -68,6 +71,9 @@ impl<'a> ListQuery<'a> {
             // kube's `list_metadata` accepts nothing else, which some aggregated APIs refuse.
             let accepted = HeaderValue::from_static(METADATA_OR_WHOLE);
             request.headers_mut().insert(ACCEPT, accepted);
+        }
+        if !self.shows_warnings {
+            request.extensions_mut().insert(Unwarned);
         }
         Ok(request)
     }

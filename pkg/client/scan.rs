@@ -27,6 +27,7 @@ impl Client {
                 labels: selector,
                 detail,
                 tries: Tries::for_group(resource.group()),
+                shows_warnings: false,
                 page_size: PAGE,
                 ..ListQuery::all(resource, namespace)
             };

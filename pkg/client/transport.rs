@@ -30,6 +30,10 @@ pub const REPLY_DEADLINE: Timeout = Timeout::seconds(70);
 #[derive(Clone)]
 pub struct Streamed;
 
+/// Marks a request for a kind that the user did not name, whose deprecation is no news to them.
+#[derive(Clone)]
+pub struct Unwarned;
+
 type Reply = Result<Response<UnsyncBoxBody<Bytes, ApiError>>, ApiError>;
 type Next = BoxCloneService<Request<Bytes>, Response<UnsyncBoxBody<Bytes, ApiError>>, ApiError>;
 
@@ -115,12 +119,16 @@ async fn failing_by_status(request: Request<Bytes>, next: Next) -> Reply {
 
 async fn reported(notices: Arc<Notices>, request: Request<Bytes>, next: Next) -> Reply {
     let (method, uri) = (request.method().clone(), request.uri().clone());
+    let is_unwarned = request.extensions().get::<Unwarned>().is_some();
     let sent = SecretPart::of(&request);
     let response = next.oneshot(request).await?;
     // kube starts a query with `?&`, and leaves the `?` of an empty one.
     let target = uri.to_string().replacen("?&", "?", 1);
     let (target, code) = (target.trim_end_matches('?'), response.status().as_u16());
     event::debug(format_args!("{method} {target}: {code}"));
+    if is_unwarned {
+        return Ok(response);
+    }
     for header in response.headers().get_all(WARNING) {
         let warning = sent.redact(&warning_text(header));
         if notices.is_new(&warning) {
