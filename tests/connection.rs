@@ -371,7 +371,7 @@ fn a_proxy_that_keeps_ending_is_given_up_on() {
         });
         kill_proxy(&site);
     }
-    step.wait().failure().says("hint: run the bundle again");
+    step.wait().failure().logs("hint: run the bundle again");
 }
 
 #[test]
@@ -384,7 +384,7 @@ fn a_proxy_is_not_started_again_for_another_server() {
     let kubeconfig = other.kubeconfig_with_token(&token, &site.namespace);
     std::fs::copy(kubeconfig, site.mixin.path("kubeconfig")).unwrap();
     kill_proxy(&site);
-    step.wait().failure().says("now names another server");
+    step.wait().failure().logs("now names another server");
     assert!(other.requests().is_empty());
 }
 
@@ -410,7 +410,7 @@ fn a_refusal_is_not_retried_for_an_eof_in_the_objects_script() {
         "timeout: 20",
     )
     .failure()
-    .says("is not allowed")
+    .logs("is not allowed")
     .never_says("retrying")
     .never_says("still so after");
     assert!(webhook.requests().len() - asked_before <= 3);

@@ -127,12 +127,7 @@ impl ApiResource {
 
     /// All objects of this kind in `namespace`, or in every namespace when that is empty.
     pub fn collection_path(&self, namespace: &str) -> String {
-        let api_version = escaped_api_version(&self.api_version);
-        let root = if api_version.contains('/') {
-            format!("/apis/{api_version}")
-        } else {
-            format!("/api/{api_version}")
-        };
+        let root = api_path(&self.api_version);
         if self.namespaced && !namespace.is_empty() {
             format!(
                 "{root}/namespaces/{}/{}",
@@ -152,6 +147,15 @@ impl ApiResource {
     pub fn path(&self, namespace: &str, name: &str) -> String {
         format!("{}/{}", self.collection_path(namespace), segment(name))
     }
+}
+
+pub(super) fn api_path(api_version: &str) -> String {
+    let root = if api_version.contains('/') {
+        "apis"
+    } else {
+        "api"
+    };
+    format!("/{root}/{}", escaped_api_version(api_version))
 }
 
 pub(super) fn escaped_api_version(api_version: &str) -> String {

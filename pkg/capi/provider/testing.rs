@@ -9,12 +9,14 @@ use super::{Catalog, CatalogSettings, Provider, Release, Values, Variables};
 #[allow(dead_code, unused_imports)]
 #[path = "../../../tests/support"]
 pub mod web {
+    mod response;
     mod server;
     mod tls;
     mod waiting;
     mod wire;
 
-    pub use server::{Response, Server};
+    pub use response::Response;
+    pub use server::Server;
     use tls::authority_pem;
 }
 

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use bytes::Bytes;
+use http::header::ACCEPT;
 use tokio::sync::OnceCell;
 
-use crate::client::{ApiError, Client, Request};
+use crate::client::{ApiError, Client};
 
 /// kubectl reads this one document as protobuf, and all others as JSON.
 pub const OPENAPI_V2: &str = "/openapi/v2";
@@ -51,11 +52,13 @@ impl<'a> Schemas<'a> {
     }
 
     async fn fetch(&self, path: &str) -> Result<Bytes, ApiError> {
-        let mut request = Request::get(path);
+        let mut request = http::Request::get(path);
         if path == OPENAPI_V2 {
-            request.accept = OPENAPI_V2_PROTOBUF;
+            request = request.header(ACCEPT, OPENAPI_V2_PROTOBUF);
         }
-        let body = self.client.open(&request).await?.bytes().await;
-        body.map_err(|_| ApiError::no_reply("the connection to the server was dropped"))
+        let request = request.body(kube::client::Body::empty());
+        let request = request.map_err(kube::Error::HttpError)?;
+        let response = self.client.kube.send(request).await?;
+        Ok(response.into_body().collect_bytes().await?)
     }
 }
