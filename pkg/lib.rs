@@ -17,6 +17,8 @@ mod retry;
 mod secrets;
 pub mod session;
 mod settings;
+#[cfg(test)]
+mod testing;
 pub mod ui;
 mod words;
 mod yaml;

@@ -1,7 +1,7 @@
 //! The values that must not be shown, and how they are found in text.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use aho_corasick::AhoCorasick;
 use base64::Engine;
@@ -43,14 +43,31 @@ pub struct Secrets {
     /// Of objects and namespaces. A value such as a user name `shop` is no secret beside a Deployment `shop-web`.
     names: BTreeSet<String>,
     /// Made when first needed, with the starts in its patterns' order.
-    searcher: Option<(AhoCorasick, Vec<Vec<u8>>)>,
+    searcher: OnceLock<Option<(AhoCorasick, Vec<Vec<u8>>)>>,
+    is_strict: bool,
 }
 
 impl Secrets {
+    /// For text that is about these very values, where even a short one, a switch or any line is likely one of them.
+    pub fn strict() -> Self {
+        Self {
+            is_strict: true,
+            ..Self::default()
+        }
+    }
+
     pub fn learn(&mut self, value: &str) {
         self.add(BASE64_STANDARD.encode(value), value);
         let mut parts = vec![value.trim()];
-        if value.trim().contains('\n') {
+        if self.is_strict {
+            parts.push(value);
+            parts.extend(
+                value
+                    .lines()
+                    .filter(|line| line.len() >= DISTINCTIVE_LENGTH),
+            );
+            parts.dedup();
+        } else if value.trim().contains('\n') {
             parts.extend(value.lines().filter_map(secret_part));
         }
         for part in parts {
@@ -81,37 +98,43 @@ impl Secrets {
 
     fn add(&mut self, spelling: String, value: &str) {
         let value = value.trim();
-        if value.is_empty() || SWITCHES.iter().any(|word| value.eq_ignore_ascii_case(word)) {
+        let is_switch = SWITCHES.iter().any(|word| value.eq_ignore_ascii_case(word));
+        if value.is_empty() || (is_switch && !self.is_strict) {
             return;
         }
         let start = spelling.as_bytes()[..spelling.len().min(START_LENGTH)].to_vec();
         if self.spellings.entry(start).or_default().insert(spelling) {
-            self.searcher = None;
+            self.searcher.take();
         }
     }
 
-    pub fn mask(&mut self, text: &str) -> String {
+    pub fn has_distinctive_value_in(&self, text: &str) -> bool {
+        let mut spellings = self.spellings.values().flatten();
+        spellings.any(|spelling| spelling.len() >= DISTINCTIVE_LENGTH && text.contains(spelling))
+    }
+
+    pub fn mask(&self, text: &str) -> String {
         self.mask_from(text, 1)
     }
 
     /// Masks only the values of at least `shortest` bytes.
-    pub fn mask_from(&mut self, text: &str, shortest: usize) -> String {
-        if self.searcher.is_none() && !self.spellings.is_empty() {
-            let starts: Vec<Vec<u8>> = self.spellings.keys().cloned().collect();
-            match AhoCorasick::new(&starts) {
-                Ok(searcher) => self.searcher = Some((searcher, starts)),
-                Err(_) => return MASK.into(),
-            }
-        }
-        let Some((searcher, starts)) = &self.searcher else {
+    pub fn mask_from(&self, text: &str, shortest: usize) -> String {
+        if self.spellings.is_empty() {
             return text.into();
+        }
+        let searcher = self.searcher.get_or_init(|| {
+            let starts: Vec<Vec<u8>> = self.spellings.keys().cloned().collect();
+            Some((AhoCorasick::new(&starts).ok()?, starts))
+        });
+        let Some((searcher, starts)) = searcher else {
+            return MASK.into();
         };
         let mut spans = Vec::new();
         for found in searcher.find_overlapping_iter(text) {
             for value in &self.spellings[&starts[found.pattern()]] {
                 let start = found.start();
                 let is_there = value.len() >= shortest && text[start..].starts_with(value);
-                if is_there && is_telling(text, start, value) && !self.is_in_a_name(value) {
+                if is_there && self.is_telling(text, start, value) && !self.is_in_a_name(value) {
                     spans.push((start, start + value.len()));
                 }
             }
@@ -128,6 +151,16 @@ impl Secrets {
         masked + &text[copied..]
     }
 
+    fn is_telling(&self, text: &str, start: usize, value: &str) -> bool {
+        if value.len() >= DISTINCTIVE_LENGTH {
+            true
+        } else if value.len() >= WORD_LENGTH || self.is_strict {
+            stands_alone(text, start, value)
+        } else {
+            text.trim() == value
+        }
+    }
+
     fn is_in_a_name(&self, value: &str) -> bool {
         self.names.iter().any(|name| {
             name.match_indices(value)
@@ -136,15 +169,7 @@ impl Secrets {
     }
 }
 
-fn is_telling(text: &str, start: usize, value: &str) -> bool {
-    match value.len() {
-        DISTINCTIVE_LENGTH.. => true,
-        WORD_LENGTH.. => stands_alone(text, start, value),
-        _ => text.trim() == value,
-    }
-}
-
-pub fn stands_alone(text: &str, start: usize, value: &str) -> bool {
+fn stands_alone(text: &str, start: usize, value: &str) -> bool {
     let mut neighbours = text[..start]
         .chars()
         .next_back()
@@ -193,7 +218,10 @@ fn go_escape(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::testing::{jumble, seeded};
 
     fn knowing(values: &[&str]) -> Secrets {
         let mut secrets = Secrets::default();
@@ -220,7 +248,7 @@ mod tests {
 
     #[test]
     fn the_secret_lines_of_a_file_are_masked_on_their_own() {
-        let mut secrets = knowing(&[
+        let secrets = knowing(&[
             "apiVersion: v1\nusers:\n  token: \"abc.def\"\nPASSWORD=s3cret\nQUJDREVGR0hJSg==\n",
         ]);
         assert_eq!(
@@ -229,29 +257,20 @@ mod tests {
         );
     }
 
-    #[test]
-    fn no_value_survives_in_any_text() {
-        let mut random = fastrand::Rng::with_seed(11);
-        let mut word = |length: std::ops::Range<usize>| -> String {
-            (0..random.usize(length))
-                .map(|_| ['a', 'b', 'é', '"', '\\', '-'][random.usize(..6)])
-                .collect()
-        };
-        for _ in 0..300 {
-            let values = [word(6..50), word(6..9)];
-            let text = [
-                word(0..9),
-                values[0].clone(),
-                word(0..3),
-                values[1].clone(),
-                values[0].clone(),
-            ]
-            .concat();
-            let masked = knowing(&[&values[0], &values[1]]).mask(&text);
-            assert!(
-                values.iter().all(|value| !masked.contains(value)),
-                "{values:?} in {masked}"
-            );
+    const LETTERS: [&str; 6] = ["a", "b", "é", "\"", "\\", "-"];
+
+    proptest! {
+        #![proptest_config(seeded(200))]
+
+        #[test]
+        fn no_value_survives_in_any_text(
+            long in jumble(&LETTERS, 6..=50),
+            short in jumble(&LETTERS, 6..=8),
+            before in jumble(&LETTERS, 0..=8),
+            between in jumble(&LETTERS, 0..=2),
+        ) {
+            let masked = knowing(&[&long, &short]).mask(&format!("{before}{long}{between}{short}{long}"));
+            prop_assert!(!masked.contains(&long) && !masked.contains(&short), "{}", masked);
         }
     }
 }

@@ -6,7 +6,7 @@ mod inference;
 pub mod lifecycle;
 pub mod pivot;
 pub mod provider;
-mod references;
+use crate::object::references;
 mod rules;
 pub mod template;
 pub mod topology;

@@ -370,7 +370,7 @@ async fn finalized_by_controllers(
     let (workloads, mut others): (Vec<usize>, Vec<usize>) = stages
         .iter()
         .flatten()
-        .partition(|position| order::pod_template(&item(position).object).is_some());
+        .partition(|position| order::pods_of(&item(position).object).is_some());
     let holds_data = |object: &Value| membership::is_shareable(object) || is_volume(object);
     others.retain(|position| !workloads.is_empty() && !holds_data(&item(position).object));
     let states = read_states(client, others.iter().map(|position| &item(position).handle)).await;

@@ -7,10 +7,10 @@ use super::resolve::Item;
 use super::{Engine, KUBECTL_MANAGER};
 use crate::client::{ApiError, Client, Request};
 use crate::object::builtin;
-use crate::object::mask::{self, LAST_APPLIED};
-use crate::object::owners::{self, Owners};
+use crate::object::mask::LAST_APPLIED;
+use crate::object::owners::{self};
 use crate::object::{Fields, FieldsMut};
-use crate::object::{aliases, alternatives, diff, field_set, placeholders, three_way};
+use crate::object::{alternatives, diff, field_set};
 
 impl Engine<'_> {
     pub(super) async fn apply_server_side(
@@ -94,28 +94,7 @@ impl Engine<'_> {
     }
 }
 
-/// What is sent of a manifest.
-pub fn configuration(object: &Value, live: Option<&Value>, manager: &str) -> Value {
-    // The server would refuse a null, or take it as a claim to the field.
-    let mut desired = three_way::without_nulls(object);
-    desired.remove_at(&["metadata", "managedFields"]);
-    // As `data`, a key that a later version drops is removed; as `stringData` it would stay.
-    mask::fold_string_data(&mut desired);
-    let own = live.and_then(|live| own_entry(live, manager));
-    aliases::spell_out(
-        &mut desired,
-        own.map_or(&Value::Null, |entry| &entry["fieldsV1"]),
-    );
-    let Some(live) = live else { return desired };
-    for (pointer, _) in placeholders::filled_in(&desired, live, &Owners::of(live, Some(manager))) {
-        if let Some((holder, key)) = pointer.rsplit_once('/')
-            && let Some(holder) = desired.pointer_mut(holder)
-        {
-            holder.remove_at(&[key]);
-        }
-    }
-    desired
-}
+pub use crate::object::server_side::configuration;
 
 fn copy_map(path: &[&str], from: &Value, to: &mut Value) {
     let map = path.iter().fold(from, |value, key| &value[key]);

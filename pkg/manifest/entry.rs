@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use super::files;
-use crate::http;
 
 pub fn is_url(entry: &str) -> bool {
     entry.starts_with("http://") || entry.starts_with("https://")
@@ -16,16 +15,6 @@ pub fn urls(manifests: &[String]) -> Vec<String> {
         .flat_map(|entry| parts(entry))
         .filter(|part| is_url(part))
         .collect()
-}
-
-pub fn printable(entry: &str) -> String {
-    let is_remote =
-        entry.contains("://") || (entry.contains(['?', '@']) && files::matching(entry).is_empty());
-    if is_remote {
-        http::printable(entry)
-    } else {
-        entry.into()
-    }
 }
 
 /// The paths and URLs of an entry. Where kubectl would cut a real name or a URL in two and fail, it stays whole.

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::entry::printable;
 use crate::error::Problem;
+use crate::http;
 use crate::object::names::is_manifest_file;
 
 /// The files that `kubectl -f` would read for `path`, in its order. `recursive` is its `-R`.
@@ -99,6 +99,17 @@ pub fn matching(path: &str) -> Vec<PathBuf> {
                 .collect()
         }
         _ => vec![path.into()],
+    }
+}
+
+/// An entry without the credentials and query that a URL may have.
+pub fn printable(entry: &str) -> String {
+    let is_remote =
+        entry.contains("://") || (entry.contains(['?', '@']) && matching(entry).is_empty());
+    if is_remote {
+        http::printable(entry)
+    } else {
+        entry.into()
     }
 }
 

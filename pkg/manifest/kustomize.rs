@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use super::entry::printable;
+use super::files::printable;
 use super::staging::{self, Staged};
 use crate::error::Problem;
 use crate::event::Activity;

@@ -125,7 +125,7 @@ pub async fn load(sources: &Sources<'_>) -> Result<Loaded> {
 impl ManifestEntry<'_> {
     fn printable(self) -> String {
         let (Self::Manifests(text) | Self::Kustomization(text)) = self;
-        entry::printable(text)
+        files::printable(text)
     }
 
     async fn gather(self, sources: &Sources<'_>) -> Vec<Result<ManifestText>> {
@@ -203,7 +203,7 @@ fn read_file(path: &Path, reader: &mut Reader) -> Result<Vec<Object>> {
         if is_named_so && has_no_kind() {
             misplaced_kustomization(&name)
         } else {
-            problem
+            problem.into()
         }
     })
 }

@@ -4,24 +4,22 @@
 use serde_json::Value;
 
 use super::builtin;
-use super::{Fields, FieldsMut};
+use super::field_set::FieldSet;
+use super::{Fields, FieldsMut, PodSpec};
 
 /// The first wins where they differ.
 const NAMES: [&str; 2] = ["serviceAccountName", "serviceAccount"];
-const POD_SPECS: [&[&str]; 3] = [
-    &["template", "spec"],
-    &["spec", "template", "spec"],
-    &["spec", "jobTemplate", "spec", "template", "spec"],
-];
 
 fn at<'a>(value: &'a Value, path: &[&str]) -> &'a Value {
     path.iter().fold(value, |value, key| &value[key])
 }
 
+/// A Pod's own account never changes.
 fn pod_spec(object: &Value) -> Option<&'static [&'static str]> {
-    POD_SPECS
-        .into_iter()
-        .find(|path| builtin::is_group(object.group()) && at(object, path).is_object())
+    if !builtin::is_group(object.group()) || object.kind() == "Pod" {
+        return None;
+    }
+    Some(PodSpec::of(object)?.path)
 }
 
 /// Carries a merge's change of one name over to the other. True when the server would have undone the change.
@@ -41,14 +39,12 @@ pub fn align(merged: &mut Value, live: &Value) -> bool {
 }
 
 /// Gives a server-side apply both names where one would not do. `owned` is what the last apply set.
-pub fn spell_out(desired: &mut Value, owned: &Value) {
+pub fn spell_out(desired: &mut Value, owned: FieldSet) {
     let Some(path) = pod_spec(desired) else {
         return;
     };
-    let owned = path.iter().fold(owned, |set, key| &set[format!("f:{key}")]);
-    let is_owned = NAMES
-        .iter()
-        .any(|key| owned.get(format!("f:{key}")).is_some());
+    let owned = owned.at(path).unwrap_or(FieldSet::EMPTY);
+    let is_owned = NAMES.iter().any(|key| owned.field(key).is_some());
     let spec = desired.map_at(path);
     let is_given = NAMES.iter().any(|key| spec.contains_key(*key));
     if (is_owned || is_given) && spec.get(NAMES[0]).is_none_or(|name| name == "") {

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
+use similar::{Algorithm, DiffTag};
 
 use super::builtin;
-use super::mask::{self, LAST_APPLIED};
+use super::last_applied::LAST_APPLIED;
+use super::mask;
 use super::{Fields, FieldsMut};
 
 /// What the server writes by itself.
@@ -100,12 +102,16 @@ impl Diff {
 
     /// A line per field, masked.
     pub fn lines(&self) -> impl Iterator<Item = String> {
-        let more = self.0.len().saturating_sub(MOST_LINES);
-        self.0
+        let mut lines: Vec<String> = self
+            .0
             .iter()
             .take(MOST_LINES)
             .map(FieldChange::line)
-            .chain((more > 0).then(|| format!("... and {more} more")))
+            .collect();
+        if self.0.len() > MOST_LINES {
+            lines.push(format!("... and {} more", self.0.len() - MOST_LINES));
+        }
+        lines.into_iter()
     }
 }
 
@@ -196,11 +202,7 @@ fn walk_lists(path: &str, old: &[Value], new: &[Value], entries: &mut Vec<FieldC
         (named.len() == items.len() && !named.contains_key("")).then_some(named)
     }
     let Some((old_named, new_named)) = by_name(old).zip(by_name(new)) else {
-        for index in 0..old.len().max(new.len()) {
-            let [old, new] = [old, new].map(|items| items.get(index).unwrap_or(&Value::Null));
-            walk(&format!("{path}[{index}]"), old, new, entries);
-        }
-        return;
+        return walk_sequences(path, old, new, entries);
     };
     let entries_before = entries.len();
     for name in old_named
@@ -214,6 +216,23 @@ fn walk_lists(path: &str, old: &[Value], new: &[Value], entries: &mut Vec<FieldC
     }
     if entries.len() == entries_before {
         entries.push(FieldChange::Reordered { path: path.into() });
+    }
+}
+
+/// Items without names are lined up, so that one which comes or goes does not change all those after it.
+fn walk_sequences(path: &str, old: &[Value], new: &[Value], entries: &mut Vec<FieldChange>) {
+    for operation in similar::capture_diff_slices(Algorithm::Myers, old, new) {
+        let (tag, mut removed, mut added) = operation.as_tag_tuple();
+        if tag == DiffTag::Equal {
+            continue;
+        }
+        loop {
+            let (from, to) = (removed.next(), added.next());
+            let Some(index) = to.or(from) else { break };
+            let before = from.map_or(&Value::Null, |from| &old[from]);
+            let after = to.map_or(&Value::Null, |to| &new[to]);
+            walk(&format!("{path}[{index}]"), before, after, entries);
+        }
     }
 }
 
@@ -262,6 +281,53 @@ mod tests {
             &state("1", json!({}), json!([])),
             &state("2", json!({}), json!([]))
         ));
+    }
+
+    #[test]
+    fn an_item_that_comes_or_goes_leaves_the_others_unchanged() {
+        let args = |args: &[&str]| json!({"args": args});
+        assert_eq!(
+            describe(&args(&["b", "c"]), &args(&["a", "b", "c"])),
+            r#"+ args[0]: "a""#
+        );
+        assert_eq!(
+            describe(&args(&["a", "b", "c"]), &args(&["a", "c"])),
+            r#"- args[1]: "b""#
+        );
+        assert_eq!(
+            describe(&args(&["a", "b"]), &args(&["x", "b"])),
+            r#"~ args[0]: "a" -> "x""#
+        );
+    }
+
+    #[test]
+    fn named_items_in_another_order_are_one_line() {
+        let env = |names: [&str; 2]| json!({"env": names.map(|name| json!({"name": name}))});
+        assert_eq!(
+            describe(&env(["a", "b"]), &env(["b", "a"])),
+            "~ env: reordered"
+        );
+    }
+
+    #[test]
+    fn a_long_diff_is_cut_and_counted() {
+        let many = json!({"data": Value::from_iter((0..45).map(|key| (key.to_string(), 1)))});
+        let text = describe(&json!({}), &many);
+        assert_eq!(
+            (text.lines().count(), text.lines().last()),
+            (41, Some("... and 5 more"))
+        );
+    }
+
+    #[test]
+    fn a_status_counts_only_where_it_is_written_like_any_field() {
+        let state = |generation: u8, status: &str| json!({"apiVersion": "a.test/v1", "metadata": {"generation": generation}, "status": status});
+        assert!(is_same(&state(1, "a"), &state(1, "b")));
+        assert!(!is_same(&state(1, "a"), &state(2, "b")));
+        assert_eq!(
+            describe(&state(1, "a"), &state(2, "b")),
+            r#"~ status: "a" -> "b""#
+        );
     }
 
     #[test]

@@ -73,7 +73,10 @@ fn quoted_length(text: &str) -> usize {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::testing::{jumble, seeded};
 
     #[test]
     fn a_composite_is_cut_and_a_scalar_stays() {
@@ -98,29 +101,28 @@ mod tests {
         }
     }
 
-    #[test]
-    fn any_text_is_cut_without_a_panic_and_never_grows() {
-        let pieces = [
-            "Invalid value: ",
-            "{",
-            "}",
-            "[",
-            "]",
-            "\"",
-            "\\",
-            "é",
-            "map",
-            " {}",
-            ": ",
-            "\n",
-            POD_UPDATE,
-        ];
-        let mut random = fastrand::Rng::with_seed(5);
-        for _ in 0..5000 {
-            let text: String = (0..random.usize(..12))
-                .map(|_| pieces[random.usize(..pieces.len())])
-                .collect();
-            assert!(cut(&text).len() <= text.len(), "{text}");
+    const PIECES: [&str; 13] = [
+        "Invalid value: ",
+        "{",
+        "}",
+        "[",
+        "]",
+        "\"",
+        "\\",
+        "é",
+        "map",
+        " {}",
+        ": ",
+        "\n",
+        POD_UPDATE,
+    ];
+
+    proptest! {
+        #![proptest_config(seeded(2000))]
+
+        #[test]
+        fn any_text_is_cut_without_a_panic_and_never_grows(text in jumble(&PIECES, 0..=12)) {
+            prop_assert!(cut(&text).len() <= text.len());
         }
     }
 }

@@ -127,6 +127,11 @@ pub trait Fields {
         group_of(self.api_version())
     }
 
+    /// The `apiVersion` without its group.
+    fn version(&self) -> &str {
+        self.api_version().rsplit('/').next().unwrap_or_default()
+    }
+
     fn kind(&self) -> &str {
         self.json()["kind"].as_str().unwrap_or_default()
     }
@@ -137,6 +142,10 @@ pub trait Fields {
 
     fn is_crd(&self) -> bool {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+
+    fn is_secret(&self) -> bool {
+        self.is("", "Secret")
     }
 
     fn name(&self) -> &str {

@@ -1,73 +1,54 @@
 //! JSON as Go writes it.
 
-use serde_json::{Number, Value};
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::Value;
+use serde_json::ser::{Formatter, Serializer};
 
 /// Compact JSON as Go writes it, and so as kubectl writes the last-applied annotation, less its final newline.
 pub fn to_go_json(value: &Value) -> String {
-    let mut out = String::new();
-    write_json(value, &mut out);
-    out
+    let mut out = Vec::new();
+    // Neither a `Value` nor a `Vec` can make it fail.
+    _ = value.serialize(&mut Serializer::with_formatter(&mut out, GoFormatter));
+    String::from_utf8(out).unwrap_or_default()
 }
 
-pub fn write_json(value: &Value, out: &mut String) {
-    let write_string = |text, out: &mut _| {
-        write_quoted(
-            text,
-            |c| matches!(c, '<' | '>' | '&' | '\u{2028}' | '\u{2029}'),
-            out,
-        )
-    };
-    match value {
-        Value::Null | Value::Bool(_) => out.push_str(&value.to_string()),
-        Value::Number(number) => out.push_str(&go_number(number)),
-        Value::String(text) => write_string(text, out),
-        Value::Array(items) => {
-            out.push('[');
-            for (index, item) in items.iter().enumerate() {
-                out.push_str(if index == 0 { "" } else { "," });
-                write_json(item, out);
-            }
-            out.push(']');
-        }
-        Value::Object(map) => {
-            out.push('{');
-            for (index, (key, item)) in map.iter().enumerate() {
-                out.push_str(if index == 0 { "" } else { "," });
-                write_string(key, out);
-                out.push(':');
-                write_json(item, out);
-            }
-            out.push('}');
-        }
-    }
-}
+struct GoFormatter;
 
-fn go_number(number: &Number) -> String {
-    match number.as_f64().filter(|_| !number.is_i64()) {
-        None => number.to_string(),
-        Some(float) if float.abs() >= 1e21 => format!("{float:e}").replace('e', "e+"),
-        Some(float) if float != 0.0 && float.abs() < 1e-6 => format!("{float:e}"),
-        Some(float) => float.to_string(),
-    }
-}
-
-/// Double quotes, with the escapes that JSON and YAML share.
-pub fn write_quoted(text: &str, also_escape: impl Fn(char) -> bool, out: &mut String) {
-    out.push('"');
-    for character in text.chars() {
-        match character {
-            '"' => out.push_str("\\\""),
-            '\\' => out.push_str("\\\\"),
-            '\n' => out.push_str("\\n"),
-            '\r' => out.push_str("\\r"),
-            '\t' => out.push_str("\\t"),
-            '\u{8}' => out.push_str("\\b"),
-            '\u{c}' => out.push_str("\\f"),
-            _ if character < ' ' || also_escape(character) => {
-                out.push_str(&format!("\\u{:04x}", u32::from(character)))
+impl Formatter for GoFormatter {
+    /// Go escapes what is unsafe in HTML.
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        let mut written = 0;
+        for (start, found) in text.match_indices(['<', '>', '&', '\u{2028}', '\u{2029}']) {
+            out.write_all(&text.as_bytes()[written..start])?;
+            for unit in found.encode_utf16() {
+                write!(out, "\\u{unit:04x}")?;
             }
-            _ => out.push(character),
+            written = start + found.len();
+        }
+        out.write_all(&text.as_bytes()[written..])
+    }
+
+    /// kubectl holds a number as an `i64` or else an `f64`.
+    fn write_u64<W: ?Sized + Write>(&mut self, out: &mut W, number: u64) -> io::Result<()> {
+        match i64::try_from(number) {
+            Ok(integer) => self.write_i64(out, integer),
+            Err(_) => self.write_f64(out, number as f64),
         }
     }
-    out.push('"');
+
+    fn write_f64<W: ?Sized + Write>(&mut self, out: &mut W, float: f64) -> io::Result<()> {
+        if float.abs() >= 1e21 {
+            out.write_all(format!("{float:e}").replace('e', "e+").as_bytes())
+        } else if float != 0.0 && float.abs() < 1e-6 {
+            write!(out, "{float:e}")
+        } else {
+            write!(out, "{float}")
+        }
+    }
 }

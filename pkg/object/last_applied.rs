@@ -2,11 +2,16 @@
 
 use serde_json::Value;
 
-use super::mask::LAST_APPLIED;
 use super::{Fields, FieldsMut, to_go_json};
 
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// The server's limit on an object's annotations, keys included.
 const ANNOTATION_BYTES: usize = 256 * 1024;
+
+/// The manifest that was last applied, if `live` has a record that can be read.
+pub fn record(live: &Value) -> Option<Value> {
+    serde_json::from_str(live.annotation(LAST_APPLIED)?).ok()
+}
 
 /// The object with its last-applied annotation, or `None` when that would not fit.
 pub fn annotated(object: &Value) -> Option<Value> {

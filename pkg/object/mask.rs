@@ -1,14 +1,13 @@
 //! Keeps Secret values out of messages and diffs.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
-use super::{Fields, FieldsMut, echo, to_go_json};
+pub use super::last_applied::LAST_APPLIED;
+pub use super::secret::fold_string_data;
+use super::{Fields, FieldsMut, echo, last_applied, secret};
 pub use crate::secrets::MASK;
-use crate::secrets::{self, DISTINCTIVE_LENGTH, Secrets, stands_alone};
+use crate::secrets::{self, DISTINCTIVE_LENGTH, Secrets};
 
-pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const VALUE_FIELDS: [&str; 2] = ["data", "stringData"];
 const OPEN_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "type", "immutable"];
 /// A shorter value in a key is more likely a field's name, such as `password`.
@@ -23,34 +22,38 @@ pub fn learn(object: &Value) {
     let mut known = secrets::known();
     known.learn_name(object.name());
     known.learn_name(object.namespace());
-    if !is_secret(object) {
-        return;
+    if object.is_secret() {
+        learn_values(object, &mut known);
     }
-    let applied = object
-        .annotation(LAST_APPLIED)
-        .and_then(|text| serde_json::from_str::<Value>(text).ok());
-    for (source, field) in applied
-        .iter()
-        .chain([object])
-        .flat_map(|source| VALUE_FIELDS.map(|field| (source, field)))
-    {
-        for value in source[field]
-            .as_object()
-            .into_iter()
-            .flat_map(|map| map.values())
-        {
-            let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
-            let decoded = if field == "data" {
-                BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok()
-            } else {
-                None
-            };
-            known.learn(
-                &decoded
-                    .and_then(|bytes| String::from_utf8(bytes).ok())
-                    .unwrap_or(text),
-            );
+}
+
+/// From a Secret or a patch to one, and from its last-applied record.
+fn learn_values(secret: &Value, secrets: &mut Secrets) {
+    for source in last_applied::record(secret).iter().chain([secret]) {
+        learn_field(&source["data"], true, secrets);
+        learn_field(&source["stringData"], false, secrets);
+    }
+}
+
+fn learn_field(value: &Value, is_encoded: bool, secrets: &mut Secrets) {
+    match value {
+        Value::Null => {}
+        Value::Object(map) => map
+            .values()
+            .for_each(|value| learn_field(value, is_encoded, secrets)),
+        Value::Array(items) => items
+            .iter()
+            .for_each(|value| learn_field(value, is_encoded, secrets)),
+        Value::String(text) if is_encoded => {
+            let decoded = secret::decode(text).and_then(|bytes| String::from_utf8(bytes).ok());
+            secrets.learn(decoded.as_deref().unwrap_or(text));
+            // Wrapped base64 is a spelling that its value does not give.
+            if decoded.is_some() && text.contains(['\r', '\n']) {
+                secrets.learn(text);
+            }
         }
+        Value::String(text) => secrets.learn(text),
+        scalar => secrets.learn(&scalar.to_string()),
     }
 }
 
@@ -58,7 +61,7 @@ pub fn learn(object: &Value) {
 pub fn masked(object: &Value) -> Value {
     let mut shown = object.clone();
     mask(&mut shown);
-    mask_values(&mut shown, &mut secrets::known());
+    mask_values(&mut shown, &secrets::known());
     for field in ["apiVersion", "kind"] {
         shown.map_at(&[]).extend(
             object
@@ -74,7 +77,7 @@ pub fn key(text: &str) -> String {
     secrets::known().mask_from(text, KEY_LENGTH)
 }
 
-fn mask_values(value: &mut Value, known: &mut Secrets) {
+fn mask_values(value: &mut Value, known: &Secrets) {
     match value {
         Value::String(text) => *text = known.mask(text),
         Value::Array(items) => items.iter_mut().for_each(|item| mask_values(item, known)),
@@ -97,10 +100,10 @@ fn mask_values(value: &mut Value, known: &mut Secrets) {
 /// Masks the two values of a changed field so that they still differ. What a secret takes the place of was
 /// one too, though nothing else may tell so any more.
 pub fn mask_change(before: &mut Value, after: &mut Value) {
-    let mut known = secrets::known();
+    let known = secrets::known();
     let unmasked = after.clone();
-    mask_values(before, &mut known);
-    mask_values(after, &mut known);
+    mask_values(before, &known);
+    mask_values(after, &known);
     let has_secret = *after != unmasked;
     if has_secret && before.is_number() {
         *before = MASK.into();
@@ -134,120 +137,33 @@ fn without_replaced(old: &str, new: &str) -> String {
     format!("{}{MASK}{}", &old[..start], &old[old.len() - end..])
 }
 
-/// Removes the values of some Secrets, in each spelling that a server or kubectl may echo, from text.
-#[derive(Default)]
-pub struct Redactor {
-    values: Vec<String>,
-}
+/// Cleans what a server or kubectl says about some objects.
+pub struct Redactor(Secrets);
 
 impl Redactor {
     /// Learns from those of `objects` that are Secrets.
     pub fn of<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Self {
-        Self::of_secret_parts(
-            objects
-                .into_iter()
-                .filter(|object| is_secret(object))
-                .inspect(|secret| learn(secret)),
-        )
+        let secrets = objects.into_iter().filter(|object| object.is_secret());
+        Self::of_secret_parts(secrets.inspect(|secret| learn(secret)))
     }
 
     /// Learns from Secrets, or from patches to them, which have no `kind`.
     pub fn of_secret_parts<'a>(parts: impl IntoIterator<Item = &'a Value>) -> Self {
-        let mut redactor = Self::default();
+        let mut secrets = Secrets::strict();
         for part in parts {
-            let applied = part
-                .annotation(LAST_APPLIED)
-                .and_then(|text| serde_json::from_str::<Value>(text).ok());
-            for source in applied.iter().chain([part]) {
-                VALUE_FIELDS
-                    .iter()
-                    .for_each(|field| redactor.learn(&source[field]));
-            }
+            learn_values(part, &mut secrets);
         }
-        redactor.values.retain(|value| !value.trim().is_empty());
-        redactor
-            .values
-            .sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
-        redactor.values.dedup();
-        redactor
-    }
-
-    fn learn(&mut self, value: &Value) {
-        match value {
-            Value::Null => {}
-            Value::Object(map) => map.values().for_each(|value| self.learn(value)),
-            Value::Array(items) => items.iter().for_each(|value| self.learn(value)),
-            Value::String(text) => {
-                self.values.push(BASE64_STANDARD.encode(text));
-                let decoded = BASE64_STANDARD
-                    .decode(text)
-                    .ok()
-                    .and_then(|bytes| String::from_utf8(bytes).ok());
-                for plain in decoded.iter().chain([text]) {
-                    // Go's JSON escapes more than ours does, and the last-applied annotation is JSON within JSON.
-                    for quote in [Value::to_string, to_go_json] {
-                        let escape = |text: &str| {
-                            let quoted = quote(&text.into());
-                            quoted[1..quoted.len() - 1].to_owned()
-                        };
-                        self.values.extend([escape(plain), escape(&escape(plain))]);
-                    }
-                    self.values.push(plain.clone());
-                    self.values.extend(
-                        plain
-                            .lines()
-                            .filter(|line| line.len() >= DISTINCTIVE_LENGTH)
-                            .map(Into::into),
-                    );
-                }
-            }
-            scalar => self.values.push(scalar.to_string()),
-        }
+        Self(secrets)
     }
 
     pub fn redact(&self, text: &str) -> String {
-        let mut text = echo::cut(text);
-        for value in &self.values {
-            text = replace_value(&text, value);
-        }
-        text
-    }
-}
-
-fn replace_value(text: &str, value: &str) -> String {
-    let mut result = String::new();
-    let mut copied = 0;
-    for (start, _) in text.match_indices(value) {
-        let end = start + value.len();
-        if value.len() >= DISTINCTIVE_LENGTH || stands_alone(text, start, value) {
-            result.push_str(&text[copied..start]);
-            result.push_str(MASK);
-            copied = end;
-        }
-    }
-    result + &text[copied..]
-}
-
-/// Moves `stringData` into `data`, as the API server does.
-pub fn fold_string_data(secret: &mut Value) {
-    let is_text = |value: &Value| {
-        value
-            .as_object()
-            .is_some_and(|map| map.values().all(Value::is_string))
-    };
-    if is_secret(secret) && is_text(&secret["stringData"]) {
-        let entries = secret.remove_at(&["stringData"]).unwrap_or_default();
-        for (key, text) in entries.as_object().into_iter().flatten() {
-            secret
-                .map_at(&["data"])
-                .insert(key.clone(), BASE64_STANDARD.encode(text.text("")).into());
-        }
+        self.0.mask(&echo::cut(text))
     }
 }
 
 /// Masks a Secret's values, also where an annotation holds a copy. Other kinds are left alone.
 fn mask(object: &mut Value) {
-    if !is_secret(object) {
+    if !object.is_secret() {
         return;
     }
     let redactor = Redactor::of([&*object]);
@@ -275,10 +191,7 @@ fn mask_copies(object: &mut Value, redactor: &Redactor) {
                 || VALUE_FIELDS
                     .iter()
                     .any(|f| value.text("").contains(&format!("\"{f}\"")));
-            let repeats_a_value = |secret: &String| {
-                secret.len() >= DISTINCTIVE_LENGTH && value.text("").contains(secret)
-            };
-            if is_copy || redactor.values.iter().any(repeats_a_value) {
+            if is_copy || redactor.0.has_distinctive_value_in(value.text("")) {
                 *value = MASK.into();
             }
         }
@@ -287,26 +200,14 @@ fn mask_copies(object: &mut Value, redactor: &Redactor) {
 
 /// Masks the annotations of a Secret that repeat a value which it had `before`.
 pub fn mask_former_values(after: &mut Value, before: &Value) {
-    if is_secret(after) {
+    if after.is_secret() {
         mask_copies(after, &Redactor::of([before]));
     }
 }
 
 /// Masks two states of an object so that a changed key still differs.
 pub fn mask_both(before: &mut Value, after: &mut Value) {
-    let changed: Vec<(&str, String)> = VALUE_FIELDS
-        .iter()
-        .filter(|_| is_secret(after))
-        .flat_map(|field| {
-            after[field]
-                .as_object()
-                .into_iter()
-                .flatten()
-                .map(move |entry| (*field, entry))
-        })
-        .filter(|(field, (key, value))| before[field].get(key).is_some_and(|old| old != *value))
-        .map(|(field, (key, _))| (field, key.clone()))
-        .collect();
+    let changed = changed_keys(before, after);
     learn(before);
     learn(after);
     mask_former_values(after, before);
@@ -321,6 +222,22 @@ pub fn mask_both(before: &mut Value, after: &mut Value) {
             .map_at(&[field])
             .insert(key, format!("{MASK} (after)").into());
     }
+}
+
+/// The fields and keys of the values that both states of a Secret have, and that differ.
+fn changed_keys(before: &Value, after: &Value) -> Vec<(&'static str, String)> {
+    let mut changed = Vec::new();
+    if !after.is_secret() {
+        return changed;
+    }
+    for field in VALUE_FIELDS {
+        for (key, value) in after[field].as_object().into_iter().flatten() {
+            if before[field].get(key).is_some_and(|old| old != value) {
+                changed.push((field, key.clone()));
+            }
+        }
+    }
+    changed
 }
 
 #[cfg(test)]
@@ -347,11 +264,20 @@ mod tests {
     }
 
     #[test]
+    fn what_is_said_about_a_secret_loses_even_its_short_values_and_switches() {
+        let part = json!({"stringData": {"a": "ab", "b": true, "file": "user: admin\nhost: db"}});
+        assert_eq!(
+            Redactor::of_secret_parts([&part]).redact("got ab, true and user: admin, not abc"),
+            "got ***, *** and ***, not abc"
+        );
+    }
+
+    #[test]
     fn an_echoed_object_is_dropped_even_with_values_that_were_never_seen() {
         let text =
             r#"patch: Invalid value: "{\"data\":{\"old\":\"c2VjcmV0\"}}": strict decoding error"#;
         assert_eq!(
-            Redactor::default().redact(text),
+            Redactor::of([]).redact(text),
             "patch: Invalid value: strict decoding error"
         );
     }

@@ -2,10 +2,9 @@
 
 use serde_json::Value;
 
-use super::Fields;
-use super::KUBECTL_MANAGER;
-use super::compare::{MANAGER, covers};
-use super::mask::LAST_APPLIED;
+use super::field_set::FieldSet;
+use super::managed_fields::ManagedFieldsEntry;
+use super::{CLIENT_SIDE_MANAGER, KUBECTL_MANAGER, ManagedFields, Quantity};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Owner {
@@ -19,81 +18,62 @@ enum Owner {
 
 /// The managers of one place in an object, each with its fields from there down.
 #[derive(Clone)]
-pub struct Owners<'a>(Vec<(Owner, &'a Value)>);
+pub struct Owners<'a>(Vec<(Owner, FieldSet<'a>)>);
 
 impl<'a> Owners<'a> {
     /// `manager` is the one that applies server-side, if it is not kubectl.
     pub fn of(live: &'a Value, manager: Option<&str>) -> Self {
-        let classify = |entry: &Value| {
-            let (name, is_apply) = (entry.text("/manager"), entry["operation"] == "Apply");
-            if !entry["subresource"].is_null() {
+        let classify = |entry: &ManagedFieldsEntry| {
+            if entry.subresource.is_some() {
                 Owner::Claimant
-            } else if name == MANAGER
-                || wrote_record(entry)
-                || (is_apply && name == manager.unwrap_or(KUBECTL_MANAGER))
+            } else if entry.manager == CLIENT_SIDE_MANAGER
+                || entry.wrote_record()
+                || entry.is_apply_by(manager.unwrap_or(KUBECTL_MANAGER))
             {
                 Owner::Applier
-            } else if is_apply {
+            } else if entry.is_apply {
                 Owner::Claimant
             } else {
                 Owner::Writer
             }
         };
+        let entries = ManagedFields::of(live).entries();
         Self(
-            live.items("/metadata/managedFields")
-                .iter()
-                .map(|entry| (classify(entry), &entry["fieldsV1"]))
+            entries
+                .map(|entry| (classify(&entry), entry.fields))
                 .collect(),
         )
     }
 
     pub fn field(&self, key: &str) -> Self {
-        if self.is_atomic() {
-            // Its owner may have meant another of its fields.
-            let as_writer = |owner| {
-                if owner == Owner::Claimant {
-                    Owner::Writer
-                } else {
-                    owner
-                }
-            };
-            return Self(
-                self.0
-                    .iter()
-                    .map(|(owner, set)| (as_writer(*owner), *set))
-                    .collect(),
-            );
+        if !self.is_atomic() {
+            return self.narrowed(|set| set.field(key));
         }
-        let name = format!("f:{key}");
-        Self(
-            self.0
-                .iter()
-                .filter_map(|(owner, set)| Some((*owner, set.get(&name)?)))
-                .collect(),
-        )
+        // Its owner may have meant another of its fields.
+        let mut owners = self.clone();
+        for (owner, _) in &mut owners.0 {
+            if *owner == Owner::Claimant {
+                *owner = Owner::Writer;
+            }
+        }
+        owners
     }
 
     pub fn item(&self, live_item: &Value) -> Self {
-        let is_its_key = |name: &str| {
-            let key = name
-                .strip_prefix("k:")
-                .and_then(|key| serde_json::from_str(key).ok());
-            key.is_some_and(|key| covers(&key, live_item))
-        };
-        let find = |set: &'a Value| set.as_object()?.iter().find(|(name, _)| is_its_key(name));
-        Self(
-            self.0
-                .iter()
-                .filter_map(|(owner, set)| Some((*owner, find(set)?.1)))
-                .collect(),
-        )
+        self.narrowed(|set| set.item(live_item))
+    }
+
+    fn narrowed(&self, step: impl Fn(FieldSet<'a>) -> Option<FieldSet<'a>>) -> Self {
+        let inner = self
+            .0
+            .iter()
+            .filter_map(|(owner, set)| Some((*owner, step(*set)?)));
+        Self(inner.collect())
     }
 
     /// Whether it is owned as a whole, and not field by field.
     pub fn is_atomic(&self) -> bool {
-        self.0
-            .iter()
-            .all(|(_, set)| set.as_object().is_none_or(|children| children.is_empty()))
+        self.0.iter().all(|(_, set)| set.is_leaf())
     }
 
     pub fn include_others(&self) -> bool {
@@ -108,11 +88,8 @@ impl<'a> Owners<'a> {
 
     /// Whether the applier has nothing left of a list item but its key.
     pub fn leave_applier_only(&self, key: &str) -> bool {
-        let own = self.0.iter().filter(|(owner, _)| *owner == Owner::Applier);
-        let mut names = own
-            .filter_map(|(_, set)| set.as_object())
-            .flat_map(|children| children.keys());
-        names.all(|name| name == "." || name.strip_prefix("f:") == Some(key))
+        let mut own = self.0.iter().filter(|(owner, _)| *owner == Owner::Applier);
+        own.all(|(_, set)| set.has_nothing_but(key))
     }
 }
 
@@ -120,7 +97,7 @@ impl<'a> Owners<'a> {
 pub fn wrote_record(entry: &Value) -> bool {
     entry["operation"] == "Update"
         && entry["fieldsV1"]["f:metadata"]["f:annotations"]
-            .get(format!("f:{LAST_APPLIED}"))
+            .get(format!("f:{}", super::last_applied::LAST_APPLIED))
             .is_some()
 }
 
@@ -139,35 +116,13 @@ fn is_stored_as(applied: &Value, found: &Value) -> bool {
         }
         _ => {
             applied == found
-                || quantity(applied).is_some_and(|amount| quantity(found) == Some(amount))
+                || Quantity::of(applied).is_some_and(|amount| Quantity::of(found) == Some(amount))
         }
     }
 }
 
 fn is_zero(value: &Value) -> bool {
     *value == false || *value == 0 || *value == "" || value.as_array().is_some_and(Vec::is_empty)
-}
-
-/// In thousandths.
-fn quantity(value: &Value) -> Option<i128> {
-    let text = value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned);
-    let (number, suffix) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let power = |units: [&str; 5]| {
-        units
-            .iter()
-            .zip(1..)
-            .find(|(unit, _)| **unit == suffix)
-            .map(|(_, power)| power)
-    };
-    let factor = match suffix {
-        "" => 1.0,
-        "m" => 0.001,
-        _ if suffix.ends_with('i') => 1024_f64.powi(power(["Ki", "Mi", "Gi", "Ti", "Pi"])?),
-        _ => 1000_f64.powi(power(["k", "M", "G", "T", "P"])?),
-    };
-    Some((number.parse::<f64>().ok()? * factor * 1000.0).round() as i128)
 }
 
 #[cfg(test)]

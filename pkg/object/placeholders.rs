@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use super::owners::Owners;
-use super::{Fields, FieldsMut, mask};
+use super::{Fields, FieldsMut};
 
 /// Each asks cert-manager or OpenShift to write the object's CA bundles.
 const INJECTIONS: [&str; 4] = [
@@ -46,7 +46,7 @@ pub fn filled_in<'a>(
     owners: &Owners,
 ) -> Vec<(String, &'a Value)> {
     let mut fields = Vec::new();
-    if mask::is_secret(desired) && desired["type"] == "kubernetes.io/tls" {
+    if desired.is_secret() && desired["type"] == "kubernetes.io/tls" {
         for key in ["tls.crt", "tls.key", "ca.crt"] {
             if desired["data"][key] == "" {
                 fields.push((

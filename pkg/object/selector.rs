@@ -1,6 +1,8 @@
 //! Label selectors.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::Fields;
@@ -45,23 +47,18 @@ impl Selector {
 
     /// `matchLabels` and `matchExpressions`. Null, like `{}`, matches everything.
     pub fn from_label_selector(selector: &Value) -> Result<Self> {
-        let text = |value: &Value| {
-            value
-                .as_str()
-                .map(str::to_owned)
-                .context("a selector's keys and values must be strings")
-        };
+        let selector = Option::<LabelSelector>::deserialize(selector)
+            .ok()
+            .context("a selector's keys and values must be strings")?
+            .unwrap_or_default();
         let mut requirements = Vec::new();
-        for (key, value) in selector["matchLabels"].as_object().into_iter().flatten() {
-            requirements.push((key.clone(), Test::In(vec![text(value)?])));
+        for (key, value) in selector.match_labels.unwrap_or_default() {
+            requirements.push((key, Test::In(vec![value])));
         }
-        for expression in selector.items("/matchExpressions") {
-            let values = expression
-                .items("/values")
-                .iter()
-                .map(text)
-                .collect::<Result<_>>()?;
-            let test = match expression.text("/operator") {
+        for expression in selector.match_expressions.unwrap_or_default() {
+            ensure!(!expression.key.is_empty(), "a label's key is missing");
+            let values = expression.values.unwrap_or_default();
+            let test = match expression.operator.as_str() {
                 "In" => Test::In(values),
                 "NotIn" => Test::NotIn(values),
                 "Exists" => Test::Exists,
@@ -73,7 +70,7 @@ impl Selector {
                     )
                 }
             };
-            requirements.push((text(&expression["key"])?, test));
+            requirements.push((expression.key, test));
         }
         Ok(Self(requirements))
     }
@@ -176,4 +173,90 @@ fn is_word(text: &str, inner: &str) -> bool {
         && text
             .chars()
             .all(|character| alphanumeric(character) || inner.contains(character))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{jumble, seeded};
+
+    #[test]
+    fn selectors_match_as_kubectl_matches() {
+        let object =
+            json!({"metadata": {"labels": {"app": "web", "n": "5", "empty": "", "a.io/in": "x"}}});
+        let matches = |text| Selector::parse(text).unwrap().matches(&object);
+        for text in [
+            "",
+            "app",
+            "!db",
+            " app = web , n>4,n<6",
+            "app==web",
+            "db!=x",
+            "empty=",
+            "empty in ()",
+            "a.io/in in(x,y),db notin (a)",
+        ] {
+            assert!(matches(text), "{text}");
+        }
+        for text in [
+            "db",
+            "!app",
+            "app=db",
+            "app!=web",
+            "db=",
+            "n>5",
+            "app>1",
+            "app in (a, b)",
+            "app notin (web)",
+        ] {
+            assert!(!matches(text), "{text}");
+        }
+        for text in [
+            ",", "a,", "=a", "a b", "a=b=c", "a in b", "a in (b", "!a=b", "a>x", "a>-1", "-a",
+            "A/b", "a/b/c", "a=é",
+        ] {
+            assert!(Selector::parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_label_selector_means_what_its_text_form_means() {
+        let expression =
+            |operator, values: &[&str]| json!({"key": "b", "operator": operator, "values": values});
+        let expressions = [
+            ("In", &["1", "2"][..]),
+            ("NotIn", &["3"]),
+            ("Exists", &[]),
+            ("DoesNotExist", &[]),
+        ];
+        let selector = json!({"matchLabels": {"a": "x"}, "matchExpressions": expressions.map(|(op, of)| expression(op, of))});
+        assert_eq!(
+            Selector::from_label_selector(&selector).unwrap(),
+            Selector::parse("a=x,b in (1,2),b!=3,b,!b").unwrap()
+        );
+        assert!(
+            Selector::from_label_selector(&json!({"matchExpressions": [expression("in", &[])]}))
+                .is_err()
+        );
+    }
+
+    const PIECES: [&str; 14] = [
+        "a", "b", "1", "=", "!=", "!", " in ", "(", ")", ",", " ", ">", "/", "é",
+    ];
+
+    proptest! {
+        #![proptest_config(seeded(2000))]
+
+        #[test]
+        fn a_further_requirement_only_narrows_a_selector(text in jumble(&PIECES, 1..=6)) {
+            let object = json!({"metadata": {"labels": {"a": "1"}}});
+            if let Ok(selector) = Selector::parse(&text) && !text.trim().is_empty() {
+                let with = |more| Selector::parse(&format!("{text},{more}")).unwrap().matches(&object);
+                prop_assert_eq!((with("a"), with("!a")), (selector.matches(&object), false));
+            }
+        }
+    }
 }

@@ -8,7 +8,7 @@ use jsonschema::Draft;
 use jsonschema::paths::LocationSegment;
 use serde_json::{Map, Value, json};
 
-use super::{SchemaNode, item_key, problem, warn_unchecked};
+use super::node::{SchemaNode, item_key, problem, warn_unchecked};
 use crate::object::Fields;
 
 /// Keywords that mean the same to the API server and to JSON Schema draft 4.

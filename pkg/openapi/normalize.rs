@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{field_schema, join};
+use super::node::{field_schema, join};
 
 /// Fills in defaults. A null where none is allowed counts as absent.
 pub fn apply_defaults(schema: &Value, value: &mut Value) {

@@ -3,7 +3,7 @@
 use kube_cel::{ErrorKind, Validator};
 use serde_json::{Map, Value, json};
 
-use super::{SchemaNode, join, problem, warn_unchecked};
+use super::node::{SchemaNode, join, problem, warn_unchecked};
 use crate::object::{Fields, FieldsMut};
 
 const RULES: &str = "x-kubernetes-validations";

@@ -2,18 +2,12 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use granit_parser::{
-    ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, StructureStyle, Tag,
-};
+use anyhow::{Context, Result, bail, ensure};
+use granit_parser::{Event, ScalarStyle, Tag};
 use serde_json::{Map, Value};
 
-use super::dialect::Respelling;
-use super::documents::{LineError, ParsedDocument};
-use super::encoding::{BAD_BYTE, bad_byte};
-use super::limits::{
-    ANCHOR_COST, Budget, LIST_COST, MAP_COST, VALUE_COST, check_nesting, too_deep,
-};
+use super::limits::{ANCHOR_COST, Budget, LIST_COST, MAP_COST, VALUE_COST, check_nesting};
+use super::parsed::ParsedDocument;
 use super::scalar::Scalar;
 use super::variables::{self, Placeholders};
 use crate::error::Problem;
@@ -21,152 +15,6 @@ use crate::error::Problem;
 const STANDARD_TAGS: &str = "tag:yaml.org,2002:";
 /// A map that repeats two of these is two objects run together. One alone is a slip, and the last wins.
 const OBJECT_KEYS: [&str; 4] = ["apiVersion", "kind", "metadata", "items"];
-
-enum Parse {
-    Parsed(ParsedDocument),
-    Again(Respelling),
-}
-
-/// Reads the one document of `text`, which starts at `first_line` of its file.
-pub fn parse(
-    text: &str,
-    first_line: usize,
-    placeholders: &Placeholders,
-    budget: &mut Budget,
-) -> Result<ParsedDocument, LineError> {
-    // YAML 1.1 takes U+0085 for a line break, and kubectl ends the last line, which shows in a block scalar.
-    let mut text = text.replace('\u{85}', "\n");
-    if !text.ends_with('\n') {
-        text.push('\n');
-    }
-    loop {
-        let before = budget.clone();
-        match attempt(&text, first_line, Builder::new(placeholders, budget))? {
-            Parse::Parsed(parsed) => return Ok(parsed),
-            Parse::Again(Respelling {
-                range,
-                text: respelled,
-            }) => {
-                *budget = before;
-                budget
-                    .reread(text.len())
-                    .map_err(|cause| LineError::at(&text, first_line, range.start, cause))?;
-                text.replace_range(range, &respelled);
-            }
-        }
-    }
-}
-
-fn attempt(text: &str, first_line: usize, mut builder: Builder) -> Result<Parse, LineError> {
-    let options = granit_parser::options! {
-        emit_comments: false,
-        bom_inside_document_as_content: true,
-        block_scalar_indent_at_least_one: true,
-    };
-    let mut events = Parser::new_from_str_with_options(text, options);
-    let in_file = |marker: &Marker| first_line + marker.line().saturating_sub(1);
-    let mut flow_depth = 0usize;
-    for event in events.by_ref() {
-        let (event, span) = match event {
-            Ok(event) => event,
-            Err(error) => {
-                let problem = || LineError {
-                    line: in_file(error.marker()),
-                    cause: explain(&error, text),
-                };
-                return Respelling::for_error(text, &error)
-                    .map(Parse::Again)
-                    .ok_or_else(problem);
-            }
-        };
-        if let Event::Scalar { value, .. } = &event
-            && value.contains(BAD_BYTE)
-            && let Some(range) = span.byte_range()
-            && let Some(offset) = text
-                .get(range.clone())
-                .and_then(|written| written.find(BAD_BYTE))
-        {
-            return Err(LineError::at(
-                text,
-                first_line,
-                range.start + offset,
-                bad_byte(),
-            ));
-        }
-        match event {
-            Event::DocumentEnd { .. } => break,
-            Event::SequenceStart { style, .. } | Event::MappingStart { style, .. } => {
-                flow_depth += usize::from(flow_depth > 0 || style == StructureStyle::Flow);
-            }
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                flow_depth = flow_depth.saturating_sub(1)
-            }
-            Event::Scalar {
-                style:
-                    ScalarStyle::Plain {
-                        implicit: false, ..
-                    },
-                ..
-            } if flow_depth > 0 => {
-                if let Some(respelling) = span
-                    .byte_range()
-                    .and_then(|range| Respelling::for_flow_scalar(text, range))
-                {
-                    return Ok(Parse::Again(respelling));
-                }
-            }
-            _ => {}
-        }
-        let line = in_file(&span.start);
-        builder
-            .take(event, line)
-            .map_err(|cause| LineError { line, cause })?;
-    }
-    let line = match events.next() {
-        None | Some(Ok((Event::StreamEnd { .. }, _))) => {
-            return Ok(Parse::Parsed(builder.document));
-        }
-        Some(Ok((_, span))) => in_file(&span.start),
-        Some(Err(error)) => in_file(error.marker()),
-    };
-    let cause = anyhow!(
-        Problem::new("more follows the end of the document")
-            .hint("put a `---` line before it, or mend its indentation")
-    );
-    Err(LineError { line, cause })
-}
-
-/// The parser's reason, without any character of the text.
-fn explain(error: &ScanError, text: &str) -> anyhow::Error {
-    let so_far = || text.lines().take(error.marker().line());
-    let line = so_far().last().unwrap_or_default();
-    let reason = match error.kind() {
-        ErrorKind::RecursionLimitExceeded => return too_deep(),
-        _ if line
-            .split('#')
-            .next()
-            .is_some_and(|content| content.contains(BAD_BYTE)) =>
-        {
-            return bad_byte();
-        }
-        ErrorKind::UnexpectedCharacter { .. } => "a character that cannot stand here".into(),
-        _ => error.info(),
-    };
-    let hint = if line.contains("{{") {
-        "\nhint: this looks like a template; render it first, or use `${NAME}` with the step's `variables`"
-    } else if line.trim_start_matches(' ').starts_with('\t') {
-        "\nhint: indent with spaces, not tabs"
-    } else if line.starts_with("```") {
-        "\nhint: remove the Markdown fence"
-    } else if so_far().any(|line| line.contains('\u{A0}')) {
-        "\nhint: there is a no-break space (U+00A0) here or above; YAML needs ordinary spaces"
-    } else if so_far().any(|line| line.trim_start().starts_with("//")) {
-        "\nhint: `//` starts no comment; use `#`"
-    } else {
-        ""
-    };
-    anyhow!("invalid YAML: {reason}{hint}")
-}
 
 #[derive(Clone)]
 enum Content {
@@ -187,14 +35,14 @@ enum Key {
     Merge,
 }
 
-enum Collection {
+enum Container {
     List(Vec<Value>),
     Map(Map<String, Value>, Option<Key>),
 }
 
 /// A collection whose end has not come yet.
 struct Open {
-    collection: Collection,
+    collection: Container,
     anchor: usize,
     memory: usize,
     depth: usize,
@@ -202,16 +50,16 @@ struct Open {
     object_keys: [usize; OBJECT_KEYS.len()],
 }
 
-struct Builder<'a> {
+pub struct Builder<'a> {
     placeholders: &'a Placeholders<'a>,
     budget: &'a mut Budget,
     open: Vec<Open>,
     anchors: HashMap<usize, YamlNode>,
-    document: ParsedDocument,
+    pub document: ParsedDocument,
 }
 
 impl<'a> Builder<'a> {
-    fn new(placeholders: &'a Placeholders<'a>, budget: &'a mut Budget) -> Self {
+    pub fn new(placeholders: &'a Placeholders<'a>, budget: &'a mut Budget) -> Self {
         Self {
             placeholders,
             budget,
@@ -221,7 +69,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn take(&mut self, event: Event, line: usize) -> Result<()> {
+    pub fn take(&mut self, event: Event, line: usize) -> Result<()> {
         if event.is_node() {
             self.note_line(line);
         }
@@ -234,10 +82,10 @@ impl<'a> Builder<'a> {
                 ..
             } => self.scalar(&value, style, tag.as_deref(), anchor_id),
             Event::SequenceStart { anchor_id, .. } => {
-                self.start(Collection::List(Vec::new()), anchor_id, LIST_COST)
+                self.start(Container::List(Vec::new()), anchor_id, LIST_COST)
             }
             Event::MappingStart { anchor_id, .. } => {
-                self.start(Collection::Map(Map::new(), None), anchor_id, MAP_COST)
+                self.start(Container::Map(Map::new(), None), anchor_id, MAP_COST)
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end(),
             Event::Alias { anchor_id, .. } => {
@@ -259,7 +107,7 @@ impl<'a> Builder<'a> {
             [
                 root,
                 Open {
-                    collection: Collection::List(items),
+                    collection: Container::List(items),
                     ..
                 },
             ] if root.key() == "items" => {
@@ -284,7 +132,7 @@ impl<'a> Builder<'a> {
         let tag = tag.and_then(|tag| tag.suffix_in_namespace(STANDARD_TAGS));
         let mut is_key = false;
         if let Some(Open {
-            collection: Collection::Map(_, key @ None),
+            collection: Container::Map(_, key @ None),
             object_keys,
             ..
         }) = self.open.last_mut()
@@ -316,9 +164,9 @@ impl<'a> Builder<'a> {
         )
     }
 
-    fn start(&mut self, collection: Collection, anchor: usize, memory: usize) -> Result<()> {
+    fn start(&mut self, collection: Container, anchor: usize, memory: usize) -> Result<()> {
         if let Some(Open {
-            collection: Collection::Map(_, None),
+            collection: Container::Map(_, None),
             ..
         }) = self.open.last()
         {
@@ -350,8 +198,8 @@ impl<'a> Builder<'a> {
             return Ok(());
         };
         let value = match collection {
-            Collection::List(items) => Value::Array(items),
-            Collection::Map(map, _) => Value::Object(map),
+            Container::List(items) => Value::Array(items),
+            Container::Map(map, _) => Value::Object(map),
         };
         self.add(
             YamlNode {
@@ -375,8 +223,8 @@ impl<'a> Builder<'a> {
         parent.memory += node.memory;
         parent.depth = parent.depth.max(node.depth + 1);
         match &mut parent.collection {
-            Collection::List(items) => items.push(node.content.into_value()?),
-            Collection::Map(map, key) => match (key.take(), node.content) {
+            Container::List(items) => items.push(node.content.into_value()?),
+            Container::Map(map, key) => match (key.take(), node.content) {
                 (None, Content::Scalar(scalar)) => *key = Some(Key::Named(scalar.into_key()?)),
                 (None, Content::Collection(_)) => bail!("a key is an alias of a map or a list"),
                 (Some(Key::Named(name)), content) => drop(map.insert(name, content.into_value()?)),
@@ -391,7 +239,7 @@ impl Open {
     /// The key whose value is being read; empty in a list.
     fn key(&self) -> &str {
         match &self.collection {
-            Collection::Map(_, Some(Key::Named(name))) => name,
+            Container::Map(_, Some(Key::Named(name))) => name,
             _ => "",
         }
     }

@@ -4,44 +4,13 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::Value;
 
 use super::encoding::{BAD_BYTE, bad_byte};
+use super::error::{LineError, YamlError};
 use super::limits::{Budget, VALUE_COST};
+use super::parsed::ParsedDocument;
 use super::variables::Placeholders;
-use super::{builder, json};
+use super::{events, json};
 use crate::error::Problem;
 use crate::object::{Object, Origin};
-
-#[derive(Default)]
-pub(super) struct ParsedDocument {
-    pub value: Value,
-    pub line: usize,
-    /// Where each of the top-level `items` starts.
-    pub item_lines: Vec<usize>,
-}
-
-/// What is wrong at a line of the file. The cause never quotes the text, which may be a Secret.
-pub(super) struct LineError {
-    pub line: usize,
-    pub cause: anyhow::Error,
-}
-
-impl LineError {
-    /// At the line of `offset` in `text`, which starts at `first_line`.
-    pub fn at(text: &str, first_line: usize, offset: usize, cause: anyhow::Error) -> Self {
-        Self {
-            line: first_line
-                + text
-                    .bytes()
-                    .take(offset)
-                    .filter(|byte| *byte == b'\n')
-                    .count(),
-            cause,
-        }
-    }
-
-    pub fn in_file(self, name: &str) -> anyhow::Error {
-        anyhow!("{name}:{}: {:#}", self.line, self.cause)
-    }
-}
 
 /// Every document of a YAML or JSON text that is not empty, whatever it holds.
 pub fn parse_documents(text: &str, name: &str) -> Result<Vec<Object>> {
@@ -78,7 +47,7 @@ pub(super) fn read(
     name: &str,
     placeholders: &Placeholders,
     budget: &mut Budget,
-) -> Result<Vec<ParsedDocument>> {
+) -> Result<Vec<ParsedDocument>, YamlError> {
     let rest = text.strip_prefix('\u{FEFF}').unwrap_or(text);
     let mut stream = Stream {
         rest,
@@ -194,7 +163,7 @@ impl<'a> Stream<'a> {
             let text = self.advance(lines.map(str::len).sum());
             let document = match is_directives(text) {
                 true => ParsedDocument::default(),
-                false => builder::parse(text, first_line, self.placeholders, self.budget)?,
+                false => events::parse(text, first_line, self.placeholders, self.budget)?,
             };
             self.keep(ParsedDocument {
                 line: document.line.max(first_line),

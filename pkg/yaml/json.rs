@@ -4,8 +4,9 @@ use anyhow::{Result, anyhow};
 use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Value};
 
-use super::documents::{LineError, ParsedDocument};
+use super::error::LineError;
 use super::limits::{Budget, LIST_COST, MAP_COST, VALUE_COST, check_nesting};
+use super::parsed::ParsedDocument;
 use super::scalar::from_float;
 
 /// The JSON value that `text` starts with. `text` starts at `first_line` of its file.

@@ -3,22 +3,26 @@
 mod builder;
 mod dialect;
 mod documents;
-mod emit;
 mod encoding;
+mod error;
+mod events;
 mod json;
 mod kustomized;
 pub mod limits;
 mod objects;
+mod parsed;
 mod scalar;
 mod settings_file;
 #[cfg(test)]
 mod tests;
 mod variables;
+mod write;
 
 pub use documents::{parse_documents, parse_value};
-pub use emit::to_yaml;
 pub use encoding::{BAD_BYTE, decode, read_text};
+pub use error::YamlError;
 pub use kustomized::mark_quoted;
 pub use objects::{Reader, parse_objects};
 pub use settings_file::{check_settings_size, parse_settings, parse_steps};
 pub use variables::{Usage, whole_reference};
+pub use write::to_yaml;

@@ -2,18 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::Value;
 
-use super::documents::{self, ParsedDocument};
+use super::documents;
+use super::error::YamlError;
 use super::kustomized::Filler;
 use super::limits::Budget;
+use super::parsed::ParsedDocument;
 use super::variables::{Placeholders, Usage};
 use crate::error::Problem;
 use crate::object::{Fields, FieldsMut, Object, Origin};
 
 /// The objects of a YAML or JSON text, as `kubectl -f` reads them. An object may have no name.
-pub fn parse_objects(text: &str, name: &str) -> Result<Vec<Object>> {
+pub fn parse_objects(text: &str, name: &str) -> Result<Vec<Object>, YamlError> {
     Reader::new(None).read(text, name)
 }
 
@@ -34,7 +36,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn read(&mut self, text: &str, name: &str) -> Result<Vec<Object>> {
+    pub fn read(&mut self, text: &str, name: &str) -> Result<Vec<Object>, YamlError> {
         let Some(variables) = self.variables else {
             let objects = self.parse(text, name, &Placeholders::default())?;
             return checked(objects);
@@ -47,7 +49,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads what kustomize printed. Its lines are in no file, so the objects have none.
-    pub fn read_kustomized(&mut self, text: &str, name: &str) -> Result<Vec<Object>> {
+    pub fn read_kustomized(&mut self, text: &str, name: &str) -> Result<Vec<Object>, YamlError> {
         let mut objects = self.parse(text, name, &Placeholders::default())?;
         objects.iter_mut().for_each(|object| object.origin.line = 0);
         if let Some(variables) = self.variables {
@@ -57,7 +59,9 @@ impl<'a> Reader<'a> {
                 placeholders: &mut placeholders,
                 budget: &mut self.budget,
             };
-            filler.fill(&mut objects).with_context(|| name.to_owned())?;
+            filler
+                .fill(&mut objects)
+                .map_err(|cause| YamlError::new(&Origin::generated(name), cause))?;
             placeholders.report(name, &mut self.usage);
         }
         checked(objects)
@@ -73,14 +77,14 @@ impl<'a> Reader<'a> {
         text: &str,
         name: &str,
         placeholders: &Placeholders,
-    ) -> Result<Vec<Object>> {
+    ) -> Result<Vec<Object>, YamlError> {
         let file = Origin::generated(name);
         let mut objects = Vec::new();
         for document in documents::read(text, name, placeholders, &mut self.budget)? {
             for object in flatten(document, &file)? {
                 self.budget
                     .count_object()
-                    .map_err(|cause| anyhow!("{}: {cause}", object.origin))?;
+                    .map_err(|cause| YamlError::new(&object.origin, cause))?;
                 objects.push(object);
             }
         }
@@ -88,9 +92,9 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn checked(mut objects: Vec<Object>) -> Result<Vec<Object>> {
+fn checked(mut objects: Vec<Object>) -> Result<Vec<Object>, YamlError> {
     for object in &mut objects {
-        check(object).map_err(|cause| anyhow!("{}: {cause}", object.origin))?;
+        check(object).map_err(|cause| YamlError::new(&object.origin, cause))?;
         blank_null_annotations(&mut object.value);
     }
     Ok(objects)
@@ -104,7 +108,7 @@ fn flatten(
         item_lines,
     }: ParsedDocument,
     file: &Origin,
-) -> Result<Vec<Object>> {
+) -> Result<Vec<Object>, YamlError> {
     let at = |line| Origin {
         line,
         ..file.clone()
@@ -113,24 +117,23 @@ fn flatten(
         None => return Ok(vec![Object::new(value, at(line))]),
         Some(Value::Null) => Vec::new(),
         Some(Value::Array(items)) => items,
-        Some(other) => bail!(
-            "{}: `items` must be a list, not {}",
-            at(line),
-            type_of(&other)
-        ),
+        Some(other) => {
+            let cause = anyhow!("`items` must be a list, not {}", type_of(&other));
+            return Err(YamlError::new(&at(line), cause));
+        }
     };
-    ensure!(
-        !value.kind().is_empty(),
-        Problem::new(format!("{}: the list has no `kind`", at(line))).hint("add `kind: List`")
-    );
+    if value.kind().is_empty() {
+        let cause = Problem::new("the list has no `kind`").hint("add `kind: List`");
+        return Err(YamlError::new(&at(line), cause));
+    }
     let item_kind = value.kind().strip_suffix("List").unwrap_or(value.kind());
     let lines = item_lines.into_iter().chain(std::iter::repeat(line));
     let object = |(mut item, line): (Value, usize)| {
-        ensure!(
-            !item["items"].is_array(),
-            Problem::new(format!("{}: a list inside a list", at(line)))
-                .hint("move its items to the outer list")
-        );
+        if item["items"].is_array() {
+            let cause =
+                Problem::new("a list inside a list").hint("move its items to the outer list");
+            return Err(YamlError::new(&at(line), cause));
+        }
         if item.is_object() && item.kind().is_empty() && item.api_version().is_empty() {
             item.map_at(&[]).insert("kind".into(), item_kind.into());
             item.map_at(&[])

@@ -12,7 +12,6 @@ mod values;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::future::try_join_all;
 use serde_json::Value;
 
@@ -21,7 +20,7 @@ pub use values::Doubt;
 
 use crate::capi::provider::{Text, Values, Variables};
 use crate::client::Client;
-use crate::object::{Fields, FieldsMut, Object, mask};
+use crate::object::{Fields, FieldsMut, Object, secret};
 
 /// Where some of a text's variables go, and what the cluster has there. It has no `Debug`, since that may be secret.
 pub struct VariableUses<'a> {
@@ -166,19 +165,16 @@ async fn read_as_written(
 
 /// The server keeps a Secret's `stringData` only as `data`.
 fn with_string_data(mut live: Value) -> Value {
-    if mask::is_secret(&live) {
-        let decode = |(key, value): (&String, &Value)| {
-            Some((
-                key.clone(),
-                Value::from(String::from_utf8(BASE64_STANDARD.decode(value.text("")).ok()?).ok()?),
-            ))
+    if live.is_secret() {
+        let decode = |key: &String| {
+            let text = String::from_utf8(secret::value(&live, key)?).ok()?;
+            Some((key.clone(), Value::from(text)))
         };
-        let texts: Vec<_> = live["data"]
+        let keys = live["data"]
             .as_object()
             .into_iter()
-            .flatten()
-            .filter_map(decode)
-            .collect();
+            .flat_map(|data| data.keys());
+        let texts: Vec<_> = keys.filter_map(decode).collect();
         live.map_at(&["stringData"]).extend(texts);
     }
     live

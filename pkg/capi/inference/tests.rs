@@ -1,4 +1,5 @@
 use super::*;
+use crate::testing::samples;
 
 /// What is inferred of all variables but `GIVEN`, which is `new`, from a live object with this `spec`.
 fn infer(written: &str, live: &str) -> (Values, Vec<String>) {
@@ -119,22 +120,17 @@ fn a_value_that_cannot_be_told_is_a_doubt_and_never_a_guess() {
 
 #[test]
 fn whatever_the_values_were_the_text_is_rendered_as_it_is_or_asked_about() {
-    let mut random = fastrand::Rng::with_seed(11);
-    let mut word = |most: usize| {
-        (0..random.usize(1..=most))
-            .map(|_| ['a', 'b', '-', '.'][random.usize(..4)])
-            .collect::<String>()
-    };
+    let (short, long) = ("[ab.-]{1,2}", "[ab.-]{1,3}");
     let mut recovered = 0;
-    for _ in 0..60 {
-        let written = format!("a: 'x${{A:={}}}{}${{B:={}}}'", word(2), word(2), word(2));
+    for ([first, between, second], [a, b]) in samples(([short; 3], [long; 2]), 60) {
+        let written = format!("a: 'x${{A:={first}}}{between}${{B:={second}}}'");
         let render = |values: &Values| {
             Text::parse("t", &written)
                 .unwrap()
                 .substitute(&Variables::default().overridden_by(values))
                 .unwrap()
         };
-        let live = render(&values(&format!("A={} B={}", word(3), word(3))));
+        let live = render(&values(&format!("A={a} B={b}")));
         let (inferred, doubts) = infer(&written, &live);
         if doubts.is_empty() {
             assert_eq!(render(&inferred), live, "{written}");

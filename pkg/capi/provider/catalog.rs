@@ -9,6 +9,7 @@ use futures::future::try_join_all;
 
 use super::cert_manager::{DEFAULT_URL, DEFAULT_VERSION, USUAL_FILE};
 use super::config::ClusterctlConfig;
+use super::known_labels;
 use super::release::absent;
 use super::repository::index::{MANIFESTS_FOLDER, copy_name};
 use super::repository::{self, Address, Fallback, Gaps, Hosts, Place, Repository, Tree};
@@ -109,8 +110,8 @@ impl Catalog {
             .or_else(|| self.config.urls.get(label).cloned())
             .or_else(|| known::url(label));
         if url.is_none() && self.only_source.is_none() {
-            let guess =
-                known::suggestion(&label.to_string()).map(|guess| format!("{guess} If not, "));
+            let guess = known_labels::suggestion(&label.to_string())
+                .map(|guess| format!("{guess} If not, "));
             bail!(
                 Problem::new(format!("`{label}` is not a known provider"))
                     .hint(format!("{}give it a `url`", guess.unwrap_or_default()))
@@ -199,7 +200,7 @@ impl Catalog {
             let (repository, in_url) = self
                 .repository(CERT_MANAGER, Some(url), USUAL_FILE.into())
                 .await?;
-            let name = repository.main_file.clone();
+            let name = repository.main_file().to_owned();
             let pinned = Version::pinned(named.as_deref())?.or(in_url);
             let mut version = pinned.clone().map_or_else(|| DEFAULT_VERSION.parse(), Ok)?;
             let mut document = None;

@@ -2,12 +2,10 @@
 
 use anyhow::Result;
 
-use super::{CLUSTERCTL_LABEL, CORE_LABEL, Document, Images, Version};
+use super::{CERT_MANAGER, CLUSTERCTL_LABEL, CORE_LABEL, Document, Images, Version};
 use crate::object::{FieldsMut, Object};
 use crate::yaml;
 
-/// Its folder in a repository, its key in `images`, and the value of its `CORE_LABEL`.
-pub const CERT_MANAGER: &str = "cert-manager";
 pub const CERT_MANAGER_VERSION_ANNOTATION: &str =
     "cert-manager.clusterctl.cluster.x-k8s.io/version";
 pub(super) const DEFAULT_VERSION: &str = "v1.21.1";

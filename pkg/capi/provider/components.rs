@@ -9,6 +9,7 @@ use super::{
     Variables, retarget,
 };
 use crate::error::Problem;
+use crate::object::PodSpec;
 use crate::object::{Fields, FieldsMut, Object, Origin};
 
 const WATCH_FLAG: &str = "--namespace";
@@ -170,16 +171,14 @@ fn watch_only(objects: &mut [Object], namespace: &str) -> Result<()> {
         .iter_mut()
         .filter(|object| object.is("apps", "Deployment"));
     let managers: Vec<&mut Value> = deployments
-        .filter_map(|object| {
-            object
-                .value
-                .pointer_mut("/spec/template/spec/containers")?
-                .as_array_mut()
-        })
-        .flatten()
+        .flat_map(|object| PodSpec::containers_mut(&mut object.value))
         .filter(|container| container["name"] == "manager")
         .collect();
-    ensure!(!managers.is_empty(), Problem::new("`watchNamespace` needs a Deployment with a container named `manager`, and there is none").hint("leave it out"));
+    ensure!(
+        !managers.is_empty(),
+        Problem::new("`watchNamespace` needs a Deployment with a container named `manager`, and there is none")
+            .hint("leave it out")
+    );
     for manager in managers {
         let mut arguments = Vec::new();
         let mut given = manager.items("/args").iter();

@@ -9,13 +9,9 @@ use serde_json::Value;
 
 use super::{CERT_MANAGER, Label};
 use crate::error::Problem;
+use crate::object::PodSpec;
 use crate::object::{Fields, Object};
 use crate::settings::given;
-
-const CONTAINER_LISTS: [&str; 2] = [
-    "/spec/template/spec/initContainers",
-    "/spec/template/spec/containers",
-];
 
 /// Changes to container images, keyed by `all`, a provider's label, `cert-manager`, or `LABEL/IMAGE`.
 /// The narrower key wins, field by field.
@@ -154,16 +150,9 @@ impl Images {
         if !is_workload(object) {
             return;
         }
-        for list in CONTAINER_LISTS {
-            for container in object
-                .pointer_mut(list)
-                .and_then(Value::as_array_mut)
-                .into_iter()
-                .flatten()
-            {
-                if let Some(Value::String(image)) = container.get_mut("image") {
-                    *image = self.changed(owner, image);
-                }
+        for container in PodSpec::containers_mut(object) {
+            if let Some(Value::String(image)) = container.get_mut("image") {
+                *image = self.changed(owner, image);
             }
         }
     }
@@ -178,18 +167,10 @@ fn is_workload(object: &Value) -> bool {
 
 /// The images that the workloads and pods among `objects` run.
 pub fn used_by(objects: &[Object]) -> BTreeSet<String> {
-    let pods = objects.iter().filter_map(|object| match object.kind() {
-        "Pod" => object.pointer("/spec"),
-        "CronJob" => object.pointer("/spec/jobTemplate/spec/template/spec"),
-        _ => object.pointer("/spec/template/spec"),
-    });
-    pods.flat_map(|pod| {
-        pod.items("/initContainers")
-            .iter()
-            .chain(pod.items("/containers"))
-    })
-    .filter_map(|container| container["image"].as_str().map(String::from))
-    .collect()
+    let pods = objects.iter().filter_map(|object| PodSpec::run_by(object));
+    pods.flat_map(PodSpec::containers)
+        .filter_map(|container| container["image"].as_str().map(String::from))
+        .collect()
 }
 
 #[cfg(test)]

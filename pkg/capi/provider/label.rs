@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::{Error, Result, bail};
 
-use super::known;
+use super::known_labels;
 use crate::error::Problem;
 use crate::object::names;
 
@@ -159,7 +159,7 @@ impl FromStr for Label {
         {
             return Self::new(kind, name);
         }
-        let hint = known::suggestion(&lower).unwrap_or_else(|| {
+        let hint = known_labels::suggestion(&lower).unwrap_or_else(|| {
             "use `cluster-api`, or a name after `bootstrap-`, `control-plane-`, `infrastructure-`, `ipam-`, \
              `runtime-extension-` or `addon-`"
                 .into()

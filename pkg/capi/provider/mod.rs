@@ -8,6 +8,7 @@ mod document;
 pub mod images;
 pub mod inventory;
 mod known;
+mod known_labels;
 mod label;
 mod management;
 mod metadata;
@@ -24,7 +25,7 @@ mod version;
 
 pub use super::contract::Contract;
 pub use catalog::{Catalog, CatalogSettings};
-pub use cert_manager::{CERT_MANAGER, CERT_MANAGER_VERSION_ANNOTATION, CertManagerFile};
+pub use cert_manager::{CERT_MANAGER_VERSION_ANNOTATION, CertManagerFile};
 pub use components::Components;
 pub use document::Document;
 pub use images::Images;
@@ -41,6 +42,8 @@ pub use variables::{MissingVariables, Rendered, Text, Values, Variables};
 pub use vendor::Vendor;
 pub use version::Version;
 
+/// cert-manager's folder in a repository, its key in `images`, and the value of its `CORE_LABEL`.
+pub const CERT_MANAGER: &str = "cert-manager";
 /// On everything that clusterctl manages, with an empty value.
 pub const CLUSTERCTL_LABEL: &str = "clusterctl.cluster.x-k8s.io";
 /// On what clusterctl itself needs: `cert-manager` or `inventory`.

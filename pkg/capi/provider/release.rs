@@ -123,10 +123,7 @@ impl Releases {
                     return Ok(Some(self.release(version, contract, document)));
                 }
                 Ok(_) => {}
-                Err(error) => skip(
-                    version,
-                    format!("{error:#}").lines().next().unwrap_or_default(),
-                ),
+                Err(error) => skip(version, &Problem::of(&error).message),
             }
         }
         Ok(None)
@@ -157,7 +154,7 @@ impl Release {
     }
 
     pub(super) async fn components_file(&self) -> Result<Document> {
-        let file = &self.repository.main_file;
+        let file = self.repository.main_file();
         let document = self
             .file(file)
             .await?

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 use serde_json::Value;
 
+use crate::object::Crd;
 use crate::object::builtin;
 use crate::object::{Fields, FieldsMut, Object};
 
@@ -14,13 +15,12 @@ pub(super) const INJECT_CA: &str = "cert-manager.io/inject-ca-from";
 pub fn retarget(objects: &mut [Object], namespace: &str) -> Result<()> {
     let cluster_scoped: HashMap<(String, String), bool> = objects
         .iter()
-        .filter(|object| object.is_crd())
+        .filter_map(|object| Crd::of(object))
         .map(|crd| {
-            let kind = (
-                crd.text("/spec/group").into(),
-                crd.text("/spec/names/kind").into(),
-            );
-            (kind, crd.text("/spec/scope") == "Cluster")
+            (
+                (crd.group().into(), crd.kind().into()),
+                !crd.is_namespaced(),
+            )
         })
         .collect();
     for object in objects {

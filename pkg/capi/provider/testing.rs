@@ -75,12 +75,6 @@ pub fn variables(pairs: &[(&str, &str)]) -> Variables {
     Variables::default().overridden_by(&values(pairs))
 }
 
-pub fn jumble(random: &mut fastrand::Rng, pieces: &[&str], most: usize) -> String {
-    (0..random.usize(1..=most))
-        .map(|_| pieces[random.usize(..pieces.len())])
-        .collect()
-}
-
 pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
     fs::create_dir_all(path.as_ref().parent().unwrap()).unwrap();
     fs::write(path, content).unwrap();

@@ -38,7 +38,7 @@ impl Vendor {
                 .text
                 .sketch(&variables.overridden_by(&release.provider.variables)),
         );
-        self.add_release_file(release, &release.repository.main_file, &document)
+        self.add_release_file(release, release.repository.main_file(), &document)
     }
 
     /// One file of a release, such as a template, with the metadata that makes the release readable.

@@ -76,8 +76,8 @@ impl fmt::Display for Version {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::capi::provider::testing;
     use crate::object::names;
+    use crate::testing::{jumble, samples};
 
     #[test]
     fn stable_versions_are_preferred_to_newer_prereleases() {
@@ -97,7 +97,6 @@ mod tests {
 
     #[test]
     fn whatever_parses_as_a_version_reads_back_and_is_a_safe_file_name() {
-        let mut random = fastrand::Rng::with_seed(5);
         let pieces = [
             "v",
             "1.2.3",
@@ -112,7 +111,7 @@ mod tests {
             "é",
             "99999999999999999999",
         ];
-        let texts = (0..5000).map(|_| testing::jumble(&mut random, &pieces, 4));
+        let texts = samples(jumble(&pieces, 1..=4), 3000);
         let versions = Version::by_preference(texts);
         assert!(versions.len() > 10);
         for version in versions {

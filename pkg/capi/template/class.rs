@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::capi::api::GROUP;
-use crate::object::{Fields, Object};
+use crate::object::{Fields, Object, references};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ClassRef {
@@ -20,27 +20,19 @@ impl ClassRef {
                     .iter()
                     .any(|object| object.is(GROUP, "ClusterClass") && object.name() == class.name)
         };
-        let clusters = objects.iter().filter(|object| object.is(GROUP, "Cluster"));
-        clusters
+        objects
+            .iter()
             .filter_map(|cluster| Self::of(cluster, namespace))
             .filter(|class| !is_included(class))
             .collect()
     }
 
-    fn of(cluster: &Object, namespace: &str) -> Option<Self> {
-        let topology = cluster.pointer("/spec/topology")?;
-        // The first spelling is v1beta2's, the second v1beta1's.
-        let either = |pointers: [&str; 2]| {
-            pointers
-                .map(|at| topology.text(at))
-                .into_iter()
-                .find(|it| !it.is_empty())
-        };
+    fn of(object: &Object, namespace: &str) -> Option<Self> {
+        let class =
+            references::class_from(object, namespace).filter(|class| !class.name.is_empty())?;
         Some(Self {
-            namespace: either(["/classRef/namespace", "/classNamespace"])
-                .unwrap_or(namespace)
-                .into(),
-            name: either(["/classRef/name", "/class"])?.into(),
+            namespace: class.namespace,
+            name: class.name,
         })
     }
 

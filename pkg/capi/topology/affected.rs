@@ -6,13 +6,15 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::fields::Dotted;
-use super::gather::{class_of, templates_of};
+use super::gather::templates_of;
 use super::runtime;
 use super::versions::modernized;
+use super::view::is_extension_config;
 use super::view::{Fate, PlannedObject, View};
 use crate::capi::api::GROUP;
 use crate::client::ApiError;
 use crate::event;
+use crate::object::references::class_of;
 use crate::object::{Fields, ObjectId};
 
 pub fn is_managed_cluster(object: &Value) -> bool {
@@ -21,7 +23,7 @@ pub fn is_managed_cluster(object: &Value) -> bool {
 
 /// Whether `object` is of a kind that shapes Clusters through a class.
 pub fn shapes_clusters(object: &Value) -> bool {
-    object.is(GROUP, "ClusterClass") || runtime::is_config(object) || is_template(object)
+    object.is(GROUP, "ClusterClass") || is_extension_config(object) || is_template(object)
 }
 
 /// The name alone does not tell: OpenShift's `Template` holds whole Secrets, and a dry run stores what counts here.
@@ -64,7 +66,8 @@ pub async fn clusters(view: &View<'_>, step: &[PlannedObject]) -> Result<Vec<Val
                 .await?
                 .into_iter();
             let uses_one = |cluster: &Value| {
-                !cluster.is_terminating() && classes.contains(&class_of(&modernized(cluster)))
+                !cluster.is_terminating()
+                    && class_of(cluster).is_some_and(|class| classes.contains(&class))
             };
             found.extend(
                 clusters

@@ -9,21 +9,10 @@ use super::fields::*;
 use super::labels::{DEFER_UPGRADE, HOLD_UPGRADES, OWNED};
 use super::versions::modernized;
 use super::view::{NotYet, View};
-use crate::capi::api::{CLUSTER_NAME_LABEL, GROUP};
+use crate::capi::api::CLUSTER_NAME_LABEL;
 use crate::capi::contract::Contract;
+use crate::object::references::class_of;
 use crate::object::{Fields, FieldsMut, ObjectId, group_of};
-
-/// `cluster` is in the form of v1beta2.
-pub fn class_of(cluster: &Value) -> ObjectId {
-    let reference = cluster.at("spec.topology.classRef");
-    let namespace = Some(reference.text_at("namespace")).filter(|namespace| !namespace.is_empty());
-    ObjectId::new(
-        GROUP,
-        "ClusterClass",
-        namespace.unwrap_or(cluster.namespace()),
-        reference.text_at("name"),
-    )
-}
 
 /// Every template that a class in the form of v1beta2 names.
 pub fn templates_of(class: &Value) -> Vec<ObjectId> {
@@ -77,7 +66,7 @@ pub async fn blueprint(
         Group::new(GroupRole::ControlPlane, "", core),
     ];
     if wanted.is_some() {
-        let id = class_of(&plan.cluster);
+        let id = class_of(&plan.cluster).context("it has no topology")?;
         let class = view.get("", &id).await?;
         let missing = || {
             NotYet(format!(

@@ -69,10 +69,7 @@ pub fn bears_on_topologies(object: &Value) -> bool {
     affected::is_managed_cluster(object) || affected::shapes_clusters(object)
 }
 
-/// The ClusterClass that `object` uses, if it is a Cluster with a topology.
-pub fn class_of(object: &Value) -> Option<ObjectId> {
-    affected::is_managed_cluster(object).then(|| gather::class_of(&versions::modernized(object)))
-}
+pub use crate::object::references::class_of;
 
 /// Plans every Cluster that `step` bears on; those that would or might lose machines come first.
 /// `earlier` has what the steps before it in the same dry run planned.

@@ -11,7 +11,7 @@ use super::view::View;
 use crate::capi::api::GROUP;
 use crate::client::Request;
 use crate::error::Problem;
-use crate::object::{Fields, FieldsMut, ObjectId};
+use crate::object::{Crd, Fields, FieldsMut, ObjectId, server_side};
 use crate::openapi;
 
 const MANAGER: &str = "capi-topology";
@@ -135,14 +135,17 @@ impl Reconciler<'_> {
             .view
             .served(desired.api_version(), desired.group(), desired.kind())
             .await?;
+        let mut desired = desired.clone();
+        if let Some(current) = current {
+            desired.put(
+                "metadata.ownerReferences",
+                current.at("metadata.ownerReferences").clone(),
+            );
+        }
         if let Some((live, resource)) = &served {
             let mut sent = desired.clone();
-            if let Some(current) = current {
+            if current.is_some() {
                 sent.set_annotation(DRY_RUN, "");
-                sent.put(
-                    "metadata.ownerReferences",
-                    current.at("metadata.ownerReferences").clone(),
-                );
             }
             let namespace =
                 self.view
@@ -173,10 +176,13 @@ impl Reconciler<'_> {
                 .hint("install the provider that defines it")
             );
         }
-        let mut result =
-            current.map_or_else(|| desired.clone(), |current| laid_over(current, desired));
+        let mut result = match current {
+            Some(current) => server_side::estimate(&desired, current, MANAGER),
+            None => desired.clone(),
+        };
         if let Some(crd) = crd {
-            check_against(crd, &mut result, current).with_context(refused)?;
+            result =
+                check_against(Crd::new(crd), &desired, current, result).with_context(refused)?;
         }
         Ok((result, false))
     }
@@ -218,62 +224,19 @@ fn without_traces(mut result: Value, current: Option<&Value>) -> Value {
     result
 }
 
-/// Server-side apply at its simplest, for when no server can do it: what the controller set before goes, what it
-/// sets now comes, and lists are taken whole.
-fn laid_over(current: &Value, desired: &Value) -> Value {
-    fn remove(value: &mut Value, owned: &Value) {
-        let Some(map) = value.as_object_mut() else {
-            return;
-        };
-        map.retain(|key, field| {
-            let Some(inner) = owned
-                .get(format!("f:{key}"))
-                .filter(|_| key != "ownerReferences")
-            else {
-                return true;
-            };
-            remove(field, inner);
-            field
-                .as_object()
-                .is_some_and(|rest| !rest.is_empty() && inner != &json!({}))
-        });
-    }
-    let mut result = current.clone();
-    for entry in current
-        .list_at("metadata.managedFields")
+fn check_against(
+    crd: Crd,
+    desired: &Value,
+    current: Option<&Value>,
+    merged: Value,
+) -> Result<Value> {
+    let admission = openapi::admit(crd, desired, current, merged)
+        .with_context(|| format!("its CRD has no version `{}`", desired.version()))?;
+    let unknown = admission
+        .unknown_fields
         .iter()
-        .filter(|entry| entry["manager"] == MANAGER)
-    {
-        remove(&mut result, &entry["fieldsV1"]);
-    }
-    json_patch::merge(&mut result, desired);
-    result
-}
-
-fn check_against(crd: &Value, object: &mut Value, old: Option<&Value>) -> Result<()> {
-    let wanted = object
-        .api_version()
-        .rsplit('/')
-        .next()
-        .unwrap_or_default()
-        .to_owned();
-    let version = crd
-        .list_at("spec.versions")
-        .iter()
-        .find(|version| version["name"] == wanted.as_str());
-    let schema = version
-        .with_context(|| format!("its CRD has no version `{wanted}`"))?
-        .at("schema.openAPIV3Schema");
-    if schema.is_null() {
-        return Ok(());
-    }
-    let unknown = openapi::prune_unknown(schema, object, true);
-    openapi::apply_defaults(schema, object);
-    let mut problems: Vec<_> = unknown
-        .into_iter()
-        .map(|field| format!("{field}: unknown field"))
-        .collect();
-    problems.extend(openapi::validate(schema, object, old));
+        .map(|field| format!("{field}: unknown field"));
+    let problems: Vec<_> = unknown.chain(admission.problems).collect();
     ensure!(problems.is_empty(), "{}", problems.join("; "));
-    Ok(())
+    Ok(admission.after)
 }

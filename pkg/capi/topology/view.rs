@@ -5,15 +5,18 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::fields::Dotted;
 use super::labels::OWNED;
+use crate::capi::api::RUNTIME_GROUP;
 use crate::capi::api::{CLUSTER_NAME_LABEL, GROUP};
 use crate::capi::contract::Contract;
 use crate::client::{ApiResource, Client};
+use crate::error::Problem;
+use crate::object::Crd;
 use crate::object::{Fields, ObjectId, group_of};
 
 /// An object of the dry run, as it would be.
@@ -26,7 +29,7 @@ pub struct PlannedObject {
 impl PlannedObject {
     pub fn new(mut object: Value, fate: Fate) -> Self {
         // With no cluster to ask, every unknown kind was taken to be namespaced.
-        if super::runtime::is_config(&object) {
+        if is_extension_config(&object) {
             object.take_at("metadata.namespace");
         }
         Self {
@@ -43,6 +46,10 @@ pub enum Fate {
     Deleted,
 }
 
+pub fn is_extension_config(object: &Value) -> bool {
+    object.is(RUNTIME_GROUP, "ExtensionConfig")
+}
+
 /// Why a Cluster cannot be planned although nothing may be wrong with it: a later step may bring what is missing.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
@@ -51,7 +58,7 @@ pub struct NotYet(pub String);
 /// Results that are worked out once, however many Clusters ask at the same time.
 pub struct Memo<K, V>(RefCell<HashMap<K, Rc<Shared<V>>>>);
 
-type Shared<V> = OnceCell<Result<V, String>>;
+type Shared<V> = OnceCell<Result<V, Problem>>;
 
 impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {
@@ -63,9 +70,9 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     pub async fn get(&self, key: K, work: impl Future<Output = Result<V>>) -> Result<V> {
         let cell = Rc::clone(self.0.borrow_mut().entry(key).or_default());
         let result = cell
-            .get_or_init(|| async { work.await.map_err(|error| format!("{error:#}")) })
+            .get_or_init(|| async { work.await.map_err(|error| Problem::of(&error)) })
             .await;
-        result.clone().map_err(|message| anyhow!(message))
+        Ok(result.clone()?)
     }
 }
 
@@ -190,9 +197,10 @@ impl<'a> View<'a> {
 
     /// A CRD that the dry run creates or changes.
     pub fn planned_crd(&self, group: &str, kind: &str) -> Option<&'a Value> {
-        self.crds.iter().copied().find(|crd| {
-            crd.text_at("spec.group") == group && crd.text_at("spec.names.kind") == kind
-        })
+        self.crds
+            .iter()
+            .copied()
+            .find(|crd| Crd::new(crd).group_kind() == (group, kind))
     }
 
     /// The version that the controller works in: the newest that the management cluster has, or will have.

@@ -6,34 +6,36 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use super::rank::{Rank, pod_template};
+use super::rank::{Rank, pods_of};
 use crate::engine::resolve::Item;
 use crate::error::Problem;
-use crate::object::{Fields, ObjectId};
+use crate::object::references::Reference;
+use crate::object::{Crd, Fields, ObjectId};
 
 pub const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
+const DEPENDS_ON_FORMS: &str =
+    "write `GROUP/namespaces/NAMESPACE/KIND/NAME`, or `GROUP/KIND/NAME` at cluster scope";
 
-/// The objects that an annotation names, in the batch or not.
 pub fn declared(item: &Item) -> Result<Vec<ObjectId>> {
-    let references = item
-        .object
-        .annotation(DEPENDS_ON)
-        .unwrap_or_default()
-        .split(',')
-        .map(str::trim);
-    let parse = |reference: &str| {
+    let annotation = item.object.annotation(DEPENDS_ON).unwrap_or_default();
+    let mut ids = Vec::new();
+    for reference in annotation.split(',').map(str::trim) {
         match reference.split('/').collect::<Vec<_>>()[..] {
-        [group, kind, name] if !kind.is_empty() && !name.is_empty() => Ok(ObjectId::new(group, kind, "", name)),
-        [group, "namespaces", namespace, kind, name] if !name.is_empty() => {
-            Ok(ObjectId::new(group, kind, namespace, name))
+            [""] => {}
+            [group, kind, name] if !kind.is_empty() && !name.is_empty() => {
+                ids.push(ObjectId::new(group, kind, "", name))
+            }
+            [group, "namespaces", namespace, kind, name] if !name.is_empty() => {
+                ids.push(ObjectId::new(group, kind, namespace, name))
+            }
+            _ => {
+                let origin = &item.object.origin;
+                let message = format!("{origin}: `{DEPENDS_ON}` cannot be read at `{reference}`");
+                bail!(Problem::new(message).hint(DEPENDS_ON_FORMS));
+            }
         }
-        _ => bail!(Problem::new(format!("{}: `{DEPENDS_ON}` cannot be read at `{reference}`", item.object.origin)).hint("write `GROUP/namespaces/NAMESPACE/KIND/NAME`, or `GROUP/KIND/NAME` at cluster scope")),
     }
-    };
-    references
-        .filter(|reference| !reference.is_empty())
-        .map(parse)
-        .collect()
+    Ok(ids)
 }
 
 /// Finds items by what others know of them.
@@ -41,8 +43,7 @@ pub struct BatchIndex<'a> {
     items: &'a [Item],
     by_id: HashMap<&'a ObjectId, usize>,
     crds: HashMap<(&'a str, &'a str), usize>,
-    /// What a pod may name, by namespace and name.
-    configuration: HashMap<(&'a str, &'a str), Vec<usize>>,
+
     /// The workloads that each Service selects, as far as anything has asked.
     selected: RefCell<HashMap<usize, Vec<usize>>>,
 }
@@ -53,30 +54,13 @@ impl<'a> BatchIndex<'a> {
             items,
             by_id: HashMap::new(),
             crds: HashMap::new(),
-            configuration: HashMap::new(),
+
             selected: RefCell::default(),
         };
         for (position, Item { object, handle, .. }) in items.iter().enumerate() {
             index.by_id.insert(&handle.id, position);
-            if object.is_crd() {
-                index.crds.insert(
-                    (object.text("/spec/group"), object.text("/spec/names/kind")),
-                    position,
-                );
-            }
-            let is_named_by_pods = [
-                "ConfigMap",
-                "Secret",
-                "ServiceAccount",
-                "PersistentVolumeClaim",
-            ]
-            .contains(&object.kind());
-            if is_named_by_pods && object.group().is_empty() {
-                index
-                    .configuration
-                    .entry((object.namespace(), object.name()))
-                    .or_default()
-                    .push(position);
+            if let Some(crd) = Crd::of(object) {
+                index.crds.insert(crd.group_kind(), position);
             }
         }
         index
@@ -118,23 +102,12 @@ impl<'a> BatchIndex<'a> {
         needs.extend(item.judged_by.as_ref().and_then(|id| self.find(id)));
         if let Some(crd) = self.crd_of(object) {
             needs.push(crd);
-            needs.extend(
-                self.behind(
-                    self.items[crd]
-                        .object
-                        .pointer("/spec/conversion/webhook/clientConfig/service"),
-                ),
-            );
+            needs.extend(self.behind(Crd::new(&self.items[crd].object).conversion_service()));
         }
-        if let Some(template) = pod_template(object) {
-            let mut names = Vec::new();
-            collect_references(&template["spec"], "", &mut names);
-            needs.extend(
-                names
-                    .iter()
-                    .filter_map(|name| self.configuration.get(&(object.namespace(), *name)))
-                    .flatten(),
-            );
+        if let Some(pod) = pods_of(object) {
+            let references = Reference::of_pods(object, pod);
+            let ids = references.iter().filter_map(Reference::id);
+            needs.extend(ids.filter_map(|id| self.by_id.get(&id)));
         }
         if Rank::of(object) == Rank::Admission {
             needs.extend(self.policy_of(object));
@@ -167,12 +140,12 @@ impl<'a> BatchIndex<'a> {
             .filter(|selector| !selector.is_empty());
         let is_selected = |item: &Item| {
             item.object.namespace() == service.namespace()
-                && pod_template(&item.object)
+                && pods_of(&item.object)
                     .zip(selector)
-                    .is_some_and(|(template, selector)| {
+                    .is_some_and(|(pod, selector)| {
                         selector
                             .iter()
-                            .all(|(key, value)| template.label(key) == value.as_str())
+                            .all(|(key, value)| pod.template.label(key) == value.as_str())
                     })
         };
         let find = || {
@@ -186,25 +159,5 @@ impl<'a> BatchIndex<'a> {
             .entry(position)
             .or_insert_with(find)
             .clone()
-    }
-}
-
-/// The names by which a pod's spec refers to accounts, configuration and claims.
-fn collect_references<'a>(value: &'a Value, key: &str, names: &mut Vec<&'a str>) {
-    match value {
-        Value::String(name) if ["serviceAccountName", "secretName", "claimName"].contains(&key) => {
-            names.push(name)
-        }
-        Value::Array(items) => items
-            .iter()
-            .for_each(|item| collect_references(item, key, names)),
-        Value::Object(map) => {
-            if key.ends_with("Ref") || ["configMap", "secret", "imagePullSecrets"].contains(&key) {
-                names.extend(value["name"].as_str());
-            }
-            map.iter()
-                .for_each(|(key, value)| collect_references(value, key, names));
-        }
-        _ => {}
     }
 }

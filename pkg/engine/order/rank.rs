@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use crate::object::Fields;
-use crate::object::builtin;
+use crate::object::{Fields, PodSpec, builtin};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
@@ -24,6 +23,13 @@ pub enum Rank {
 
 impl Rank {
     pub const COUNT: usize = Self::Custom as usize + 1;
+
+    /// The first stage of this rank that comes later than `after`.
+    pub fn first_stage(self, after: Option<usize>) -> usize {
+        let earliest = after.map_or(0, |after| after + 1);
+        let rounds = earliest.saturating_sub(self as usize).div_ceil(Self::COUNT);
+        self as usize + rounds * Self::COUNT
+    }
 
     pub fn of(object: &Value) -> Self {
         match (object.group(), object.kind()) {
@@ -48,12 +54,10 @@ impl Rank {
     }
 }
 
-/// The template of the pods that an object runs; a Pod is its own.
-pub fn pod_template(object: &Value) -> Option<&Value> {
-    match object.kind() {
-        _ if Rank::of(object) != Rank::Workload => None,
-        "Pod" => Some(object),
-        "CronJob" => object.pointer("/spec/jobTemplate/spec/template"),
-        _ => object.pointer("/spec/template"),
+/// The pods that a built-in workload runs.
+pub fn pods_of(object: &Value) -> Option<PodSpec<'_>> {
+    if Rank::of(object) != Rank::Workload {
+        return None;
     }
+    PodSpec::run_by(object)
 }

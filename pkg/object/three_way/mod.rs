@@ -7,17 +7,15 @@ mod lists;
 #[cfg(test)]
 mod tests;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value};
 
 pub use lists::lacks_items;
 
 use super::builtin;
-use super::mask::{self, LAST_APPLIED};
+
 use super::owners::Owners;
 use super::{Fields, FieldsMut};
-use super::{aliases, alternatives, placeholders};
+use super::{aliases, alternatives, last_applied, placeholders, secret};
 
 /// What an exported manifest has of the server's own.
 const SERVER_METADATA: [&str; 6] = [
@@ -40,9 +38,7 @@ pub struct Merged {
 /// `desired` carries its last-applied annotation. `has_status` is whether that is a subresource. The fields in
 /// `released`, from an earlier [`Merged::kept`], go although others have set them.
 pub fn merge(desired: &Value, live: &Value, has_status: bool, released: &[String]) -> Merged {
-    let record = live
-        .annotation(LAST_APPLIED)
-        .and_then(|record| serde_json::from_str(record).ok());
+    let record = last_applied::record(live);
     let (mut original, mut desired): (Value, Value) = (record.unwrap_or_default(), desired.clone());
     let is_custom = !builtin::is_group(desired.group());
     let string_keys: Vec<String> = original["stringData"]
@@ -58,7 +54,7 @@ pub fn merge(desired: &Value, live: &Value, has_status: bool, released: &[String
         if has_status {
             state.remove_at(&["status"]);
         }
-        fold_string_data(state);
+        secret::fold_string_data(state);
     }
 
     let owners = Owners::of(live, None);
@@ -88,7 +84,7 @@ pub fn merge(desired: &Value, live: &Value, has_status: bool, released: &[String
         }
     }
     walk.departs |= aliases::align(&mut object, live);
-    if mask::is_secret(live) {
+    if live.is_secret() {
         walk.departs |= string_keys
             .iter()
             .any(|key| object["data"][key].is_null() && !live["data"][key].is_null());
@@ -127,26 +123,6 @@ pub fn without_nulls(value: &Value) -> Value {
         }
         Value::Array(items) => items.iter().map(without_nulls).collect(),
         _ => value.clone(),
-    }
-}
-
-/// Moves a Secret's `stringData` to where the server stores it, nulls included. The rest is the server's to refuse.
-fn fold_string_data(state: &mut Value) {
-    if !mask::is_secret(state) || !state["stringData"].is_object() {
-        return;
-    }
-    let entries = std::mem::take(state.map_at(&["stringData"]));
-    state.remove_at(&["stringData"]);
-    for (key, value) in entries {
-        match value {
-            Value::String(text) => {
-                _ = state
-                    .map_at(&["data"])
-                    .insert(key, BASE64_STANDARD.encode(text).into())
-            }
-            Value::Null => _ = state.map_at(&["data"]).entry(key).or_insert(Value::Null),
-            _ => _ = state.map_at(&["stringData"]).insert(key, value),
-        }
     }
 }
 

@@ -1,8 +1,10 @@
+use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::object::compare::MANAGER;
+use crate::object::CLIENT_SIDE_MANAGER;
 use crate::object::last_applied::annotated;
+use crate::testing::seeded;
 
 fn pod(spec: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec})
@@ -13,7 +15,7 @@ fn merged(was: Value, wanted: Value, found: Value, theirs: Value) -> Merged {
     let mut live = annotated(&pod(was)).unwrap();
     live["spec"] = found;
     live["metadata"]["managedFields"] = json!([
-        {"manager": MANAGER, "operation": "Update", "fieldsV1": {"f:spec": {"f:other": {}}}},
+        {"manager": CLIENT_SIDE_MANAGER, "operation": "Update", "fieldsV1": {"f:spec": {"f:other": {}}}},
         {"manager": "other", "operation": "Update", "fieldsV1": {"f:spec": theirs}},
     ]);
     merge(&annotated(&pod(wanted)).unwrap(), &live, true, &[])
@@ -61,14 +63,23 @@ fn an_ordinary_edit_is_left_to_kubectl() {
     );
 }
 
-#[test]
-fn whatever_repeats_a_list_ends_as_the_manifest_says_and_stays_so() {
-    let mut random = fastrand::Rng::with_seed(11);
-    for _ in 0..500 {
-        let [was, wanted, found] = [(); 3].map(|()| {
-            let variable = |_| json!({"name": random.choice(["A", "B", "C"]), "value": random.u8(..3).to_string()});
-            json!({"containers": [{"name": "a", "env": Value::from_iter((0..4).map(variable))}]})
-        });
+/// Four variables with three names.
+fn repeating_spec() -> impl Strategy<Value = Value> {
+    let variable =
+        ("[ABC]", "[012]").prop_map(|(name, value)| json!({"name": name, "value": value}));
+    prop::collection::vec(variable, 4)
+        .prop_map(|env| json!({"containers": [{"name": "a", "env": env}]}))
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn whatever_repeats_a_list_ends_as_the_manifest_says_and_stays_so(
+        was in repeating_spec(),
+        wanted in repeating_spec(),
+        found in repeating_spec(),
+    ) {
         let first = merged(was, wanted.clone(), found, json!({}));
         let listed = wanted.items("/containers/0/env");
         let mut env = first.object.items("/spec/containers/0/env").to_vec();

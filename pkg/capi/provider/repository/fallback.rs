@@ -5,7 +5,8 @@ use std::rc::Rc;
 use anyhow::Result;
 use tokio::sync::OnceCell;
 
-use super::{Address, Hosts, Repository, Tree};
+use super::store::ReleaseStore;
+use super::{Address, Hosts, Tree};
 
 /// What becomes of a file that the step's `repository` lacks. One that it has is never taken from elsewhere.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -25,14 +26,14 @@ pub struct Fallback {
     pub overrides: Option<Tree>,
     pub gaps: Gaps,
     /// Not before it is needed, since it may be out of reach.
-    pub opened: OnceCell<Repository>,
+    pub opened: OnceCell<ReleaseStore>,
 }
 
 impl Fallback {
-    pub async fn open(&self, main_file: &str) -> Result<&Repository> {
+    pub async fn open(&self, main_file: &str) -> Result<&ReleaseStore> {
         let open = async || {
             let address = Address::parse(&self.url, &self.hosts)?;
-            Repository::open(
+            ReleaseStore::open(
                 &self.name,
                 address,
                 main_file.into(),

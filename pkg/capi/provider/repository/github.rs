@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 use url::Url;
 
+use super::download::{FILE_LIMIT, download};
 use super::place::extended;
-use super::tree::{FILE_LIMIT, download};
 use crate::capi::provider::Document;
 use crate::error::Problem;
 use crate::http::{self, Request};

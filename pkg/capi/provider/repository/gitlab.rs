@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use url::Url;
 
-use super::tree::download;
+use super::download::download;
 use super::{Tree, place};
 
 const PAGE_SIZE: usize = 100;

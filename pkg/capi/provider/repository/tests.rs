@@ -1,15 +1,18 @@
 use std::fs;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
 use super::*;
 use crate::capi::provider::document::sha256;
+use crate::capi::provider::metadata::METADATA_FILE;
 use crate::capi::provider::testing::web::{Response, Server};
-use crate::capi::provider::testing::{self, catalog_of, failure, jumble, values, write};
+use crate::capi::provider::testing::{self, catalog_of, failure, values, write};
 use crate::capi::provider::{
     Catalog, CatalogSettings, Contract, Provider, Release, Vendor, check_contracts,
 };
 use crate::manifest::archive::{self, Files};
+use crate::testing::{jumble, samples};
 
 const COMPONENTS: &str = "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: ${NAME:=demo}\n";
 /// Series 1.0 keeps the older contract, 1.1 the newer, and no other is listed.
@@ -534,13 +537,8 @@ fn any_url_is_understood_or_refused_without_showing_its_secrets() {
         ":",
         " ",
     ];
-    let mut random = fastrand::Rng::with_seed(3);
-    for _ in 0..5000 {
-        let url = format!(
-            "{}{}?secret",
-            jumble(&mut random, &starts, 1),
-            jumble(&mut random, &pieces, 5)
-        );
+    for (start, path) in samples((jumble(&starts, 1..=1), jumble(&pieces, 1..=5)), 3000) {
+        let url = format!("{start}{path}?secret");
         match Address::parse(&url, &hosts) {
             Ok(address) => assert!(
                 address

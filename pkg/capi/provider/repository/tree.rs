@@ -10,6 +10,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 use url::Url;
 
+use super::download::{FILE_LIMIT, download};
 use super::github::Project;
 use super::index::{INDEX_FILE, Index, MANIFESTS_FOLDER};
 use super::place::{self, extended};
@@ -18,8 +19,6 @@ use crate::capi::provider::{CERT_MANAGER, Document, Label, Version};
 use crate::http::{self, Request};
 use crate::manifest::archive::{self, Files};
 use crate::yaml::limits;
-
-pub const FILE_LIMIT: u64 = limits::FILE_BYTES as u64;
 
 #[derive(Clone)]
 pub struct Tree {
@@ -223,17 +222,6 @@ pub fn read_file(path: &Path) -> Result<Option<Document>> {
         "`{source}` is larger than the limit of {FILE_LIMIT} bytes"
     );
     Ok(Some(Document { source, bytes }))
-}
-
-pub async fn download(url: &Url, token: Option<&str>) -> Result<Option<Document>> {
-    match Request::new(url).bearer(token).get(FILE_LIMIT).await {
-        Ok(bytes) => Ok(Some(Document {
-            source: http::printable(url),
-            bytes,
-        })),
-        Err(error) if error.is_not_found() => Ok(None),
-        Err(error) => Err(error.into()),
-    }
 }
 
 /// Object stores answer 403 for a file that they lack, and many servers do for a folder.

@@ -1,6 +1,9 @@
+use proptest::prelude::*;
+
 use super::*;
-use crate::capi::provider::testing::{Clusterctl, failure, jumble, values, variables, write};
+use crate::capi::provider::testing::{Clusterctl, failure, values, variables, write};
 use crate::object::Fields;
+use crate::testing::{jumble, samples, seeded};
 use crate::yaml;
 
 const SET: &[(&str, &str)] = &[("V", "ab.a/cd.e.F"), ("N", "2"), ("E", "")];
@@ -185,7 +188,7 @@ fn a_value_that_breaks_the_yaml_is_named_but_never_shown() {
     );
 }
 
-fn random_form(random: &mut fastrand::Rng) -> String {
+fn random_form() -> impl Strategy<Value = String> {
     let names = ["${V", "${V", "${V", "${U", "${E", "${ N", "${#V", "$${V"];
     let operators = [
         "", ":=", ":-", "=", ":?", ":+", ":", ":1:", "#", "##", "%", "%%", "/", "/a/", "//./",
@@ -195,25 +198,25 @@ fn random_form(random: &mut fastrand::Rng) -> String {
         "", "", "a", "b", ".", "*", "*", "?", "/", "\\", "\\/", "$", "$$", "${N}", "${U:=.}", "3",
         ":", "[a-c]", "[^x]", " ", "}", "{", "#", "%", "F",
     ];
-    format!(
-        "{}{}{}}}",
-        jumble(random, &names, 1),
-        jumble(random, &operators, 1),
-        jumble(random, &pieces, 3)
+    (
+        jumble(&names, 1..=1),
+        jumble(&operators, 1..=1),
+        jumble(&pieces, 1..=3),
     )
+        .prop_map(|(name, operator, rest)| format!("{name}{operator}{rest}}}"))
 }
 
-#[test]
-fn any_text_is_substituted_or_refused_and_doubled_dollars_protect_it() {
-    let mut random = fastrand::Rng::with_seed(1);
-    let wide = variables(&[("V", "é界a/ß"), ("N", "-3"), ("E", "")]);
-    for _ in 0..3000 {
-        let form = random_form(&mut random);
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn any_text_is_substituted_or_refused_and_doubled_dollars_protect_it(form in random_form()) {
+        let wide = variables(&[("V", "é界a/ß"), ("N", "-3"), ("E", "")]);
         if let Err(error) = Text::parse("f.yaml", &form).and_then(|text| text.substitute(&wide)) {
-            assert!(error.to_string().contains("f.yaml"), "{form}: {error}");
+            prop_assert!(error.to_string().contains("f.yaml"), "{}", error);
         }
         if !form.contains(' ') {
-            assert_eq!(substitute(&form.replace('$', "$$")).unwrap(), form);
+            prop_assert_eq!(substitute(&form.replace('$', "$$")).unwrap(), form);
         }
     }
 }
@@ -237,8 +240,7 @@ fn random_references_mean_what_they_mean_to_clusterctl() {
                 .to_owned(),
         )
     };
-    let mut random = fastrand::Rng::with_seed(2);
-    let forms = (0..4000).map(|_| random_form(&mut random));
+    let forms = samples(random_form(), 4000).into_iter();
     let (accepted, refused): (Vec<_>, Vec<_>) = forms.partition(|form| substitute(form).is_ok());
     let output = theirs(&accepted).unwrap();
     assert!(accepted.len() > 2000 && output.lines().count() == accepted.len());

@@ -9,7 +9,7 @@ use super::operators::{self, LONGEST_RESULT, TOO_LONG};
 use super::{MissingVariables, Values, Variables};
 use crate::error::Problem;
 use crate::object::Object;
-use crate::yaml;
+use crate::yaml::{self, YamlError};
 
 /// Stands for a value that is unknown or must not be shown.
 const PLACEHOLDER: &str = "placeholder";
@@ -205,20 +205,22 @@ impl Text {
     }
 
     /// The parser's words may quote part of a value, so they are only taken from a text that has placeholders.
-    fn explain(&self, error: &Error, expansion: &Expansion, variables: &Variables) -> Error {
+    fn explain(&self, error: &YamlError, expansion: &Expansion, variables: &Variables) -> Error {
         let source = &self.source;
-        let (line, _) = self.locate(error, expansion);
+        let line = expansion.source_line(error.origin.line);
         let masked = |name: &str| {
             variables
                 .get(name)
                 .map(|value| if value.is_empty() { "" } else { PLACEHOLDER })
         };
-        let own_fault = self.expand(&masked).ok().and_then(|masked| {
-            Some(self.locate(&yaml::parse_objects(&masked.text, source).err()?, &masked))
-                .filter(|at| at.0 == line)
-        });
-        if let Some((_, problem)) = own_fault {
-            return anyhow!("{source}:{line}: {problem}");
+        if let Ok(masked) = self.expand(&masked)
+            && let Err(own_fault) = yaml::parse_objects(&masked.text, source)
+            && masked.source_line(own_fault.origin.line) == line
+        {
+            return own_fault
+                .problem
+                .within(format_args!("{source}:{line}"))
+                .into();
         }
         // A syntax error is noticed at or after its cause, and a wrong type is reported where its object starts.
         let mut near: Vec<_> = self.references().collect();
@@ -237,21 +239,6 @@ impl Text {
                 Vec::from_iter(suspects).join("`, `")
             ))
         )
-    }
-
-    /// Splits the parser's `SOURCE:LINE: PROBLEM` into the source's line and the problem.
-    fn locate(&self, error: &Error, expansion: &Expansion) -> (usize, String) {
-        let message = format!("{error:#}");
-        let located = message
-            .strip_prefix(&format!("{}:", self.source))
-            .and_then(|rest| {
-                let (line, problem) = rest.split_once(": ")?;
-                Some((
-                    expansion.source_line(line.parse().ok()?),
-                    problem.to_owned(),
-                ))
-            });
-        located.unwrap_or((1, message))
     }
 }
 

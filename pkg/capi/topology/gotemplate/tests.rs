@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::testing::samples;
 
 /// The expected results are what Go 1.26 with sprig 3.3.0 gives; null stands for an error.
 const CASES: &str = include_str!("../../../../testdata/topology/templates.json");
@@ -74,15 +75,13 @@ fn runaway_templates_are_refused() {
 
 #[test]
 fn no_arguments_make_a_function_panic() {
-    let mut random = fastrand::Rng::with_seed(7);
     let pool = json!([null, true, 1.5, "", "é,ü", "(", ">=1.x", "v1.2.3-a", "%v %[9]d %", [], [1, "a"], {"a": {}}]);
     let mut pool: Vec<_> = pool.as_array().unwrap().iter().map(to_go).collect();
     pool.extend([0, 1, -1, i64::MIN, i64::MAX].map(GoValue::Int));
+    let calls = samples(proptest::collection::vec(0..pool.len(), 0..4), 600);
     for (_, function) in sprig::functions() {
-        for _ in 0..300 {
-            let arguments: Vec<_> = (0..random.usize(..4))
-                .map(|_| random.choice(&pool).unwrap().clone())
-                .collect();
+        for positions in &calls {
+            let arguments: Vec<_> = positions.iter().map(|at| pool[*at].clone()).collect();
             assert_eq!(function(&arguments).is_ok(), function(&arguments).is_ok());
         }
     }

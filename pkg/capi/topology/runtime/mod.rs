@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
@@ -16,12 +16,14 @@ use serde_json::{Value, json};
 use self::wire::{CallFailure, Connection};
 use super::fields::Dotted;
 use super::view::{Fate, Memo, View};
+use crate::capi::api::RUNTIME_GROUP;
+use crate::error::Problem;
 use crate::event;
+use crate::object::secret;
 use crate::object::{Fields, FieldsMut, ObjectId, Selector};
 
 pub use wire::Hook;
 
-const GROUP: &str = "runtime.cluster.x-k8s.io";
 const KIND: &str = "ExtensionConfig";
 
 /// The URL at which to reach an extension instead, by the name of its ExtensionConfig.
@@ -53,10 +55,6 @@ impl LifecycleEvent {
     }
 }
 
-pub fn is_config(object: &Value) -> bool {
-    object.is(GROUP, KIND)
-}
-
 /// The ExtensionConfigs whose handlers the patches of `class` name.
 pub fn configs_of(class: &Value) -> impl Iterator<Item = ObjectId> {
     let externals = class
@@ -71,7 +69,7 @@ pub fn configs_of(class: &Value) -> impl Iterator<Item = ObjectId> {
 }
 
 fn config_id(name: &str) -> ObjectId {
-    ObjectId::new(GROUP, KIND, "", name)
+    ObjectId::new(RUNTIME_GROUP, KIND, "", name)
 }
 
 pub struct Extensions<'a> {
@@ -86,7 +84,7 @@ struct Extension {
     config: Rc<Value>,
     handlers: Vec<Value>,
     /// Or why there is none.
-    connection: Result<Connection, String>,
+    connection: Result<Connection, Problem>,
 }
 
 impl<'a> Extensions<'a> {
@@ -154,19 +152,20 @@ impl<'a> Extensions<'a> {
         };
         match result {
             Err(CallFailure::NoAnswer(why)) if handler["failurePolicy"] == "Ignore" => {
-                let text = format!(
-                    "the plan lacks the answer of `{full_name}`, whose policy is `Ignore`: {why}"
-                );
-                self.warn_once(full_name, &text);
+                let context =
+                    format!("the plan lacks the answer of `{full_name}`, whose policy is `Ignore`");
+                self.warn_once(full_name, why.within(context));
                 Ok(Value::Null)
             }
-            result => result.with_context(|| format!("`{full_name}`")),
+            result => result
+                .map_err(anyhow::Error::from)
+                .with_context(|| format!("`{full_name}`")),
         }
     }
 
-    fn warn_once(&self, subject: &str, text: &str) {
+    fn warn_once(&self, subject: &str, warning: Problem) {
         if self.warned.borrow_mut().insert(subject.into()) {
-            event::warn(text);
+            event::warn(warning);
         }
     }
 
@@ -190,13 +189,13 @@ impl<'a> Extensions<'a> {
     /// Each hook with the full name of a handler. An extension is asked only where the controller has not yet.
     async fn handlers_for(&self, namespace: &str) -> Vec<(String, String)> {
         let warn = |error: anyhow::Error| {
-            let text = format!("some skipped hooks may not be listed: {error:#}");
-            self.warn_once(&text, &text);
+            let warning = Problem::of(&error).within("some skipped hooks may not be listed");
+            self.warn_once(&warning.to_string(), warning);
         };
         let mut all = Vec::new();
         for config in self
             .view
-            .list(GROUP, KIND, "")
+            .list(RUNTIME_GROUP, KIND, "")
             .await
             .map_err(warn)
             .unwrap_or_default()
@@ -262,7 +261,7 @@ impl<'a> Extensions<'a> {
                 // Their failure policies decide whether the plan can do without them.
                 Err(error) => match self.recorded_handlers(&config) {
                     handlers if handlers.is_empty() => return Err(error),
-                    handlers => (handlers, Err(format!("{error:#}"))),
+                    handlers => (handlers, Err(Problem::of(&error))),
                 },
             };
             Ok(Rc::new(Extension {
@@ -289,18 +288,7 @@ impl<'a> Extensions<'a> {
             .get("v1", &ObjectId::new("", "Secret", namespace, name))
             .await?
             .unwrap_or_default();
-        match (
-            secret["stringData"]["ca.crt"].as_str(),
-            secret["data"]["ca.crt"]
-                .as_str()
-                .map(|text| STANDARD.decode(text)),
-        ) {
-            (Some(text), _) => Ok(text.into()),
-            (_, Some(Ok(bytes))) => Ok(bytes),
-            _ => bail!(
-                "its CA is to come from `ca.crt` in the Secret `{namespace}/{name}`, which is not there"
-            ),
-        }
+        secret::value(&secret, "ca.crt").with_context(|| format!("its CA is to come from `ca.crt` in the Secret `{namespace}/{name}`, which is not there"))
     }
 
     async fn serves(&self, config: &Value, namespace: &str) -> Result<bool> {

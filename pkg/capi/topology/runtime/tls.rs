@@ -70,7 +70,7 @@ impl ServerCertVerifier for Verifier {
             // `openssl req -x509` marks its certificates as authorities. The controller lets a server present one
             // that is itself in the bundle. This error comes only after the dates have been checked.
             Err(Error::InvalidCertificate(CertificateError::Other(why)))
-                if why.to_string().contains("CaUsedAsEndEntity")
+                if why.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity)
                     && self.bundle.contains(certificate) =>
             {
                 verify_server_name(&ParsedCertificate::try_from(certificate)?, name)

@@ -13,6 +13,7 @@ use super::forward::PortForward;
 use super::tls;
 use crate::capi::topology::fields::Dotted;
 use crate::client::Client;
+use crate::error::Problem;
 use crate::http;
 use crate::object::Fields;
 use crate::object::names::is_label;
@@ -63,20 +64,26 @@ impl Hook {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
 pub enum CallFailure {
     /// What the policy `Ignore` forgives.
-    #[error("{0}")]
-    NoAnswer(String),
-    #[error("{0}")]
+    NoAnswer(Problem),
     Refused(String),
+}
+
+impl From<CallFailure> for anyhow::Error {
+    fn from(failure: CallFailure) -> Self {
+        match failure {
+            CallFailure::NoAnswer(problem) => problem.into(),
+            CallFailure::Refused(message) => Self::msg(message),
+        }
+    }
 }
 
 pub struct Connection {
     client: reqwest::Client,
     base: Url,
     /// Said when the extension cannot be reached.
-    advice: String,
+    advice: Problem,
     _forward: Option<PortForward>,
 }
 
@@ -104,11 +111,11 @@ impl Connection {
         };
         let host = written.host_str().unwrap_or_default();
         let way_out = format!(
-            "hint: say where it can be reached with `extensionEndpoints: {{{}: URL}}`",
+            "say where it can be reached with `extensionEndpoints: {{{}: URL}}`",
             config.name()
         );
         let mut builder = http::client_builder().redirect(redirect::Policy::none());
-        let (mut base, mut forward, mut advice) = (written.clone(), None, String::new());
+        let (mut base, mut forward, mut advice) = (written.clone(), None, Problem::new(""));
         if let Some(redirect) = redirect {
             base = https_url(redirect)
                 .with_context(|| format!("`extensionEndpoints.{}`", config.name()))?;
@@ -117,20 +124,24 @@ impl Connection {
             }
         } else if service.is_object() {
             let live = live.with_context(|| {
-                format!(
-                    "it is the Service `{namespace}/{name}`, and no cluster was reached\n{way_out}"
-                )
+                Problem::new(format!(
+                    "it is the Service `{namespace}/{name}`, and no cluster was reached"
+                ))
+                .hint(&way_out)
             })?;
             let opened = PortForward::open(live, namespace, name, port)
                 .await
-                .map_err(|error| anyhow::anyhow!("{error:#}\n{way_out}"))?;
+                .map_err(|error| Problem::of(&error).hint(&way_out))?;
             let _ = base.set_port(Some(opened.address.port()));
             builder = builder.resolve(host, opened.address);
             forward = Some(opened);
         } else if is_internal(host) {
-            advice = format!("\n`{host}` names a machine only from inside the cluster\n{way_out}");
+            advice = Problem::new(format!(
+                "\n`{host}` names a machine only from inside the cluster"
+            ))
+            .hint(way_out);
         } else {
-            advice = format!("\n{way_out}");
+            advice = advice.hint(way_out);
         }
         let is_local = forward.is_some()
             || matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
@@ -212,10 +223,11 @@ impl Connection {
         request.put("kind", format!("{hook}Request"));
         let place = http::printable(&self.base);
         let unreachable = |why: String| {
-            CallFailure::NoAnswer(format!(
-                "no answer to {hook} from {place}: {why}{}",
-                self.advice
-            ))
+            let mut problem = self.advice.clone();
+            problem
+                .message
+                .insert_str(0, &format!("no answer to {hook} from {place}: {why}"));
+            CallFailure::NoAnswer(problem)
         };
         let body =
             match tokio::time::timeout(Duration::from_secs(seconds), self.exchange(url, &request))
@@ -226,11 +238,11 @@ impl Connection {
                     return Err(unreachable(error.root_cause().to_string()));
                 }
                 Ok(result) => result.map_err(|error| {
-                    CallFailure::NoAnswer(format!("{hook} at {place}: {error}"))
+                    CallFailure::NoAnswer(format!("{hook} at {place}: {error}").into())
                 })?,
             };
         let reply: Value = serde_json::from_slice(&body).map_err(|_| {
-            CallFailure::NoAnswer(format!("{hook} at {place}: the reply is not JSON"))
+            CallFailure::NoAnswer(format!("{hook} at {place}: the reply is not JSON").into())
         })?;
         match reply.text_at("status") {
             "Success" => Ok(reply),

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use gotmpl::Value;
 
-use crate::capi::topology::gotemplate::print;
+use crate::capi::topology::gotemplate::values::print;
+
+pub type Function = fn(&[Value]) -> Result<Value>;
 
 pub type Dict = BTreeMap<Arc<str>, Value>;
 

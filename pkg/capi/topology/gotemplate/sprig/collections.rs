@@ -8,7 +8,7 @@ use gotmpl::Value;
 use super::Function;
 use super::arguments::{Dict, kind_of, list, list_of, text, values};
 use super::numbers::integer;
-use crate::capi::topology::gotemplate::print;
+use crate::capi::topology::gotemplate::values::print;
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
     ("list", |a| Ok(a.to_vec().into())),

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::Function;
 use super::arguments::{texts, values};
-use crate::capi::topology::gotemplate::{to_go, to_json};
+use crate::capi::topology::gotemplate::values::{to_go, to_json};
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
     ("b64enc", |a| {

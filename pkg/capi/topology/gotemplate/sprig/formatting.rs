@@ -5,7 +5,8 @@ use gotmpl::{Template, Value};
 
 use super::Function;
 use super::arguments::{kind_of, list_of, printed, text};
-use crate::capi::topology::gotemplate::{print, weigh, within_limit};
+use crate::capi::topology::gotemplate::size::{weigh, within_limit};
+use crate::capi::topology::gotemplate::values::print;
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
     ("print", |a| Ok(print_all(a).into())),

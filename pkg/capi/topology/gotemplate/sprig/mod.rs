@@ -12,12 +12,8 @@ mod patterns;
 mod text;
 mod versions;
 
-use anyhow::Result;
-use gotmpl::Value;
-
+pub use arguments::Function;
 pub use formatting::ESCAPES;
-
-pub type Function = fn(&[Value]) -> Result<Value>;
 
 pub fn functions() -> impl Iterator<Item = &'static (&'static str, Function)> {
     let families = [

@@ -5,7 +5,8 @@ use gotmpl::Value;
 
 use super::Function;
 use super::arguments::{Dict, count, list, list_of, printed, text, texts, values};
-use crate::capi::topology::gotemplate::{print, within_limit};
+use crate::capi::topology::gotemplate::size::within_limit;
+use crate::capi::topology::gotemplate::values::print;
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
     ("upper", |a| {

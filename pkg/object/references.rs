@@ -1,9 +1,8 @@
-//! What an object refers to. Providers share no schema for this, so it goes by the shapes that they use.
+//! What an object refers to. Custom kinds share no schema for this, so it goes by the shapes that they use.
 
 use serde_json::{Map, Value};
 
-use super::topology;
-use crate::object::{Fields, ObjectId, group_of};
+use super::{Fields, ObjectId, PodSpec, group_of};
 
 /// The top-level fields that hold no references.
 const OPAQUE_FIELDS: [&str; 7] = [
@@ -18,6 +17,34 @@ const OPAQUE_FIELDS: [&str; 7] = [
 /// The endings of fields whose texts describe an object, and name none.
 const DESCRIPTIONS: [&str; 4] = ["labels", "annotations", "tags", "selector"];
 const CORE_KINDS: [&str; 2] = ["Secret", "ConfigMap"];
+/// The texts in a pod's spec that are names, with their kinds.
+const POD_FIELDS: [(&str, &str); 3] = [
+    ("secretName", "Secret"),
+    ("serviceAccountName", "ServiceAccount"),
+    ("claimName", "PersistentVolumeClaim"),
+];
+const CLUSTER_API: &str = "cluster.x-k8s.io";
+
+/// The ClusterClass that `object` uses, if it is a Cluster with a topology.
+pub fn class_of(object: &Value) -> Option<ObjectId> {
+    class_from(object, object.namespace())
+}
+
+/// As [`class_of`], for a Cluster that is to go to `namespace`.
+pub fn class_from(object: &Value, namespace: &str) -> Option<ObjectId> {
+    let topology = &object["spec"]["topology"];
+    if !object.is(CLUSTER_API, "Cluster") || !topology.is_object() {
+        return None;
+    }
+    // The first spelling is v1beta2's, the second v1beta1's.
+    let either = |pointers: [&str; 2]| {
+        let texts = pointers.map(|pointer| topology.text(pointer));
+        texts.into_iter().find(|text| !text.is_empty())
+    };
+    let namespace = either(["/classRef/namespace", "/classNamespace"]).unwrap_or(namespace);
+    let name = either(["/classRef/name", "/class"]).unwrap_or_default();
+    Some(ObjectId::new(CLUSTER_API, "ClusterClass", namespace, name))
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reference {
@@ -69,10 +96,8 @@ impl Reference {
 
     /// With every other text that may be a name, for a caller that must not miss one.
     pub fn possible_in(object: &Value) -> Vec<Self> {
-        let mut search = ReferenceWalk {
-            object,
-            found: Vec::from_iter(topology::class_of(object).map(Self::to)),
-        };
+        let mut search = ReferenceWalk::new(object);
+        search.found.extend(class_of(object).map(Self::to));
         for (key, value) in object.as_object().into_iter().flatten() {
             if !OPAQUE_FIELDS.contains(&key.as_str()) {
                 search.visit(key, value, object.namespace());
@@ -81,12 +106,19 @@ impl Reference {
         search.found
     }
 
+    /// What the pods of `object` cannot start without.
+    pub fn of_pods(object: &Value, pod: PodSpec) -> Vec<Self> {
+        let mut search = ReferenceWalk {
+            is_in_pod: true,
+            ..ReferenceWalk::new(object)
+        };
+        search.visit("spec", pod.spec, object.namespace());
+        search.found
+    }
+
     /// The reference that a field of `object` is, such as `/spec/controlPlaneRef`.
     pub fn at(object: &Value, pointer: &str) -> Option<Self> {
-        let mut search = ReferenceWalk {
-            object,
-            found: Vec::new(),
-        };
+        let mut search = ReferenceWalk::new(object);
         search.visit(pointer, object.pointer(pointer)?, object.namespace());
         search.found.into_iter().next()
     }
@@ -134,23 +166,34 @@ impl Reference {
 
 struct ReferenceWalk<'a> {
     object: &'a Value,
+    /// A pod's schema is known, so nothing in it is guessed at.
+    is_in_pod: bool,
     found: Vec<Reference>,
 }
 
-impl ReferenceWalk<'_> {
+impl<'a> ReferenceWalk<'a> {
+    fn new(object: &'a Value) -> Self {
+        Self {
+            object,
+            is_in_pod: false,
+            found: Vec::new(),
+        }
+    }
+
     fn visit(&mut self, key: &str, value: &Value, namespace: &str) {
         // A Cluster's class is found with its kind.
-        if key == "classRef"
-            || DESCRIPTIONS
-                .iter()
-                .any(|ending| key.to_lowercase().ends_with(ending))
-        {
+        if key == "classRef" || DESCRIPTIONS.iter().any(|ending| ends_in(key, ending)) {
             return;
         }
         match value {
             Value::Array(items) => items
                 .iter()
                 .for_each(|item| self.visit(key, item, namespace)),
+            Value::String(name) if self.is_in_pod => {
+                if let Some((_, kind)) = POD_FIELDS.iter().find(|(field, _)| *field == key) {
+                    self.add(core(kind), namespace, name);
+                }
+            }
             Value::String(text) => {
                 let (namespace, name) = text.split_once('/').unwrap_or((namespace, text));
                 self.add(kind_in(key), namespace, name);
@@ -212,6 +255,9 @@ impl ReferenceWalk<'_> {
 
     fn add(&mut self, kind: Kind, namespace: &str, name: &str) {
         let is_name = |text: &str| !text.contains(|c: char| c == '/' || c.is_whitespace());
+        if self.is_in_pod && kind == Kind::Mention {
+            return;
+        }
         if !name.is_empty() && is_name(name) && is_name(namespace) {
             self.found.push(Reference {
                 kind,
@@ -220,6 +266,12 @@ impl ReferenceWalk<'_> {
             });
         }
     }
+}
+
+/// Whatever the case.
+fn ends_in(key: &str, ending: &str) -> bool {
+    let tail = key.get(key.len().saturating_sub(ending.len())..);
+    tail.is_some_and(|tail| tail.eq_ignore_ascii_case(ending))
 }
 
 fn core(kind: &str) -> Kind {
@@ -239,10 +291,7 @@ fn kind_in(key: &str) -> Kind {
     let stem = referent
         .or(singular.strip_suffix("name"))
         .unwrap_or(singular);
-    match CORE_KINDS
-        .iter()
-        .find(|kind| stem.ends_with(&kind.to_lowercase()))
-    {
+    match CORE_KINDS.iter().find(|kind| ends_in(stem, kind)) {
         Some(kind) => core(kind),
         None if referent.is_some() => Kind::Untold,
         None => Kind::Mention,
@@ -287,6 +336,51 @@ mod tests {
             "secret/vsphere in own",
         ];
         assert_eq!(ids.collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn a_pod_needs_what_its_spec_names_and_not_what_its_variables_say() {
+        let object = with_spec(json!({"template": {"spec": {
+            "containers": [{
+                "name": "web",
+                "env": [{"name": "TLS_SECRET", "value": "later"}, {"name": "A", "valueFrom": {"secretKeyRef": {"name": "key"}}}],
+                "envFrom": [{"configMapRef": {"name": "env"}}],
+            }],
+            "imagePullSecrets": [{"name": "pull"}],
+            "serviceAccountName": "web",
+            "volumes": [{"name": "a", "secret": {"secretName": "tls"}}, {"name": "b", "persistentVolumeClaim": {"claimName": "data"}}],
+        }}}));
+        let references = Reference::of_pods(&object, PodSpec::of(&object).unwrap());
+        let ids = references
+            .iter()
+            .map(|reference| reference.id().unwrap().to_string());
+        let expected = [
+            "secret/key",
+            "configmap/env",
+            "secret/pull",
+            "serviceaccount/web",
+            "secret/tls",
+            "persistentvolumeclaim/data",
+        ];
+        assert_eq!(Vec::from_iter(ids), expected);
+    }
+
+    #[test]
+    fn a_class_is_found_in_either_version_of_a_cluster() {
+        let class = |topology: Value| {
+            let cluster = json!({"apiVersion": "cluster.x-k8s.io/v1", "kind": "Cluster", "metadata": {"namespace": "own"}, "spec": {"topology": topology}});
+            class_of(&cluster).map(|id| format!("{}/{}", id.namespace, id.name))
+        };
+        assert_eq!(class(json!({"class": "a"})).unwrap(), "own/a");
+        assert_eq!(
+            class(json!({"class": "a", "classNamespace": "b"})).unwrap(),
+            "b/a"
+        );
+        assert_eq!(
+            class(json!({"classRef": {"name": "a", "namespace": "b"}})).unwrap(),
+            "b/a"
+        );
+        assert_eq!(class(Value::Null), None);
     }
 
     #[test]
