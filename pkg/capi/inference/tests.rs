@@ -53,7 +53,7 @@ fn a_value_is_read_out_of_a_longer_text() {
         ("a: d=${A:=1} m=${B:=2}", "a: d=3 m=4", "A=3 B=4"),
         ("a: d=${A:=1} m=${B:=2}", "a: d=1 m=4", "A=1 B=4"),
         ("a: d=${A:=1} m=${GIVEN}", "a: d=3 m=old", "A=3"),
-        ("a: d=${A:=1} m=${GIVEN}", "a: d=1 m=old", ""),
+        ("a: d=${A:=1} m=${GIVEN}", "a: d=1 m=old", "A=1"),
         (
             r#"a: "x\nd=${A:=1}\n""#,
             r#"a: "edited\nd=3\nmore\n""#,

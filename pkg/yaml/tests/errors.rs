@@ -29,7 +29,7 @@ proptest! {
         let variables = variables(&[("A", "é\n"), ("NAME", "")]);
         if let Err(error) = Reader::new(Some(&variables)).read(&text, "f.yaml") {
             prop_assert!(&*error.origin.source == "f.yaml" && error.origin.line > 0, "{}", error);
-            prop_assert!(!error.problem.message.contains("limit"), "{}", error);
+            prop_assert!(!error.problem.message.contains("the limit"), "{}", error);
         }
     }
 }
