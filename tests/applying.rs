@@ -177,7 +177,7 @@ fn an_unchanged_step_writes_nothing_in_either_mode() {
             let mark = site.cluster.mark();
             site.run("upgrade", &awkward(&widgets, revision), mode)
                 .success()
-                .says("7 objects: 7 unchanged");
+                .prints("7 objects: 7 unchanged");
             assert_eq!(
                 mark.writes_in(&site.namespace),
                 [],
@@ -250,7 +250,7 @@ fn an_object_too_large_for_the_annotation_goes_server_side() {
     }
     site.run("upgrade", &[sized(280_000, "larger")], "")
         .success()
-        .says("unchanged");
+        .prints("unchanged");
 }
 
 #[test]
@@ -293,15 +293,15 @@ fn uninstall_can_be_repeated_also_when_the_kind_is_gone() {
     site.run("install", &objects, "").success();
     site.run("uninstall", &objects, "")
         .success()
-        .says("3 objects: 3 deleted");
+        .prints("3 objects: 3 deleted");
     site.run("uninstall", &objects, "")
         .success()
-        .says("nothing to change");
+        .prints("nothing to change");
     site.run("uninstall", &[], "").success();
     site.mixin
         .step("uninstall", "manifests: [absent.yaml]")
         .failure()
-        .says("absent.yaml");
+        .logs("absent.yaml");
 }
 
 #[test]
@@ -320,7 +320,9 @@ fn an_object_is_deleted_although_its_manifests_version_is_no_longer_served() {
         object("policy/v1beta1/PodDisruptionBudget", "a", ""),
         object("extensions/v1beta1/Deployment", "a", ""),
     ];
-    site.run("uninstall", &old, "").success().says("2 deleted");
+    site.run("uninstall", &old, "")
+        .success()
+        .prints("2 deleted");
 }
 
 #[test]
@@ -332,7 +334,7 @@ fn a_selector_limits_what_is_applied_and_deleted() {
     ];
     site.run("install", &objects, "selector: 'tier in (web)'")
         .success()
-        .says("1 object: 1 created");
+        .prints("1 object: 1 created");
     site.run("install", &objects, "").success();
     site.run("uninstall", &objects, "selector: tier=none")
         .success();
@@ -350,10 +352,10 @@ fn what_is_left_out_or_passed_over_is_pointed_out() {
     site.mixin
         .step("install", "manifests: [app.yaml]")
         .success()
-        .says("the key `EMPTY` has no value");
+        .logs("the key `EMPTY` has no value");
     site.run("uninstall", &[object("app/v1/Deployment", "a", "")], "")
         .success()
-        .says("has no kind `Deployment` (app/v1)");
+        .logs("has no kind `Deployment` (app/v1)");
 }
 
 #[test]
@@ -365,7 +367,7 @@ fn a_status_that_is_no_subresource_is_repaired_like_any_field() {
     site.patch(&widgets.named("a"), json!({"status": {"mode": "b"}}));
     site.run("upgrade", &objects, "")
         .success()
-        .says("/a configured");
+        .prints("/a configured");
     assert_eq!(site.live(&widgets.named("a"))["status"]["mode"], "a");
 }
 

@@ -78,7 +78,7 @@ fn a_real_porter_yaml_is_planned_and_run_with_its_own_configuration() {
     )
     .success();
     assert_eq!(
-        plan.says("skipping the `exec` step of `upgrade`: Say hello")
+        plan.logs("skipping the `exec` step of `upgrade`: Say hello")
             .json()["changes"][1]["object"]["data"]["text"],
         "shop 1.2.3 blue 3 t"
     );
@@ -89,7 +89,9 @@ fn a_real_porter_yaml_is_planned_and_run_with_its_own_configuration() {
         site.live("configmap/second")["data"],
         json!({"text": "shop 1.2.3 blue 1 t"})
     );
-    run(&site.mixin, &["uninstall"]).success().says("2 deleted");
+    run(&site.mixin, &["uninstall"])
+        .success()
+        .prints("2 deleted");
     assert!(site.mixin.mirror_requests().is_empty());
 }
 
@@ -100,13 +102,13 @@ fn what_is_left_open_or_misspelt_is_named() {
     mixin
         .run(&["render", "-f", "my bundle/porter.yaml"], "")
         .failure()
-        .says("`--set bundle.credentials.token=VALUE`");
+        .logs("`--set bundle.credentials.token=VALUE`");
     run(&mixin, &["render", "--param", "replica=2"])
         .failure()
-        .says("did you mean `replicas`?");
+        .logs("did you mean `replicas`?");
     run(&mixin, &["render", "--action", "status"])
         .failure()
-        .says("it has `install`, `uninstall`, `upgrade`");
+        .logs("it has `install`, `uninstall`, `upgrade`");
 }
 
 #[test]
@@ -117,7 +119,7 @@ fn a_porter_yaml_reads_the_same_however_it_was_saved() {
         dedent(BUNDLE),
         run(&mixin, &["render"])
             .success()
-            .says("shop 1.2.3 blue 1 t")
+            .prints("shop 1.2.3 blue 1 t")
             .stdout,
     );
     let utf16 = |bytes: fn(u16) -> [u8; 2]| {
@@ -165,7 +167,7 @@ fn a_credential_that_is_given_sets_its_variable() {
     mixin
         .run(&["render", "-f", "porter.yaml"], "")
         .failure()
-        .says("KEY");
+        .logs("KEY");
     mixin
         .run(
             &[
@@ -178,7 +180,7 @@ fn a_credential_that_is_given_sets_its_variable() {
             "",
         )
         .success()
-        .says("key: given");
+        .prints("key: given");
 }
 
 #[test]
@@ -192,8 +194,11 @@ fn lint_fails_on_errors_for_an_author_but_not_for_porter() {
         mixin
             .run(&["lint", "-f", "porter.yaml"], "")
             .exits_with(code)
-            .says("unknown key");
-        mixin.run(&["lint"], &bundle).success().says("unknown key");
+            .prints("unknown key");
+        mixin
+            .run(&["lint"], &bundle)
+            .success()
+            .prints("unknown key");
     }
 }
 
@@ -213,7 +218,7 @@ fn a_field_of_an_object_parameter_is_filled_in() {
     mixin
         .run(&["render", "-f", "porter.yaml"], "")
         .success()
-        .says("namespace: shop");
+        .prints("namespace: shop");
     mixin
         .run(
             &[
@@ -225,5 +230,5 @@ fn a_field_of_an_object_parameter_is_filled_in() {
             ],
             "",
         )
-        .says("namespace: b");
+        .prints("namespace: b");
 }

@@ -25,14 +25,14 @@ fn goes_through_its_life(site: &Site) {
         "outputs: [{name: image, resourceType: deploy, resourceName: web, jsonPath: '{..image}'}]";
     site.run("install", &[deployment("web", "one")], "")
         .success()
-        .says("deployment.apps/web created");
+        .prints("deployment.apps/web created");
     site.run("upgrade", &[merged_deployment("web", "two")], output)
         .success()
-        .says("deployment.apps/web configured");
+        .prints("deployment.apps/web configured");
     assert_eq!(site.mixin.output("image"), "two");
     site.run("uninstall", &[deployment("web", "two")], "")
         .success()
-        .says("deployment.apps/web deleted");
+        .prints("deployment.apps/web deleted");
     assert!(site.get("deployment/web").is_none());
 }
 
@@ -75,8 +75,8 @@ fn credentials_that_do_not_work_fail_even_a_plan_or_a_lenient_uninstall() {
         site.mixin.script("login", "echo please log in >&2; exit 1");
         site.run("uninstall", &[config_map("a", "")], "ifUnreachable: skip")
             .failure()
-            .says("credentials do not work")
-            .says(reason);
+            .logs("credentials do not work")
+            .logs(reason);
         site.plan("install", &[config_map("a", "")], "")
             .failure()
             .never_says("approximation");
@@ -97,10 +97,10 @@ fn an_account_with_only_the_verbs_that_kubectl_apply_needs_is_enough() {
     };
     site.run("install", &many("a: b"), "")
         .success()
-        .says("6 created");
+        .prints("6 created");
     site.run("upgrade", &many("a: c"), "")
         .success()
-        .says("6 configured");
+        .prints("6 configured");
 }
 
 #[test]
@@ -133,7 +133,7 @@ fn a_steps_own_context_and_kubeconfig_serve_the_probe_the_apply_and_the_output()
             "{context: west, kubeConfig: east one.conf, manifests: [a.yaml]}",
         )
         .failure()
-        .says("west");
+        .logs("west");
 }
 
 #[test]
@@ -184,8 +184,8 @@ fn a_misplaced_kubeconfig_gets_kubectls_reason_and_the_right_place() {
     mixin
         .step("install", "manifests: [a.yaml]")
         .failure()
-        .says("connection refused")
-        .says("/home/nonroot/.kube/config");
+        .logs("connection refused")
+        .logs("/home/nonroot/.kube/config");
     // A cluster that was never named cannot be taken to be gone.
     mixin
         .step("uninstall", "{manifests: [a.yaml], ifUnreachable: skip}")
@@ -200,11 +200,11 @@ fn an_uninstall_may_skip_a_cluster_that_is_gone() {
     mixin
         .step("uninstall", "manifests: [a.yaml]")
         .failure()
-        .says("cannot reach the cluster");
+        .logs("cannot reach the cluster");
     mixin
         .step("uninstall", "{manifests: [a.yaml], ifUnreachable: skip}")
         .success()
-        .says("warning: skipping this step");
+        .logs("warning: skipping this step");
     mixin
         .step(
             "uninstall",
@@ -246,9 +246,9 @@ fn a_server_too_old_to_refuse_unknown_fields_is_left_to_kubectl() {
     ];
     site.run("install", &objects, "")
         .failure()
-        .says("configmap/good created")
-        .says("app.yaml:4")
-        .says("unknown field \"date\"");
+        .prints("configmap/good created")
+        .logs("app.yaml:4")
+        .logs("unknown field \"date\"");
 }
 
 #[test]
@@ -320,11 +320,11 @@ fn the_kubectl_command_passes_on_arguments_output_and_exit_code() {
     site.mixin
         .run(&["kubectl", "--", "get", "cm", "absent"], "")
         .exits_with(1)
-        .says("not found");
+        .logs("not found");
     Mixin::offline()
         .run(&["kubectl", "--", "version", "--client"], "")
         .success()
-        .says(SERVER_VERSION);
+        .prints(SERVER_VERSION);
 }
 
 /// Ends the one `kubectl proxy` that this site's mixin has started, once there is one.

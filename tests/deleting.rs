@@ -73,7 +73,7 @@ fn pruning_keeps_the_owner_of_a_claim_and_names_what_goes_with_the_rest() {
 
     site.run("upgrade", &first[..1], "applySet: shop")
         .success()
-        .says("/cache pruned\n  with configmap/settings");
+        .prints("/cache pruned\n  with configmap/settings");
     assert!(site.get(&widgets.named("cache")).is_none());
     assert!(site.is_present(&widgets.named("db")) && site.is_present("persistentvolumeclaim/data"));
 }
@@ -93,7 +93,7 @@ fn force_never_takes_a_stateful_sets_claims_nor_is_it_hinted_at() {
             .run("upgrade", &[stateful_set("new", "1Gi", "Delete")], fields)
             .failure();
         renamed
-            .says("it is never replaced, since persistentvolumeclaim/data-db-0")
+            .logs("it is never replaced, since persistentvolumeclaim/data-db-0")
             .never_says("`force: true`");
     }
     assert_eq!(site.live("statefulsets.apps/db")["metadata"]["uid"], uid);
@@ -111,18 +111,18 @@ fn force_is_no_way_to_grow_a_claim_template() {
     let grown = [stateful_set("db", "2Gi", "Retain")];
     site.run("upgrade", &grown, "")
         .failure()
-        .says("change the claims themselves")
+        .logs("change the claims themselves")
         .never_says("`force: true`");
     site.run("upgrade", &grown, "force: true")
         .failure()
-        .says("persistentvolumeclaim/data-db-0 would stay as it is");
+        .logs("persistentvolumeclaim/data-db-0 would stay as it is");
     site.run(
         "upgrade",
         &[stateful_set("new", "1Gi", "Retain")],
         "force: true",
     )
     .success()
-    .says("replaced");
+    .prints("replaced");
     assert!(site.is_present("persistentvolumeclaim/data-db-0"));
 }
 
@@ -137,15 +137,15 @@ fn an_uninstall_keeps_a_namespace_and_a_crd_that_hold_another_sets_members() {
 
     let outcome = site.run("uninstall", &holders, "").success();
     outcome
-        .says(&format!("namespace/{home} is kept"))
-        .says("belongs to the set `theirs`");
+        .logs(&format!("namespace/{home} is kept"))
+        .logs("belongs to the set `theirs`");
     assert!(site.is_present(&widgets.crd_name()) && site.is_present(&format!("namespace/{home}")));
 
     site.run("uninstall", &[widgets.one("a", "")], &theirs)
         .success();
     site.run("uninstall", &holders, "wait: false")
         .success()
-        .says("2 deleted");
+        .prints("2 deleted");
 }
 
 #[test]
@@ -167,7 +167,7 @@ fn annotations_keep_an_object_from_pruning_and_uninstall() {
         site.run("install", &objects, "applySet: shop").success();
         site.run(action, named, "applySet: shop")
             .success()
-            .says("it has the annotation `helm.sh/resource-policy`");
+            .logs("it has the annotation `helm.sh/resource-policy`");
         assert!(
             ["kept", "helm", "unprunable"]
                 .iter()
@@ -199,12 +199,12 @@ fn an_account_that_cannot_list_claims_keeps_what_it_cannot_judge_for_a_later_run
 
     site.run("upgrade", &first[..1], &blind)
         .success()
-        .says("what would go with it is unknown");
+        .logs("what would go with it is unknown");
     assert!(site.get("configmap/old").is_none());
     assert!(site.is_present(&widgets.named("db")) && site.is_present("persistentvolumeclaim/data"));
     site.run("upgrade", &first[..1], "applySet: shop")
         .success()
-        .says("/db pruned");
+        .prints("/db pruned");
 }
 
 #[test]
@@ -246,7 +246,7 @@ fn a_selector_prunes_nothing_that_the_manifests_hold() {
         "applySet: shop, selector: part=web",
     )
     .success()
-    .says("configmap/old pruned");
+    .prints("configmap/old pruned");
     site.run(
         "upgrade",
         &objects[..2],
@@ -278,11 +278,11 @@ fn a_file_that_moved_into_an_unread_subfolder_is_not_pruned() {
 
     step("")
         .failure()
-        .says("would be pruned, while the manifests in `app/data` are not read");
-    step("recursive: true").success().says("2 unchanged");
+        .logs("would be pruned, while the manifests in `app/data` are not read");
+    step("recursive: true").success().prints("2 unchanged");
     step("recursive: false")
         .success()
-        .says("configmap/db pruned");
+        .prints("configmap/db pruned");
 }
 
 #[test]
@@ -303,6 +303,6 @@ fn a_renamed_service_gets_the_node_port_of_the_one_that_is_pruned() {
         .success();
     site.run("upgrade", &[service("new", &port)], "applySet: shop")
         .success()
-        .says("service/old pruned");
+        .prints("service/old pruned");
     assert_eq!(node_port("service/new"), port);
 }

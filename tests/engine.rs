@@ -36,7 +36,7 @@ fn wait_false_does_not_wait_and_a_dying_object_is_pointed_out() {
     site.run("uninstall", &held, "wait: false").success();
     site.run("install", &held, "")
         .success()
-        .says("is being deleted");
+        .logs("is being deleted");
 }
 
 #[test]
@@ -60,10 +60,10 @@ fn what_passes_by_itself_is_retried() {
         });
         site.run("install", &[deployment("web", "a")], "")
             .success()
-            .says("web created");
+            .prints("web created");
         site.run("upgrade", &[merged_deployment("web", "b")], "")
             .success()
-            .says("web configured");
+            .prints("web configured");
         site.run("uninstall", &[deployment("web", "b")], "")
             .success();
         assert!(site.get("deployment/web").is_none());
@@ -95,8 +95,8 @@ fn a_refusal_is_not_retried_and_a_lasting_fault_ends_at_the_timeout() {
     let (site, _proxy) = through(Site::new(), refuse(503));
     site.run("install", &[config_map("a", "")], "timeout: 2")
         .failure()
-        .says("retrying: a fault")
-        .says("still so after 2s");
+        .logs("retrying: a fault")
+        .logs("still so after 2s");
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn a_webhook_that_is_not_up_yet_is_waited_for() {
     );
     step.wait_until_it_says("failed calling webhook");
     is_up.store(true, Ordering::SeqCst);
-    step.wait().success().says("configmap/a created");
+    step.wait().success().prints("configmap/a created");
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn a_bare_mixin_gets_a_pinned_kubectl_from_the_official_host() {
     let lines = Mixin::offline()
         .run(&["build"], "actions: {install: []}")
         .success();
-    lines.says("mirror='https://dl.k8s.io'; client='v1.34.3';");
+    lines.prints("mirror='https://dl.k8s.io'; client='v1.34.3';");
 }
 
 #[test]
@@ -105,8 +105,8 @@ fn a_bad_value_fails_the_build_by_its_field_and_prints_no_lines() {
         assert_eq!(
             build(&config)
                 .failure()
-                .says(field)
-                .says(cause)
+                .logs(field)
+                .logs(cause)
                 .never_says("hunter2")
                 .stdout,
             ""

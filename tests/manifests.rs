@@ -129,7 +129,7 @@ fn assert_both_read(mixin: &Mixin, entry: &str, expected: &[&str]) {
 fn assert_both_refuse(mixin: &Mixin, entry: &str, message: &str) {
     render(mixin, json!({"manifests": [entry]}))
         .failure()
-        .says(message);
+        .logs(message);
     kubectl_reads(mixin, &[entry]).failure();
 }
 
@@ -294,7 +294,7 @@ fn files_are_read_however_they_were_saved() {
     );
     render(&mixin, json!({"manifests": ["f.yaml"]}))
         .failure()
-        .says("f.yaml:4: a byte here is not UTF-8");
+        .logs("f.yaml:4: a byte here is not UTF-8");
 }
 
 #[test]
@@ -313,18 +313,18 @@ fn no_way_of_saving_a_file_gets_its_objects_pruned() {
     for source in ["manifests: [app/f.yaml]", "kustomize: [app]"] {
         upgrade(&format!("{a}...\n{b}"), source)
             .success()
-            .says("2 unchanged");
+            .prints("2 unchanged");
         upgrade(&good.replace('\n', "\r"), source)
             .success()
-            .says("2 unchanged");
+            .prints("2 unchanged");
         upgrade(&format!("{b}{a}"), source)
             .failure()
-            .says("f.yaml:5");
+            .logs("f.yaml:5");
         let flow =
             |name| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}\n");
         upgrade(&(flow("a") + &flow("b")), source)
             .failure()
-            .says("f.yaml:2");
+            .logs("f.yaml:2");
     }
     assert!(site.get("configmap/b").is_some());
 }
@@ -375,14 +375,14 @@ fn the_problems_of_all_entries_are_reported_together() {
         json!({"manifests": manifests, "kustomize": ["absent", "nameless.yaml"]}),
     )
     .failure()
-    .says("`missing.yaml` does not exist")
-    .says("`bare` holds no `.yaml`")
-    .says("`-` cannot be a manifest")
-    .says("generated.yaml:1: the Job has only `metadata.generateName`")
-    .says("nameless.yaml:1: the ConfigMap has no `metadata.name`")
-    .says("`s3://bucket/a` is neither a file nor a URL")
-    .says("the kustomization `absent` does not exist")
-    .says("`nameless.yaml` is a file")
+    .logs("`missing.yaml` does not exist")
+    .logs("`bare` holds no `.yaml`")
+    .logs("`-` cannot be a manifest")
+    .logs("generated.yaml:1: the Job has only `metadata.generateName`")
+    .logs("nameless.yaml:1: the ConfigMap has no `metadata.name`")
+    .logs("`s3://bucket/a` is neither a file nor a URL")
+    .logs("the kustomization `absent` does not exist")
+    .logs("`nameless.yaml` is a file")
     .never_says("hunter2");
 }
 
@@ -394,7 +394,7 @@ fn a_file_without_objects_fails_an_install_but_not_an_uninstall() {
         mixin
             .step("install", "manifests: [empty.yaml]")
             .failure()
-            .says("empty.yaml");
+            .logs("empty.yaml");
         mixin.step("uninstall", "manifests: [empty.yaml]").success();
     }
 }

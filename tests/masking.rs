@@ -95,7 +95,7 @@ fn the_servers_echo_of_a_value_is_masked() {
     );
     site.run("install", &[secret(password), labelled], "")
         .failure()
-        .says("Invalid value")
+        .logs("Invalid value")
         .never_says("Ec77");
 
     let job = |argument: &str| {
@@ -111,7 +111,7 @@ fn the_servers_echo_of_a_value_is_masked() {
     site.run("install", &[job("first")], "").success();
     site.run("upgrade", &[job("inline-Ec78")], "")
         .failure()
-        .says("immutable")
+        .logs("immutable")
         .never_says("Ec78");
 }
 

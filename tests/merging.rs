@@ -58,6 +58,6 @@ fn upgrade(site: &Site, name: &str, objects: &[Value], fields: &str) {
     let mark = site.cluster.mark();
     site.run("upgrade", objects, fields)
         .success()
-        .says("1 unchanged");
+        .prints("1 unchanged");
     assert_eq!(mark.writes_in(&site.namespace), []);
 }

@@ -39,8 +39,8 @@ fn outputs_are_byte_for_byte_what_kubectl_prints() {
         )
         .success();
     outcome
-        .says("the output `o7` is empty")
-        .says("`outputs[6].jsonPath` has no braces");
+        .logs("the output `o7` is empty")
+        .logs("`outputs[6].jsonPath` has no braces");
     for (index, path) in paths.iter().enumerate() {
         let expected = site.cluster.kubectl(&[
             "get",
@@ -108,13 +108,13 @@ fn an_applied_object_is_read_where_it_went_and_any_other_in_the_steps_namespace_
     assert_eq!(site.mixin.output("d"), "step");
     read("cm/theirs", "{.data.from}", "")
         .success()
-        .says("read in the kubeconfig's namespace");
+        .logs("read in the kubeconfig's namespace");
     read("cm/theirs", "{.data.from}", "wait: true")
         .failure()
-        .says("timed out");
+        .logs("timed out");
     read("cm/neither", "{.data.from}", "")
         .failure()
-        .says(&other.namespace);
+        .logs(&other.namespace);
 }
 
 #[test]
@@ -168,16 +168,16 @@ fn a_secret_is_decoded_on_request_and_never_shown() {
 
     step(output("a", "secret/db", "{.metadata.finalizers[3]}", ""))
         .failure()
-        .says("out of bounds");
+        .logs("out of bounds");
     step(output("a", "secret/db", "{.data[?(@.a==\"b\")]}", ""))
         .failure()
-        .says("does not fit");
+        .logs("does not fit");
     step(output("a", "secret/db", "{.data}", "base64Decode: true"))
         .failure()
-        .says("not base64");
+        .logs("not base64");
     step(output("a", "secret/absent", path, ""))
         .failure()
-        .says("not found");
+        .logs("not found");
 }
 
 #[test]
@@ -204,7 +204,7 @@ fn an_output_can_wait_for_its_object_and_its_value() {
     site.mixin
         .step("install", never)
         .failure()
-        .says("timed out after 1s");
+        .logs("timed out after 1s");
 }
 
 #[test]
@@ -213,7 +213,7 @@ fn a_json_path_that_cannot_be_parsed_stops_the_step_before_it_writes() {
     let outputs = format!("outputs: [{}]", output("a", "cm/a", "{.data[", ""));
     site.run("install", &[config_map("a", "")], &outputs)
         .failure()
-        .says("cannot be parsed");
+        .logs("cannot be parsed");
     assert!(site.get("configmap/a").is_none());
 }
 
@@ -229,7 +229,7 @@ fn a_name_that_looks_like_a_flag_stays_a_name() {
             ),
         )
         .failure()
-        .says("not found");
+        .logs("not found");
 }
 
 #[test]

@@ -43,8 +43,8 @@ fn another_installation_is_refused_with_the_owners_name() {
         )
         .failure();
         refused
-            .says("belongs to the installation `team/blue`, and this is `team/green`")
-            .says("hint: give each");
+            .logs("belongs to the installation `team/blue`, and this is `team/green`")
+            .logs("hint: give each");
     }
     run_as(
         &site,
@@ -54,7 +54,7 @@ fn another_installation_is_refused_with_the_owners_name() {
         "",
     )
     .failure()
-    .says("`team/blue`");
+    .logs("`team/blue`");
     assert!(site.is_present("configmap/blue") && site.get("configmap/green").is_none());
 }
 
@@ -66,10 +66,10 @@ fn a_record_without_an_owner_gets_the_first_and_a_nameless_plan_acts_as_it() {
     run_as(&site, "blue", "upgrade", &objects, "applySet: shop").success();
     run_as(&site, "green", "upgrade", &objects, "applySet: shop")
         .failure()
-        .says("`blue`");
+        .logs("`blue`");
     site.run("upgrade", &objects, "applySet: shop")
         .failure()
-        .says("this run names none");
+        .logs("this run names none");
     assert_eq!(
         site.plan("upgrade", &objects, "applySet: shop")
             .success()
@@ -105,8 +105,8 @@ fn a_shared_crd_and_namespace_go_with_the_last_installation() {
         });
         run("blue", "install");
         run("green", "install");
-        run("blue", "upgrade").says("3 unchanged");
-        run(first, "uninstall").says("is kept");
+        run("blue", "upgrade").prints("3 unchanged");
+        run(first, "uninstall").logs("is kept");
         assert_eq!(holders(), [true, true]);
         run(last, "uninstall").never_says("is kept");
         assert_eq!(holders(), [false, false]);
@@ -128,7 +128,7 @@ fn two_steps_with_one_set_are_refused_with_no_revision() {
     site.mixin
         .run(&["install"], steps)
         .failure()
-        .says("has the same `applySet`");
+        .logs("has the same `applySet`");
 }
 
 #[test]
@@ -148,7 +148,7 @@ fn an_uninstall_finds_its_record_from_another_default_namespace() {
         "applySet: shop",
     )
     .success()
-    .says("2 deleted");
+    .prints("2 deleted");
     assert!(site.get("secret/shop").is_none() && site.get("configmap/unnamed").is_none());
     assert!(elsewhere.is_present("configmap/a"));
 }
@@ -183,9 +183,9 @@ fn a_run_that_another_overtakes_orphans_nothing() {
     site.run("upgrade", std::slice::from_ref(&stays), "applySet: shop")
         .success();
     gate.wait();
-    slow.wait().failure().says("another run changed the set");
+    slow.wait().failure().logs("another run changed the set");
 
     site.run("upgrade", &[stays], "applySet: shop")
         .success()
-        .says("serviceaccount/late pruned");
+        .prints("serviceaccount/late pruned");
 }

@@ -100,7 +100,7 @@ fn the_text_shows_fields_and_the_exit_code_shows_change() {
             payload("upgrade", &["manifests: [app.yaml]"]),
         )
     };
-    plan().exits_with(0).says("Plan: 1 object: 1 unchanged");
+    plan().exits_with(0).prints("Plan: 1 object: 1 unchanged");
     site.write(&[deployment("web", "b"), config_map("new", "")]);
     let expected = format!(
         "create    configmap/new in {0}\nupdate    deployment.apps/web in {0}\n            \
@@ -137,12 +137,12 @@ fn a_dry_run_action_is_a_dry_run_unless_it_says_otherwise_and_waits_for_nothing(
             &format!("{fields} waitFor: ready, timeout: 0"),
         )
         .success()
-        .says("1 to create");
+        .prints("1 to create");
         assert!(site.get("deployment/web").is_none());
     }
     site.run("dry-run", &objects, "dryRun: false")
         .success()
-        .says("1 created");
+        .prints("1 created");
 }
 
 #[test]
@@ -171,9 +171,9 @@ fn every_rejection_is_reported_and_fails_the_plan() {
     ];
     site.plan("upgrade", &objects, "")
         .exits_with(1)
-        .says("2 objects would be rejected")
-        .says("not here")
-        .says("app.yaml:6");
+        .logs("2 objects would be rejected")
+        .logs("not here")
+        .logs("app.yaml:6");
 }
 
 #[test]
@@ -253,7 +253,7 @@ fn outputs_are_live_else_planned_else_empty() {
     };
     declaring(json!({"applyTo": ["install"]})).success();
     std::fs::remove_file(site.mixin.folder("outputs").join("none")).unwrap();
-    declaring(json!({})).failure().says("`applyTo`");
+    declaring(json!({})).failure().logs("`applyTo`");
     assert_eq!(site.mixin.try_output("none"), None);
 }
 
@@ -302,7 +302,7 @@ fn with_no_cluster_a_plan_says_first_that_it_is_an_approximation() {
         mixin
             .run(&["plan"], payload("uninstall", &["manifests: [app.yaml]"]))
             .success()
-            .says("2 to delete");
+            .prints("2 to delete");
     }
 }
 
@@ -327,11 +327,11 @@ fn render_contacts_no_cluster_and_writes_what_kubectl_reads_back() {
             .success()
     };
     let expected = render(&["-o", "json"])
-        .says("1 Secret with the values in the clear")
+        .logs("1 Secret with the values in the clear")
         .json()["items"]
         .clone();
     site.mixin.write_bytes("all.yaml", render(&[]).stdout);
-    render(&["--to", "out"]).says("wrote 8 files");
+    render(&["--to", "out"]).logs("wrote 8 files");
     assert!(proxy.requests().is_empty());
     for path in ["all.yaml", "out"] {
         let file = site.mixin.path(path);

@@ -18,14 +18,14 @@ fn all_failed_objects_are_reported_with_file_and_line_and_the_rest_are_applied()
     let outcome = site
         .run("install", &objects, "")
         .failure()
-        .says("3 objects could not be applied");
+        .logs("3 objects could not be applied");
     outcome
-        .says("app.yaml:2: configmap/typo")
-        .says("unknown field \"date\"")
-        .says("app.yaml:6: deployment.apps/web");
+        .logs("app.yaml:2: configmap/typo")
+        .logs("unknown field \"date\"")
+        .logs("app.yaml:6: deployment.apps/web");
     outcome
-        .says("not applied, since it needs configmap/typo")
-        .says("configmap/good created");
+        .logs("not applied, since it needs configmap/typo")
+        .prints("configmap/good created");
     site.run("install", &objects[..1], "validate: false")
         .success();
 }
@@ -44,11 +44,11 @@ fn a_failed_merge_is_told_from_its_neighbours() {
     let outcome = site
         .run("upgrade", &next, "")
         .failure()
-        .says("1 object could not")
-        .says("app.yaml:6: deployment.apps/web2");
+        .logs("1 object could not")
+        .logs("app.yaml:6: deployment.apps/web2");
     assert_eq!(
         outcome
-            .says("unknown field")
+            .logs("unknown field")
             .stdout
             .matches("configured")
             .count(),
@@ -88,7 +88,7 @@ fn what_cannot_work_is_refused_before_the_first_write() {
     ] {
         site.run("install", &[config_map("a", ""), bad], &fields)
             .failure()
-            .says(expected);
+            .logs(expected);
         assert!(site.get("configmap/a").is_none());
     }
 }
@@ -99,7 +99,7 @@ fn the_servers_warnings_are_shown() {
     let twice = "spec: {template: {spec: {containers: [{name: a, image: a, env: [{name: A, value: a}, {name: A, value: b}]}]}}}";
     site.run("install", &[changed(deployment("web", "a"), twice)], "")
         .success()
-        .says("warning: spec.template.spec.containers[0].env[1]");
+        .logs("warning: spec.template.spec.containers[0].env[1]");
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn no_failure_shows_a_secrets_values() {
         ] {
             outcome
                 .failure()
-                .says("secret/db")
+                .logs("secret/db")
                 .never_says("hunter2")
                 .never_says("aHVudGVy")
                 .never_says("7654321");

@@ -11,7 +11,7 @@ fn force_replaces_only_for_immutability_and_only_with_something_valid() {
     let reselected = changed(deployment("other", "a"), "metadata: {name: web}");
     site.run("upgrade", &[deployment("web", "b")], "force: true")
         .success()
-        .says("configured");
+        .prints("configured");
     site.run(
         "upgrade",
         &[changed(deployment("web", "b"), "spec: {replicas: -3}")],
@@ -24,11 +24,11 @@ fn force_replaces_only_for_immutability_and_only_with_something_valid() {
         "force: true",
     )
     .failure()
-    .says("was not replaced");
+    .logs("was not replaced");
     site.run("upgrade", std::slice::from_ref(&reselected), "")
         .failure()
-        .says("immutable")
-        .says("`force: true`");
+        .logs("immutable")
+        .logs("`force: true`");
     assert_eq!(
         site.plan("upgrade", std::slice::from_ref(&reselected), "force: true")
             .success()
@@ -38,7 +38,7 @@ fn force_replaces_only_for_immutability_and_only_with_something_valid() {
     assert_eq!(uid(), first);
     site.run("upgrade", &[reselected], "gracePeriod: 0")
         .success()
-        .says("deployment.apps/web replaced");
+        .prints("deployment.apps/web replaced");
     assert_ne!(uid(), first);
 }
 
@@ -63,7 +63,7 @@ fn force_never_empties_a_namespace_or_a_kind() {
         "force: true",
     )
     .failure()
-    .says("never replaced");
+    .logs("never replaced");
     assert!(
         site.get("configmap/precious").is_some() && site.get(&widgets.named("precious")).is_some()
     );
@@ -89,11 +89,11 @@ fn force_tries_a_service_without_the_port_that_it_still_holds() {
         "force: true",
     )
     .failure()
-    .says("was not replaced");
+    .logs("was not replaced");
     assert_eq!(site.live("service/a")["spec"]["clusterIP"], "10.96.0.17");
     site.run("upgrade", &service("10.96.0.18", "http"), "force: true")
         .success()
-        .says("replaced");
+        .prints("replaced");
 }
 
 #[test]
@@ -109,5 +109,5 @@ fn force_replaces_a_pod_that_gains_a_container() {
     site.run("install", &pod(""), "").success();
     site.run("upgrade", &pod("{name: b, image: b}"), "force: true")
         .success()
-        .says("pod/a replaced");
+        .prints("pod/a replaced");
 }

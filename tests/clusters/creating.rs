@@ -15,7 +15,7 @@ fn a_cluster_becomes_ready_and_its_kubeconfig_serves_the_next_step() {
         let outcome = site
             .run("install", &fields)
             .success()
-            .says("control plane 3/3 ready, workers 1/1 ready");
+            .logs("control plane 3/3 ready, workers 1/1 ready");
         assert_eq!(site.versions("prod"), ["v1.33.1"; 4]);
 
         let kubeconfig = std::fs::read_to_string(Cluster::shared().kubeconfig()).unwrap();
@@ -33,7 +33,7 @@ fn a_cluster_becomes_ready_and_its_kubeconfig_serves_the_next_step() {
         outcome.never_says("certificate-authority-data");
         site.run_idle("install", &fields)
             .success()
-            .says("8 unchanged");
+            .prints("8 unchanged");
 
         let namespace = Cluster::shared().namespace();
         site.mixin.write(
@@ -57,10 +57,10 @@ fn without_wait_for_a_step_waits_only_until_the_control_plane_answers() {
         "clusters: [{name: prod, kubernetesVersion: v1.33.1, variables: {REGION: north}}]",
     )
     .success()
-    .says("gets 0 workers");
+    .logs("gets 0 workers");
     site.run("status", &format!("timeout: 1, {KUBECONFIG}"))
         .failure()
-        .says("secret/prod-kubeconfig does not exist yet");
+        .logs("secret/prod-kubeconfig does not exist yet");
 
     let closed = ClosedPort::reserve();
     let silent = kubeconfig_text(
@@ -76,7 +76,7 @@ fn without_wait_for_a_step_waits_only_until_the_control_plane_answers() {
     }));
     site.run("status", &format!("timeout: 1, {KUBECONFIG}"))
         .failure()
-        .says("does not answer")
+        .logs("does not answer")
         .never_says("hidden-token");
     assert_eq!(site.mixin.try_output("kubeconfig"), None);
 
@@ -89,7 +89,7 @@ fn without_wait_for_a_step_waits_only_until_the_control_plane_answers() {
     );
     site.run("status", "outputs: [{name: a, kubeConfigOf: other}]")
         .failure()
-        .says("there is no Cluster `other`");
+        .logs("there is no Cluster `other`");
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn a_failed_cluster_ends_the_wait() {
     );
     site.run("upgrade", "clusters: [{name: prod}], waitFor: ready")
         .failure()
-        .says("the quota is used up");
+        .logs("the quota is used up");
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn a_dry_run_plans_a_new_cluster_and_approximates_the_steps_on_it() {
     );
     site.run_idle("dry-run", &fields)
         .success()
-        .says("8 to create")
+        .prints("8 to create")
         .never_says("hunter2");
 
     site.mixin.write(
@@ -149,7 +149,7 @@ fn a_dry_run_plans_a_new_cluster_and_approximates_the_steps_on_it() {
 fn a_missing_namespace_is_created_and_outlives_the_cluster() {
     let (site, namespace) = (Site::new(), unique("new"));
     let fields = format!("clusters: [{{name: prod, namespace: {namespace}, {NEW}}}]");
-    site.run("dry-run", &fields).success().says("9 to create");
+    site.run("dry-run", &fields).success().prints("9 to create");
     site.run("install", &fields).success();
     assert!(site.management.get("cluster/prod", &namespace).is_some());
     site.run("uninstall", &fields).success();
@@ -180,7 +180,7 @@ fn the_documented_permissions_are_enough() {
     mixin
         .step("install", step("", ""))
         .failure()
-        .says("a `provider` with a version");
+        .logs("a `provider` with a version");
     let pinned = "provider: 'infrastructure-stand-in:v1.0.0',";
     mixin
         .step(

@@ -27,12 +27,12 @@ fn the_cluster_is_gone_before_anything_else_goes_and_a_second_run_finishes_the_f
         site.create("prod");
         site.run_idle("uninstall", "clusters: [{name: prod}], dryRun: true")
             .success()
-            .says("8 to delete");
+            .prints("8 to delete");
 
         let (held, mark) = (site.stand_in.hold(), site.management.mark());
         uninstall(&site, "prod", "timeout: 10, wait: false, force: true")
             .failure()
-            .says("finalizer cluster.cluster.x-k8s.io");
+            .logs("finalizer cluster.cluster.x-k8s.io");
         let deletions = mark
             .writes_in(&site.namespace)
             .into_iter()
@@ -43,7 +43,7 @@ fn the_cluster_is_gone_before_anything_else_goes_and_a_second_run_finishes_the_f
         );
         site.run_idle("install", &format!("clusters: [{{name: prod, {NEW}}}]"))
             .failure()
-            .says("it is being deleted");
+            .logs("it is being deleted");
 
         drop(held);
         eventually("the Cluster is gone", || site.get("cluster/prod").is_none());
@@ -79,7 +79,7 @@ fn add_ons_stay_while_another_cluster_came_with_them_or_is_selected() {
     site.patch("cluster/b", json!({"metadata": {"labels": null}}));
     site.run("uninstall", "clusters: [{name: a}, {name: c}]")
         .success()
-        .says("cluster.cluster.x-k8s.io/b in");
+        .logs("cluster.cluster.x-k8s.io/b in");
     assert_eq!(has_add_ons(), [true; 2]);
     assert!(
         site.get("secret/a-credentials").is_none() && site.get("secret/b-credentials").is_some()
@@ -147,7 +147,7 @@ fn a_class_goes_with_its_last_cluster_unless_someone_else_made_it() {
         .mixin
         .run(&["plan"], payload("uninstall", &[&steps[0], &steps[1]]));
     plan.success()
-        .says("delete    clusterclass.cluster.x-k8s.io/small");
+        .prints("delete    clusterclass.cluster.x-k8s.io/small");
     uninstall(&site, "a", "").success();
     assert_eq!(has_class(), [true; 2]);
     uninstall(&site, "b", "").success();
@@ -189,7 +189,7 @@ fn a_template_stays_while_a_class_of_its_own_namespace_uses_it() {
     }));
     uninstall(&site, "a", "")
         .success()
-        .says("clusterclass.cluster.x-k8s.io/other");
+        .logs("clusterclass.cluster.x-k8s.io/other");
     assert!(
         library.get("clusterclass/small").is_none()
             && library.get("standinmachinetemplate/small").is_some()
@@ -203,7 +203,7 @@ fn a_cluster_that_is_paused_or_runs_its_own_management_is_refused() {
     site.patch("cluster/prod", json!({"spec": {"paused": true}}));
     site.run_idle("uninstall", "clusters: [{name: prod}]")
         .failure()
-        .says("is paused");
+        .logs("is paused");
     let annotated = |value: Value| json!({"annotations": {"cluster.x-k8s.io/paused": value}});
     site.patch(
         "cluster/prod",
@@ -211,7 +211,7 @@ fn a_cluster_that_is_paused_or_runs_its_own_management_is_refused() {
     );
     site.run_idle("uninstall", "clusters: [{name: prod}]")
         .failure()
-        .says("is paused");
+        .logs("is paused");
     site.patch("cluster/prod", json!({"metadata": annotated(Value::Null)}));
 
     let machine = &site.stand_in.machines("prod")[0];
@@ -223,8 +223,8 @@ fn a_cluster_that_is_paused_or_runs_its_own_management_is_refused() {
         .create(&json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": spec}));
     site.run_idle("uninstall", "clusters: [{name: prod}]")
         .failure()
-        .says("manages itself")
-        .says("move it out first");
+        .logs("manages itself")
+        .logs("move it out first");
 }
 
 #[test]
@@ -237,7 +237,7 @@ fn a_cluster_among_manifests_is_deleted_first() {
     let held = site.stand_in.hold();
     site.run("uninstall", "manifests: [all.yaml], timeout: 1")
         .failure()
-        .says("timed out");
+        .logs("timed out");
     assert!(
         site.get("standincluster/prod").is_some() && site.get("secret/prod-credentials").is_some()
     );
@@ -285,8 +285,8 @@ fn what_another_cluster_refers_to_stays_by_any_shape_and_whoever_owns_it() {
     site.patch("cluster/a", json!({"metadata": {"finalizers": null}}));
     uninstall(&site, "a", "")
         .success()
-        .says("configmap/by-ref in")
-        .says("cluster.cluster.x-k8s.io/c in");
+        .logs("configmap/by-ref in")
+        .logs("cluster.cluster.x-k8s.io/c in");
     drop(held);
     for name in used {
         let kept = site

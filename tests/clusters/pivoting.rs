@@ -62,8 +62,8 @@ fn a_pivot_bundle_can_run_twice_and_its_cluster_is_deleted_after_moving_back() {
 
     let marks = [source.mark(), target.mark()];
     let plan = mixin.run(&["plan", "-f", "porter.yaml"], "").success();
-    plan.says("create    cluster.cluster.x-k8s.io/prod in clusters")
-        .says("approximation");
+    plan.prints("create    cluster.cluster.x-k8s.io/prod in clusters")
+        .logs("approximation");
     assert_eq!(marks.map(|mark| mark.writes()), [[], []]);
 
     act(&mixin, "install").success();
@@ -78,7 +78,7 @@ fn a_pivot_bundle_can_run_twice_and_its_cluster_is_deleted_after_moving_back() {
     let marks = [source.mark(), target.mark()];
     act(&mixin, "install")
         .success()
-        .says("so it is not created here again");
+        .logs("so it is not created here again");
     assert_eq!(marks.map(|mark| mark.writes()), [[], []]);
 
     let named = "{description: Here, namespace: clusters, repository: repository, clusters: [{name: prod}]}";
@@ -86,7 +86,7 @@ fn a_pivot_bundle_can_run_twice_and_its_cluster_is_deleted_after_moving_back() {
         mixin
             .step(action, named)
             .failure()
-            .says(&format!("has moved to {}", target.url()));
+            .logs(&format!("has moved to {}", target.url()));
     }
     let there = named.replace(
         "description: Here",
@@ -95,12 +95,12 @@ fn a_pivot_bundle_can_run_twice_and_its_cluster_is_deleted_after_moving_back() {
     mixin
         .step("uninstall", &there)
         .failure()
-        .says("manages itself");
+        .logs("manages itself");
     // Its variables went along.
     mixin
         .step("upgrade", there.replace("]}", "], waitFor: ready}"))
         .success()
-        .says("8 unchanged");
+        .prints("8 unchanged");
     assert_eq!(
         (
             names(&new.machines("prod")),
@@ -190,7 +190,7 @@ fn the_real_controllers_create_scale_adopt_and_delete_a_bundles_cluster() {
         let machines =
             |cluster: &Cluster| names(&cluster.list("machines.cluster.x-k8s.io", "clusters"));
 
-        act("install").says("control plane 1/1 ready, workers 2/2 ready");
+        act("install").logs("control plane 1/1 ready, workers 2/2 ready");
         let before = machines(&source);
         let nodes = mixin
             .command(kubectl_path(SERVER_VERSION))
@@ -215,7 +215,7 @@ fn the_real_controllers_create_scale_adopt_and_delete_a_bundles_cluster() {
         let mut new = Controllers::start_as_target(&target).unwrap();
         act("pivot");
         new.take_over_from(&mut old);
-        act("upgrade").says("1 object: 1 unchanged");
+        act("upgrade").prints("1 object: 1 unchanged");
         assert_eq!((machines(&source), machines(&target)), (vec![], before));
 
         act("uninstall");
@@ -266,7 +266,7 @@ fn every_action_of_the_example_can_be_planned_with_the_real_providers() {
             "--param",
             "network-plugin=network.yaml",
         ];
-        mixin.run(&arguments, "").success().says(&format!(
+        mixin.run(&arguments, "").success().prints(&format!(
             "{verb}    cluster.cluster.x-k8s.io/prod in clusters"
         ));
     }

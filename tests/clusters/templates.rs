@@ -35,7 +35,7 @@ fn a_template_comes_from_a_file_a_url_or_a_config_map() {
     }
     install("d", "configmap/own")
         .failure()
-        .says("with one of `big`");
+        .logs("with one of `big`");
     site.mixin.write(
         "own.yaml",
         Contract::V1Beta2
@@ -44,12 +44,12 @@ fn a_template_comes_from_a_file_a_url_or_a_config_map() {
     );
     install("d", "own.yaml")
         .failure()
-        .says("own.yaml:1: the template's Cluster is named `fixed`");
+        .logs("own.yaml:1: the template's Cluster is named `fixed`");
     site.mixin.write(
         "own.yaml",
         "{apiVersion: v1, kind: ConfigMap, metadata: {name: extra}}",
     );
-    install("d", "own.yaml").failure().says("has no Cluster");
+    install("d", "own.yaml").failure().logs("has no Cluster");
     install("a", "own.yaml").success();
 }
 
@@ -98,10 +98,10 @@ fn a_flavor_is_the_installed_versions_and_with_no_cluster_the_newest() {
         format!("clusters: [{{name: prod, provider: 'infrastructure-stand-in:v1.0.1', {NEW}}}]");
     site.run_idle("upgrade", &pinned)
         .success()
-        .says("gets its files from infrastructure-stand-in v1.0.0");
+        .logs("gets its files from infrastructure-stand-in v1.0.0");
     site.run("install", "clusters: [{name: a, flavor: big}]")
         .failure()
-        .says("its flavors are `topology`");
+        .logs("its flavors are `topology`");
 
     let render = |provider: &str| {
         let step = site.step(&format!(
@@ -111,13 +111,13 @@ fn a_flavor_is_the_installed_versions_and_with_no_cluster_the_newest() {
     };
     render("infrastructure-stand-in")
         .success()
-        .says("size: newer");
+        .prints("size: newer");
     render("infrastructure-stand-in:v1.0.0")
         .success()
-        .says("size: small");
+        .prints("size: small");
     render("")
         .failure()
-        .says("no infrastructure provider is installed or named");
+        .logs("no infrastructure provider is installed or named");
 }
 
 #[test]
@@ -126,8 +126,8 @@ fn the_missing_variables_of_all_clusters_are_reported_together() {
     Site::new()
         .run_idle("install", fields)
         .failure()
-        .says("needs `REGION`")
-        .says("needs `KUBERNETES_VERSION`");
+        .logs("needs `REGION`")
+        .logs("needs `KUBERNETES_VERSION`");
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn a_class_comes_from_the_manifests_or_the_release_and_otherwise_nothing_is_writ
                 .path("standinmachinetemplate/small", &site.namespace),
         )
         .success();
-    site.run("install", &fields).success().says("1 created");
+    site.run("install", &fields).success().prints("1 created");
     site.run("uninstall", &fields).success();
 
     let class = site
@@ -158,7 +158,7 @@ fn a_class_comes_from_the_manifests_or_the_release_and_otherwise_nothing_is_writ
     std::fs::remove_file(class).unwrap();
     site.run_idle("install", &fields)
         .failure()
-        .says("the ClusterClass `small` is not in the template");
+        .logs("the ClusterClass `small` is not in the template");
     site.run(
         "install",
         &format!("{fields}, manifests: [class.yaml], waitFor: ready"),

@@ -18,7 +18,7 @@ fn an_upgrade_waits_for_its_rollout() {
             );
             site.run("upgrade", &format!("{change}, timeout: 1"))
                 .failure()
-                .says("has not seen the latest change");
+                .logs("has not seen the latest change");
             drop(held);
             site.run("upgrade", &change).success();
             assert_eq!(
@@ -44,7 +44,7 @@ fn a_worker_of_the_old_version_is_awaited_whatever_its_group_reports() {
         "upgrade",
         "clusters: [{name: prod}], waitFor: ready, timeout: 1",
     );
-    outcome.failure().says("runs v1.32.0, not yet v1.33.1");
+    outcome.failure().logs("runs v1.32.0, not yet v1.33.1");
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn what_an_upgrade_leaves_out_keeps_its_value() {
         "clusters: [{name: prod, controlPlaneMachineCount: 3}]",
     )
     .success()
-    .says("1 configured, 7 unchanged");
+    .prints("1 configured, 7 unchanged");
     assert_eq!(
         site.spec("standincontrolplane/prod"),
         json!({"replicas": 3, "version": "v1.34.3"})
@@ -144,7 +144,7 @@ fn a_cluster_that_kubectl_applied_is_taken_over_as_it_is() {
 
     site.run("upgrade", "clusters: [{name: prod}]")
         .success()
-        .says("8 unchanged")
+        .prints("8 unchanged")
         .never_says("hunter2");
     assert_eq!(specs(), before);
     assert_eq!(
@@ -169,9 +169,9 @@ fn a_change_to_a_machine_template_is_refused_before_any_write_and_a_new_name_is_
             .run_idle(action, &format!("{}, force: {force}", fields("")))
             .failure();
         outcome
-            .says("standinmachinetemplate.infrastructure.cluster.x-k8s.io/prod-a")
-            .says("spec.size")
-            .says("a new name");
+            .logs("standinmachinetemplate.infrastructure.cluster.x-k8s.io/prod-a")
+            .logs("spec.size")
+            .logs("a new name");
     }
     site.run("upgrade", &fields("SUFFIX: -b")).success();
     assert_eq!(
@@ -196,7 +196,7 @@ fn pruning_keeps_what_owns_machines() {
         "manifests: [all.yaml], applySet: all, waitFor: ready",
     )
     .success()
-    .says("workers 1/1 ready");
+    .logs("workers 1/1 ready");
     assert_eq!(site.versions("prod").len(), 2);
 
     site.mixin.write(
@@ -208,7 +208,7 @@ fn pruning_keeps_what_owns_machines() {
         "manifests: [all.yaml], applySet: all, force: true",
     )
     .success()
-    .says("it owns machines");
+    .logs("it owns machines");
     for kept in [
         "cluster/prod",
         "standincluster/prod",
@@ -233,7 +233,7 @@ fn what_a_newer_mixin_stored_is_not_guessed_at() {
     );
     site.run_idle("upgrade", "clusters: [{name: prod}]")
         .failure()
-        .says("use a newer mixin");
+        .logs("use a newer mixin");
 }
 
 #[test]
@@ -258,11 +258,11 @@ fn a_takeover_recovers_a_variable_inside_a_longer_text_or_asks_for_it() {
     write("size ${DISK:=20}");
     site.run_idle("upgrade", "clusters: [{name: prod}]")
         .failure()
-        .says("`DISK`, in standincluster");
+        .logs("`DISK`, in standincluster");
     write("disk=${DISK:=20} zone=${ZONE}");
     site.run("upgrade", "clusters: [{name: prod}]")
         .success()
-        .says("8 unchanged");
+        .prints("8 unchanged");
     assert_eq!(site.spec("standinmachinetemplate/prod-z")["size"], "big");
 
     write("size ${DISK:=20} in ${ZONE}");

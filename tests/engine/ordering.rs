@@ -48,14 +48,14 @@ fn any_order_works_in_one_run() {
         random.shuffle(&mut objects);
         site.run("install", &objects, &format!("namespace: {namespace}"))
             .success()
-            .says("7 objects: 7 created");
+            .prints("7 objects: 7 created");
         site.run(
             "uninstall",
             &objects,
             &format!("namespace: {namespace}, wait: false"),
         )
         .success()
-        .says("7 objects: 7 deleted");
+        .prints("7 objects: 7 deleted");
     }
 }
 
@@ -122,11 +122,11 @@ fn an_object_given_twice_ends_as_the_later_one() {
     let twice = [config_map("a", "first: x"), config_map("a", "second: x")];
     site.run("install", &twice, "")
         .success()
-        .says("given twice: app.yaml:4 wins over app.yaml:2");
+        .logs("given twice: app.yaml:4 wins over app.yaml:2");
     assert_eq!(site.live("configmap/a")["data"], json!({"second": "x"}));
     site.run("install", &twice, "")
         .success()
-        .says("1 unchanged");
+        .prints("1 unchanged");
 }
 
 #[test]
@@ -160,9 +160,9 @@ fn an_object_that_follows_a_policy_is_judged_by_it() {
     ];
     site.run("install", &objects, "")
         .failure()
-        .says("configmap/before created")
-        .says("app.yaml:8: configmap/after")
-        .says("no more");
+        .prints("configmap/before created")
+        .logs("app.yaml:8: configmap/after")
+        .logs("no more");
 }
 
 #[test]
@@ -188,7 +188,7 @@ fn a_webhook_that_insists_on_the_written_order_is_satisfied() {
     ];
     site.run("install", &objects, "")
         .success()
-        .says("4 created");
+        .prints("4 created");
 }
 
 #[test]
@@ -209,13 +209,13 @@ fn depends_on_waits_for_readiness_and_refuses_cycles_and_strangers() {
     ];
     site.run("install", &cycle, "")
         .failure()
-        .says("in a cycle: configmap/a (app.yaml:2) -> configmap/b");
+        .logs("in a cycle: configmap/a (app.yaml:2) -> configmap/b");
     site.run("install", &cycle[..1], "")
         .failure()
-        .says("neither in this step nor in the cluster");
+        .logs("neither in this step nor in the cluster");
     site.run("install", &[after(config_map("a", ""), "b")], "")
         .failure()
-        .says("GROUP/KIND/NAME");
+        .logs("GROUP/KIND/NAME");
 
     let objects = [
         after(config_map("a", ""), "apps/NS/Deployment/db"),
@@ -254,7 +254,7 @@ fn finalizers_finish_while_their_controller_still_runs() {
     site.cluster.create(&held("someone-elses"));
     site.run("uninstall", &objects, "timeout: 1")
         .failure()
-        .says("is not gone: finalizer example.test/hold");
+        .logs("is not gone: finalizer example.test/hold");
 
     let step = site.spawn("uninstall", &objects, "");
     for name in ["ours", "someone-elses"] {
@@ -315,7 +315,7 @@ fn a_wait_for_a_dependency_holds_up_nothing_that_the_dependency_needs() {
         site.get(&widgets.named("certificate")).is_some()
     });
     site.set_status("deployment/operator", crate::readiness::available());
-    step.wait().success().says("4 created");
+    step.wait().success().prints("4 created");
 }
 
 #[test]
@@ -331,7 +331,7 @@ fn a_built_in_object_is_finalized_while_its_controller_still_runs() {
     step.wait_until_it_says("configmap/held deleted");
     assert!(site.get("deployment/controller").is_some());
     site.patch("configmap/held", json!({"metadata": {"finalizers": null}}));
-    step.wait().success().says("2 deleted");
+    step.wait().success().prints("2 deleted");
 }
 
 #[test]
@@ -359,15 +359,15 @@ fn a_pod_gets_in_under_the_rules_that_are_written_ahead_of_it() {
         "",
     )
     .success()
-    .says("pod/a created");
+    .prints("pod/a created");
     assert_eq!(
         site.live(&format!("namespace/{name}"))["metadata"]["labels"]["pod-security.kubernetes.io/enforce"],
         "restricted"
     );
     site.plan("upgrade", &[namespace("privileged"), pod("b")], "")
         .success()
-        .says("rules that this plan changes");
+        .logs("rules that this plan changes");
     site.plan("upgrade", &[namespace("restricted"), pod("b")], "")
         .failure()
-        .says("violates PodSecurity");
+        .logs("violates PodSecurity");
 }

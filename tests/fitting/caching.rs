@@ -51,7 +51,7 @@ fn a_killed_download_leaves_nothing_that_runs_and_the_next_run_clears_it_away() 
         run.signal(signal);
         run.wait();
         assert!(executables(&cache).is_empty());
-        install(&mixin).success().says(DOWNLOADED);
+        install(&mixin).success().logs(DOWNLOADED);
         assert!(!files(&cache).iter().any(is_partial));
     }
 }
@@ -72,21 +72,21 @@ fn a_damaged_kubectl_in_the_cache_is_replaced() {
         damage(&cached).unwrap();
         install(&mixin)
             .success()
-            .says("is damaged")
-            .says(DOWNLOADED);
+            .logs("is damaged")
+            .logs(DOWNLOADED);
     }
     fs::write(&cached, "").unwrap();
     install(&mixin.config(DISABLED))
         .success()
-        .says("is damaged")
-        .says(FELL_BACK);
+        .logs("is damaged")
+        .logs(FELL_BACK);
 }
 
 #[test]
 fn the_cache_is_the_users_own_or_else_a_private_temporary_one() {
     let mirror = Releases::of(&[SERVER]).serve();
     let mixin = outdated(&mirror).without_env("KUBERNETES_MIXIN_CACHE");
-    install(&mixin).success().says(DOWNLOADED);
+    install(&mixin).success().logs(DOWNLOADED);
     assert_eq!(executables(&mixin.folder("home")).len(), 1);
 
     mixin.write("unusable/.cache", "not a folder");
@@ -95,9 +95,9 @@ fn the_cache_is_the_users_own_or_else_a_private_temporary_one() {
     let mixin = mixin.env("HOME", home);
     install(&mixin)
         .success()
-        .says(DOWNLOADED)
+        .logs(DOWNLOADED)
         .never_says("warning");
-    install(&mixin).success().says(CACHED);
+    install(&mixin).success().logs(CACHED);
     assert_eq!(executables(&mixin.folder("tmp")).len(), 1);
 }
 
@@ -109,9 +109,9 @@ fn a_cache_that_cannot_be_created_gives_way_to_a_temporary_one() {
     let mixin = mixin.env("KUBERNETES_MIXIN_CACHE", not_a_folder);
     install(&mixin)
         .success()
-        .says("KUBERNETES_MIXIN_CACHE")
-        .says(DOWNLOADED);
-    install(&mixin).success().says(CACHED);
+        .logs("KUBERNETES_MIXIN_CACHE")
+        .logs(DOWNLOADED);
+    install(&mixin).success().logs(CACHED);
 }
 
 #[test]
@@ -148,9 +148,9 @@ fn a_full_read_only_or_noexec_cache_gives_way_to_a_temporary_one() {
             ]);
             Running::start(&mut command, payload("install", &[&step(&mixin)])).wait()
         };
-        run().success().says(cause).says(DOWNLOADED);
+        run().success().logs(cause).logs(DOWNLOADED);
         let asked = downloads(&mirror);
-        run().success().says(CACHED);
+        run().success().logs(CACHED);
         assert_eq!(downloads(&mirror), asked);
     }
 }

@@ -17,7 +17,7 @@ fn a_matching_kubectl_on_path_is_used_without_asking_the_mirror() {
     let mixin = Mixin::on(Cluster::shared()).config(EXACT);
     install(&mixin)
         .success()
-        .says("Using kubectl v1.34.3 for server v1.34.3: the one on PATH matches");
+        .logs("Using kubectl v1.34.3 for server v1.34.3: the one on PATH matches");
     assert_eq!(mixin.mirror_requests(), [""; 0]);
     assert!(files(&mixin.folder("cache")).is_empty());
 }
@@ -29,7 +29,7 @@ fn a_matching_extra_is_used_without_asking_the_mirror() {
     build_in(&mixin, "1.34.3");
     install(&mixin)
         .success()
-        .says("Using kubectl v1.34.3 for server v1.34.3: the built-in extra one matches");
+        .logs("Using kubectl v1.34.3 for server v1.34.3: the built-in extra one matches");
     assert_eq!(mixin.mirror_requests(), [""; 0]);
 }
 
@@ -44,14 +44,14 @@ fn a_newer_kubectl_is_kept_unless_backwards_compatibility_is_off() {
         .mirror(&mirror);
     install(&mixin)
         .success()
-        .says("Using kubectl v1.34.3 for server v1.31.4: the one on PATH is newer")
-        .says("more than one minor version");
+        .logs("Using kubectl v1.34.3 for server v1.31.4: the one on PATH is newer")
+        .logs("more than one minor version");
     assert_eq!(mirror.paths(), [""; 0]);
 
     let mixin = mixin.config(r#"{"dynamicDownload": {"useBackwardsCompatible": false}}"#);
     install(&mixin)
         .success()
-        .says("Using kubectl v1.31.4 for server v1.31.4: downloaded")
+        .logs("Using kubectl v1.31.4 for server v1.31.4: downloaded")
         .never_says("warning");
 }
 
@@ -61,13 +61,13 @@ fn with_downloads_disabled_the_nearest_is_used_and_no_request_leaves() {
     let mixin = outdated(&mirror).config(DISABLED);
     install(&mixin)
         .success()
-        .says(FELL_BACK)
-        .says("downloads are disabled")
-        .says("more than one minor version");
+        .logs(FELL_BACK)
+        .logs("downloads are disabled")
+        .logs("more than one minor version");
     build_in(&mixin, "1.33.4");
     install(&mixin)
         .success()
-        .says("Using kubectl v1.33.4 for server v1.34.3: the built-in extra")
+        .logs("Using kubectl v1.33.4 for server v1.34.3: the built-in extra")
         .never_says("warning");
     assert_eq!(mirror.paths(), [""; 0]);
 }
@@ -80,10 +80,10 @@ fn an_older_kubectl_gives_way_to_a_download_that_later_steps_reuse() {
     let mixin = outdated(&mirror);
     install(&mixin)
         .success()
-        .says(DOWNLOADED)
+        .logs(DOWNLOADED)
         .never_says("warning");
     let asked = mirror.paths();
-    install(&mixin).success().says(CACHED);
+    install(&mixin).success().logs(CACHED);
     let report = mixin
         .run(&["kubectl", "--", "version", "-o", "json"], "")
         .success()
@@ -101,7 +101,7 @@ fn an_unreachable_cluster_downloads_nothing() {
     let mixin = Mixin::offline().kubectl(OLD);
     install(&mixin)
         .failure()
-        .says("connection refused")
+        .logs("connection refused")
         .never_says("download");
     assert_eq!(mixin.mirror_requests(), [""; 0]);
 }
@@ -116,8 +116,8 @@ fn a_download_that_rejects_the_kubeconfig_gives_way_to_the_one_on_path() {
         .serve();
     install(&outdated(&mirror))
         .success()
-        .says("invalid apiVersion")
-        .says("Using kubectl v1.31.4");
+        .logs("invalid apiVersion")
+        .logs("Using kubectl v1.31.4");
 }
 
 #[test]
@@ -136,8 +136,8 @@ fn a_bad_configuration_in_the_environment_is_named() {
         let mixin = Mixin::on(Cluster::shared()).config(config);
         install(&mixin)
             .failure()
-            .says("KUBERNETES_MIXIN_CONFIG")
-            .says(cause)
+            .logs("KUBERNETES_MIXIN_CONFIG")
+            .logs(cause)
             .never_says("hunter2");
     }
 }

@@ -11,14 +11,14 @@ fn minor_takes_the_newest_patch_and_exact_the_servers_own() {
         .serve();
     install(&outdated(&mirror).config(EXACT))
         .success()
-        .says(DOWNLOADED);
+        .logs(DOWNLOADED);
     assert_eq!(
         mirror.paths(),
         [binary_path(SERVER) + ".sha256", binary_path(SERVER)]
     );
     install(&outdated(&mirror))
         .success()
-        .says("Using kubectl v1.34.9 for server v1.34.3: downloaded");
+        .logs("Using kubectl v1.34.9 for server v1.34.3: downloaded");
 }
 
 #[test]
@@ -28,7 +28,7 @@ fn a_vendors_suffix_stays_out_of_the_url() {
     let mixin = outdated(&mirror).kubeconfig(k3s.kubeconfig()).config(EXACT);
     install(&mixin)
         .success()
-        .says("Using kubectl v1.32.2 for server v1.32.2: downloaded");
+        .logs("Using kubectl v1.32.2 for server v1.32.2: downloaded");
 }
 
 #[test]
@@ -39,7 +39,7 @@ fn a_marker_that_leads_nowhere_gives_way_to_the_servers_version() {
             .serve();
         install(&outdated(&mirror))
             .success()
-            .says(DOWNLOADED)
+            .logs(DOWNLOADED)
             .never_says("warning");
     }
 }
@@ -49,7 +49,7 @@ fn a_sha512_will_do_where_there_is_no_sha256() {
     let mirror = Releases::default()
         .with_sha512(&binary_path(SERVER), kubectl_claiming(SERVER))
         .serve();
-    install(&outdated(&mirror)).success().says(DOWNLOADED);
+    install(&outdated(&mirror)).success().logs(DOWNLOADED);
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn the_client_archive_is_used_where_a_mirror_has_only_that() {
             .with_sha512(&path, archive("kubectl", &kubectl_claiming(SERVER)))
             .serve();
         let mixin = outdated(&mirror);
-        install(&mixin).success().says(DOWNLOADED);
+        install(&mixin).success().logs(DOWNLOADED);
         assert!(
             files(&mixin.folder("cache"))
                 .iter()
@@ -112,15 +112,15 @@ fn a_bad_download_fails_exact_and_only_warns_minor_and_is_never_kept() {
         let mixin = outdated(&mirror);
         install(&mixin)
             .success()
-            .says("warning: cannot download kubectl")
-            .says(&cause)
-            .says(FELL_BACK);
+            .logs("warning: cannot download kubectl")
+            .logs(&cause)
+            .logs(FELL_BACK);
         let mixin = mixin.config(EXACT);
         install(&mixin)
             .failure()
-            .says(&format!("v1.34.3 for {OS}/{ARCH}"))
-            .says(&cause)
-            .says("dynamicDownload.disabled");
+            .logs(&format!("v1.34.3 for {OS}/{ARCH}"))
+            .logs(&cause)
+            .logs("dynamicDownload.disabled");
         assert_eq!(executables(&mixin.folder("cache")), Vec::<PathBuf>::new());
     }
 }
@@ -137,9 +137,9 @@ fn a_release_that_was_missing_is_asked_for_again() {
         }
     });
     let mixin = outdated(&mirror).env("CNAB_REVISION", "1");
-    install(&mixin).success().says(FELL_BACK);
+    install(&mixin).success().logs(FELL_BACK);
     fs::write(published.path().join("yes"), "").unwrap();
-    install(&mixin).success().says(DOWNLOADED);
+    install(&mixin).success().logs(DOWNLOADED);
 }
 
 #[test]
@@ -153,7 +153,7 @@ fn a_download_past_the_limit_is_refused_unread() {
     });
     install(&outdated(&mirror).config(EXACT))
         .failure()
-        .says("larger than the limit");
+        .logs("larger than the limit");
     assert_eq!(downloads(&mirror), 1);
 }
 
@@ -166,7 +166,7 @@ fn the_variable_overrides_the_configured_mirror() {
     let config = format!(r#"{{"mirror": "{}/k8s/"}}"#, configured.url());
     install(&outdated(&preferred).config(&config))
         .success()
-        .says(&format!("{DOWNLOADED} {}", preferred.url()));
+        .logs(&format!("{DOWNLOADED} {}", preferred.url()));
     assert_eq!(configured.paths(), [""; 0]);
     install(
         &outdated(&preferred)
@@ -174,7 +174,7 @@ fn the_variable_overrides_the_configured_mirror() {
             .env("KUBERNETES_MIXIN_MIRROR", ""),
     )
     .success()
-    .says(DOWNLOADED);
+    .logs(DOWNLOADED);
     assert_eq!(
         configured.paths().last().unwrap(),
         &format!("/k8s{}", binary_path(SERVER))

@@ -34,7 +34,7 @@ fn faults_that_pass_are_retried() {
     });
     install(&outdated(&mirror).config(EXACT))
         .success()
-        .says(DOWNLOADED);
+        .logs(DOWNLOADED);
     assert_eq!(downloads(&mirror), 5);
 }
 
@@ -42,7 +42,7 @@ fn faults_that_pass_are_retried() {
 fn a_download_that_always_breaks_off_is_given_up() {
     let mirror = flaky(|_, whole| whole.truncated(40));
     let mixin = outdated(&mirror).config(EXACT);
-    install(&mixin).failure().says("the answer broke off");
+    install(&mixin).failure().logs("the answer broke off");
     assert!(
         files(&mixin.folder("cache"))
             .iter()
@@ -61,8 +61,8 @@ fn a_stalled_download_shows_progress_and_is_started_again() {
     });
     install(&outdated(&mirror).config(EXACT))
         .success()
-        .says("kubectl: 0 of 1 MB")
-        .says(DOWNLOADED);
+        .logs("kubectl: 0 of 1 MB")
+        .logs(DOWNLOADED);
 }
 
 #[test]
@@ -71,17 +71,17 @@ fn a_mirror_that_never_answers_is_waited_for_once_a_bundle_run() {
     let mixin = outdated(&mirror).env("CNAB_REVISION", "1");
     install(&mixin)
         .success()
-        .says("no answer within 10s")
-        .says(FELL_BACK);
+        .logs("no answer within 10s")
+        .logs(FELL_BACK);
     install(&mixin)
         .success()
-        .says("did not answer an earlier step")
-        .says(FELL_BACK);
+        .logs("did not answer an earlier step")
+        .logs(FELL_BACK);
     assert_eq!(mirror.paths().len(), 1);
 
     install(&mixin.env("CNAB_REVISION", "2"))
         .success()
-        .says("no answer within 10s");
+        .logs("no answer within 10s");
     assert_eq!(mirror.paths().len(), 2);
 }
 
@@ -92,16 +92,16 @@ fn outside_a_bundle_a_dead_mirror_is_remembered_for_a_short_time() {
         "KUBERNETES_MIXIN_MIRROR",
         format!("http://{}", dead.address()),
     );
-    install(&mixin).success().says("refused");
+    install(&mixin).success().logs("refused");
     install(&mixin)
         .success()
-        .says("did not answer an earlier step");
+        .logs("did not answer an earlier step");
     for file in files(&mixin.folder("cache")) {
         let earlier = std::time::SystemTime::now() - std::time::Duration::from_secs(120);
         fs::File::open(file).unwrap().set_modified(earlier).unwrap();
     }
-    install(&mixin).success().says("refused");
-    install(&mixin.mirror(&live)).success().says(DOWNLOADED);
+    install(&mixin).success().logs("refused");
+    install(&mixin.mirror(&live)).success().logs(DOWNLOADED);
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn a_mirrors_credentials_go_to_it_alone_and_are_never_shown() {
     };
     install(&signed_in("me"))
         .success()
-        .says(DOWNLOADED)
+        .logs(DOWNLOADED)
         .never_says("hunter2");
     assert!(
         storage
@@ -138,19 +138,19 @@ fn a_mirrors_credentials_go_to_it_alone_and_are_never_shown() {
     );
     install(&signed_in("you"))
         .success()
-        .says("HTTP 401")
+        .logs("HTTP 401")
         .never_says("hunter2");
 }
 
 #[test]
 fn a_private_ca_is_trusted_only_when_the_trust_store_has_it() {
     let mirror = secure();
-    install(&outdated(&mirror)).success().says(DOWNLOADED);
+    install(&outdated(&mirror)).success().logs(DOWNLOADED);
     let mixin = outdated(&mirror).config(EXACT).without_env("SSL_CERT_FILE");
     install(&mixin)
         .failure()
-        .says("invalid peer certificate")
-        .says("SSL_CERT_FILE");
+        .logs("invalid peer certificate")
+        .logs("SSL_CERT_FILE");
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn downloads_work_with_no_trust_store() {
     let mixin = outdated(&mirror)
         .env("SSL_CERT_FILE", "absent.pem")
         .env("SSL_CERT_DIR", "absent");
-    install(&mixin).success().says(DOWNLOADED);
+    install(&mixin).success().logs(DOWNLOADED);
 }
 
 #[test]
@@ -170,7 +170,7 @@ fn a_redirect_from_https_to_http_is_refused() {
         Server::https(move |request| Response::redirect(&format!("{plain_url}{}", request.path())));
     install(&outdated(&mirror).config(EXACT))
         .failure()
-        .says("redirects from HTTPS");
+        .logs("redirects from HTTPS");
     assert_eq!(plain.paths(), [""; 0]);
 }
 
@@ -183,7 +183,7 @@ fn https_is_tunnelled_through_its_proxy() {
     let mixin = outdated(&mirror).env("KUBERNETES_MIXIN_MIRROR", "https://mirror.example.test");
     install(&mixin.env("HTTPS_PROXY", proxy.url()))
         .success()
-        .says(DOWNLOADED);
+        .logs(DOWNLOADED);
     assert!(
         proxy
             .paths()
@@ -209,7 +209,7 @@ fn proxy_variables_are_honoured_and_empty_means_unset() {
     };
     install(&behind(&format!("me:hunter2@{}", proxy.address())))
         .success()
-        .says(DOWNLOADED);
+        .logs(DOWNLOADED);
     assert!(
         proxy
             .requests()
@@ -221,13 +221,13 @@ fn proxy_variables_are_honoured_and_empty_means_unset() {
     let asked = proxy.paths();
     install(&behind(&proxy.url()).env("NO_PROXY", ".localhost"))
         .success()
-        .says(FELL_BACK);
+        .logs(FELL_BACK);
     install(&behind(&proxy.url()).mirror(&mirror))
         .success()
-        .says("HTTP 404");
+        .logs("HTTP 404");
     install(&behind("http://me:hunter2@["))
         .success()
-        .says("`http_proxy` is not the URL")
+        .logs("`http_proxy` is not the URL")
         .never_says("hunter2");
     assert_eq!(proxy.paths(), asked);
 }

@@ -151,12 +151,12 @@ fn a_debian_image_is_built_and_runs_a_step_as_any_user() {
     buildah
         .shell("id -u; curl --version; kubectl version --client")
         .success()
-        .says("65532\ncurl")
-        .says("v1.31.4");
+        .prints("65532\ncurl")
+        .prints("v1.31.4");
     buildah
         .shell("/usr/local/lib/kubectl/v1.25.3/kubectl version --client")
         .success()
-        .says("v1.25.3");
+        .prints("v1.25.3");
 
     for (user, home, cache) in [
         ("65532", "/home/nonroot", "/home/nonroot/.cache"),
@@ -184,13 +184,13 @@ fn a_debian_image_is_built_and_runs_a_step_as_any_user() {
                 .success()
                 .never_says("warning:")
         };
-        install().says("Using kubectl v1.34.3 for server v1.34.3: downloaded");
-        install().says("the cached one matches");
+        install().logs("Using kubectl v1.34.3 for server v1.34.3: downloaded");
+        install().logs("the cached one matches");
         assert!(cluster.get("configmap/a", &namespace).is_some());
         buildah
             .run(&["run", "--user", user, "bundle", "--", "ls", cache], "")
             .success()
-            .says("porter-kubernetes");
+            .prints("porter-kubernetes");
     }
     assert_eq!(downloads(&mirror), 4);
     assert!(
@@ -239,11 +239,11 @@ fn a_busybox_image_is_built_from_a_mirror_that_needs_the_build_secret() {
     let digest = hex::encode(Sha256::digest(real_kubectl("1.34.3")));
     buildah
         .shell("sha256sum $(which kubectl); env; cat /run/secrets/*")
-        .says(&digest)
+        .prints(&digest)
         .never_says("hunter2");
     buildah
         .run(&["inspect", "localhost/bundle"], "")
         .success()
-        .says("KUBERNETES_MIXIN_CONFIG")
+        .prints("KUBERNETES_MIXIN_CONFIG")
         .never_says("hunter2");
 }

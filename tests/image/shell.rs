@@ -151,8 +151,8 @@ fn a_bad_download_fails_the_build_and_installs_nothing() {
             let base = base();
             base.run(&mirror.url(), json!({"clientVersion": version}))
                 .failure()
-                .says(cause)
-                .says(&mirror.url());
+                .logs(cause)
+                .logs(&mirror.url());
             assert!(!base.0.path("usr").exists());
         });
     }
@@ -222,7 +222,7 @@ fn curl_comes_from_whichever_package_manager_the_base_has() {
     Base::with("")
         .run(&mirror.url(), json!({}))
         .failure()
-        .says("add curl or wget to the base image");
+        .logs("add curl or wget to the base image");
 }
 
 #[test]
@@ -264,5 +264,5 @@ fn the_images_own_architecture_is_downloaded() {
     base.0.script("uname", "echo vax");
     base.run(&mirror.url(), json!({}))
         .failure()
-        .says("kubectl is not released for vax");
+        .logs("kubectl is not released for vax");
 }

@@ -17,7 +17,7 @@ fn a_kustomization_under_manifests_points_to_kustomize() {
         );
         render(&mixin, json!({"manifests": ["app"]}))
             .failure()
-            .says("list its folder under `kustomize`");
+            .logs("list its folder under `kustomize`");
     }
     let flux =
         "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: flux}";
@@ -92,7 +92,7 @@ fn a_kustomization_comes_from_a_git_repository_at_the_given_tag() {
     let step = |tag: &str| json!({"kustomize": [format!("file://{}//app?ref={tag}", author.folder("work").display())]});
     render(&mixin, step("v1"))
         .failure()
-        .says("no 'git' program on path");
+        .logs("no 'git' program on path");
 
     let mixin = mixin.env(
         "PATH",
@@ -102,7 +102,7 @@ fn a_kustomization_comes_from_a_git_repository_at_the_given_tag() {
         items(render(&mixin, step("v1")))[0]["metadata"]["name"],
         "v1"
     );
-    render(&mixin, step("v3")).failure().says("failed to run");
+    render(&mixin, step("v3")).failure().logs("failed to run");
 }
 
 #[test]
@@ -144,8 +144,8 @@ fn a_failed_kustomization_gives_its_reason_and_no_value() {
         mixin.write("app/kustomization.yaml", kustomization);
         render(&mixin, json!({"kustomize": ["app"]}))
             .failure()
-            .says("`app`")
-            .says(reason)
+            .logs("`app`")
+            .logs(reason)
             .never_says("hunter2");
     }
 }

@@ -52,7 +52,7 @@ fn awkward_yaml_is_read_or_refused_as_by_kubectl() {
     let refused = compare(&mixin, corpus.split("====\n").skip(1).map(String::from));
     let outcome = render(&mixin, json!({"manifests": refused})).failure();
     for file in refused {
-        outcome.says(&format!("{file}:"));
+        outcome.logs(&format!("{file}:"));
     }
 }
 

@@ -46,9 +46,9 @@ fn no_failure_shows_the_credentials_or_query_of_a_url() {
         .map(|path| format!("http://me:hunter2@{address}/{path}?a=b,hunter2"));
     render(&Mixin::offline(), json!({"manifests": manifests}))
         .failure()
-        .says(&format!("`http://{address}/missing`"))
-        .says(&format!("http://{address}/broken:1: invalid YAML"))
-        .says(&format!("`http://{address}/page` is a web page"))
-        .says(&format!("`http://{address}/huge`"))
+        .logs(&format!("`http://{address}/missing`"))
+        .logs(&format!("http://{address}/broken:1: invalid YAML"))
+        .logs(&format!("`http://{address}/page` is a web page"))
+        .logs(&format!("`http://{address}/huge`"))
         .never_says("hunter2");
 }

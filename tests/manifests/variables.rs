@@ -30,7 +30,7 @@ fn an_empty_variable_is_empty_text_and_a_fraction_needs_quotes() {
     for written in ["1.10", "1.1", "1e3"] {
         install(written)
             .failure()
-            .says("`variables.V` was read as a number");
+            .logs("`variables.V` was read as a number");
     }
 }
 
@@ -51,8 +51,8 @@ fn a_misspelt_variable_is_an_error_but_a_spare_one_is_not() {
     for misspelt in ["DB_HOTS", "db-host", "DBHOSTS"] {
         with(json!({misspelt: "hunter2"}))
             .failure()
-            .says(misspelt)
-            .says("`${DB_HOST}` in `a.yaml`")
+            .logs(misspelt)
+            .logs("`${DB_HOST}` in `a.yaml`")
             .never_says("hunter2");
     }
     with(json!({"DB_HOST": "a", "DB_HOTS": "b", "SPARE": "c"})).success();
@@ -74,9 +74,9 @@ fn a_misspelt_variable_of_a_template_does_not_fall_back_to_its_default() {
         json!({"clusters": cluster(json!({"REGOIN": "south"}))}),
     )
     .failure()
-    .says("`${REGION}`");
+    .logs("`${REGION}`");
     let shared = json!({"clusters": cluster(json!({})), "manifests": ["a.yaml"], "variables": {"REGION": "south"}});
-    render(&mixin, shared).success().says("south");
+    render(&mixin, shared).success().prints("south");
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn a_placeholder_never_becomes_a_secrets_value() {
         site.mixin
             .step("install", step)
             .failure()
-            .says("s.yaml:1: the Secret `s`");
+            .logs("s.yaml:1: the Secret `s`");
     }
     site.mixin.write(
         "k/kustomization.yaml",
@@ -102,7 +102,7 @@ fn a_placeholder_never_becomes_a_secrets_value() {
     site.mixin
         .step("install", "{kustomize: [k], variables: {OTHER: a}}")
         .failure()
-        .says("give `PW`");
+        .logs("give `PW`");
     assert!(site.get("secret/s").is_none());
     site.mixin.step("uninstall", step).success();
 
@@ -126,7 +126,7 @@ fn one_of_porters_templates_in_a_manifest_is_refused() {
     );
     render(&mixin, json!({"manifests": ["a.yaml"]}))
         .failure()
-        .says("a.yaml:1: `${ bundle.parameters.tag }` has no value");
+        .logs("a.yaml:1: `${ bundle.parameters.tag }` has no value");
 }
 
 #[test]
@@ -209,6 +209,6 @@ fn quotes_decide_a_variables_type_in_bases_and_patches() {
     fs::remove_file(mixin.path("prod/patch.yaml")).unwrap();
     render(&mixin, step)
         .failure()
-        .says("prod/patch.yaml")
+        .logs("prod/patch.yaml")
         .never_says("kubernetes-mixin-");
 }

@@ -71,7 +71,7 @@ fn an_item_that_kubectl_loses_is_put_back() {
     );
     site.run("upgrade", &web("", &format!("args: [a], env: {env}")), "")
         .success()
-        .says("configured");
+        .prints("configured");
     assert_eq!(container(&site)["env"], yaml(env));
     assert_eq!(mark.writes_in(&site.namespace).len(), 2);
 }

@@ -199,14 +199,14 @@ fn what_installs_also_upgrades_with_any_kubectl_and_the_rights_of_one_namespace(
         site.run("install", &with("args: [one]"), "").success();
         site.run("upgrade", &with("args: [two]"), "")
             .success()
-            .says("configured");
+            .prints("configured");
         assert_eq!(
             container(&site)["resources"],
             json!({"limits": {"memory": "1Gi"}})
         );
         site.run("upgrade", &with("args: [three], typo: 1"), "")
             .failure()
-            .says("typo");
+            .logs("typo");
     }
 }
 

@@ -126,7 +126,7 @@ fn placeholders_that_kubectl_applied_do_not_come_back() {
         site.run("upgrade", &objects, mode).success();
         site.run("upgrade", &objects, mode)
             .success()
-            .says("4 unchanged");
+            .prints("4 unchanged");
         assert!(aggregated());
         assert_eq!(
             site.live(&widgets.crd_name()).pointer(pointer),
@@ -152,8 +152,8 @@ fn a_step_of_crds_alone_does_not_wait_for_a_later_steps_certificate() {
     let crd = converted(&widgets, &invalid);
     site.run("install", std::slice::from_ref(&crd), "")
         .success()
-        .says("not established until it has a valid `caBundle`");
+        .logs("not established until it has a valid `caBundle`");
     site.run("install", &[crd, widgets.one("a", "")], "timeout: 1")
         .failure()
-        .says("since it needs customresourcedef");
+        .logs("since it needs customresourcedef");
 }

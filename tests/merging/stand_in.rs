@@ -50,7 +50,7 @@ fn every_kubectl_merges_and_refuses_unknown_fields() {
         let [bad, good] = both("b");
         site.run("upgrade", &[with_typo(bad), good], "")
             .failure()
-            .says("unknown field");
+            .logs("unknown field");
         let found = ["deployment/bad", "deployment/good"].map(|name| argument(&site, name));
         assert_eq!(found, ["a", "b"], "kubectl {kubectl}, server {server}");
 
@@ -109,9 +109,9 @@ fn overwrite_false_fails_only_the_object_that_another_writer_changed() {
     site.patch("deployment/drifted", yaml(drift));
     site.run("upgrade", &both, "overwrite: false")
         .failure()
-        .says("1 object could not")
-        .says("deployment.apps/drifted")
-        .says("`overwrite` is false");
+        .logs("1 object could not")
+        .logs("deployment.apps/drifted")
+        .logs("`overwrite` is false");
     assert_eq!(argument(&site, "deployment/drifted"), "b");
 }
 
@@ -128,7 +128,7 @@ fn a_merge_outlasts_server_errors_while_kubectl_reads_the_schema() {
         });
         site.run("install", &[deployment("web", "a")], "")
             .success()
-            .says("web created");
+            .prints("web created");
         let requests = proxy.requests();
         let reads = requests
             .iter()

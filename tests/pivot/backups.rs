@@ -41,12 +41,12 @@ fn an_export_changes_nothing_and_imports_as_it_was_even_when_paused() {
         mixin
             .step("install", step.clone() + "dryRun: true")
             .success()
-            .says("would export 10 objects");
+            .logs("would export 10 objects");
         assert!(!mixin.path(path).exists());
         mixin
             .step("backup", &step)
             .success()
-            .says("unless it is a bundle output or state")
+            .logs("unless it is a bundle output or state")
             .never_says(KUBECONFIG);
         mixin.step("backup", &step).success();
         assert_eq!(stage.essence(stage.source), before);
@@ -58,12 +58,12 @@ fn an_export_changes_nothing_and_imports_as_it_was_even_when_paused() {
         mixin
             .step("install", import(&stage, path) + "dryRun: true")
             .success()
-            .says("10 to create");
+            .prints("10 to create");
         assert!(stage.names(stage.target).is_empty());
         mixin
             .step("restore", import(&stage, path))
             .success()
-            .says("must no longer be active");
+            .logs("must no longer be active");
         assert_eq!(stage.essence(stage.target), before);
     }
 }
@@ -112,7 +112,7 @@ fn a_running_cluster_does_not_get_its_old_machines_back() {
     mixin
         .step("install", export(&stage, "path: out, clusters: [a]"))
         .success()
-        .says("exported 4 objects");
+        .logs("exported 4 objects");
     mixin.step("install", import(&stage, "out")).success();
     stage.target.delete(&stage.path("Box/a")).success();
 
@@ -120,12 +120,12 @@ fn a_running_cluster_does_not_get_its_old_machines_back() {
     mixin
         .step("install", import(&stage, "out"))
         .success()
-        .says("their Cluster is already here");
+        .logs("their Cluster is already here");
     assert_eq!(mark.writes_in(&stage.namespace), []);
     mixin
         .step("install", export(&stage, "path: out, clusters: [b]"))
         .failure()
-        .says("not part of this export");
+        .logs("not part of this export");
 }
 
 #[test]
@@ -153,14 +153,14 @@ fn what_no_export_wrote_is_refused_by_name() {
         mixin
             .step("install", import(&stage, path))
             .failure()
-            .says(message);
+            .logs(message);
     }
     mixin
         .step("install", export(&stage, "path: out"))
         .failure()
-        .says("nothing to export");
+        .logs("nothing to export");
     mixin
         .step("install", export(&stage, "path: plain/a.yaml"))
         .failure()
-        .says("is in the way");
+        .logs("is in the way");
 }

@@ -10,7 +10,7 @@ fn refused(stage: &Stage, step: String) -> Outcome {
     let outcome = Mixin::on(stage.source)
         .step("install", step)
         .failure()
-        .says("hint:");
+        .logs("hint:");
     for mark in marks {
         let writes: Vec<String> = mark
             .writes_in(&stage.namespace)
@@ -32,7 +32,7 @@ fn the_source_under_another_address_is_no_target() {
     let stage = Stage::new();
     stage.add_cluster("a", json!({}));
     let alias = FaultProxy::under_prefix(stage.source, "/k8s/clusters/c-1", |_| Fault::Pass);
-    refused(&stage, stage.step_to(&alias.kubeconfig(), "")).says("are the same cluster");
+    refused(&stage, stage.step_to(&alias.kubeconfig(), "")).logs("are the same cluster");
 }
 
 #[test]
@@ -61,9 +61,9 @@ fn missing_and_older_providers_and_missing_kinds_are_reported_together() {
         &json!({"apiVersion": format!("{INFRA}/v1beta2"), "kind": "Rarity", "metadata": metadata}),
     );
 
-    (refused(&stage, stage.step("")).says("lacks the provider infrastructure-absent v1.9.0"))
-        .says("infrastructure-older v1.8.9")
-        .says("does not serve infrastructure.cluster.x-k8s.io/v1beta2 Rarity")
+    (refused(&stage, stage.step("")).logs("lacks the provider infrastructure-absent v1.9.0"))
+        .logs("infrastructure-older v1.8.9")
+        .logs("does not serve infrastructure.cluster.x-k8s.io/v1beta2 Rarity")
         .never_says("newer v1");
 }
 
@@ -82,8 +82,8 @@ fn a_namesake_on_the_target_is_never_overwritten() {
     );
     let place = &stage.namespace;
     refused(&stage, stage.step(""))
-        .says(&format!("/a in {place} exists there"))
-        .says(&format!("/small in {place} differs"));
+        .logs(&format!("/a in {place} exists there"))
+        .logs(&format!("/small in {place} differs"));
 }
 
 #[test]
@@ -94,11 +94,11 @@ fn a_cluster_that_is_absent_or_cannot_become_movable_is_named() {
     stage.add_cluster("dying", json!({}));
     stage.source.delete(&stage.path("Cluster/dying")).success();
 
-    refused(&stage, stage.step("clusters: [typo]")).says("no Cluster `typo`");
+    refused(&stage, stage.step("clusters: [typo]")).logs("no Cluster `typo`");
     refused(&stage, stage.step("clusters: [young]") + "timeout: 1")
-        .says("young has no provisioned infrastructure");
-    refused(&stage, stage.step("clusters: [frozen]")).says("will not change while");
-    refused(&stage, stage.step("clusters: [dying]")).says("dying is being deleted");
+        .logs("young has no provisioned infrastructure");
+    refused(&stage, stage.step("clusters: [frozen]")).logs("will not change while");
+    refused(&stage, stage.step("clusters: [dying]")).logs("dying is being deleted");
 }
 
 #[test]
@@ -110,5 +110,5 @@ fn a_record_of_a_newer_format_is_not_guessed_at() {
         &[],
         json!({"data": {"move": r#"{"formatVersion": 2}"#}}),
     );
-    refused(&stage, stage.step("")).says("has format 2");
+    refused(&stage, stage.step("")).logs("has format 2");
 }

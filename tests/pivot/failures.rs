@@ -156,8 +156,8 @@ fn a_target_that_rejects_the_class_is_found_before_anything_is_paused() {
     running
         .wait()
         .failure()
-        .says("the target would refuse clusterclass")
-        .says("ClusterTopology");
+        .logs("the target would refuse clusterclass")
+        .logs("ClusterTopology");
     assert_eq!(mark.writes_in(&stage.namespace), []);
 }
 
@@ -184,7 +184,7 @@ fn a_failure_before_the_first_deletion_restores_the_source_and_empties_the_targe
         running
             .wait()
             .failure()
-            .says("nothing was moved")
+            .logs("nothing was moved")
             .never_says(" created");
         assert_eq!(stage.essence(stage.source), before, "refusal {index}");
         assert_eq!(stage.names(stage.target), [""; 0], "refusal {index}");
@@ -204,7 +204,7 @@ fn the_source_is_restored_even_when_the_target_has_gone_away() {
         }
     });
     let outcome = Mixin::on(stage.source).step("install", stage.step_to(&target.kubeconfig(), ""));
-    outcome.failure().says("the source is active again");
+    outcome.failure().logs("the source is active again");
     assert_safe(&stage, &before, "with the target down");
     assert_eq!(
         stage.essence(stage.source)["Cluster/a"],
@@ -228,19 +228,19 @@ fn a_later_failure_is_finished_by_running_again_and_by_nothing_else() {
             _ => Fault::Pass,
         }
     });
-    running.wait().failure().says("run the same step again");
+    running.wait().failure().logs("run the same step again");
     assert_safe(&stage, &before, "after the failure");
 
     let back = stage.step_to(&stage.source.kubeconfig(), "");
     Mixin::on(stage.target)
         .step("install", back)
         .failure()
-        .says("has not finished");
+        .logs("has not finished");
     let export = format!("{{namespace: {}, export: {{path: out}}}}", stage.namespace);
     Mixin::on(stage.source)
         .step("install", export)
         .failure()
-        .says("in the middle of a move");
+        .logs("in the middle of a move");
     let pause_copy = |paused| {
         stage
             .target
@@ -254,13 +254,13 @@ fn a_later_failure_is_finished_by_running_again_and_by_nothing_else() {
     stage
         .run("")
         .failure()
-        .says("nothing more is deleted")
-        .says("is not paused");
+        .logs("nothing more is deleted")
+        .logs("is not paused");
     pause_copy(true);
     stage
         .run("")
         .success()
-        .says("finishing an interrupted move");
+        .logs("finishing an interrupted move");
     assert_moved(&stage, &before, "in the end");
 }
 
@@ -304,7 +304,7 @@ fn what_a_controller_writes_during_the_copy_is_not_lost() {
             }
             Fault::Pass
         });
-        running.wait().success().says("copying it again");
+        running.wait().success().logs("copying it again");
         assert_eq!(
             stage.objects(stage.target)["Machine/a"].pointer(pointer),
             Some(&json!("late"))
@@ -323,6 +323,6 @@ fn a_block_that_is_never_lifted_restores_the_source() {
     Mixin::on(stage.source)
         .step("install", stage.step("") + "timeout: 1")
         .failure()
-        .says("block-move");
+        .logs("block-move");
     assert_eq!(stage.essence(stage.source), before);
 }

@@ -18,8 +18,8 @@ fn a_namespace_arrives_as_it_was_and_leaves_only_records() {
     stage
         .run("")
         .success()
-        .says("moved 3 clusters")
-        .says("machine.cluster.x-k8s.io/a created")
+        .logs("moved 3 clusters")
+        .prints("machine.cluster.x-k8s.io/a created")
         .never_says(KUBECONFIG);
     stage.let_collectors_run();
     assert_eq!(stage.essence(stage.target), before);
@@ -34,11 +34,11 @@ fn a_namespace_arrives_as_it_was_and_leaves_only_records() {
     );
 
     let marks = [stage.source.mark(), stage.target.mark()];
-    stage.run("").success().says("nothing to move");
+    stage.run("").success().logs("nothing to move");
     stage
         .run("clusters: [a]")
         .success()
-        .says("`a` has already moved");
+        .logs("`a` has already moved");
     assert!(
         marks
             .iter()
@@ -157,12 +157,12 @@ fn credentials_travel_or_are_named() {
     );
 
     (stage.run("clusters: [a]").success())
-        .says(&format!("secret/far in {elsewhere} is left behind"))
-        .says(&format!(
+        .logs(&format!("secret/far in {elsewhere} is left behind"))
+        .logs(&format!(
             "configmap/stray in {} is left behind",
             stage.namespace
         ))
-        .says(&format!("/spare in {} is left behind", stage.namespace));
+        .logs(&format!("/spare in {} is left behind", stage.namespace));
     let (source, target) = (stage.objects(stage.source), stage.objects(stage.target));
     for name in ["BoxIdentity/main", "Secret/creds", "Secret/labelled"] {
         assert!(
@@ -187,7 +187,7 @@ fn objects_outside_namespaces_are_copied_with_what_they_own() {
         json!({"spec": {"account": 2}}),
     );
 
-    stage.run("").success().says("/known differs on the target");
+    stage.run("").success().logs("/known differs on the target");
     assert_eq!(
         stage
             .target
@@ -264,8 +264,8 @@ fn a_plan_goes_on_past_a_cluster_and_providers_that_are_only_planned() {
             payload("install", &steps.each_ref().map(String::as_str)),
         )
         .success())
-    .says("Clusters that are only planned would move too")
-    .says("the target's providers are only planned");
+    .logs("Clusters that are only planned would move too")
+    .logs("the target's providers are only planned");
 }
 
 #[test]
@@ -283,14 +283,14 @@ fn manifests_never_bring_a_moved_cluster_back_unless_a_move_would_have() {
         mixin
             .step(action, &apply)
             .failure()
-            .says(&format!("has moved to {}", stage.target.url()));
+            .logs(&format!("has moved to {}", stage.target.url()));
     }
     let on_target = format!("kubeConfig: {}\n", stage.target.kubeconfig().display());
     let back = stage.step_to(&stage.source.kubeconfig(), "") + &on_target;
     mixin
         .run(&["plan"], payload("uninstall", &[&apply]))
         .failure()
-        .says("has moved");
+        .logs("has moved");
     mixin
         .run(&["plan"], payload("uninstall", &[&back, &apply]))
         .success()
@@ -327,7 +327,7 @@ fn a_class_that_another_namespace_uses_stays_and_follows_its_cluster_too() {
     mixin
         .step("install", guest_step.clone() + "dryRun: true")
         .success()
-        .says("/small in");
+        .prints("/small in");
     home.run("").success();
     assert_eq!(
         home.names(home.source),
@@ -340,7 +340,7 @@ fn a_class_that_another_namespace_uses_stays_and_follows_its_cluster_too() {
     mixin
         .step("install", guest_step)
         .success()
-        .says("clusterclass.cluster.x-k8s.io/small unchanged");
+        .prints("clusterclass.cluster.x-k8s.io/small unchanged");
 }
 
 #[test]
@@ -364,8 +364,8 @@ fn the_garbage_collectors_take_nothing_that_has_odd_owners() {
     stage
         .run("")
         .success()
-        .says("serviceaccount/outsider in")
-        .says("serviceaccount/bystander in");
+        .logs("serviceaccount/outsider in")
+        .logs("serviceaccount/bystander in");
     stage.let_collectors_run();
     let target = stage.essence(stage.target);
     assert_eq!(target["Cluster/a"]["owners"], json!([]));
@@ -489,7 +489,7 @@ fn a_dry_run_shows_what_would_move_and_writes_nothing() {
         [creations, deletions].concat()
     );
 
-    let absent = plan(stage.step_to(&mixin.path("not-yet.conf"), "")).says("approximation");
+    let absent = plan(stage.step_to(&mixin.path("not-yet.conf"), "")).logs("approximation");
     assert_eq!(
         (summary(&absent).len(), summary(&absent)[0].as_str()),
         (8, "create Cluster false")
@@ -497,11 +497,11 @@ fn a_dry_run_shows_what_would_move_and_writes_nothing() {
     mixin
         .step("install", stage.step("") + "dryRun: true")
         .success()
-        .says("4 to create, 4 to delete");
+        .prints("4 to create, 4 to delete");
     Mixin::offline()
         .step("install", stage.step("") + "dryRun: true")
         .success()
-        .says("approximation");
+        .logs("approximation");
     assert!(
         marks
             .iter()

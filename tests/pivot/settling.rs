@@ -89,8 +89,8 @@ fn a_source_that_never_comes_to_rest_is_restored_and_the_object_is_named() {
     );
     outcome
         .failure()
-        .says("keeps changing")
-        .says("box.infrastructure.cluster.x-k8s.io/a");
+        .logs("keeps changing")
+        .logs("box.infrastructure.cluster.x-k8s.io/a");
     assert!(stage.objects(stage.source)["Cluster/a"]["spec"]["paused"].is_null());
     assert_eq!(stage.names(stage.target), [""; 0]);
 }
@@ -111,6 +111,6 @@ fn a_move_and_its_plan_name_the_kinds_that_they_cannot_search_for_dependents() {
         mixin
             .step("install", stage.step("") + more)
             .success()
-            .says("deleted with their owners: deployments.apps\n");
+            .logs("deleted with their owners: deployments.apps\n");
     }
 }

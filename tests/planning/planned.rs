@@ -51,8 +51,8 @@ fn a_later_step_knows_the_kinds_and_namespaces_that_its_own_run_planned() {
         "",
     )
     .failure()
-    .says("spec.size")
-    .says("unknown field `spec.colour`");
+    .logs("spec.size")
+    .logs("unknown field `spec.colour`");
     assert!(
         mark.writes()
             .iter()
@@ -72,7 +72,7 @@ fn a_later_step_knows_the_kinds_and_namespaces_that_its_own_run_planned() {
     // A real run, another cluster and another run all start empty.
     site.run("dry-run", &second[..1], "dryRun: false")
         .failure()
-        .says("not served by the cluster");
+        .logs("not served by the cluster");
     let other = FaultProxy::start(site.cluster, |_| Fault::Pass);
     site.run(
         "dry-run",
@@ -83,10 +83,10 @@ fn a_later_step_knows_the_kinds_and_namespaces_that_its_own_run_planned() {
     let site = site.with(|mixin| mixin.env("CNAB_REVISION", "two"));
     site.run("dry-run", &second[..1], "")
         .failure()
-        .says("neither served by the cluster nor planned");
+        .logs("neither served by the cluster nor planned");
     site.run("dry-run", &second[..1], "validate: false")
         .success()
-        .says("warning: the kind `Widget`");
+        .logs("warning: the kind `Widget`");
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn a_custom_resource_is_judged_by_the_crd_as_the_plan_leaves_it() {
     assert_eq!(by_name(&plan)["Widget/same"]["action"], "unchanged");
     site.plan("upgrade", &objects[1..], "")
         .failure()
-        .says("unknown field");
+        .logs("unknown field");
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn what_needs_only_a_planned_object_is_not_rejected() {
         ),
         (&json!(true), &json!(false))
     );
-    site.plan("install", &[pod], "").failure().says("runner");
+    site.plan("install", &[pod], "").failure().logs("runner");
 }
 
 #[test]
@@ -151,5 +151,5 @@ fn a_rejected_crd_fails_its_instances_at_once() {
     let objects = [widgets.crd_with("Nowhere", SIZED), widgets.one("a", "")];
     site.plan("install", &objects, "timeout: 0")
         .failure()
-        .says("it needs customresourcedefinition");
+        .logs("it needs customresourcedefinition");
 }

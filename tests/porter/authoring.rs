@@ -184,13 +184,13 @@ fn porter_shows_errors_and_warnings_and_only_errors_stop_a_build() {
         );
         porter
             .run(&["lint"])
-            .says("warning(kubernetes-201)")
-            .says("error(kubernetes-200)")
-            .says("`dryRun`");
+            .prints("warning(kubernetes-201)")
+            .prints("error(kubernetes-200)")
+            .prints("`dryRun`");
         porter
             .run(&["build", "--force"])
             .failure()
-            .says("lint errors");
+            .logs("lint errors");
 
         bundle("dryRun: true");
         assert!(porter.generate().contains("ENV KUBERNETES_MIXIN_CONFIG="));
@@ -211,8 +211,8 @@ fn a_bad_configuration_stops_a_build_that_skips_lint() {
         porter
             .run(&["build", "--force", "--no-lint"])
             .failure()
-            .says("clientVersion")
-            .says("quot");
+            .logs("clientVersion")
+            .logs("quot");
         assert!(!porter.sandbox.path(".cnab/Dockerfile").exists());
     });
 }

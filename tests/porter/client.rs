@@ -89,7 +89,7 @@ impl Porter {
     pub fn generate(&self) -> String {
         self.run(&["build", "--force"])
             .failure()
-            .says("unable to build bundle image");
+            .logs("unable to build bundle image");
         fs::read_to_string(self.sandbox.path(".cnab/Dockerfile")).unwrap()
     }
 }

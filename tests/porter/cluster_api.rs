@@ -84,13 +84,13 @@ fn a_vendored_bundle_needs_nothing_but_its_cluster() {
         bundle
             .act("install", &[])
             .success()
-            .says("Using kubectl v1.34.3")
+            .logs("Using kubectl v1.34.3")
             .never_says("warning");
         assert!(cluster.get("configmap/app", "clusters").is_some());
         bundle
             .act("dry-run", &["workers=2"])
             .success()
-            .says("spec.replicas: 1 -> 2");
+            .prints("spec.replicas: 1 -> 2");
         assert_eq!(controllers.machines("prod").len(), 2);
         bundle.act("upgrade", &["workers=2"]).success();
         assert_eq!(controllers.machines("prod").len(), 3);
@@ -140,7 +140,7 @@ fn the_management_cluster_example_runs_with_the_real_providers() {
         let newer = ["repository=vendor", "cluster-api-version=v1.14.0"];
         it.without_writes(|| bundle.act("dry-run", &newer))
             .success()
-            .says("an upgrade from v1.13.2");
+            .logs("an upgrade from v1.13.2");
         bundle
             .act("upgrade", &newer)
             .success()
@@ -238,7 +238,7 @@ fn the_pivot_example_creates_a_cluster_that_manages_itself_and_deletes_it() {
         workload
             .without_writes(|| bundle.act("dry-run", &sized("workers=2")))
             .success()
-            .says("spec.replicas: 1 -> 2");
+            .prints("spec.replicas: 1 -> 2");
         bundle.act("upgrade", &sized("workers=2")).success();
         assert_eq!(new.machines("prod").len(), 3);
 

@@ -73,8 +73,8 @@ fn porter_run_hands_an_output_to_a_later_step() {
         installed
             .outcome
             .success()
-            .says(DOWNLOADED)
-            .says("the cached one matches");
+            .logs(DOWNLOADED)
+            .logs("the cached one matches");
         assert_eq!(
             downloads(&mirror),
             2,
@@ -94,7 +94,7 @@ fn porter_run_hands_an_output_to_a_later_step() {
         run("upgrade", "yes: #1")
             .outcome
             .success()
-            .says("job.batch/check pruned");
+            .prints("job.batch/check pruned");
         assert_eq!(
             field(cluster, "configmap/page", "123", "/data/index.html"),
             format!("yes: #1 to the shop at {address}")
@@ -151,7 +151,7 @@ fn a_parameter_reaches_a_variable_as_it_was_typed_and_never_as_its_template() {
         run("upgrade", "new")
             .outcome
             .failure()
-            .says("is a YAML alias");
+            .logs("is a YAML alias");
     });
 }
 
@@ -168,14 +168,14 @@ fn the_shop_is_planned_installed_upgraded_and_uninstalled() {
         let mark = cluster.mark();
         shop.act("dry-run", &[])
             .success()
-            .says("3 to create")
+            .prints("3 to create")
             .never_says(API_KEY);
         assert_eq!(mark.writes_in("shop"), []);
 
         std::thread::spawn(|| play_the_pods(cluster));
         shop.act("install", &["replicas=1"])
             .success()
-            .says(DOWNLOADED)
+            .logs(DOWNLOADED)
             .never_says(API_KEY);
         let address = shop.output("address");
         assert_eq!(
@@ -193,8 +193,8 @@ fn the_shop_is_planned_installed_upgraded_and_uninstalled() {
         );
         shop.act("dry-run", &changes)
             .success()
-            .says("spec.replicas: 1 -> 3")
-            .says("2 to update, 1 to delete");
+            .prints("spec.replicas: 1 -> 3")
+            .prints("2 to update, 1 to delete");
         assert_eq!(mark.writes_in("shop"), []);
         assert_eq!(shop.output("address"), address);
 
@@ -207,7 +207,7 @@ fn the_shop_is_planned_installed_upgraded_and_uninstalled() {
 
         shop.act("upgrade", &["replicas=-1", "wait-for="])
             .failure()
-            .says("spec.replicas")
+            .logs("spec.replicas")
             .never_says(API_KEY);
         shop.act("uninstall", &[]).success();
         assert_eq!(cluster.get("namespace/shop", ""), None);

@@ -12,7 +12,7 @@ fn someone_elses_cert_manager_is_waited_for_and_never_written_to() {
         "install",
         &format!("{CORE}, certManager: external, timeout: 2s"),
     )
-    .says("its CRDs are not installed");
+    .logs("its CRDs are not installed");
 
     let (late, closed) = (Server::webhook(|_| Ok(())), ClosedPort::reserve());
     let working = small_cert_manager("v0.5.0", &late);
@@ -37,7 +37,7 @@ fn someone_elses_cert_manager_is_waited_for_and_never_written_to() {
     assert!(!it.has("namespace/core-system", ""));
     let mark = it.cluster.mark();
     it.cluster.apply(&working);
-    running.wait().success().says("someone else installed it");
+    running.wait().success().logs("someone else installed it");
     let own = mark
         .writes()
         .into_iter()
@@ -59,7 +59,7 @@ fn our_cert_manager_is_repaired_and_moves_only_up_to_a_version_that_is_named() {
     let image = || it.field("deployment/cert-manager", "cert-manager", IMAGE);
     it.run("install", CORE)
         .success()
-        .says("adding cert-manager v1.0.0");
+        .logs("adding cert-manager v1.0.0");
     it.repository.cert_manager("v1.1.0");
     it.cluster
         .kubectl(&["delete", "deployment/cert-manager", "-n", "cert-manager"]);
@@ -85,5 +85,5 @@ fn our_cert_manager_is_repaired_and_moves_only_up_to_a_version_that_is_named() {
             &format!("{CORE}, certManager: {{version: v1.0.0}}"),
         )
     });
-    older.success().says("it is newer than v1.0.0");
+    older.success().logs("it is newer than v1.0.0");
 }

@@ -11,8 +11,8 @@ fn a_first_provider_brings_core_and_a_rerun_writes_only_what_has_drifted() {
     let it = Management::start();
     let plan = it.without_writes(|| it.run("install", &format!("{FOO}, dryRun: true")));
     plan.success()
-        .says("create    deployment.apps/core-manager in core-system")
-        .says("cert-manager in cert-manager");
+        .prints("create    deployment.apps/core-manager in core-system")
+        .prints("cert-manager in cert-manager");
 
     let outcome = it
         .run(
@@ -21,7 +21,7 @@ fn a_first_provider_brings_core_and_a_rerun_writes_only_what_has_drifted() {
         )
         .success();
     outcome
-        .says("adding cluster-api v1.0.0, bootstrap-kubeadm v1.0.0, control-plane-kubeadm v1.0.0");
+        .logs("adding cluster-api v1.0.0, bootstrap-kubeadm v1.0.0, control-plane-kubeadm v1.0.0");
     let expected = [
         "bootstrap-kubeadm v1.0.0 bootstrap-system",
         "cluster-api v1.0.0 core-system",
@@ -91,7 +91,7 @@ fn a_step_waits_for_its_controllers_unless_told_not_to() {
 
     it.run("install", &format!("{FOO}, timeout: 3s"))
         .failure()
-        .says("deployment.apps/foo-manager in foo-system is not");
+        .logs("deployment.apps/foo-manager in foo-system is not");
     let mut running = it.mixin.spawn_step("install", it.repository.step(FOO));
     running.wait_until_it_says("infrastructure-foo unchanged");
     assert!(running.is_running());
@@ -118,13 +118,13 @@ fn a_faulty_release_is_refused_before_any_write() {
         "install",
         "providers: [infrastructure-one, infrastructure-two]",
     )
-    .says("`FIRST`")
-    .says("`SECOND`");
+    .logs("`FIRST`")
+    .logs("`SECOND`");
 
     it.repository
         .release("infrastructure-one", "v1.0.0", &config("one", "${G-x}"));
     it.refuses("install", "providers: [infrastructure-one]")
-        .says("v1.0.0/infrastructure-components.yaml:");
+        .logs("v1.0.0/infrastructure-components.yaml:");
 
     it.repository.release(
         "infrastructure-one",
@@ -132,14 +132,14 @@ fn a_faulty_release_is_refused_before_any_write() {
         "{apiVersion: v1, kind: Namespace, metadata: {name: more}}",
     );
     it.refuses("install", "providers: [infrastructure-one]")
-        .says("infrastructure-one")
-        .says("only one Namespace");
+        .logs("infrastructure-one")
+        .logs("only one Namespace");
 
     let misnamed = |text: String| text.replace("oneclusters", "things");
     it.repository
         .release_of("v1beta2", "infrastructure-one", "v1.0.0", misnamed);
     it.refuses("install", "providers: [infrastructure-one]")
-        .says("`oneclusters.infrastructure.cluster.x-k8s.io`");
+        .logs("`oneclusters.infrastructure.cluster.x-k8s.io`");
 
     it.repository
         .release_of("v1beta1", "cluster-api", "v0.9.0", |text| text);
@@ -147,14 +147,14 @@ fn a_faulty_release_is_refused_before_any_write() {
         "install",
         "providers: ['cluster-api:v0.9.0', 'infrastructure-foo:v1.0.0', bootstrap-none, control-plane-none]",
     )
-    .says("cannot work with infrastructure-foo v1.0.0 (v1beta2)");
+    .logs("cannot work with infrastructure-foo v1.0.0 (v1beta2)");
 
     let sum = "0".repeat(64);
     it.refuses(
         "install",
         &format!("providers: [{{name: infrastructure-foo, sha256: '{sum}'}}]"),
     )
-    .says("SHA-256");
+    .logs("SHA-256");
 }
 
 #[test]
@@ -221,7 +221,7 @@ fn providers_of_the_operator_are_left_alone() {
         let outcome = it.without_writes(|| it.run(action, FOO));
         outcome
             .success()
-            .says("leaving infrastructure-foo alone: cluster-api-operator manages it");
+            .logs("leaving infrastructure-foo alone: cluster-api-operator manages it");
     }
     it.repository.release("infrastructure-bar", "v1.0.0", "");
     it.run(
@@ -252,7 +252,7 @@ fn a_failed_install_records_the_providers_that_went_in_and_a_rerun_adds_the_rest
         });
     it.run("install", &format!("{FOO}, variables: {{EXP_FOO: true}}"))
         .failure()
-        .says("bootstrap-manager");
+        .logs("bootstrap-manager");
     let arrived = [
         "cluster-api v1.0.0 core-system",
         "control-plane-kubeadm v1.0.0 plane-system",
@@ -263,14 +263,14 @@ fn a_failed_install_records_the_providers_that_went_in_and_a_rerun_adds_the_rest
     it.repository.release("bootstrap-kubeadm", "v1.0.0", "");
     for label in ["cluster-api", "infrastructure-foo"] {
         it.refuses("upgrade", &format!("providers: ['{label}:v0.9.0']"))
-            .says("cannot be downgraded");
+            .logs("cannot be downgraded");
     }
     for label in ["cluster-api", "bootstrap-kubeadm"] {
         it.repository.release(label, "v1.1.0", "");
     }
     it.run("install", FOO)
         .success()
-        .says("adding bootstrap-kubeadm v1.0.0");
+        .logs("adding bootstrap-kubeadm v1.0.0");
     assert_eq!(it.inventory()[1..], arrived);
     for name in ["core", "bootstrap", "foo"] {
         assert!(

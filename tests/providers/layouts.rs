@@ -17,20 +17,20 @@ fn instances_of_one_provider_need_permission_and_then_live_side_by_side() {
         "install",
         &format!("providers: [{first}, {again}], {allow}"),
     )
-    .says("named twice");
+    .logs("named twice");
     it.run("install", &format!("providers: [{first}]"))
         .success();
     it.refuses("install", &format!("providers: [{second}]"))
-        .says("`allow: [multiple-instances]`");
+        .logs("`allow: [multiple-instances]`");
     it.refuses(
         "install",
         &format!("providers: [{{name: 'infrastructure-foo:v0.9.0', namespace: c}}], {allow}"),
     )
-    .says("versions of one contract");
+    .logs("versions of one contract");
 
     it.run("install", &format!("providers: [{second}], {allow}"))
         .success()
-        .says("the one in `b` supplies");
+        .logs("the one in `b` supplies");
     assert_eq!(it.field(WEBHOOK, "", SERVED_FROM), "b");
     assert!(
         it.arguments("foo-manager", "b")
@@ -56,7 +56,7 @@ fn instances_of_one_provider_need_permission_and_then_live_side_by_side() {
     it.without_writes(|| it.run("upgrade", &both)).success();
 
     it.refuses("uninstall", "providers: [infrastructure-foo]")
-        .says("give the `namespace`");
+        .logs("give the `namespace`");
     it.uninstall("providers: [{name: infrastructure-foo, namespace: b}], deleteCRDs: true")
         .success();
     assert_eq!(it.field(WEBHOOK, "", SERVED_FROM), "foo-system");
@@ -107,22 +107,22 @@ fn providers_share_a_namespace_by_permission_and_never_each_others_objects() {
     };
     let allowed = |names: &[&str]| format!("{}, allow: [shared-namespace]", step(names));
     it.refuses("install", &step(&["foo", "bar"]))
-        .says("`allow: [shared-namespace]`");
+        .logs("`allow: [shared-namespace]`");
     it.refuses("install", &allowed(&["bar", "baz"]))
-        .says("each have their own configmap/settings");
+        .logs("each have their own configmap/settings");
     it.run("install", &allowed(&["foo", "bar"]))
         .success()
-        .says("several providers share the namespace `both`");
+        .logs("several providers share the namespace `both`");
     for names in [&["foo", "bar"][..], &["foo"], &["bar"]] {
         it.without_writes(|| it.run("upgrade", &allowed(names)))
             .success();
     }
     it.refuses("install", &allowed(&["baz"]))
-        .says("belongs to infrastructure-bar");
+        .logs("belongs to infrastructure-bar");
 
     let outcome = it
         .uninstall("providers: [infrastructure-bar], deleteNamespaces: true")
         .success();
-    outcome.says("keeping the namespace `both`");
+    outcome.logs("keeping the namespace `both`");
     assert!(it.has("deployment/foo-manager", "both") && !it.has("deployment/bar-manager", "both"));
 }

@@ -28,8 +28,8 @@ fn with_no_cluster_a_step_is_rendered_and_planned_as_for_an_empty_one() {
     let input = payload("install", &steps.each_ref().map(String::as_str));
     let outcome = mixin.run(&["render", "-o", "json"], &input).success();
     outcome
-        .says("mirror.example.com/foo:v1.0.0")
-        .says("Foo=false")
+        .prints("mirror.example.com/foo:v1.0.0")
+        .prints("Foo=false")
         .never_says("porter-variables");
     let rendered = names(&outcome.json());
     let order = [
@@ -61,7 +61,7 @@ fn with_no_cluster_a_step_is_rendered_and_planned_as_for_an_empty_one() {
         .run(&["render", "-o", "json"], payload("install", &[&steps[1]]))
         .success();
     assert!(
-        names(&alone.says("showing only the named providers").json())
+        names(&alone.logs("showing only the named providers").json())
             .contains(&"Deployment/foo-manager".into())
     );
 }
@@ -144,7 +144,7 @@ fn a_vendored_bundle_runs_with_nothing_but_its_cluster() {
     it.mixin
         .run(&vendor, "")
         .failure()
-        .says("`providers` needs a value for `bundle.parameters.next`");
+        .logs("`providers` needs a value for `bundle.parameters.next`");
     assert!(!it.mixin.path("vendor.tar.gz").exists());
     let images = it
         .mixin
@@ -197,8 +197,8 @@ fn a_clusterctl_configuration_that_is_not_yaml_is_explained() {
     mixin
         .run(&["render"], payload("install", &[&step]))
         .failure()
-        .says("clusterctl.yaml:1")
-        .says("Markdown fence");
+        .logs("clusterctl.yaml:1")
+        .logs("Markdown fence");
 
     mixin.write(
         "clusterctl.yaml",
@@ -211,7 +211,7 @@ fn a_clusterctl_configuration_that_is_not_yaml_is_explained() {
     mixin
         .run(&["render"], payload("install", &[&step]))
         .failure()
-        .says("clusterctl.yaml:2: aliases expand");
+        .logs("clusterctl.yaml:2: aliases expand");
 }
 
 #[test]
@@ -283,7 +283,7 @@ fn vendor_takes_from_a_url_only_what_the_repository_lacks() {
     let outcome = vendor(private.path("").to_str().unwrap(), "copy").success();
     assert_eq!(
         outcome
-            .says("has no `cluster-template.yaml` for v1.0.0")
+            .logs("has no `cluster-template.yaml` for v1.0.0")
             .stdout,
         images
     );
@@ -294,7 +294,7 @@ fn vendor_takes_from_a_url_only_what_the_repository_lacks() {
     let components = "copy/infrastructure-foo/v1.0.0/infrastructure-components.yaml";
     mixin.write(components, "edited");
     for to in ["copy", "second"] {
-        vendor("copy", to).failure().says("its SHA-256 is");
+        vendor("copy", to).failure().logs("its SHA-256 is");
     }
     assert!(
         std::fs::read_to_string(mixin.path(components))
@@ -305,9 +305,9 @@ fn vendor_takes_from_a_url_only_what_the_repository_lacks() {
     let broken = Server::http(|_| Response::not_found().with_status(401));
     vendor(&format!("'{}'", broken.url()), "second")
         .failure()
-        .says("401");
+        .logs("401");
     assert!(!mixin.path("second").exists());
     vendor("absent", "second")
         .success()
-        .says("`absent` does not exist");
+        .logs("`absent` does not exist");
 }

@@ -99,10 +99,10 @@ fn core_kubeadm_and_aws_are_installed_upgraded_and_removed() {
         .success();
 
     it.refuses("upgrade", &at("v1.14.0"))
-        .says("at most 3 minor versions");
+        .logs("at most 3 minor versions");
     let plan = it.without_writes(|| it.run("upgrade", &format!("{}, dryRun: true", at("v1.13.2"))));
     plan.success()
-        .says("cluster-api-controller:v1.13.2")
+        .prints("cluster-api-controller:v1.13.2")
         .never_says(CREDENTIALS.1);
     it.run("upgrade", &at("v1.13.2")).success();
     assert_eq!(it.inventory(), inventory_at("v1.13.2"));
@@ -159,9 +159,9 @@ fn clusterctl_takes_over_what_the_mixin_installed() {
             .success();
         let peer = configured_clusterctl(&it);
         run(&peer, "upgrade plan")
-            .says("capi-system")
-            .says("v1.14.0")
-            .says("Cert-Manager is already up to date");
+            .prints("capi-system")
+            .prints("v1.14.0")
+            .prints("Cert-Manager is already up to date");
         run(&peer, "upgrade apply --contract v1beta2");
         assert_eq!(it.inventory(), inventory_at("v1.14.0"));
         run(&peer, "delete --all");
@@ -181,7 +181,7 @@ fn the_mixin_takes_over_what_clusterctl_installed() {
             &peer,
             "init --core cluster-api:v1.13.2 -b kubeadm:v1.13.2 -c kubeadm:v1.13.2 -i aws:v2.11.1",
         );
-        it.refuses("upgrade", &at("v1.14.0")).says(CREDENTIALS.0);
+        it.refuses("upgrade", &at("v1.14.0")).logs(CREDENTIALS.0);
         let variables = format!("variables: {{{}: {}}}", CREDENTIALS.0, CREDENTIALS.1);
         it.run("upgrade", &format!("{}, {variables}", at("v1.14.0")))
             .success();
@@ -213,7 +213,7 @@ fn the_example_bundle_renders_from_real_releases() {
         )
         .success();
     outcome
-        .says("name: capa-controller-manager")
-        .says("ClusterTopology=true")
-        .says("name: cert-manager-webhook");
+        .prints("name: capa-controller-manager")
+        .prints("ClusterTopology=true")
+        .prints("name: cert-manager-webhook");
 }

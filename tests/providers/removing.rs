@@ -21,11 +21,11 @@ fn a_name_is_enough_to_remove_all_but_crds_and_the_namespace() {
     );
     let plan = it.without_writes(|| it.uninstall(&format!("{FOO}, dryRun: true")));
     plan.success()
-        .says("delete    clusterrole.rbac.authorization.k8s.io/foo-manager");
+        .prints("delete    clusterrole.rbac.authorization.k8s.io/foo-manager");
 
     it.uninstall(FOO)
         .success()
-        .says("these providers stay: cluster-api");
+        .logs("these providers stay: cluster-api");
     let kinds = "deployments,secrets,issuers,providers,clusterroles,clusterrolebindings,validatingwebhookconfigurations";
     let left = it.cluster.kubectl(&[
         "get",
@@ -51,7 +51,7 @@ fn a_name_is_enough_to_remove_all_but_crds_and_the_namespace() {
     ));
     it.uninstall(&format!("{FOO}, deleteCRDs: true, deleteNamespaces: true"))
         .success()
-        .says("keeping clusterrole");
+        .logs("keeping clusterrole");
     assert!(
         !it.has(FOO_CRD, "")
             && !it.has("namespace/elsewhere", "")
@@ -81,7 +81,7 @@ fn providers_stay_while_clusters_need_them_and_crds_while_they_have_instances() 
         .refuses("uninstall", ALL)
         .never_says("control-plane-kubeadm is needed");
     for label in ["cluster-api", "bootstrap-kubeadm", "infrastructure-foo"] {
-        refusal.says(&format!("{label} is needed by default/prod"));
+        refusal.logs(&format!("{label} is needed by default/prod"));
     }
     it.mixin.write(
         "key.yaml",
@@ -96,7 +96,7 @@ fn providers_stay_while_clusters_need_them_and_crds_while_they_have_instances() 
     it.mixin
         .run(&["plan"], payload("uninstall", &[&steps[1]]))
         .failure()
-        .says("is needed by");
+        .logs("is needed by");
     it.mixin
         .run(&["plan"], payload("uninstall", &[&steps[0], &steps[1]]))
         .success();
@@ -112,7 +112,7 @@ fn providers_stay_while_clusters_need_them_and_crds_while_they_have_instances() 
         .kubeconfig(proxy.kubeconfig())
         .step("uninstall", step)
         .success();
-    outcome.says("`fooclusters.infrastructure.cluster.x-k8s.io`: it has instances");
+    outcome.logs("`fooclusters.infrastructure.cluster.x-k8s.io`: it has instances");
     assert!(it.inventory().is_empty() && !it.has("crd/clusters.cluster.x-k8s.io", ""));
     assert!(
         it.has(&format!("fooclusters.{group}/prod"), "default")
@@ -129,7 +129,7 @@ fn a_provider_with_no_record_is_guarded_like_any_other() {
     let elsewhere = "providers: [{name: infrastructure-foo, namespace: other}], deleteCRDs: true";
     it.without_writes(|| it.uninstall(elsewhere))
         .success()
-        .says("it runs in `foo-system`");
+        .logs("it runs in `foo-system`");
 
     // It has the provider's labels and namespace, and yet is not the provider's.
     let labels = json!({"clusterctl.cluster.x-k8s.io": "", "cluster.x-k8s.io/provider": "infrastructure-foo"});
@@ -140,7 +140,7 @@ fn a_provider_with_no_record_is_guarded_like_any_other() {
         "spec": {"infrastructureRef": reference},
     }));
     it.refuses("uninstall", FOO)
-        .says("infrastructure-foo is needed by foo-system/prod");
+        .logs("infrastructure-foo is needed by foo-system/prod");
     let cluster = "clusters.cluster.x-k8s.io/prod";
     it.cluster
         .patch(

@@ -51,12 +51,12 @@ fn an_upgrade_keeps_variables_and_removes_what_the_new_version_drops() {
     let plan = it
         .without_writes(|| it.run("upgrade", "providers: [infrastructure-foo], dryRun: true"))
         .success();
-    plan.says("example.com/foo:v1.1.0")
-        .says("delete    clusterrole.rbac.authorization.k8s.io/only-v1.0.0");
+    plan.prints("example.com/foo:v1.1.0")
+        .prints("delete    clusterrole.rbac.authorization.k8s.io/only-v1.0.0");
     plan.never_says("hunter2");
     it.run("upgrade", "providers: [infrastructure-foo]")
         .success()
-        .says("an upgrade from v1.0.0")
+        .logs("an upgrade from v1.0.0")
         .never_says("hunter2");
     assert!(
         it.inventory()
@@ -92,7 +92,7 @@ fn an_upgrade_keeps_variables_and_removes_what_the_new_version_drops() {
         .patch(&it.cluster.path(STORE, "foo-system"), &later)
         .success();
     it.refuses("upgrade", "providers: [infrastructure-foo]")
-        .says("does not have format version 1");
+        .logs("does not have format version 1");
 
     // With nothing stored, as after clusterctl, the controller's flags tell which gates were switched.
     it.cluster.kubectl(&["delete", STORE, "-n", "foo-system"]);
@@ -113,8 +113,8 @@ fn an_upgrade_keeps_variables_and_removes_what_the_new_version_drops() {
         )
         .success();
     outcome
-        .says("keeping the feature gate Foo on")
-        .says("Bar is off and will be on; set `EXP_BAR`");
+        .logs("keeping the feature gate Foo on")
+        .logs("Bar is off and will be on; set `EXP_BAR`");
     assert!(
         it.arguments("foo-manager", "foo-system")
             .contains("Foo=true,Bar=true")
@@ -133,9 +133,9 @@ fn an_unsafe_upgrade_is_refused_before_any_write() {
     )
     .success();
     it.refuses("upgrade", "providers: ['cluster-api:v1.0.0']")
-        .says("cannot be downgraded");
+        .logs("cannot be downgraded");
     it.refuses("upgrade", "providers: ['cluster-api:v1.15.0']")
-        .says("upgrade to a v1.14 release first");
+        .logs("upgrade to a v1.14 release first");
 
     it.repository
         .release_of("v1beta2", "infrastructure-foo", "v2.0.0", |text| {
@@ -143,14 +143,14 @@ fn an_unsafe_upgrade_is_refused_before_any_write() {
         });
     let both = "providers: ['cluster-api:v1.14.0', infrastructure-foo]";
     it.refuses("upgrade", both)
-        .says("`fooclusters.infrastructure.cluster.x-k8s.io` lacks `v1beta2`");
+        .logs("`fooclusters.infrastructure.cluster.x-k8s.io` lacks `v1beta2`");
 
     it.repository.release(
         "infrastructure-foo",
         "v2.0.0",
         "{apiVersion: v1, kind: ConfigMap, metadata: {name: '${NEW}'}}",
     );
-    it.refuses("upgrade", both).says("`NEW`");
+    it.refuses("upgrade", both).logs("`NEW`");
 
     // A provider that the step does not name, installed by clusterctl, keeps only a contract of old.
     it.cluster.kubectl(&[
@@ -168,7 +168,7 @@ fn an_unsafe_upgrade_is_refused_before_any_write() {
         "cluster.x-k8s.io/v1alpha4=v1alpha4",
     ]);
     it.refuses("upgrade", "providers: ['cluster-api:v1.14.0']")
-        .says("infrastructure-foo v1.0.0 in foo-system (v1alpha4)");
+        .logs("infrastructure-foo v1.0.0 in foo-system (v1alpha4)");
 }
 
 #[test]

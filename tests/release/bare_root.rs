@@ -87,12 +87,12 @@ fn names_resolve_through_dns_and_the_hosts_file() {
             .write("etc/hosts", "127.0.0.1 listed.example.test\n");
         root.fetch_from("listed.example.test")
             .success()
-            .says("name: fetched");
+            .prints("name: fetched");
 
         serve_names("127.0.0.53");
         root.fetch_from("files.example.test")
             .success()
-            .says("name: fetched");
+            .prints("name: fetched");
         // Fedora's, which names modules that a static executable cannot load.
         root.sandbox.write(
             "etc/nsswitch.conf",
@@ -100,7 +100,7 @@ fn names_resolve_through_dns_and_the_hosts_file() {
         );
         root.fetch_from("files.example.test")
             .success()
-            .says("name: fetched");
+            .prints("name: fetched");
     });
 }
 
@@ -113,11 +113,11 @@ fn an_unknown_authority_and_a_wrong_name_are_refused() {
             .write("etc/hosts", "127.0.0.1 files.example.test other.test\n");
         root.fetch_from("files.example.test")
             .failure()
-            .says("UnknownIssuer");
+            .logs("UnknownIssuer");
         let root = root.trusting_the_host();
         root.fetch_from("other.test")
             .failure()
-            .says("not valid for name");
+            .logs("not valid for name");
         assert_eq!(root.host.paths(), [] as [&str; 0]);
         root.fetch_from("files.example.test").success();
     });

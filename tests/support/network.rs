@@ -38,7 +38,7 @@ pub fn in_private_network(body: impl FnOnce()) {
         .env(INSIDE, "1")
         .env("TMPDIR", scratch.path());
     let outcome = Running::start(&mut command, "").wait_at_most(Duration::from_secs(1800));
-    outcome.success().says("1 passed");
+    outcome.success().prints("1 passed");
     for line in outcome.stderr.split_inclusive('\n') {
         if line.starts_with("skipped ") {
             std::io::stderr().write_all(line.as_bytes()).unwrap();

@@ -100,7 +100,7 @@ fn overtake(first: impl FnOnce(&Stage) -> Held, let_go: fn(Held) -> Outcome) {
     let (stage, before) = populated();
     let first = first(&stage);
     let second = Held::at(&stage, deletes_cluster);
-    let_go(first).failure().says("another run");
+    let_go(first).failure().logs("another run");
     assert_safe(&stage, &before, "once the first run has stopped");
     second.pass().success();
     assert_moved(&stage, &before, "in the end");
@@ -137,8 +137,8 @@ fn copies_that_an_overtaken_run_makes_are_replaced() {
         line.starts_with("target POST") && line.contains("/clusters ")
     });
     let second = Held::at(&stage, opens);
-    first.pass().failure().says("another run");
-    second.pass().success().says("that an earlier run left");
+    first.pass().failure().logs("another run");
+    second.pass().success().logs("that an earlier run left");
     assert_moved(&stage, &before, "in the end");
 }
 
@@ -147,7 +147,7 @@ fn a_run_that_begins_as_another_ends_leaves_its_records_alone() {
     let (stage, before) = populated();
     let late = Held::at(&stage, opens);
     stage.run("").success();
-    late.pass().failure().says("has gone");
+    late.pass().failure().logs("has gone");
     assert_moved(&stage, &before, "in the end");
 }
 
@@ -175,9 +175,9 @@ fn the_target_may_change_until_the_commit_and_the_only_copies_are_never_replaced
     stage
         .run("")
         .failure()
-        .says("finish it first, with that target");
+        .logs("finish it first, with that target");
 
     stage.source.delete(&stage.path(LEDGER)).success();
-    stage.run("").failure().says("exists there");
+    stage.run("").failure().logs("exists there");
     assert_safe(&stage, &before, "without the ledger");
 }
