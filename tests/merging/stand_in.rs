@@ -101,6 +101,31 @@ fn many_merges_take_one_kubectl_and_one_request_each() {
 }
 
 #[test]
+fn a_custom_resource_is_merged_without_the_whole_clusters_schema() {
+    for kubectl in ["1.20.3", SERVER_VERSION] {
+        let (site, proxy) = site_with(kubectl, SERVER_VERSION, |_| Fault::Pass);
+        let widgets = Widgets::new();
+        let first = widgets.one("a", "spec: {list: [{name: a}], dropped: 1}");
+        site.run("install", &[widgets.crd(), first], "").success();
+        let schema = format!("/openapi/v3/apis/{}/v1", widgets.group);
+        eventually("the kind's schema is published", || {
+            let index = site.cluster.kubectl(&["get", "--raw", "/openapi/v3"]);
+            index.contains(&schema)
+        });
+        site.patch(&widgets.named("a"), yaml("spec: {theirs: 1}"));
+
+        let second = widgets.one("a", "spec: {list: [{name: b}]}");
+        site.run("upgrade", &[second], "").success();
+        let spec = &site.live(&widgets.named("a"))["spec"];
+        assert_eq!(*spec, yaml("{list: [{name: b}], theirs: 1}"));
+        let requests = proxy.requests();
+        let paths = requests.iter().map(Request::path);
+        let read: Vec<&str> = paths.filter(|path| path.starts_with("/openapi")).collect();
+        assert_eq!(read, [schema], "kubectl {kubectl}");
+    }
+}
+
+#[test]
 fn overwrite_false_fails_only_the_object_that_another_writer_changed() {
     let site = Site::new();
     let both = ["drifted", "same"].map(|name| merged_deployment(name, "a"));

@@ -1,12 +1,12 @@
 //! Sharing objects out among kubectl processes, and telling their failures apart.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use futures::future::join_all;
 
 use super::input::{MergeInput, MergeOptions};
 use super::run::Merger;
-use crate::client::{ApiError, Client, Request};
+use crate::client::{ApiError, ApiResource, Client, Request};
 use crate::object::Fields;
 
 /// Starting kubectl costs about as much as merging this many objects.
@@ -24,10 +24,18 @@ impl Client {
         options: MergeOptions,
     ) -> Vec<Result<Option<Request>, ApiError>> {
         let merger = Merger::new(self, options);
-        let batches = batches(objects, |object| merger.patches_by_schema(object));
+        let resources: BTreeSet<&ApiResource> =
+            objects.iter().map(|object| object.resource).collect();
+        let asking = resources
+            .into_iter()
+            .map(async |resource| (resource, merger.patches_by_schema(resource).await));
+        let by_schema: BTreeMap<&ApiResource, bool> = join_all(asking).await.into_iter().collect();
+        let needs_schema = |object: &MergeInput| by_schema.get(object.resource) == Some(&true);
+
+        let batches = batches(objects, needs_schema);
         let merging = batches.iter().map(async |positions| {
             let batch: Vec<MergeInput> = positions.iter().map(|at| objects[*at]).collect();
-            let results = merge_batch(&merger, &batch).await;
+            let results = merge_batch(&merger, &batch, batch.iter().any(needs_schema)).await;
             positions.iter().zip(results)
         });
         let mut results: Vec<_> = join_all(merging).await.into_iter().flatten().collect();
@@ -36,8 +44,12 @@ impl Client {
     }
 }
 
-async fn merge_batch(merger: &Merger<'_>, batch: &[MergeInput<'_>]) -> Vec<MergeResult> {
-    let run = match merger.run(batch).await {
+async fn merge_batch(
+    merger: &Merger<'_>,
+    batch: &[MergeInput<'_>],
+    by_schema: bool,
+) -> Vec<MergeResult> {
+    let run = match merger.run(batch, by_schema).await {
         Ok(run) => run,
         Err(error) => return vec![Err(error); batch.len()],
     };
@@ -45,15 +57,15 @@ async fn merge_batch(merger: &Merger<'_>, batch: &[MergeInput<'_>]) -> Vec<Merge
         match (write, &run.failure) {
             (None, Some(failure)) if batch.len() == 1 => Err(failure.clone()),
             // kubectl does not say reliably which object it failed on.
-            (None, Some(_)) => merge_alone(merger, *object).await,
+            (None, Some(_)) => merge_alone(merger, *object, by_schema).await,
             (write, _) => Ok(write),
         }
     });
     join_all(results).await
 }
 
-async fn merge_alone(merger: &Merger<'_>, object: MergeInput<'_>) -> MergeResult {
-    let mut run = merger.run(&[object]).await?;
+async fn merge_alone(merger: &Merger<'_>, object: MergeInput<'_>, by_schema: bool) -> MergeResult {
+    let mut run = merger.run(&[object], by_schema).await?;
     match run.failure {
         Some(failure) => Err(failure),
         None => Ok(run.writes.pop().flatten()),
@@ -90,7 +102,6 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::client::ApiResource;
 
     /// Names that start with `s` need a schema.
     fn batches_of(names: &[impl AsRef<str>]) -> Vec<Vec<usize>> {

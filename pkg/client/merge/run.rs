@@ -8,8 +8,9 @@ use tokio::sync::Semaphore;
 use super::input::{MergeInput, MergeOptions};
 use super::loopback::Loopback;
 use super::schemas::Schemas;
-use super::stand_in::StandIn;
-use crate::client::{ApiError, Client, REPLY_DEADLINE, Request};
+use super::stand_in::{MERGE_PATCH, STRATEGIC_MERGE_PATCH, StandIn};
+use crate::client::resource::api_path;
+use crate::client::{ApiError, ApiResource, Client, REPLY_DEADLINE, Request};
 use crate::kubectl::{Target, Version};
 use crate::object::builtin;
 use crate::object::compare::MANAGER;
@@ -22,6 +23,9 @@ static PROCESSES: Semaphore = Semaphore::const_new(4);
 
 /// Older servers do not refuse unknown fields, so kubectl checks them against the schema.
 const VALIDATING_SERVER: Version = Version::new(1, 25, 0);
+
+/// Built-in groups whose types kubectl does not have.
+const NOT_COMPILED_IN: [&str; 2] = ["apiextensions.k8s.io", "apiregistration.k8s.io"];
 
 /// How kubectl starts the errors that print both objects whole.
 const MERGE_FAILURES: [&str; 3] = [
@@ -55,16 +59,34 @@ impl<'a> Merger<'a> {
     }
 
     /// kubectl's compiled types merge just as well, without parsing megabytes of OpenAPI, if they are not older.
-    pub fn patches_by_schema(&self, object: &MergeInput) -> bool {
+    pub async fn patches_by_schema(&self, resource: &ApiResource) -> bool {
+        if !builtin::is_group(resource.group()) {
+            return !self.takes_only_plain_patches(resource).await;
+        }
         let (kubectl, server) = (self.client.kubectl_version, self.client.server_version);
         let is_older = (kubectl.major, kubectl.minor) < (server.major, server.minor);
-        is_older || !is_compiled_in(object.resource.group())
+        is_older || NOT_COMPILED_IN.contains(&resource.group())
+    }
+
+    /// True of a CRD's kinds, but not of an aggregated API's. kubectl would read the whole cluster's schema to learn
+    /// what the group's own small document tells.
+    async fn takes_only_plain_patches(&self, resource: &ApiResource) -> bool {
+        let path = format!("/openapi/v3{}", api_path(&resource.api_version));
+        let reading = self.schemas.get(&path);
+        let Some(Ok(document)) = REPLY_DEADLINE.start().within(reading).await else {
+            return false;
+        };
+        let document = String::from_utf8_lossy(&document);
+        document.contains(MERGE_PATCH) && !document.contains(STRATEGIC_MERGE_PATCH)
     }
 
     /// Fails as a whole when the cause is none of the objects.
-    pub async fn run(&self, batch: &[MergeInput<'_>]) -> Result<KubectlRun, ApiError> {
+    pub async fn run(
+        &self,
+        batch: &[MergeInput<'_>],
+        patches_by_schema: bool,
+    ) -> Result<KubectlRun, ApiError> {
         let _permit = PROCESSES.acquire().await;
-        let patches_by_schema = batch.iter().any(|object| self.patches_by_schema(object));
         let validates = self.options.validate && self.client.server_version < VALIDATING_SERVER;
         let flags = [
             format!("--openapi-patch={patches_by_schema}"),
@@ -156,8 +178,4 @@ impl<'a> Merger<'a> {
             "kubectl cannot merge it with the live object, and `overwrite` is false"
         })
     }
-}
-
-fn is_compiled_in(group: &str) -> bool {
-    builtin::is_group(group) && !["apiextensions.k8s.io", "apiregistration.k8s.io"].contains(&group)
 }

@@ -15,6 +15,9 @@ use crate::client::resource::api_path;
 use crate::client::{ApiResource, Request};
 use crate::object::Fields;
 
+pub const MERGE_PATCH: &str = "application/merge-patch+json";
+pub const STRATEGIC_MERGE_PATCH: &str = "application/strategic-merge-patch+json";
+
 pub struct StandIn<'a> {
     objects: Vec<ServedObject<'a>>,
     /// Documents by path.
@@ -100,11 +103,9 @@ impl<'a> StandIn<'a> {
         let live = object.input.live?;
         let patch = serde_json::from_slice(request.body()).ok()?;
         let path = path_of(&object.input);
-        let write = match request.headers().get(CONTENT_TYPE)?.as_bytes() {
-            b"application/strategic-merge-patch+json" => {
-                Request::strategic_merge_patch(path, patch)
-            }
-            b"application/merge-patch+json" => Request::merge_patch(path, patch),
+        let write = match request.headers().get(CONTENT_TYPE)?.to_str().ok()? {
+            STRATEGIC_MERGE_PATCH => Request::strategic_merge_patch(path, patch),
+            MERGE_PATCH => Request::merge_patch(path, patch),
             _ => return None,
         };
         object.write.replace(Some(write));
