@@ -4,10 +4,11 @@
 //! reports to nobody.
 
 use std::fmt::Display;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::error::Problem;
+use crate::object::{Change, Kept};
 
 pub enum Event<'a> {
     Note(&'a str),
@@ -17,11 +18,65 @@ pub enum Event<'a> {
     /// The [`Activity`] with this id has begun, or has a new description.
     Busy(u64, &'a str),
     Idle(u64),
+    /// A change has been made. `is_pruning` says that its step deletes only what it no longer has.
+    Changed {
+        change: &'a Change,
+        is_pruning: bool,
+    },
+    Kept(&'a Kept),
+    /// A step has made all its changes.
+    Applied(&'a [Change]),
+    /// A step has been previewed.
+    Planned(&'a StepPlan<'a>),
+}
+
+pub struct StepPlan<'a> {
+    /// What the changes mean for machines, a line each.
+    pub lead: &'a [String],
+    pub changes: &'a [Change],
+    /// False when the preview failed halfway.
+    pub is_whole: bool,
+    /// A cluster could not be asked.
+    pub is_approximate: bool,
 }
 
 pub trait Reporter: Send + Sync {
     /// Text in an event is not masked yet.
     fn report(&self, event: &Event<'_>);
+}
+
+/// Keeps the warnings that it passes on.
+pub struct Recorder {
+    next: Arc<dyn Reporter>,
+    warnings: Mutex<Vec<Problem>>,
+}
+
+impl Recorder {
+    pub fn before(next: Arc<dyn Reporter>) -> Arc<Self> {
+        Arc::new(Self {
+            next,
+            warnings: Mutex::default(),
+        })
+    }
+
+    pub fn warnings(&self) -> Vec<Problem> {
+        self.warnings
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+    }
+}
+
+impl Reporter for Recorder {
+    fn report(&self, event: &Event<'_>) {
+        if let Event::Warning(problem) = event {
+            self.warnings
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push((*problem).clone());
+        }
+        self.next.report(event);
+    }
 }
 
 tokio::task_local! {

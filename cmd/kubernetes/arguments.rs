@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use mixin::porter::{self, Selection};
-use mixin::session::Format;
+use mixin::ui::Format;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -135,6 +135,16 @@ pub enum Command {
     /// Print shell completions
     #[command(after_help = "Example:\n  source <(kubernetes completions bash)")]
     Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    /// The form in which plans are shown.
+    pub fn plan_format(&self) -> Format {
+        match self {
+            Self::Plan { output, .. } => output.format(),
+            _ => Format::Text,
+        }
+    }
 }
 
 #[derive(Args)]

@@ -4,13 +4,17 @@ mod arguments;
 
 use std::path::{PathBuf, absolute};
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, Parser};
 use mixin::error::Problem;
-use mixin::porter::{self, Input, Script};
-use mixin::session::{self, Format};
-use mixin::{event, os, ui};
+use mixin::event::{self, Recorder};
+use mixin::kubectl::{Config, Target};
+use mixin::os;
+use mixin::porter::{self, BundleEnvironment, Input, Script};
+use mixin::session::{self, Purpose, Session};
+use mixin::ui::{self, Format};
 
 use arguments::{Arguments, Command, Steps};
 
@@ -36,8 +40,11 @@ fn main() -> ExitCode {
         .unwrap_or_default()
         .to_lowercase();
     let shows_debug = arguments.debug || ["1", "t", "true"].contains(&porter_debug.as_str());
-    let console = std::sync::Arc::new(ui::Console { shows_debug });
-    let result = event::reporting_sync(console, || run(arguments.command));
+    let recorder = Recorder::before(Arc::new(ui::Console {
+        shows_debug,
+        format: arguments.command.plan_format(),
+    }));
+    let result = event::reporting_sync(recorder.clone(), || run(arguments.command, &recorder));
     os::clean_up();
     result.unwrap_or_else(|error| {
         ui::error(format_args!("{error:#}"));
@@ -45,31 +52,43 @@ fn main() -> ExitCode {
     })
 }
 
-fn run(command: Command) -> Result<ExitCode> {
+fn run(command: Command, recorder: &Arc<Recorder>) -> Result<ExitCode> {
+    let run_steps = |script: &Script, purpose| {
+        let session = Session::new(script.config().clone(), recorder.clone());
+        supervised(async move { session.run(script, purpose).await })
+    };
     match command {
-        Command::Install(steps) => act(steps, "install")?,
-        Command::Upgrade(steps) => act(steps, "upgrade")?,
-        Command::Uninstall(steps) => act(steps, "uninstall")?,
+        Command::Install(steps) => _ = run_steps(&load_action(steps, "install")?, Purpose::Act)?,
+        Command::Upgrade(steps) => _ = run_steps(&load_action(steps, "upgrade")?, Purpose::Act)?,
+        Command::Uninstall(steps) => {
+            _ = run_steps(&load_action(steps, "uninstall")?, Purpose::Act)?
+        }
         Command::Invoke(steps) => {
             ensure!(steps.action.is_some(), "`invoke` needs `--action NAME`");
-            supervised(session::run(&load(&steps)?))?;
+            run_steps(&load(&steps)?, Purpose::Act)?;
         }
         Command::Plan {
             steps,
             output,
             exit_code,
         } => {
-            if supervised(session::plan(&load(&steps)?, output.format()))? && exit_code {
+            let script = load(&steps)?;
+            let outcome = run_steps(&script, Purpose::Plan)?;
+            ui::show_plan(
+                &outcome,
+                script.step_count(),
+                &recorder.warnings(),
+                output.format(),
+            )?;
+            ui::check_output()?;
+            if exit_code && outcome.changes_anything() {
                 return Ok(WOULD_CHANGE.into());
             }
         }
         Command::Render { steps, output, to } => {
             let to = anchored(to)?;
-            supervised(session::render(
-                &load(&steps)?,
-                output.format(),
-                to.as_deref(),
-            ))?;
+            let outcome = run_steps(&load(&steps)?, Purpose::Render)?;
+            ui::show_rendered(&outcome.rendered, output.format(), to.as_deref())?;
         }
         Command::Providers {
             steps,
@@ -77,25 +96,31 @@ fn run(command: Command) -> Result<ExitCode> {
             context,
             kubeconfig,
         } => {
-            let kubeconfig = anchored(kubeconfig)?;
+            let target = Target {
+                context,
+                kubeconfig: anchored(kubeconfig)?,
+            };
             let scripts = if steps.file.is_some() {
                 survey(&steps)?
             } else {
                 Vec::new()
             };
-            supervised(session::list_providers(
-                &scripts,
-                context,
-                kubeconfig.as_deref(),
-                output.format(),
-            ))?;
+            let config = scripts
+                .first()
+                .map_or_else(Config::from_environment, |script| {
+                    Ok(script.config().clone())
+                })?;
+            let session = Session::new(config, recorder.clone());
+            let providers = supervised(async move { session.providers(&target, &scripts).await })?;
+            ui::show_providers(&providers, output.format())?;
         }
         Command::Variables { steps, output } => {
-            supervised(session::list_variables(&survey(&steps)?, output.format()))?
+            let rows = supervised(session::list_variables(&survey(&steps)?))?;
+            ui::show_variables(&rows, output.format())?;
         }
         Command::Vendor { steps, to } => {
             let to = absolute(to)?;
-            supervised(session::vendor(&survey(&steps)?, &to))?;
+            ui::show_images(&supervised(session::vendor(&survey(&steps)?, &to))?)?;
         }
         Command::Kubectl { arguments } => supervised(session::kubectl(&arguments))?,
         Command::Build(input) => ui::data(porter::build(&Input::read(input.file.as_deref())?)?)?,
@@ -122,27 +147,41 @@ fn run(command: Command) -> Result<ExitCode> {
             ui::data(script)?;
         }
     }
+    ui::check_output()?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn act(mut steps: Steps, action: &str) -> Result<()> {
+fn load_action(mut steps: Steps, action: &str) -> Result<Script> {
     ensure!(
         steps.action.get_or_insert_with(|| action.to_owned()) == action,
         Problem::new(format!("`{action}` cannot run another action")).hint("use `invoke`")
     );
-    supervised(session::run(&load(&steps)?))
+    load(&steps)
 }
 
 fn load(steps: &Steps) -> Result<Script> {
     let script = Script::load(&Input::read(steps.file.as_deref())?, &steps.selection())?;
-    script.enter()?;
+    enter(&script)?;
     Ok(script)
 }
 
 fn survey(steps: &Steps) -> Result<Vec<Script>> {
     let scripts = Script::survey(&Input::read(steps.file.as_deref())?, &steps.selection())?;
-    scripts.first().map(Script::enter).transpose()?;
+    scripts.first().map(enter).transpose()?;
     Ok(scripts)
+}
+
+/// Takes on a bundle's working folder and its parameters' variables, as in its image.
+fn enter(script: &Script) -> Result<()> {
+    let Some(BundleEnvironment { folder, variables }) = script.environment()? else {
+        return Ok(());
+    };
+    for (name, value) in variables {
+        // SAFETY: the first thread starts in `supervised`, after this, so nothing reads the environment meanwhile.
+        unsafe { std::env::set_var(name, value) };
+    }
+    std::env::set_current_dir(&folder)
+        .with_context(|| format!("cannot enter `{}`", folder.display()))
 }
 
 /// A path on the command line is relative to where it was typed, not to the bundle's folder.

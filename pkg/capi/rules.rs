@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::lifecycle::{Role, readiness};
-use super::topology;
+use super::{provider, topology};
 use crate::engine::{Readiness, Rules};
+use crate::object::Fields;
 use crate::object::ObjectId;
 
 pub struct ClusterApiRules;
@@ -25,6 +26,14 @@ impl Rules for ClusterApiRules {
 
     fn judged_by(&self, object: &Value) -> Option<ObjectId> {
         topology::class_of(object)
+    }
+
+    fn is_private(&self, object: &Value) -> bool {
+        provider::is_variable_store(object)
+    }
+
+    fn is_remembered(&self, object: &Value) -> bool {
+        object.is(provider::inventory::resource().group(), "Provider")
     }
 
     fn is_deleted_first(&self, object: &Value) -> bool {

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::KUBECTL_MANAGER;
-use crate::object::Fields;
+use crate::object::KUBECTL_MANAGER;
 use crate::object::compare;
+use crate::object::{Fields, FieldsMut};
 
 /// On a set's record.
 pub const ID: &str = "applyset.kubernetes.io/id";
@@ -13,6 +13,8 @@ pub const PART_OF: &str = "applyset.kubernetes.io/part-of";
 const SHARED_WITH: &str = "shared.kubernetes.porter.sh/";
 pub const KEEP: &str = "kubernetes.porter.sh/keep";
 pub const PRUNABLE: &str = "kubernetes.porter.sh/prunable";
+/// On a set's record.
+pub const INSTALLATION: &str = "kubernetes.porter.sh/installation";
 const HELM_POLICY: &str = "helm.sh/resource-policy";
 
 /// Whether several sets may have the object at once.
@@ -97,4 +99,25 @@ impl Retention {
             Self::Unsaid
         }
     }
+}
+
+/// As in "the set `shop` in web of the installation `blue`".
+pub fn describe_set(secret: &Value) -> String {
+    let owner = secret
+        .annotation(INSTALLATION)
+        .map(|name| format!(" of the installation `{name}`"));
+    format!(
+        "the set `{}` in {}{}",
+        secret.name(),
+        secret.namespace(),
+        owner.unwrap_or_default()
+    )
+}
+
+/// `live` with the `keep` of its manifest, which may be newer.
+pub fn with_keep_of(manifest: &Value, mut live: Value) -> Value {
+    if Retention::of(manifest) == Retention::Kept {
+        live.set_annotation(KEEP, "true");
+    }
+    live
 }

@@ -1,44 +1,53 @@
-//! What earlier steps of a dry run would have made: CRDs whole, and other objects by name.
+//! What earlier steps of a preview would have made: CRDs whole, and other objects by name.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
 
-use super::{Action, Change};
+use super::rules::Rules;
 use crate::client::ApiResource;
-use crate::object::{Fields, ObjectId, mask};
+use crate::object::{Action, Change, Fields, ObjectId, mask};
 
 /// A real run starts each step with an empty one.
 #[derive(Default)]
-pub struct Planned {
-    created: RefCell<BTreeSet<ObjectId>>,
-    updated: RefCell<BTreeSet<ObjectId>>,
-    deleted: RefCell<BTreeSet<ObjectId>>,
+pub struct Planned(Mutex<Effects>);
+
+#[derive(Default)]
+struct Effects {
+    created: BTreeSet<ObjectId>,
+    updated: BTreeSet<ObjectId>,
+    deleted: BTreeSet<ObjectId>,
     /// Objects that leave a set, with its id.
-    released: RefCell<BTreeSet<(ObjectId, String)>>,
+    released: BTreeSet<(ObjectId, String)>,
     /// New or changed CRDs, by group and kind.
-    crds: RefCell<BTreeMap<(String, String), Rc<Value>>>,
-    remembered: RefCell<BTreeMap<ObjectId, Value>>,
+    crds: BTreeMap<(String, String), Arc<Value>>,
+    remembered: BTreeMap<ObjectId, Value>,
     /// Kinds whose CRDs are in batches that have been resolved but not yet applied.
-    expected: RefCell<Vec<ApiResource>>,
+    expected: Vec<ApiResource>,
 }
 
 impl Planned {
-    pub(super) fn expect(&self, resources: impl Iterator<Item = ApiResource>) {
-        self.expected.borrow_mut().extend(resources);
+    fn effects(&self) -> MutexGuard<'_, Effects> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn note(&self, desired: &Value, change: &Change) {
+    pub(super) fn expect(&self, resources: impl Iterator<Item = ApiResource>) {
+        self.effects().expected.extend(resources);
+    }
+
+    pub(super) fn note(&self, desired: &Value, change: &Change, rules: &dyn Rules) {
+        if change.action != Action::Delete && rules.is_remembered(desired) {
+            self.remember(desired);
+        }
         match change.action {
             Action::Create => self.note_creation(change.id.clone()),
             Action::Update | Action::Replace => {
-                _ = self.updated.borrow_mut().insert(change.id.clone())
+                _ = self.effects().updated.insert(change.id.clone())
             }
             Action::Delete => self
+                .effects()
                 .deleted
-                .borrow_mut()
                 .extend([&change.id].into_iter().chain(&change.along).cloned()),
             Action::Unchanged => {}
         }
@@ -53,100 +62,96 @@ impl Planned {
             crd.text("/spec/group").to_owned(),
             crd.text("/spec/names/kind").to_owned(),
         );
-        self.crds.borrow_mut().insert(key, Rc::new(crd));
+        self.effects().crds.insert(key, Arc::new(crd));
     }
 
     pub fn note_creation(&self, id: ObjectId) {
-        self.created.borrow_mut().insert(id);
+        self.effects().created.insert(id);
     }
 
     pub(super) fn note_deletion(&self, id: ObjectId) {
-        self.deleted.borrow_mut().insert(id);
+        self.effects().deleted.insert(id);
     }
 
     pub(super) fn note_release(&self, id: ObjectId, set: &str) {
-        self.released.borrow_mut().insert((id, set.into()));
+        self.effects().released.insert((id, set.into()));
     }
 
     pub(super) fn releases(&self, id: &ObjectId, set: &str) -> bool {
-        self.released.borrow().contains(&(id.clone(), set.into()))
+        self.effects().released.contains(&(id.clone(), set.into()))
     }
 
     pub fn creates(&self, id: &ObjectId) -> bool {
-        self.created.borrow().contains(id)
+        self.effects().created.contains(id)
     }
 
     pub fn changes(&self, id: &ObjectId) -> bool {
-        self.creates(id) || self.updated.borrow().contains(id)
+        let effects = self.effects();
+        effects.created.contains(id) || effects.updated.contains(id)
     }
 
     pub fn deletes(&self, id: &ObjectId) -> bool {
-        self.deleted.borrow().contains(id)
+        self.effects().deleted.contains(id)
     }
 
     pub fn any_updated(&self, matches: impl Fn(&ObjectId) -> bool) -> bool {
-        self.updated.borrow().iter().any(matches)
+        self.effects().updated.iter().any(matches)
     }
 
     pub fn any_created(&self, matches: impl Fn(&ObjectId) -> bool) -> bool {
-        self.created.borrow().iter().any(matches)
+        self.effects().created.iter().any(matches)
     }
 
     /// The planned CRD of an object's kind, if the plan creates or changes it.
-    pub fn crd_for(&self, object: &Value) -> Option<Rc<Value>> {
-        self.crds
-            .borrow()
+    pub fn crd_for(&self, object: &Value) -> Option<Arc<Value>> {
+        self.effects()
+            .crds
             .get(&(object.group().to_owned(), object.kind().to_owned()))
             .cloned()
     }
 
-    pub fn crds(&self) -> Vec<Rc<Value>> {
-        self.crds.borrow().values().cloned().collect()
+    pub fn crds(&self) -> Vec<Arc<Value>> {
+        self.effects().crds.values().cloned().collect()
     }
 
     pub fn resources(&self) -> Vec<ApiResource> {
-        let planned = self
-            .crds()
-            .into_iter()
-            .flat_map(|crd| ApiResource::served_by(&crd));
-        self.expected
-            .borrow()
-            .iter()
-            .cloned()
-            .chain(planned)
-            .collect()
+        let effects = self.effects();
+        let planned = effects
+            .crds
+            .values()
+            .flat_map(|crd| ApiResource::served_by(crd));
+        effects.expected.iter().cloned().chain(planned).collect()
     }
 
     /// Keeps an object whole for later steps. A Secret is never kept.
     pub fn remember(&self, object: &Value) {
         if !mask::is_secret(object) {
-            self.remembered
-                .borrow_mut()
+            self.effects()
+                .remembered
                 .insert(object.id(), object.clone());
         }
     }
 
     pub fn remembered(&self) -> Vec<Value> {
-        self.remembered.borrow().values().cloned().collect()
+        self.effects().remembered.values().cloned().collect()
     }
 
     /// With secret values masked, since it is kept on disk.
     pub fn to_json(&self) -> Value {
+        let effects = self.effects();
         let parts = |id: &ObjectId| json!([id.group, id.kind, id.namespace, id.name]);
         let list = |ids: &BTreeSet<ObjectId>| -> Value { ids.iter().map(parts).collect() };
-        let released: Value = self
+        let released = effects
             .released
-            .borrow()
             .iter()
-            .map(|(id, set)| json!([parts(id), set]))
-            .collect();
+            .map(|(id, set)| json!([parts(id), set]));
         json!({
-            "created": list(&self.created.borrow()),
-            "updated": list(&self.updated.borrow()),
-            "deleted": list(&self.deleted.borrow()),
-            "released": released,
-            "crds": self.crds().iter().map(|crd| mask::masked(crd)).collect::<Value>(),
-            "objects": self.remembered().iter().map(mask::masked).collect::<Value>(),
+            "created": list(&effects.created),
+            "updated": list(&effects.updated),
+            "deleted": list(&effects.deleted),
+            "released": released.collect::<Value>(),
+            "crds": effects.crds.values().map(|crd| mask::masked(crd)).collect::<Value>(),
+            "objects": effects.remembered.values().map(mask::masked).collect::<Value>(),
         })
     }
 
@@ -159,13 +164,13 @@ impl Planned {
                 parts.text("/3"),
             )
         };
-        let ids = |pointer: &str| RefCell::new(stored.items(pointer).iter().map(id).collect());
-        let planned = Self {
+        let ids = |pointer: &str| stored.items(pointer).iter().map(id).collect();
+        let planned = Self(Mutex::new(Effects {
             created: ids("/created"),
             updated: ids("/updated"),
             deleted: ids("/deleted"),
-            ..Self::default()
-        };
+            ..Effects::default()
+        }));
         stored
             .items("/released")
             .iter()

@@ -3,6 +3,7 @@
 pub mod aliases;
 pub mod alternatives;
 pub mod builtin;
+mod change;
 pub mod compare;
 mod condition;
 mod covers;
@@ -28,6 +29,7 @@ mod selector;
 pub mod server_side;
 pub mod three_way;
 
+pub use change::{Action, Change, Kept};
 pub use condition::Condition;
 pub use covers::covers;
 pub use crd::{Crd, CrdVersion};

@@ -10,7 +10,6 @@ mod private_folder;
 #[cfg(unix)]
 mod unix;
 
-use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -21,18 +20,6 @@ pub use other::*;
 pub use private_folder::{create_private_folder, private_folder};
 #[cfg(unix)]
 pub use unix::*;
-
-/// Sets a variable for this process and its children.
-///
-/// # Safety
-///
-/// The process must have no other thread.
-pub unsafe fn set_variable(name: &str, value: &OsStr) {
-    if !name.is_empty() && !name.contains(['=', '\0']) && !value.as_encoded_bytes().contains(&0) {
-        // SAFETY: there is no other thread to read the environment.
-        unsafe { std::env::set_var(name, value) };
-    }
-}
 
 /// Writes a file whole or not at all. Its folder is made if need be.
 pub fn write_file(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {

@@ -2,16 +2,23 @@
 
 use anyhow::Result;
 
+use super::config::usable_config;
+use super::input::Input;
 use crate::kubectl::{CONFIG_VARIABLE, Config};
 
 const INSTALL_KUBECTL: &str = include_str!("../../templates/install-kubectl.sh");
 const MIRROR_SECRET: &str = "--mount=type=secret,id=KUBERNETES_MIXIN_MIRROR ";
 
+/// The Dockerfile lines for Porter's `build` payload.
+pub fn build(input: &Input) -> Result<String> {
+    dockerfile_lines(&usable_config(input.config())?)
+}
+
 /// Lines that install kubectl, and carry the configuration to run time, where Porter does not pass it.
 ///
 /// Nothing is copied from the author's text. Each value is parsed and printed again in a form that has no quote,
 /// backslash, `$` or line break, and stands in single quotes, where neither Docker nor the shell expands anything.
-pub fn dockerfile_lines(config: &Config) -> Result<String> {
+fn dockerfile_lines(config: &Config) -> Result<String> {
     let client = config.client_release()?;
     let extras: Vec<String> = config
         .extra_releases()?

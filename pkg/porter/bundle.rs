@@ -1,6 +1,7 @@
 //! A whole `porter.yaml`, with its templates filled in as Porter would, for running steps with no image built.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -46,16 +47,51 @@ pub fn mixin_config(document: &Value) -> &Value {
 }
 
 pub struct Bundle {
-    pub folder: PathBuf,
+    folder: PathBuf,
     /// The variables that Porter would set for parameters and credentials, each with whether the user gave its value.
-    pub environment: Vec<(String, String, bool)>,
+    variables: Vec<(String, String, bool)>,
     /// By reference, such as `bundle.parameters.replicas`.
     values: BTreeMap<String, String>,
     template: Regex,
     text: String,
 }
 
+/// What the process must take on before it runs a bundle's steps.
+pub struct BundleEnvironment {
+    /// The working folder.
+    pub folder: PathBuf,
+    /// Each can be set.
+    pub variables: Vec<(String, OsString)>,
+}
+
 impl Bundle {
+    pub fn environment(&self) -> Result<BundleEnvironment> {
+        let mut variables: BTreeMap<String, OsString> = BTreeMap::new();
+        for (name, value, is_passed) in &self.variables {
+            let is_valid = !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
+            if is_valid && (*is_passed || std::env::var_os(name).is_none()) {
+                variables.insert(name.clone(), value.into());
+            }
+        }
+        // These are relative to where the command was typed.
+        for name in [
+            "KUBECONFIG",
+            "KUBERNETES_MIXIN_CACHE",
+            "KUBERNETES_MIXIN_OUTPUTS",
+            "SSL_CERT_FILE",
+        ] {
+            if let Some(paths) = variables.remove(name).or_else(|| std::env::var_os(name)) {
+                let anchored =
+                    std::env::split_paths(&paths).filter_map(|path| std::path::absolute(path).ok());
+                variables.insert(name.into(), std::env::join_paths(anchored)?);
+            }
+        }
+        Ok(BundleEnvironment {
+            folder: self.folder.clone(),
+            variables: variables.into_iter().collect(),
+        })
+    }
+
     pub fn new(
         input: &Input,
         parameters: &[(String, String)],
@@ -79,7 +115,7 @@ impl Bundle {
         for key in ["name", "version", "description", "custom"] {
             flatten(format!("bundle.{key}"), &document[key], &mut values);
         }
-        let mut environment = Vec::new();
+        let mut variables = Vec::new();
         for parameter in declared {
             let (name, path) = (parameter.text("/name"), parameter.text("/path"));
             let passed = parameters
@@ -96,7 +132,7 @@ impl Bundle {
             let Some(value) = value else { continue };
             if !is_file {
                 let derived = || name.to_uppercase().replace(['-', '.'], "_");
-                environment.push((
+                variables.push((
                     parameter["env"].as_str().map_or_else(derived, Into::into),
                     value.clone(),
                     is_passed,
@@ -114,7 +150,7 @@ impl Bundle {
         values.extend(references.iter().cloned());
         for credential in document.items("/credentials") {
             let value = values.get(&format!("bundle.credentials.{}", credential.text("/name")));
-            environment.extend(
+            variables.extend(
                 credential["env"]
                     .as_str()
                     .zip(value)
@@ -133,7 +169,7 @@ impl Bundle {
             .to_owned();
         Ok(Self {
             folder,
-            environment,
+            variables,
             values,
             template: Regex::new(template)?,
             text: input.text.clone(),

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::check::Findings;
-use super::step::{ActionName, OutputSource, Step};
-use crate::settings::given;
+use super::fields::StepFields;
+use super::findings::Findings;
+use crate::source::ActionName;
 
 const MANIFESTS: &[&str] = &["manifests", "kustomize"];
 const APPLIED: &[&str] = &["manifests", "kustomize", "providers", "clusters"];
@@ -67,7 +67,7 @@ const NEEDS: [(&str, &[&str], Refused); 14] = [
 ];
 
 /// `fields` is the step as written, where a template that is still open counts as a value.
-pub fn check(step: &Step, fields: &Value, action: &ActionName, findings: &mut Findings) {
+pub fn check(step: &StepFields, fields: &Value, action: &ActionName, findings: &mut Findings) {
     let has_any = |keys: &[&str]| keys.iter().any(|key| says_something(&fields[key]));
     for (key, needs, refused) in NEEDS {
         // A parameter may leave a list empty, which the author has allowed for.
@@ -100,21 +100,6 @@ pub fn check(step: &Step, fields: &Value, action: &ActionName, findings: &mut Fi
         findings
             .warnings
             .push("providers do not go to the step's `namespace`; give each entry its own".into());
-    }
-    for (index, output) in step.outputs.iter().enumerate() {
-        let idle = match output.source() {
-            Ok(OutputSource::Report(_)) if given(&output.namespace).is_some() => "namespace",
-            Ok(OutputSource::Report(_)) if output.wait == Some(true) => "wait",
-            Ok(OutputSource::Report(_) | OutputSource::KubeConfigOf(_))
-                if output.base64_decode == Some(true) =>
-            {
-                "base64Decode"
-            }
-            _ => continue,
-        };
-        findings.errors.push(format!(
-            "`outputs[{index}].{idle}` does nothing for this kind of output; remove it"
-        ));
     }
 }
 

@@ -4,11 +4,22 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Selection, bundle};
+use super::bundle;
 use crate::object::Fields;
 
 /// A larger file is data rather than a credential.
 const LARGEST_FILE: u64 = 1 << 20;
+
+/// What the command line says about the steps to take.
+#[derive(Clone, Default)]
+pub struct Selection {
+    /// Default: the payload's only action, or a bundle's `install`.
+    pub action: Option<String>,
+    pub installation: Option<String>,
+    pub parameters: Vec<(String, String)>,
+    /// Values for any other reference, by its path.
+    pub references: Vec<(String, String)>,
+}
 
 pub struct Invocation {
     /// `NAME`, or `NAMESPACE/NAME` with Porter's namespace, as Porter or `--installation` gives it.

@@ -2,10 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::check::{self, Findings};
-use super::{ActionName, Input, NAME, read_config};
+use super::check;
+use super::config::read_config;
+use super::findings::Findings;
+use super::{Input, NAME};
 use crate::object::Fields;
 use crate::settings::Templates;
+use crate::source::ActionName;
 
 const ERROR: u8 = 0;
 const WARNING: u8 = 2;

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{NAME, Step};
+use super::{NAME, StepFields};
 use crate::kubectl::Config;
 use crate::object::FieldsMut;
 use crate::settings::schema_of;
@@ -11,7 +11,7 @@ const TEMPLATE: &str = r"\$\{|\{\{";
 
 pub fn schema() -> Value {
     let wrapped = |inner: Value| json!({"type": "object", "properties": {NAME: inner}, "required": [NAME], "additionalProperties": false});
-    let (mut step, mut config) = (schema_of::<Step>(), schema_of::<Config>());
+    let (mut step, mut config) = (schema_of::<StepFields>(), schema_of::<Config>());
     for_editors(&mut step, true);
     for_editors(&mut config, false);
     let mut definitions = Map::from_iter([

@@ -1,49 +1,51 @@
 //! The steps of one action, from Porter's payload or from a whole `porter.yaml`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::bundle::{self, Bundle};
-use super::{ActionName, Input, Invocation, NAME, Step, check, spelling, usable_config};
+use super::bundle::{self, Bundle, BundleEnvironment};
+use super::check::{self, ReadStep};
+use super::config::usable_config;
+use super::fields::StepFields;
+use super::input::Input;
+use super::invocation::{Invocation, Selection};
+use super::spelling;
+use super::step::Step;
+use super::version::NAME;
+use crate::capi::provider::{Provider, ProviderEntry};
 use crate::error::Problem;
-use crate::event;
 use crate::kubectl::Config;
 use crate::object::Fields;
-use crate::os;
 use crate::settings::Templates;
-
-/// What the command line says about the steps to take.
-#[derive(Clone, Default)]
-pub struct Selection {
-    /// Default: the payload's only action, or a bundle's `install`.
-    pub action: Option<String>,
-    pub installation: Option<String>,
-    pub parameters: Vec<(String, String)>,
-    /// Values for any other reference, by its path.
-    pub references: Vec<(String, String)>,
-}
+use crate::source::ActionName;
+use crate::{event, secrets};
 
 pub struct Script {
     pub(crate) action: ActionName,
-    pub(crate) config: Config,
+    config: Config,
     pub(crate) invocation: Invocation,
     name: String,
     steps: Vec<Value>,
     bundle: Option<Bundle>,
+    /// By position, the steps that wait for no earlier one's output.
+    ready: BTreeMap<usize, Arc<Step>>,
+    /// The providers of all steps, as far as they can be read before any has run.
+    pub(crate) named_providers: Vec<Provider>,
 }
 
 impl Script {
     /// Checks every step, as far as it does not wait for an earlier one's output, before any is run.
     pub fn load(input: &Input, selection: &Selection) -> Result<Self> {
-        let script = Self::unchecked(input, selection)?;
+        let mut script = Self::unchecked(input, selection)?;
         script.check()?;
         Ok(script)
     }
 
     /// For commands that only look at steps: the selected action, or else every one. A reference with no value
-    /// stays as written, and a step that cannot be read for that is an error of [`Self::step`].
+    /// stays as written, and a step that cannot be read for that is an error of [`Self::typed`].
     pub fn survey(input: &Input, selection: &Selection) -> Result<Vec<Self>> {
         let actions = if selection.action.is_some() {
             selection.action.iter().map(String::as_str).collect()
@@ -120,6 +122,10 @@ impl Script {
             (Config::from_environment()?, None)
         };
         let invocation = Invocation::new(&input.value, selection);
+        // From here on, a message may quote a step's values.
+        for value in &invocation.sensitive {
+            secrets::known().learn(value);
+        }
         Ok(Self {
             action: ActionName(action.to_owned()),
             config,
@@ -127,10 +133,12 @@ impl Script {
             name: name.clone(),
             steps,
             bundle,
+            ready: BTreeMap::new(),
+            named_providers: Vec::new(),
         })
     }
 
-    fn check(&self) -> Result<()> {
+    fn check(&mut self) -> Result<()> {
         let (mut errors, mut missing) = (Vec::new(), BTreeSet::new());
         let mut rendered = Vec::new();
         for (index, step) in self.steps.iter().enumerate() {
@@ -149,7 +157,14 @@ impl Script {
                 .collect();
             missing.extend(open.difference(&promised).cloned());
 
-            let (_, mut findings) = check::read_step(&rendered[index], &self.action, templates);
+            let (read, mut findings) = check::read_step(&rendered[index], &self.action, templates);
+            if let Some(ReadStep { fields, step }) = read {
+                self.named_providers
+                    .extend(fields.providers.iter().flat_map(ProviderEntry::check));
+                if open.is_empty() {
+                    self.ready.insert(index, Arc::new(step));
+                }
+            }
             findings
                 .errors
                 .extend(check::shared_set(&rendered.iter().collect::<Vec<_>>()));
@@ -202,36 +217,16 @@ impl Script {
             .map_or_else(|| step.clone(), |bundle| bundle.render(step, outputs, open))
     }
 
-    /// Takes on a bundle's working folder and its parameters' variables, as in its image. Must be called once, before
-    /// any thread starts.
-    pub fn enter(&self) -> Result<()> {
-        let Some(bundle) = &self.bundle else {
-            return Ok(());
-        };
-        for (name, value, is_passed) in &bundle.environment {
-            if *is_passed || std::env::var_os(name).is_none() {
-                // SAFETY: `main` enters a bundle before any thread starts.
-                unsafe { os::set_variable(name, value.as_ref()) };
-            }
-        }
-        for name in [
-            "KUBECONFIG",
-            "KUBERNETES_MIXIN_CACHE",
-            "KUBERNETES_MIXIN_OUTPUTS",
-            "SSL_CERT_FILE",
-        ] {
-            if let Some(paths) = std::env::var_os(name) {
-                let anchored =
-                    std::env::split_paths(&paths).filter_map(|path| std::path::absolute(path).ok());
-                // SAFETY: as above.
-                unsafe { os::set_variable(name, &std::env::join_paths(anchored)?) };
-            }
-        }
-        std::env::set_current_dir(&bundle.folder)
-            .with_context(|| format!("cannot enter `{}`", bundle.folder.display()))
+    /// What a whole `porter.yaml` would find in its image.
+    pub fn environment(&self) -> Result<Option<BundleEnvironment>> {
+        self.bundle.as_ref().map(Bundle::environment).transpose()
     }
 
-    pub(crate) fn len(&self) -> usize {
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub fn step_count(&self) -> usize {
         self.steps.len()
     }
 
@@ -251,8 +246,32 @@ impl Script {
             .unwrap_or_default()
     }
 
-    /// Reads what [`Self::fields`] gave.
-    pub(crate) fn step(&self, index: usize, fields: &Value, templates: Templates) -> Result<Step> {
+    /// A step, with the outputs of earlier ones filled in.
+    pub(crate) fn step(
+        &self,
+        index: usize,
+        outputs: &BTreeMap<String, String>,
+    ) -> Result<Arc<Step>> {
+        if let Some(step) = self.ready.get(&index) {
+            return Ok(step.clone());
+        }
+        Ok(Arc::new(
+            self.read(index, &self.fields(index, outputs), Templates::Rendered)?
+                .step,
+        ))
+    }
+
+    /// The steps that can be read before any has run, with their positions.
+    pub(crate) fn ready_steps(&self) -> impl Iterator<Item = (usize, &Step)> {
+        self.ready.iter().map(|(index, step)| (*index, &**step))
+    }
+
+    /// Reads what [`Self::fields`] gave, in which templates may be open.
+    pub(crate) fn typed(&self, index: usize, fields: &Value) -> Result<StepFields> {
+        Ok(self.read(index, fields, Templates::Unrendered)?.fields)
+    }
+
+    fn read(&self, index: usize, fields: &Value, templates: Templates) -> Result<ReadStep> {
         let (step, findings) = check::read_step(fields, &self.action, templates);
         ensure!(
             findings.errors.is_empty(),

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::NAME;
-
+/// The mixin's name, which is also the key of its steps.
+pub const NAME: &str = "kubernetes";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 const AUTHOR: &str = "the kubernetes mixin's authors";
 /// `build/release` sets it.

@@ -2,19 +2,26 @@
 
 use std::process::Output;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
 use crate::client::{ApiError, Client};
+use crate::engine::Mode;
 use crate::error::Problem;
 use crate::kubectl::{Kubectl, Target};
 use crate::os;
-use crate::porter::{OutputSource, Step};
-use crate::settings::given;
+use crate::porter::Step;
 
 /// How many kubectl processes read at once.
 pub const AT_ONCE: usize = 4;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the JSONPath `{template}` cannot be parsed: {cause}")]
+struct Unparsable {
+    template: String,
+    cause: String,
+}
 
 pub enum Printed {
     Bytes(Vec<u8>),
@@ -25,22 +32,11 @@ pub enum Printed {
 }
 
 /// Fails on a template that kubectl cannot parse, so that this shows before the first write.
-pub async fn check_syntax(step: &Step) -> Result<()> {
-    let Ok(kubectl) = Kubectl::on_path() else {
+pub async fn check_syntax(step: &Step, mode: Mode) -> Result<()> {
+    let (Mode::Execute | Mode::Preview, Ok(kubectl)) = (mode, Kubectl::on_path()) else {
         return Ok(());
     };
-    let of_outputs = step
-        .outputs
-        .iter()
-        .filter_map(|output| match output.source() {
-            Ok(OutputSource::Object { json_path, .. }) => Some(json_path),
-            _ => None,
-        });
-    let templates = of_outputs.chain(
-        step.wait_targets()
-            .into_iter()
-            .filter_map(|target| given(&target.json_path)),
-    );
+    let templates = step.json_paths().into_iter();
     let is_plain = |template: &&str| {
         let inner = template
             .strip_prefix("{.")
@@ -53,7 +49,7 @@ pub async fn check_syntax(step: &Step) -> Result<()> {
     };
     let sample = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "sample"}});
     let check = async |template: &str| match evaluate(&kubectl, &sample, template).await {
-        Err(error) if error.to_string().contains("cannot be parsed") => Err(error),
+        Err(error) if error.is::<Unparsable>() => Err(error),
         _ => Ok(()),
     };
     stream::iter(templates.filter(|template| !is_plain(template)))
@@ -75,26 +71,22 @@ pub async fn get(
         format!("--output=jsonpath={template}"),
         format!("--namespace={namespace}"),
     );
-    let mut retries = cluster.retries();
-    loop {
+    let ask = async || {
         let mut command = cluster
             .kubectl
             .command(&cluster.target, &["get", &output_flag, &namespace_flag]);
         let asked = command.args(["--", resource_type, name]).output();
-        let error = match crate::client::REPLY_DEADLINE.start().within(asked).await {
-            None => ApiError::no_reply("`kubectl get` got no reply"),
-            Some(output) => match interpret(output?, template) {
-                Ok(printed) => return printed,
-                Err(error) => error,
-            },
-        };
-        if error.is_not_found() || error.says("doesn't have a resource type") {
-            return Ok(Printed::NotFound(error.message));
+        match crate::client::REPLY_DEADLINE.start().within(asked).await {
+            None => Err(ApiError::no_reply("`kubectl get` got no reply")),
+            Some(Err(error)) => Ok(Err(error.into())),
+            Some(Ok(output)) => interpret(output, template),
         }
-        if !error.is_transient() {
-            bail!(error);
+    };
+    match cluster.retry(ask, ApiError::is_transient).await {
+        Err(error) if error.is_not_found() || error.says("doesn't have a resource type") => {
+            Ok(Printed::NotFound(error.message))
         }
-        retries.after(error).await?;
+        printed => printed?,
     }
 }
 
@@ -129,15 +121,18 @@ fn interpret(output: Output, template: &str) -> Result<Result<Printed>, ApiError
         return Ok(Ok(Printed::Bytes(output.stdout)));
     }
     let stderr = String::from_utf8_lossy(&output.stderr);
+    // These phrases are from `genericclioptions/jsonpath_flags.go` and `printers/jsonpath.go` in cli-runtime.
     if let Some((_, cause)) = stderr.split_once("error parsing jsonpath") {
         let cause = cause
             .trim()
             .strip_prefix(template)
             .unwrap_or(cause)
             .trim_matches([',', ' ', '\n']);
-        return Ok(Err(anyhow!(
-            "the JSONPath `{template}` cannot be parsed: {cause}"
-        )));
+        return Ok(Err(Unparsable {
+            template: template.into(),
+            cause: cause.into(),
+        }
+        .into()));
     }
     if !stderr.contains("error executing jsonpath") {
         return Err(ApiError::from_kubectl(&stderr));

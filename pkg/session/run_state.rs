@@ -13,11 +13,11 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::cache;
-use crate::engine::Planned;
+use crate::engine::{Mode, Planned};
 use crate::error::Problem;
 use crate::event;
 use crate::os;
-use crate::porter::ActionName;
+use crate::source::ActionName;
 
 /// With the version of the format.
 const FOLDER: &str = "runs-v1";
@@ -43,8 +43,11 @@ impl RunState {
         }
     }
 
-    /// What earlier dry-run steps planned for this cluster.
-    pub fn planned(&self, cluster: &str) -> Rc<Planned> {
+    /// What earlier dry-run steps planned for this cluster. A real run knows nothing of it.
+    pub fn planned(&self, cluster: &str, mode: Mode) -> Rc<Planned> {
+        if mode == Mode::Execute {
+            return Rc::default();
+        }
         let stored = || {
             self.read("planned", cluster)
                 .and_then(|bytes| serde_json::from_slice(&bytes).ok())
@@ -62,7 +65,10 @@ impl RunState {
         self.write(
             "planned",
             cluster,
-            self.planned(cluster).to_json().to_string().as_bytes(),
+            self.planned(cluster, Mode::Preview)
+                .to_json()
+                .to_string()
+                .as_bytes(),
         );
     }
 

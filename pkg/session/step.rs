@@ -1,225 +1,228 @@
-//! One step from start to end. Everything is read and checked before the first write.
+//! One step from start to end: connect and load, plan, interpret, wait, and collect outputs.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
-use anyhow::Result;
-use serde_json::Value;
+use anyhow::{Context as _, Result};
 
-use super::clusters::{self, Clusters};
-use super::manifests::Manifests;
-use super::providers::{Origins, Providers};
-use super::report::{self, Tense};
-use super::{
-    Format, Mode, Run, Session, json_path, load, outputs, pivot, placeholders, topology, wait_for,
-};
+use super::report::Outcome;
+use super::run::{ScriptRun, StepRun};
+use super::{json_path, outputs, topology, wait_for};
 use crate::capi::ClusterApiRules;
-use crate::client::{self, Client, ConnectError, Context};
-use crate::engine::{Change, Engine, Journal, Kept, Planned};
-use crate::event;
+use crate::client::{ConnectError, Context, Writer};
+use crate::engine::{self, ClusterView, Journal, Mode, Operation};
+use crate::event::{self, Event, Recorder, StepPlan};
 use crate::kubectl::{Kubectl, Target};
-use crate::porter::{IfUnreachable, Step};
-use crate::secrets;
-use crate::ui;
+use crate::porter::Step;
+use crate::settings::given;
+use crate::source::{self, MoveTargetView, Origins, StepContext, Work};
+use crate::transform::Transforms;
 
-#[derive(Default)]
-pub struct Outcome {
-    pub changes: Vec<Change>,
-    pub kept: Vec<Kept>,
-    /// No cluster could be asked.
-    pub is_approximate: bool,
-    /// What `render` prints.
-    pub rendered: Vec<Value>,
+/// What became of the attempt to reach a step's cluster.
+enum Reach {
+    Connected(Arc<Writer>),
+    /// A preview or a rendering goes on without it.
+    Offline,
+    Skipped,
 }
 
-/// `fields` is the step as written.
-pub async fn run(session: &Session<'_>, step: &Step, fields: &Value) -> Result<Outcome> {
-    if !step.has_objects() && step.outputs.is_empty() && step.wait_targets().is_empty() {
+/// `index` is the step's position. `recorder` gets the step's events.
+pub async fn run(
+    script: &ScriptRun<'_>,
+    index: usize,
+    step: &Step,
+    recorder: &Recorder,
+) -> Result<Outcome> {
+    if !step.has_objects() && step.outputs.is_empty() && step.waits.is_empty() {
+        event::warn("this step names no objects, outputs or waits, so it does nothing");
         return Ok(Outcome::default());
     }
-    let action = &session.script.action;
-    let is_dry_run = session.mode != Mode::Act || step.dry_run.unwrap_or(action.is_dry_run());
-    let target = session.locate(step.target());
-    let origins = Origins::open(step).await?;
-    let connecting = async {
-        anyhow::Ok(match session.mode {
-            Mode::Render => None,
-            _ => Some(client::connect(session.config(), &target, step.timeout).await),
-        })
-    };
-    let checking = async {
-        if session.mode == Mode::Render {
-            Ok(())
-        } else {
-            json_path::check_syntax(step).await
-        }
-    };
-    let (connection, objects, ()) =
-        futures::try_join!(connecting, load::load(step, action, &origins), checking)?;
-    let cluster = match connection.transpose() {
-        Err(
-            error @ ConnectError::Unreachable {
-                may_be_gone: true, ..
-            },
-        ) if step.if_unreachable == Some(IfUnreachable::Skip) => {
-            event::warn(format_args!(
-                "skipping this step, as `ifUnreachable` allows; nothing was deleted: {}",
-                error.reason()
-            ));
-            outputs::write_empty(session, step)?;
+    let (mode, target) = (script.mode_of(step), script.locate(step.target.clone()));
+    let (origins, transforms) = (
+        Origins::new(step.catalog.clone()),
+        Transforms::new(&step.transforms),
+    );
+    let (reach, loaded, ()) = futures::try_join!(
+        // A fault in the manifests is told first.
+        async { Ok(reach(script, step, &target).await) },
+        source::load(&step.work, &origins, &transforms),
+        json_path::check_syntax(step, mode),
+    )?;
+    let writer = match reach? {
+        Reach::Connected(writer) => Some(writer),
+        Reach::Offline => None,
+        Reach::Skipped => {
+            outputs::write_empty(script, step)?;
             return Ok(Outcome {
                 is_approximate: true,
                 ..Outcome::default()
             });
         }
-        Err(error @ ConnectError::Unreachable { .. }) if is_dry_run => {
-            event::warn(format_args!(
-                "no cluster was reached, so this plan is an approximation: {}",
-                error.reason()
-            ));
-            None
-        }
-        connection => connection?,
     };
-
-    let default_namespace = default_namespace(session, cluster.as_deref(), &target).await;
-    let cluster_key = cluster.as_deref().map_or_else(|| target.key(), Client::key);
-    let planned = if is_dry_run {
-        session.state.planned(&cluster_key)
-    } else {
-        Rc::new(Planned::default())
+    let cluster = writer
+        .as_ref()
+        .map_or_else(|| target.key(), |writer| writer.key());
+    let default_namespace = default_namespace(mode, writer.as_deref(), &target).await;
+    let planned = script.state.planned(&cluster, mode);
+    let journal = match mode {
+        Mode::Execute => Journal::announcing(matches!(step.work, Work::Deploy(_))),
+        Mode::Preview | Mode::Render => Journal::default(),
     };
-    let journal = Journal::new(match (is_dry_run, action.is_uninstall() || step.pivots()) {
-        (true, _) => |_| {},
-        (false, true) => |change| report::print_done(change, "deleted"),
-        (false, false) => |change| report::print_done(change, "pruned"),
-    });
-    let engine = Engine {
-        client: cluster.as_deref(),
+    let view = ClusterView {
+        mode,
+        client: writer.as_ref().map(|writer| &***writer),
         default_namespace: default_namespace.as_deref(),
-        options: step.engine_options(is_dry_run),
         rules: &ClusterApiRules,
         planned: &planned,
         journal: &journal,
     };
-    let run = Run {
-        session,
-        step,
-        engine,
+    let mut context = StepContext {
+        view,
+        action: &script.script.action,
+        installation: &script.installation,
+        namespace: step.namespace.as_deref(),
+        options: step.options,
+        origins: &origins,
+        transforms: &transforms,
+        named_providers: &script.script.named_providers,
+        move_target: None,
     };
-    if let Some(cluster) = &cluster {
+    let namespace = context.namespace_or_default();
+    let mut peer = None;
+    if let Some(writer) = &writer {
         event::note(format_args!(
-            "Target: {}, namespace `{}`",
-            cluster.context.describe(),
-            run.namespace()
+            "Target: {}, namespace `{namespace}`",
+            writer.context.describe()
         ));
+        peer = reach_move_target(script, step).await?;
+    }
+    let peer_planned = peer
+        .as_ref()
+        .map(|peer| script.state.planned(&peer.key(), mode));
+    if let Some((client, planned)) = peer.as_deref().zip(peer_planned.as_deref()) {
+        context.move_target = Some(MoveTargetView { client, planned });
     }
 
-    let providers = Providers::prepare(&run, &origins).await?;
-    let mut manifests = Manifests::prepare(&run, objects).await?;
-    let clusters = Clusters::prepare(&run, &origins, &providers).await?;
-    placeholders::check_spelling(&run, &origins, fields).await?;
-    if let Some(set) = manifests.set_id() {
-        let is_rehearsal = step.dry_run.unwrap_or(action.is_dry_run());
-        session
+    let plan = source::plan(context, &step.work, loaded).await?;
+    if let Some(set) = &plan.set_id {
+        let fields = script.script.fields(index, &script.outputs.borrow());
+        script
             .state
-            .claim_set(&format!("{cluster_key} {set} {is_rehearsal}"), fields)?;
+            .claim_set(&format!("{cluster} {set} {}", step.is_dry_run), &fields)?;
     }
-    let handles = [manifests.handles(), providers.handles(), clusters.handles()].concat();
-    clusters::check_manifests(&run, &manifests.handles()).await?;
-    if action.is_uninstall() {
-        providers.check_removal(&run, &handles).await?;
-    }
+    let run = StepRun {
+        script,
+        step,
+        view,
+        namespace,
+        objects: &plan.objects,
+        recorder,
+    };
     let mut rendered = Vec::new();
-    if session.mode == Mode::Render {
-        let mut parts = [
-            providers.objects()?,
-            manifests.objects(&run)?,
-            clusters.objects()?,
-        ];
-        if action.is_uninstall() {
-            parts.reverse();
-        }
-        rendered = parts.concat();
-        rendered
-            .iter()
-            .for_each(|object| journal.record(Change::between(None, object.clone()).unverified()));
-    } else {
-        let work = async {
-            if step.pivots() {
-                pivot::execute(&run, cluster.as_ref().filter(|_| !is_dry_run)).await
-            } else if action.is_uninstall() {
-                clusters.execute(&run).await?;
-                manifests.execute(&run).await?;
-                providers.execute(&run).await
-            } else {
-                providers.execute(&run).await?;
-                manifests.execute(&run).await?;
-                clusters.execute(&run).await
-            }
-        };
-        let result = work.await;
-        if is_dry_run {
-            show_plan(&run, result).await?;
-            session.state.save_planned(&cluster_key);
-        } else {
-            result?;
+    match (mode, &writer) {
+        (Mode::Execute, Some(writer)) => {
+            engine::execute(plan.operations, view, writer, peer.as_deref()).await?;
             if step.has_objects() {
-                ui::data(format!(
-                    "{}\n",
-                    report::summary(&journal.changes(), Tense::Past)
-                ))?;
+                event::emit(&Event::Applied(&journal.changes()));
             }
-            wait_for::wait(&run, &manifests, &clusters, &handles).await?;
+            wait_for::wait(&run, writer, plan.manifests).await?;
+        }
+        (Mode::Render, _) => rendered = engine::render(&plan.operations, view),
+        _ => {
+            preview(&run, plan.operations).await?;
+            script.state.save_planned(&cluster);
+            if let Some(peer) = &peer {
+                script.state.save_planned(&peer.key());
+            }
         }
     }
-    outputs::collect(&run, &handles).await?;
+    outputs::collect(&run).await?;
+    let (is_approximate, kept) = (run.is_approximate(), journal.kept());
     Ok(Outcome {
-        is_approximate: run.is_approximate(),
-        kept: journal.kept(),
-        changes: journal.into_changes(),
+        is_approximate,
+        kept,
+        changes: journal.take_changes(),
         rendered,
     })
 }
 
-async fn default_namespace(
-    session: &Session<'_>,
-    cluster: Option<&Client>,
-    target: &Target,
-) -> Option<String> {
-    match (cluster, Kubectl::on_path()) {
-        _ if session.mode == Mode::Render => None,
-        (Some(cluster), _) => Some(cluster.context.namespace.clone()),
+async fn reach(script: &ScriptRun<'_>, step: &Step, target: &Target) -> Result<Reach> {
+    let mode = script.mode_of(step);
+    if mode == Mode::Render {
+        return Ok(Reach::Offline);
+    }
+    match script.connections.get(target, step.options.timeout).await {
+        Err(
+            error @ ConnectError::Unreachable {
+                may_be_gone: true, ..
+            },
+        ) if step.skips_unreachable => {
+            let reason = error.reason();
+            event::warn(format_args!(
+                "skipping this step, as `ifUnreachable` allows; nothing was deleted: {reason}"
+            ));
+            Ok(Reach::Skipped)
+        }
+        Err(error @ ConnectError::Unreachable { .. }) if mode == Mode::Preview => {
+            let reason = error.reason();
+            event::warn(format_args!(
+                "no cluster was reached, so this plan is an approximation: {reason}"
+            ));
+            Ok(Reach::Offline)
+        }
+        connection => Ok(Reach::Connected(connection?)),
+    }
+}
+
+async fn reach_move_target(script: &ScriptRun<'_>, step: &Step) -> Result<Option<Arc<Writer>>> {
+    let Work::Move(settings) = &step.work else {
+        return Ok(None);
+    };
+    let target = script.locate(Target {
+        // A context alone is one of the step's own kubeconfig.
+        kubeconfig: given(&settings.to.kube_config)
+            .map(Into::into)
+            .or(step.target.kubeconfig.clone()),
+        context: given(&settings.to.context).map(Into::into),
+    });
+    match script.connections.get(&target, step.options.timeout).await {
+        Err(error @ ConnectError::Unreachable { .. }) if script.mode_of(step) == Mode::Preview => {
+            let reason = error.reason();
+            event::warn(format_args!(
+                "the target was not reached, so this plan is an approximation: {reason}"
+            ));
+            Ok(None)
+        }
+        connection => {
+            let target = connection.context("`move.to`")?;
+            event::note(format_args!("Moving to: {}", target.context.describe()));
+            Ok(Some(target))
+        }
+    }
+}
+
+async fn default_namespace(mode: Mode, writer: Option<&Writer>, target: &Target) -> Option<String> {
+    match (writer, Kubectl::on_path()) {
+        _ if mode == Mode::Render => None,
+        (Some(writer), _) => Some(writer.context.namespace.clone()),
         (None, Ok(kubectl)) => Some(Context::read(&kubectl, target).await.namespace),
         (None, Err(_)) => Some(Context::default().namespace),
     }
 }
 
-/// Shows as much of the plan as there is, also when `planning` failed.
-async fn show_plan(run: &Run<'_>, planning: Result<()>) -> Result<()> {
-    let derived = match planning {
-        // A move changes where objects are, not what they say.
-        Ok(()) if run.step.pivots() => Ok(Vec::new()),
-        Ok(()) => topology::plan(run).await,
-        Err(error) => Err(error),
+/// Reports as much of the plan as there is, also when it fails.
+async fn preview(run: &StepRun<'_>, operations: Vec<Operation<'_>>) -> Result<()> {
+    let previewing = async {
+        engine::preview(operations, run.view).await?;
+        topology::preview(run).await
     };
-    let lead: String = derived
-        .iter()
-        .flatten()
-        .map(|line| format!("{line}\n"))
-        .collect();
-    if run.session.mode == Mode::Plan(Format::Json) {
-        lead.lines().for_each(event::note);
-    } else if run.step.has_objects() {
-        let changes = run.engine.journal.changes();
-        let summary = if derived.is_ok() {
-            format!(
-                "Plan: {}\n",
-                report::plan_summary(&changes, run.is_approximate())
-            )
-        } else {
-            String::new()
-        };
-        ui::data(secrets::mask(&lead) + &report::plan_lines(&changes) + &summary)?;
+    let lead = previewing.await;
+    if run.step.has_objects() {
+        event::emit(&Event::Planned(&StepPlan {
+            lead: lead.as_deref().unwrap_or_default(),
+            changes: &run.view.journal.changes(),
+            is_whole: lead.is_ok(),
+            is_approximate: run.is_approximate(),
+        }));
     }
-    derived.map(drop)
+    lead.map(drop)
 }

@@ -5,17 +5,23 @@ use std::rc::Rc;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::Run;
+use super::run::StepRun;
 use crate::capi::topology::{self, Derived, Fate, PlannedObject};
-use crate::engine::{Action, Change, Planned};
+use crate::engine::Planned;
 use crate::event;
+use crate::object::{Action, Change};
 use crate::object::{Fields, FieldsMut, ObjectId};
+use crate::source::Work;
 
 /// Called once per dry-run step, when the journal has the step's own changes. Records the derived changes
 /// in the journal too, and gives the lines that lead the plan.
-pub async fn plan(run: &Run<'_>) -> Result<Vec<String>> {
-    let engine = run.engine;
-    let step: Vec<PlannedObject> = engine
+pub async fn preview(run: &StepRun<'_>) -> Result<Vec<String>> {
+    // A move changes where objects are, not what they say.
+    if !matches!(run.step.work, Work::Deploy(_) | Work::Remove(_)) {
+        return Ok(Vec::new());
+    }
+    let view = run.view;
+    let step: Vec<PlannedObject> = view
         .journal
         .changes()
         .iter()
@@ -25,21 +31,15 @@ pub async fn plan(run: &Run<'_>) -> Result<Vec<String>> {
     let earlier = step
         .iter()
         .any(|input| topology::bears_on_topologies(&input.object))
-        .then(|| recall(engine.planned));
-    remember(engine.planned, &step);
+        .then(|| recall(view.planned));
+    remember(view.planned, &step);
     let Some(earlier) = earlier else {
         return Ok(Vec::new());
     };
 
-    let plans = topology::plan(
-        &earlier,
-        &step,
-        engine.client,
-        &run.step.extension_endpoints,
-    )
-    .await?;
+    let plans = topology::plan(&earlier, &step, view.client, &run.step.extension_endpoints).await?;
     let mut lines = Vec::new();
-    if engine.client.is_none() && !plans.is_empty() {
+    if view.client.is_none() && !plans.is_empty() {
         event::warn(
             "no management cluster was found, so the plan of managed topologies is an approximation",
         );
@@ -50,7 +50,7 @@ pub async fn plan(run: &Run<'_>) -> Result<Vec<String>> {
             .derived
             .into_iter()
             .filter_map(|derived| change(derived, &plan.cluster));
-        changes.for_each(|change| engine.journal.record(change));
+        changes.for_each(|change| view.journal.record(change));
     }
     Ok(lines)
 }
@@ -82,11 +82,12 @@ fn remember(planned: &Planned, step: &[PlannedObject]) {
 }
 
 fn recall(planned: &Planned) -> Vec<PlannedObject> {
+    let crds = planned.crds();
     let objects = planned
         .remembered()
         .into_iter()
         .map(Rc::new)
-        .chain(planned.crds());
+        .chain(crds.iter().map(|crd| Rc::new(Value::clone(crd))));
     let fate = |object: &Value| {
         if object.is_terminating() {
             Fate::Deleted

@@ -1,170 +1,135 @@
 //! A step's `waitFor`.
 
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use futures::future::try_join_all;
 use serde_json::Value;
 
-use super::Run;
-use super::clusters::Clusters;
 use super::json_path::{self, Printed};
-use super::manifests::Manifests;
+use super::run::StepRun;
 use crate::capi::{is_cluster_api_group, lifecycle};
-use crate::client::Client;
-use crate::client::ObjectRef;
-use crate::engine::{READINESS_TIMEOUT, Readiness, condition_verdict};
+use crate::client::{Client, ObjectRef};
+use crate::engine::{self, READINESS_TIMEOUT, Readiness, condition_verdict};
 use crate::error::Problem;
 use crate::event::{self, Activity};
-use crate::porter::WaitTarget;
-use crate::settings::{Timeout, given};
+use crate::porter::{Goal, NamedObject, ObjectWait};
+use crate::retry;
+use crate::settings::Timeout;
 
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(2);
 
-/// `applied` is everything that the step applied.
-pub async fn wait(
-    run: &Run<'_>,
-    manifests: &Manifests,
-    clusters: &Clusters,
-    applied: &[ObjectRef],
-) -> Result<()> {
-    let Some(cluster) = run.client().filter(|_| run.step.wait_for.is_some()) else {
+pub async fn wait(run: &StepRun<'_>, client: &Client, manifests: Vec<ObjectRef>) -> Result<()> {
+    let step = run.step;
+    if !step.waits_for_ready && step.waits.is_empty() {
         return Ok(());
-    };
-    let timeout = run.step.timeout.unwrap_or(READINESS_TIMEOUT);
-    let everything = async {
-        if run.step.waits_for_ready() {
-            let (slow, others) = manifests
-                .handles()
-                .into_iter()
-                .partition(|handle| is_cluster_api_group(&handle.id.group));
-            let slow = run
-                .engine
-                .wait_ready(slow, run.step.timeout.unwrap_or(lifecycle::TIMEOUT));
-            futures::try_join!(
-                run.engine.wait_ready(others, timeout),
-                slow,
-                clusters.wait_ready(run)
-            )?;
-        }
-        anyhow::Ok(())
-    };
-    let targets = run
-        .step
-        .wait_targets()
-        .into_iter()
-        .map(|target| wait_for_one(run, cluster, target, applied, timeout));
-    futures::try_join!(everything, try_join_all(targets))?;
+    }
+    let named = step
+        .waits
+        .iter()
+        .map(|wait| wait_for_one(run, client, wait));
+    futures::try_join!(wait_for_all(run, client, manifests), try_join_all(named))?;
     event::note("all that was waited for is ready");
     Ok(())
 }
 
-/// The object that the step applied under this type and name, in `namespace` if one is given. Among namesakes, the
-/// one in the step's namespace.
-pub fn find_applied<'a>(
-    run: &Run,
-    applied: &'a [ObjectRef],
-    resource_type: &str,
-    name: &str,
-    namespace: Option<&str>,
-) -> Option<&'a ObjectRef> {
-    let namesakes = applied.iter().filter(|handle| {
-        let is_there = namespace.is_none_or(|namespace| {
-            !handle.resource.namespaced || handle.id.namespace == namespace
-        });
-        handle.id.name == name && handle.resource.answers_to(resource_type) && is_there
-    });
-    namesakes.min_by_key(|handle| handle.id.namespace != run.namespace())
+async fn wait_for_all(run: &StepRun<'_>, client: &Client, manifests: Vec<ObjectRef>) -> Result<()> {
+    if !run.step.waits_for_ready {
+        return Ok(());
+    }
+    let timeout = run.step.options.timeout;
+    let for_machines = timeout.unwrap_or(lifecycle::TIMEOUT);
+    let (slow, others) = manifests
+        .into_iter()
+        .partition(|object| is_cluster_api_group(&object.id.group));
+    let clusters = run.applied_clusters();
+    futures::try_join!(
+        engine::wait_ready(run.view, others, timeout.unwrap_or(READINESS_TIMEOUT)),
+        engine::wait_ready(run.view, slow, for_machines),
+        try_join_all(
+            clusters
+                .iter()
+                .map(|id| lifecycle::wait_ready(client, id, for_machines))
+        ),
+    )?;
+    Ok(())
 }
 
-async fn wait_for_one(
-    run: &Run<'_>,
-    cluster: &Client,
-    target: &WaitTarget,
-    applied: &[ObjectRef],
-    timeout: Timeout,
-) -> Result<()> {
-    let handles = vec![locate(run, cluster, target, applied, timeout).await?];
+async fn wait_for_one(run: &StepRun<'_>, client: &Client, wait: &ObjectWait) -> Result<()> {
+    let timeout = run.step.options.timeout.unwrap_or(READINESS_TIMEOUT);
+    let objects = vec![locate(run, client, &wait.object, timeout).await?];
     let absent = || Readiness::Waiting("it does not exist".into());
-    if let Some(condition) = given(&target.condition) {
-        let (name, status) = condition
-            .split_once('=')
-            .unwrap_or((condition, given(&target.value).unwrap_or("True")));
-        let judge = async |_: &ObjectRef, live: Option<&Value>| {
-            Ok(live.map_or_else(absent, |live| condition_verdict(live, name, status)))
-        };
-        return run
-            .engine
-            .wait_until(handles, &format!("{name}={status}"), timeout, judge)
-            .await;
+    match &wait.goal {
+        Goal::Ready => engine::wait_ready(run.view, objects, timeout).await,
+        Goal::Condition { name, status } => {
+            let judge = async |_: &ObjectRef, live: Option<&Value>| {
+                Ok(live.map_or_else(absent, |live| condition_verdict(live, name, status)))
+            };
+            engine::wait_until(client, objects, &format!("{name}={status}"), timeout, judge).await
+        }
+        Goal::JsonPath { template, value } => {
+            let judge = async |_: &ObjectRef, live: Option<&Value>| {
+                let Some(live) = live else {
+                    return Ok(absent());
+                };
+                let printed = json_path::evaluate(&client.kubectl, live, template).await?;
+                Ok(judge_printed(printed, template, value.as_deref()))
+            };
+            engine::wait_until(client, objects, "ready", timeout, judge).await
+        }
     }
-    let Some(template) = given(&target.json_path) else {
-        return run.engine.wait_ready(handles, timeout).await;
-    };
-    let judge = async |_: &ObjectRef, live: Option<&Value>| {
-        let Some(live) = live else {
-            return Ok(absent());
-        };
-        // The value itself is never shown: it may be a Secret's.
-        Ok(
-            match (
-                json_path::evaluate(&cluster.kubectl, live, template).await?,
-                &target.value,
-            ) {
-                (Printed::Absent(reason) | Printed::NotFound(reason), _) => {
-                    Readiness::Waiting(reason)
-                }
-                (Printed::Bytes(found), Some(wanted)) if found == wanted.as_bytes() => {
-                    Readiness::Ready
-                }
-                (Printed::Bytes(found), _) if found.is_empty() => {
-                    Readiness::Waiting(format!("`{template}` is empty"))
-                }
-                (Printed::Bytes(_), Some(_)) => {
-                    Readiness::Waiting(format!("`{template}` has another value"))
-                }
-                (Printed::Bytes(_), None) => Readiness::Ready,
-            },
-        )
-    };
-    run.engine
-        .wait_until(handles, "ready", timeout, judge)
-        .await
+}
+
+/// The value itself is never shown: it may be a Secret's.
+fn judge_printed(printed: Printed, template: &str, wanted: Option<&str>) -> Readiness {
+    match (printed, wanted) {
+        (Printed::Absent(reason) | Printed::NotFound(reason), _) => Readiness::Waiting(reason),
+        (Printed::Bytes(found), Some(wanted)) if found == wanted.as_bytes() => Readiness::Ready,
+        (Printed::Bytes(found), _) if found.is_empty() => {
+            Readiness::Waiting(format!("`{template}` is empty"))
+        }
+        (Printed::Bytes(_), Some(_)) => {
+            Readiness::Waiting(format!("`{template}` has another value"))
+        }
+        (Printed::Bytes(_), None) => Readiness::Ready,
+    }
 }
 
 /// Waits for the type to be served too, since an operator may install it.
 async fn locate(
-    run: &Run<'_>,
-    cluster: &Client,
-    target: &WaitTarget,
-    applied: &[ObjectRef],
+    run: &StepRun<'_>,
+    client: &Client,
+    wanted: &NamedObject,
     timeout: Timeout,
 ) -> Result<ObjectRef> {
-    let (resource_type, name) = target.resource.split_once('/').unwrap_or_default();
-    if let Some(handle) = find_applied(run, applied, resource_type, name, given(&target.namespace))
-    {
-        return Ok(handle.clone());
+    if let Some(applied) = run.find_applied(wanted) {
+        return Ok(applied.clone());
     }
-    let deadline = timeout.start();
+    let NamedObject {
+        resource_type,
+        name,
+        namespace,
+    } = wanted;
     let _activity = Activity::start(format_args!(
         "waiting for the cluster to serve the type `{resource_type}`"
     ));
-    loop {
-        if let Some(resource) = cluster.resource_named(resource_type).await? {
-            return Ok(ObjectRef::new(
-                resource,
-                given(&target.namespace).unwrap_or(run.namespace()),
-                name,
-            ));
+    let check = async || {
+        let resource = client.resource_named(resource_type).await?;
+        if resource.is_none() {
+            client.forget_discovery();
         }
-        if !deadline.pause(DISCOVERY_INTERVAL).await {
-            bail!(
-                Problem::new(format!(
-                    "timed out after {timeout}: the cluster has no type `{resource_type}`"
-                ))
-                .hint("check its spelling in `waitFor`")
-            );
-        }
-        cluster.forget_discovery();
-    }
+        Ok(resource.map_or(ControlFlow::Continue(()), ControlFlow::Break))
+    };
+    let pauses = retry::backoff(DISCOVERY_INTERVAL, DISCOVERY_INTERVAL);
+    let Ok(resource) = retry::poll_until(timeout.start(), pauses, check).await? else {
+        let message =
+            format!("timed out after {timeout}: the cluster has no type `{resource_type}`");
+        bail!(Problem::new(message).hint("check its spelling in `waitFor`"));
+    };
+    Ok(ObjectRef::new(
+        resource,
+        namespace.as_deref().unwrap_or(run.namespace),
+        name,
+    ))
 }

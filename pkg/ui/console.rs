@@ -10,6 +10,8 @@ use anstream::{AutoStream, ColorChoice};
 use clap::builder::styling::AnsiColor;
 use indicatif::ProgressBar;
 
+use super::changes::{self, Tense};
+use super::format::Format;
 use crate::event::{Event, Reporter};
 use crate::secrets;
 
@@ -20,6 +22,8 @@ const TICK: Duration = Duration::from_millis(150);
 /// Shows events as text.
 pub struct Console {
     pub shows_debug: bool,
+    /// As JSON, a plan is one document that follows the last step.
+    pub format: Format,
 }
 
 impl Reporter for Console {
@@ -34,6 +38,20 @@ impl Reporter for Console {
             Event::Debug(_) => {}
             Event::Busy(id, description) => screen().show_activity(*id, description),
             Event::Idle(id) => screen().end_activity(*id),
+            Event::Changed { change, is_pruning } => progress(&changes::done(change, *is_pruning)),
+            Event::Kept(kept) => {
+                let warning = label("warning:", AnsiColor::Yellow);
+                line(&format!(
+                    "{warning} {} is kept, since {}",
+                    kept.id.qualified(),
+                    kept.reason
+                ));
+            }
+            Event::Applied(all) => progress(&(changes::summary(all, Tense::Past) + "\n")),
+            Event::Planned(plan) if self.format == Format::Json => {
+                plan.lead.iter().for_each(|text| line(text))
+            }
+            Event::Planned(plan) => progress(&changes::plan(plan)),
         }
     }
 }
@@ -44,6 +62,18 @@ pub fn data(text: impl AsRef<[u8]>) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }
+}
+
+/// Output that cannot be written must not stop a step halfway, so [`check_output`] tells of it afterwards.
+fn progress(text: &str) {
+    if let Err(error) = data(text) {
+        screen().failure.get_or_insert(error);
+    }
+}
+
+/// Fails if an event could not be written.
+pub fn check_output() -> io::Result<()> {
+    screen().failure.take().map_or(Ok(()), Err)
 }
 
 pub fn error(message: impl Display) {
@@ -70,6 +100,7 @@ struct Screen {
     last_line: Instant,
     activities: Vec<ShownActivity>,
     spinner: Option<ProgressBar>,
+    failure: Option<io::Error>,
 }
 
 struct ShownActivity {
@@ -84,6 +115,7 @@ fn screen() -> MutexGuard<'static, Screen> {
             last_line: Instant::now(),
             activities: Vec::new(),
             spinner: None,
+            failure: None,
         })
     });
     SCREEN.lock().unwrap_or_else(PoisonError::into_inner)

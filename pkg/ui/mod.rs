@@ -1,10 +1,13 @@
-//! Everything that people see.
+//! Everything that people see: events and results as text or JSON. Nothing else prints.
 
+mod changes;
 mod console;
+mod format;
+mod render;
+mod results;
+mod tables;
 
-pub use console::{Console, data, error};
-
-/// A table's cell. One very long cell does not widen its whole column.
-pub fn padded(text: &str, width: usize) -> String {
-    format!("{text:0$}", width.min(100))
-}
+pub use console::{Console, check_output, data, error};
+pub use format::Format;
+pub use render::show_rendered;
+pub use results::{show_images, show_plan, show_providers, show_variables};

@@ -123,6 +123,6 @@ fn providers_share_a_namespace_by_permission_and_never_each_others_objects() {
     let outcome = it
         .uninstall("providers: [infrastructure-bar], deleteNamespaces: true")
         .success();
-    outcome.logs("keeping the namespace `both`");
+    outcome.logs("namespace/both is kept");
     assert!(it.has("deployment/foo-manager", "both") && !it.has("deployment/bar-manager", "both"));
 }

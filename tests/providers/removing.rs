@@ -51,7 +51,7 @@ fn a_name_is_enough_to_remove_all_but_crds_and_the_namespace() {
     ));
     it.uninstall(&format!("{FOO}, deleteCRDs: true, deleteNamespaces: true"))
         .success()
-        .logs("keeping clusterrole");
+        .logs("is kept, since it has the labels of");
     assert!(
         !it.has(FOO_CRD, "")
             && !it.has("namespace/elsewhere", "")

@@ -10,14 +10,14 @@ use crate::capi::provider::{Release, Values, Variables};
 use crate::capi::template::{
     self, BUILT_IN, ClassRef, IDENTITY, Template, TemplateFinder, WORKER_MACHINE_COUNT,
 };
-use crate::engine::Engine;
+use crate::engine::ClusterView;
 use crate::error::Problem;
 use crate::event;
 use crate::object::{Fields, Object, ObjectId};
 
 /// What a step's clusters share.
 pub struct Surroundings<'a> {
-    pub engine: Engine<'a>,
+    pub view: ClusterView<'a>,
     pub templates: &'a TemplateFinder<'a>,
     /// The step's.
     pub variables: &'a Variables,
@@ -39,11 +39,11 @@ impl Desired {
         around: &Surroundings<'_>,
         entry: &template::CheckedEntry,
         id: ObjectId,
-        is_in_manifests: &impl AsyncFn(&ObjectId) -> Result<bool>,
+        is_in_manifests: &impl Fn(&ObjectId) -> bool,
     ) -> Result<Self> {
-        let (engine, namespace) = (around.engine, id.namespace.as_str());
+        let (view, namespace) = (around.view, id.namespace.as_str());
         let existing = async {
-            let Some(management) = engine.client else {
+            let Some(management) = view.client else {
                 return Ok((None, None));
             };
             futures::try_join!(
@@ -68,7 +68,7 @@ impl Desired {
             entry.variables(&around.variables.falling_back_to(&earlier), namespace)?;
 
         let (mut recovered, mut kept) = (Recovered::default(), Vec::new());
-        if let (Some(management), Some(live)) = (engine.client, &live) {
+        if let (Some(management), Some(live)) = (view.client, &live) {
             let (text, (unknown, left_to_live)) = (
                 &template.text,
                 omitted(&template, &entry.given(around.variables), &earlier),
@@ -94,9 +94,9 @@ impl Desired {
 
         let has = async |class: &ClassRef| {
             let id = ObjectId::new(GROUP, "ClusterClass", &class.namespace, &class.name);
-            Ok(engine.planned.creates(&id)
-                || has_whole_class(engine, &id).await?
-                || is_in_manifests(&id).await?)
+            Ok(view.planned.creates(&id)
+                || has_whole_class(view, &id).await?
+                || is_in_manifests(&id))
         };
         let mut release: Option<Release> = release;
         for class in ClassRef::needed_by(&template.text.sketch(&variables), namespace) {
@@ -112,16 +112,16 @@ impl Desired {
             .await?;
         absent
             .iter()
-            .try_for_each(|class| report_absent(engine, class, release.as_ref()))?;
+            .try_for_each(|class| report_absent(view, class, release.as_ref()))?;
         kept.iter()
             .for_each(|kept| kept.restore(&mut rendered.objects));
 
-        let is_new = live.is_none() && !engine.planned.creates(&id);
+        let is_new = live.is_none() && !view.planned.creates(&id);
         check_clusters(
             &rendered.objects,
             &id,
             &template,
-            is_new && engine.client.is_some(),
+            is_new && view.client.is_some(),
         )?;
         let has_no_count = entry
             .given(around.variables)
@@ -171,8 +171,8 @@ fn omitted(template: &Template, given: &Variables, stored: &Values) -> (Vec<Stri
 }
 
 /// A class that an interrupted run left without its templates does not count.
-async fn has_whole_class(engine: Engine<'_>, id: &ObjectId) -> Result<bool> {
-    let Some(management) = engine.client else {
+async fn has_whole_class(view: ClusterView<'_>, id: &ObjectId) -> Result<bool> {
+    let Some(management) = view.client else {
         return Ok(false);
     };
     let Some(class) = super::read(management, id).await? else {
@@ -188,7 +188,7 @@ async fn has_whole_class(engine: Engine<'_>, id: &ObjectId) -> Result<bool> {
 
 /// With no cluster to ask, the class may well be there.
 fn report_absent(
-    engine: Engine<'_>,
+    view: ClusterView<'_>,
     ClassRef { namespace, name }: &ClassRef,
     release: Option<&Release>,
 ) -> Result<()> {
@@ -196,7 +196,7 @@ fn report_absent(
     let problem = format!(
         "the ClusterClass `{name}` is not in the template, the step's manifests or {source}"
     );
-    if engine.client.is_some() {
+    if view.client.is_some() {
         bail!(Problem::new(format!("{problem}, and the namespace `{namespace}` does not have it")).hint(format!("add it to `manifests`, or name a `provider` whose release has `clusterclass-{name}.yaml`")));
     }
     event::warn(format_args!(

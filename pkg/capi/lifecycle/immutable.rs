@@ -7,9 +7,10 @@ use serde_json::Value;
 use super::{MANAGER, Role};
 use crate::client::ObjectRef;
 use crate::client::{Client, Request};
-use crate::engine::{Batch, Change, Engine};
+use crate::engine::{self, Batch, ClusterView, Options};
 use crate::error::Problem;
 use crate::event;
+use crate::object::Change;
 use crate::object::mask::{self, Redactor};
 use crate::object::{Fields, Object};
 use crate::words::counted;
@@ -17,15 +18,18 @@ use crate::words::counted;
 const ROTATE: &str = "give it a new name in the cluster's template, and in what refers to it; Cluster API then \
                       replaces the machines one by one";
 
-pub async fn check(engine: Engine<'_>, batch: &Batch) -> Result<()> {
-    let Some(management) = engine.client else {
+pub async fn check(view: ClusterView<'_>, options: Options, batch: &Batch) -> Result<()> {
+    let Some(management) = view.client else {
         return Ok(());
     };
     let checks = batch
         .objects()
         .zip(batch.handles())
-        .map(|(object, handle)| refusal(engine, management, object, handle));
-    let refusals: Vec<String> = try_join_all(checks).await?.into_iter().flatten().collect();
+        .map(|(object, handle)| refusal(view, options, management, object, handle));
+    let problems = try_join_all(checks).await?.into_iter().flatten();
+    let refusals: Vec<String> = problems
+        .map(|problem| problem.to_string().replace('\n', "\n    "))
+        .collect();
     ensure!(
         refusals.is_empty(),
         "{} cannot be changed in place, so nothing was changed:\n  {}",
@@ -37,24 +41,23 @@ pub async fn check(engine: Engine<'_>, batch: &Batch) -> Result<()> {
 
 /// Any other refusal is left to the real apply, since the step's providers or manifests may yet remove its cause.
 async fn refusal(
-    engine: Engine<'_>,
+    view: ClusterView<'_>,
+    options: Options,
     management: &Client,
     object: &Object,
     handle: ObjectRef,
-) -> Result<Option<String>> {
+) -> Result<Option<Problem>> {
     let Some(live) = handle.read(management).await? else {
         return Ok(None);
     };
     let mut desired = object.value.clone();
     mask::fold_string_data(&mut desired);
-    let trial = Request::apply(&handle.resource, desired, MANAGER)
-        .forced(true)
-        .dry_run(true);
+    let trial = Request::apply(&handle.resource, desired, MANAGER).forced(true);
     let (is_template, id) = (
         Role::of(object) == Some(Role::Template),
         handle.id.qualified(),
     );
-    let error = match management.send(&trial).await {
+    let error = match management.dry_run(&trial).await {
         Err(error) if error.is_immutable() || error.says("cannot be modified") => error,
         Ok(after)
             if object.kind().ends_with("MachineTemplate")
@@ -71,19 +74,24 @@ async fn refusal(
         }
         _ => return Ok(None),
     };
-    let hint = match engine.rules.protection(&live) {
+    let hint = match view.rules.protection(&live) {
         // Replacing it under its old name would roll nothing out.
         _ if is_template => format!("keep its earlier values, or {ROTATE}"),
-        Some(reason) => format!("it is never replaced, since {reason}; keep its earlier values, or make a new cluster"),
-        None if engine.options.force => return Ok(None),
-        None => "give it another name, or set `force: true` on an upgrade step to delete and recreate it".into(),
+        Some(reason) => format!(
+            "it is never replaced, since {reason}; keep its earlier values, or make a new cluster"
+        ),
+        None => match engine::replacement_obstacle(view, options, object, &live).await? {
+            Some(hint) => hint,
+            None => return Ok(None),
+        },
     };
     let reason = Redactor::of([&live, &object.value]).redact(&error.to_string());
-    Ok(Some(format!(
-        "{}: {id}: {reason}{}\n    hint: {hint}",
+    let message = format!(
+        "{}: {id}: {reason}{}",
         object.origin,
         difference(&live, object)
-    )))
+    );
+    Ok(Some(Problem::new(message).hint(hint)))
 }
 
 /// Webhooks tend to say only that something differs.
@@ -95,6 +103,6 @@ fn difference(live: &Value, desired: &Value) -> String {
     Change::between(Some(live), after)
         .diff
         .lines()
-        .map(|line| format!("\n      {line}"))
+        .map(|line| format!("\n  {line}"))
         .collect()
 }

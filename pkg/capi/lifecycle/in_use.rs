@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
@@ -12,6 +12,7 @@ use crate::capi::api::GROUP;
 use crate::capi::references::{Kind, Reference};
 use crate::client::{ApiError, ApiResource, Client, Request};
 use crate::engine::Planned;
+use crate::engine::Store;
 use crate::object::{Fields, ObjectId, Selector, group_of};
 
 /// The kinds that use others whether a Cluster uses them or not.
@@ -197,26 +198,26 @@ impl InUse {
     }
 
     /// Takes their owners from the objects that the garbage collector would delete along with the uids in `going`.
-    pub async fn cut_loose(&self, management: &Client, going: &BTreeSet<&str>) -> Result<()> {
+    pub async fn cut_loose(
+        &self,
+        management: &Client,
+        going: &BTreeSet<String>,
+    ) -> Result<Vec<Store>> {
+        let mut stores = Vec::new();
         for (id, (resource, live)) in &self.objects {
             // Its controller needs the owner to tear it down.
             if is_working_part(live) || !is_collected(management, live, going, 0).await? {
                 continue;
             }
             let patch = json!({"metadata": {"uid": live.uid(), "ownerReferences": null}});
-            let request = Request::merge_patch(resource.path(&id.namespace, &id.name), patch)
-                .manager(MANAGER);
-            match management.send(&request).await {
-                Err(error) if !error.is_not_found() => {
-                    return Err(error).context(format!(
-                        "cannot keep {} from going with its owner",
-                        id.qualified()
-                    ));
-                }
-                _ => {}
-            }
+            let request = Request::merge_patch(resource.path(&id.namespace, &id.name), patch);
+            stores.push(Store {
+                requests: vec![request.manager(MANAGER)],
+                failure: format!("cannot keep {} from going with its owner", id.qualified()),
+                may_be_gone: true,
+            });
         }
-        Ok(())
+        Ok(stores)
     }
 }
 
@@ -224,7 +225,7 @@ impl InUse {
 async fn is_collected(
     management: &Client,
     live: &Value,
-    going: &BTreeSet<&str>,
+    going: &BTreeSet<String>,
     depth: usize,
 ) -> Result<bool> {
     // Owners may form a cycle.

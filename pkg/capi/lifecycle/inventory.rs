@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::{CLUSTER_NAME_LABEL, MANAGER};
 use crate::capi::provider::Values;
 use crate::client::{ApiResource, Client, Request};
+use crate::engine::Store;
 use crate::error::Problem;
 use crate::object::{Fields, FieldsMut, ObjectId};
 
@@ -105,7 +106,8 @@ impl ClusterInventory {
         Self { owner, ..self }
     }
 
-    pub async fn write(&self, management: &Client, cluster: &ObjectId) -> Result<()> {
+    /// `before` is what is stored now.
+    pub fn store(&self, cluster: &ObjectId, before: Option<&Self>) -> Result<Store> {
         let objects = self
             .objects
             .iter()
@@ -125,40 +127,30 @@ impl ClusterInventory {
         if let Some(owner) = &self.owner {
             secret.set_metadata("ownerReferences", json!([owner]));
         }
-        let writing = async {
-            let written = management
-                .send(&Request::apply(&secrets, secret, MANAGER).forced(true))
-                .await?;
-            // A move rewrites the reference under another manager, out of an apply's reach.
-            if self.owner.is_none() && !written.items("/metadata/ownerReferences").is_empty() {
-                let patch = json!({"metadata": {"ownerReferences": null}});
-                management
-                    .send(&Request::merge_patch(
-                        secrets.path(&cluster.namespace, &name),
-                        patch,
-                    ))
-                    .await?;
-            }
-            anyhow::Ok(())
-        };
-        writing
-            .await
-            .with_context(|| format!("cannot write secret/{name} in {}", cluster.namespace))
+        let mut requests = vec![Request::apply(&secrets, secret, MANAGER).forced(true)];
+        // A move rewrites the reference under another manager, out of an apply's reach.
+        if self.owner.is_none() && before.is_some_and(|before| before.owner.is_some()) {
+            let patch = json!({"metadata": {"ownerReferences": null}});
+            requests.push(Request::merge_patch(
+                secrets.path(&cluster.namespace, &name),
+                patch,
+            ));
+        }
+        let failure = format!("cannot write secret/{name} in {}", cluster.namespace);
+        Ok(Store {
+            requests,
+            failure,
+            may_be_gone: false,
+        })
     }
 
-    pub async fn delete(management: &Client, cluster: &ObjectId) -> Result<()> {
+    pub fn deletion(cluster: &ObjectId) -> Store {
         let name = secret_name(cluster);
-        match management
-            .send(&Request::delete(
-                ApiResource::secrets().path(&cluster.namespace, &name),
-                None,
-            ))
-            .await
-        {
-            Err(error) if !error.is_not_found() => {
-                Err(error).context(format!("cannot delete secret/{name}"))
-            }
-            _ => Ok(()),
+        let request = Request::delete(ApiResource::secrets().path(&cluster.namespace, &name), None);
+        Store {
+            requests: vec![request],
+            failure: format!("cannot delete secret/{name}"),
+            may_be_gone: true,
         }
     }
 }

@@ -24,7 +24,7 @@ pub use rollout::Rollout;
 use crate::capi::api::{CLUSTER_NAME_LABEL, GROUP};
 use crate::capi::references::Reference;
 use crate::client::{ApiResource, Client};
-use crate::engine::{Engine, Method, Options};
+use crate::engine::{Method, Options};
 use crate::object::{Fields, ObjectId};
 use crate::settings::Timeout;
 
@@ -106,12 +106,12 @@ fn is_ours(live: &Value) -> bool {
         .any(|entry| entry["manager"] == MANAGER)
 }
 
-/// The step's engine, as clusters use it. Whatever the step says, a deletion is graceful and awaited.
-fn for_clusters(engine: Engine<'_>) -> Engine<'_> {
-    engine.with(Options {
+/// The step's options, as clusters use them. Whatever the step says, a deletion is graceful and awaited.
+fn for_clusters(options: Options) -> Options {
+    Options {
         method: METHOD,
         grace_period: None,
         wait_for_deletion: true,
-        ..engine.options
-    })
+        ..options
+    }
 }

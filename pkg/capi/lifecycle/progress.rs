@@ -1,6 +1,7 @@
 //! Waiting for a cluster. A Cluster's status lags behind a change to its parts, so these are looked at too.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -13,6 +14,7 @@ use crate::engine::Readiness;
 use crate::error::Problem;
 use crate::event::{self, Activity};
 use crate::object::{Fields, ObjectId};
+use crate::retry;
 use crate::settings::Timeout;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
@@ -55,28 +57,29 @@ pub(super) async fn poll(
     timeout: Timeout,
     mut judge: impl AsyncFnMut() -> Result<Readiness>,
 ) -> Result<()> {
-    let (deadline, mut pause, cluster) = (timeout.start(), FIRST_PAUSE, id.qualified());
+    let cluster = id.qualified();
     let activity = Activity::start(format_args!("waiting for {cluster} to be {goal}"));
-    loop {
-        // Cluster API's messages are lists of several lines.
-        let reason = match judge().await? {
-            Readiness::Ready => return Ok(()),
-            Readiness::Failed(reason) => bail!("{cluster} will not be {goal}: {reason}"),
-            Readiness::Waiting(reason) => reason.split_whitespace().collect::<Vec<_>>().join(" "),
-        };
-        activity.update(format_args!(
-            "waiting for {cluster} to be {goal} ({reason})"
-        ));
-        if !deadline.pause(pause).await {
-            bail!(
-                Problem::new(format!(
-                    "timed out after {timeout}: {cluster} is not {goal}: {reason}"
-                ))
-                .hint("`timeout` sets how long to wait")
-            );
+    let check = async || match judge().await? {
+        Readiness::Ready => Ok(ControlFlow::Break(())),
+        Readiness::Failed(reason) => bail!("{cluster} will not be {goal}: {reason}"),
+        Readiness::Waiting(reason) => {
+            // Cluster API's messages are lists of several lines.
+            let reason = reason.split_whitespace().collect::<Vec<_>>().join(" ");
+            activity.update(format_args!(
+                "waiting for {cluster} to be {goal} ({reason})"
+            ));
+            Ok(ControlFlow::Continue(reason))
         }
-        pause = LONGEST_PAUSE.min(pause * 3 / 2);
-    }
+    };
+    let pauses = retry::backoff(FIRST_PAUSE, LONGEST_PAUSE).with_factor(1.5);
+    retry::poll_until(timeout.start(), pauses, check)
+        .await?
+        .map_err(|reason| {
+            let message = format!("timed out after {timeout}: {cluster} is not {goal}: {reason}");
+            Problem::new(message)
+                .hint("`timeout` sets how long to wait")
+                .into()
+        })
 }
 
 struct Parts {

@@ -1,24 +1,23 @@
 //! Deleting clusters: each Cluster first, then what came with it and serves no other.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use futures::future::{join_all, try_join_all};
 use serde_json::{Value, json};
 
-use super::in_use::{LiveObjects, UsageSearch};
+use super::in_use::{InUse, LiveObjects, UsageSearch};
 use super::inventory::ClusterInventory;
 use super::{Role, TIMEOUT, for_clusters, is_ours, kubeconfig, locate, templates_of};
 use crate::capi::api::PAUSED_ANNOTATION;
 use crate::capi::topology;
 use crate::client::ObjectRef;
 use crate::client::{ApiResource, Client};
-use crate::engine::{Action, Batch, Change, Engine, Options};
+use crate::engine::{ClusterView, Deletion, Found, Operation, Options, Store};
 use crate::error::Problem;
-use crate::event;
 use crate::object::{Fields, ObjectId};
 
-#[derive(Default)]
 pub struct ClusterRemoval {
     clusters: Vec<Doomed>,
 }
@@ -33,9 +32,9 @@ struct Doomed {
 
 impl ClusterRemoval {
     /// Checks, and writes nothing.
-    pub async fn prepare(engine: Engine<'_>, ids: Vec<ObjectId>) -> Result<Self> {
+    pub async fn prepare(view: ClusterView<'_>, ids: Vec<ObjectId>) -> Result<Self> {
         let look_up = async |id: ObjectId| {
-            let Some(management) = engine.client else {
+            let Some(management) = view.client else {
                 return Ok(Doomed {
                     id,
                     live: None,
@@ -77,73 +76,100 @@ impl ClusterRemoval {
         .collect()
     }
 
-    /// The Clusters by name, which is all that is known with no cluster to ask.
-    pub fn outlines(&self) -> Vec<Value> {
-        let outline = |Doomed { id, .. }: &Doomed| {
-            let metadata = json!({"name": id.name, "namespace": id.namespace});
-            json!({"apiVersion": format!("{}/v1beta2", id.group), "kind": id.kind, "metadata": metadata})
+    pub fn operations(self, view: ClusterView<'_>, options: Options) -> Result<Vec<Operation<'_>>> {
+        let options = Options {
+            timeout: options.timeout.or(Some(TIMEOUT)),
+            ..for_clusters(options)
         };
-        self.clusters.iter().map(outline).collect()
+        let Some(management) = view.client else {
+            let outlines = self.clusters.iter().map(|cluster| outline(&cluster.id));
+            return Ok(vec![Operation::Delete(
+                Deletion::of_live(outlines, view.rules)?,
+                options,
+            )]);
+        };
+        let live = self
+            .clusters
+            .iter()
+            .filter_map(|cluster| cluster.live.clone());
+        let clusters = Deletion::of_live(live, view.rules)?;
+        let stored = self
+            .clusters
+            .iter()
+            .filter(|cluster| cluster.inventory.is_some());
+        let inventories = stored
+            .map(|cluster| ClusterInventory::deletion(&cluster.id))
+            .collect();
+        let removal = Rc::new(self);
+        Ok(vec![
+            Operation::store(removal.clone().prepare_survivors(view, management)),
+            Operation::Delete(clusters, options),
+            // Clusters may have come or gone during the wait.
+            Operation::later(removal.delete_leftovers(view, management, options)),
+            Operation::store(async { Ok(inventories) }),
+        ])
     }
 
-    pub async fn execute(&self, engine: Engine<'_>) -> Result<()> {
-        let Some(management) = engine.client else {
-            let record = |cluster| {
-                engine
-                    .journal
-                    .record(Change::new(Action::Delete, cluster).unverified())
-            };
-            self.outlines().into_iter().for_each(record);
-            return Ok(());
-        };
-        let engine = for_clusters(engine);
-        let engine = engine.with(Options {
-            timeout: engine.options.timeout.or(Some(TIMEOUT)),
-            ..engine.options
-        });
-        let inventories = || {
-            self.clusters
-                .iter()
-                .filter_map(|cluster| Some((&cluster.id, cluster.inventory.as_ref()?)))
-        };
-        let writable = || inventories().filter(|_| !engine.options.dry_run);
-
-        // A ledger must outlive its Cluster, for a run that is interrupted in between.
-        let owned = writable().filter(|(id, _)| {
-            self.clusters
-                .iter()
-                .any(|it| it.id == **id && it.live.is_some())
-        });
-        try_join_all(owned.map(async |(id, inventory)| {
-            inventory.clone().owned_by(None).write(management, id).await
-        }))
-        .await?;
-        let live = || {
-            self.clusters
-                .iter()
-                .filter_map(|cluster| cluster.live.clone())
-        };
-        if !engine.options.dry_run && live().next().is_some() {
-            self.sort_out(engine, management).await?;
-        }
-        engine.delete(&Batch::of_live(live())).await?;
-
-        // Clusters may have come or gone during the wait.
-        let (unused, kept) = self.sort_out(engine, management).await?;
-        kept.into_iter().for_each(event::note);
-        engine.delete(&Batch::of_live(unused.into_values())).await?;
-        try_join_all(writable().map(|(id, _)| ClusterInventory::delete(management, id)))
-            .await
-            .map(drop)
-    }
-
-    /// Gives what came with the clusters and serves no other, and a line on each object that stays. What others use
-    /// is cut loose from owners that go.
-    async fn sort_out(
-        &self,
-        engine: Engine<'_>,
+    /// An inventory must outlive its Cluster, for a run that is interrupted in between. So must what others use.
+    async fn prepare_survivors(
+        self: Rc<Self>,
+        view: ClusterView<'_>,
         management: &Client,
-    ) -> Result<(LiveObjects, Vec<String>)> {
+    ) -> Result<Vec<Store>> {
+        let mut stores = Vec::new();
+        for Doomed {
+            id,
+            live,
+            inventory,
+        } in &self.clusters
+        {
+            if let (Some(_), Some(inventory)) = (live, inventory) {
+                stores.push(
+                    inventory
+                        .clone()
+                        .owned_by(None)
+                        .store(id, Some(inventory))?,
+                );
+            }
+        }
+        if self.clusters.iter().any(|cluster| cluster.live.is_some()) {
+            let (leftovers, in_use) = self.find_leftovers(view, management).await?;
+            stores.extend(
+                in_use
+                    .cut_loose(management, &self.going(&leftovers, &in_use))
+                    .await?,
+            );
+        }
+        Ok(stores)
+    }
+
+    /// What came with the clusters and serves no other.
+    async fn delete_leftovers<'a>(
+        self: Rc<Self>,
+        view: ClusterView<'a>,
+        management: &'a Client,
+        options: Options,
+    ) -> Result<Vec<Operation<'a>>> {
+        let (leftovers, in_use) = self.find_leftovers(view, management).await?;
+        let going = self.going(&leftovers, &in_use);
+        let mut unused = Vec::new();
+        for (id, found) in leftovers {
+            match in_use.reason_to_keep(&id) {
+                Some(reason) => view.journal.keep(&found.1, reason),
+                None => unused.push(found),
+            }
+        }
+        Ok(vec![
+            Operation::store(async move { in_use.cut_loose(management, &going).await }),
+            Operation::Delete(Deletion::of_live(unused, view.rules)?, options),
+        ])
+    }
+
+    async fn find_leftovers(
+        &self,
+        view: ClusterView<'_>,
+        management: &Client,
+    ) -> Result<(LiveObjects, InUse)> {
         let inventories = self
             .clusters
             .iter()
@@ -151,42 +177,43 @@ impl ClusterRemoval {
         let listed: BTreeSet<&ObjectId> = inventories
             .flat_map(|inventory| &inventory.objects)
             .collect();
-        let found = try_join_all(listed.into_iter().map(|id| locate(management, id)))
-            .await?
-            .into_iter()
-            .flatten();
-        let mut leftovers: LiveObjects = found
-            .filter(|(_, live)| may_go(live))
-            .map(|it| (it.1.id(), it))
-            .collect();
+        let found = try_join_all(listed.into_iter().map(|id| locate(management, id))).await?;
+        let own = found.into_iter().flatten().filter(|(_, live)| may_go(live));
+        let leftovers: LiveObjects = own.map(|found| (found.1.id(), found)).collect();
         let doomed = self.clusters.iter().map(|cluster| &cluster.id).collect();
-        let in_use = UsageSearch {
+        let search = UsageSearch {
             management,
-            planned: engine.planned,
+            planned: view.planned,
             doomed,
             leftovers: &leftovers,
-        }
-        .run()
-        .await?;
-        let mut kept = Vec::new();
-        leftovers.retain(|id, _| {
-            let reason = in_use.reason_to_keep(id);
-            kept.extend(reason.map(|reason| format!("{} is kept, since {reason}", id.qualified())));
-            reason.is_none()
-        });
-        if !engine.options.dry_run {
-            let clusters = self
-                .clusters
-                .iter()
-                .filter_map(|cluster| cluster.live.as_ref());
-            let going = clusters
-                .chain(leftovers.values())
-                .map(|(_, live)| live.uid())
-                .collect();
-            in_use.cut_loose(management, &going).await?;
-        }
-        Ok((leftovers, kept))
+        };
+        let in_use = search.run().await?;
+        Ok((leftovers, in_use))
     }
+
+    /// The uids of the Clusters, and of what goes after them.
+    fn going(&self, leftovers: &LiveObjects, in_use: &InUse) -> BTreeSet<String> {
+        let clusters = self
+            .clusters
+            .iter()
+            .filter_map(|cluster| cluster.live.as_ref());
+        let unused = leftovers
+            .values()
+            .filter(|(_, live)| in_use.reason_to_keep(&live.id()).is_none());
+        clusters
+            .chain(unused)
+            .map(|(_, live)| live.uid().to_owned())
+            .collect()
+    }
+}
+
+/// A Cluster by its name, which is all that is known with no server to ask.
+fn outline(id: &ObjectId) -> Found {
+    let resource = ApiResource::guessed(&format!("{}/v1beta2", id.group), &id.kind, true);
+    let metadata = json!({"name": id.name, "namespace": id.namespace});
+    let cluster =
+        json!({"apiVersion": resource.api_version, "kind": id.kind, "metadata": metadata});
+    (resource, cluster)
 }
 
 /// Refuses a Cluster whose deletion could not finish.

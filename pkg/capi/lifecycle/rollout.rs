@@ -1,132 +1,169 @@
 //! Creating and upgrading a step's clusters.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use anyhow::Result;
 use futures::future::try_join_all;
 use serde_json::json;
 
+use super::desired::Desired;
 use super::inventory::ClusterInventory;
-use super::{Desired, for_clusters, immutable};
-use crate::client::{ApiResource, Client};
-use crate::engine::{Batch, Engine};
+use super::{for_clusters, immutable};
+use crate::client::{ApiResource, Client, ObjectRef};
+use crate::engine::{Batch, Operation, Store};
 use crate::object::{Fields, Object, ObjectId, Origin};
+use crate::transform::Resolver;
 
 /// One batch for all of them, since they may share classes and add-ons.
-#[derive(Default)]
-pub struct Rollout {
+pub struct Rollout<'a> {
+    resolver: Resolver<'a>,
     batch: Batch,
-    clusters: Vec<Desired>,
+    clusters: Vec<Announced>,
 }
 
-impl Rollout {
-    /// Checks, and writes nothing.
-    pub async fn prepare(engine: Engine<'_>, clusters: Vec<Desired>) -> Result<Self> {
-        let engine = for_clusters(engine);
-        let batch = engine
-            .resolve(
+struct Announced {
+    desired: Desired,
+    /// Lists objects before they exist, so that an uninstall finds whatever an interrupted run made. An existing
+    /// cluster's new variables are stored only once the server has taken them.
+    inventory: ClusterInventory,
+}
+
+impl<'a> Rollout<'a> {
+    pub async fn prepare(mut resolver: Resolver<'a>, clusters: Vec<Desired>) -> Result<Self> {
+        resolver.options = for_clusters(resolver.options);
+        let batch = resolver
+            .batch(
                 clusters
                     .iter()
                     .flat_map(|cluster| cluster.objects.clone())
                     .collect(),
-                None,
             )
             .await?;
-        immutable::check(engine, &batch).await?;
-        Ok(Self { batch, clusters })
+        immutable::check(resolver.view, resolver.options, &batch).await?;
+        let clusters = clusters
+            .into_iter()
+            .map(|desired| Announced::new(desired, &batch))
+            .collect();
+        Ok(Self {
+            resolver,
+            batch,
+            clusters,
+        })
     }
 
-    pub fn batch(&self) -> &Batch {
-        &self.batch
+    pub fn handles(&self) -> Vec<ObjectRef> {
+        self.batch.handles()
     }
 
-    pub async fn execute(&self, engine: Engine<'_>) -> Result<()> {
-        if self.clusters.is_empty() {
-            return Ok(());
-        }
-        let engine = for_clusters(engine);
-        self.create_namespaces(engine).await?;
-        let Some(management) = engine.client.filter(|_| !engine.options.dry_run) else {
-            return engine.apply(&self.batch).await;
+    pub fn operations(self) -> Vec<Operation<'a>> {
+        let Self {
+            resolver,
+            batch,
+            clusters,
+        } = self;
+        let apply = Operation::apply(batch, resolver.options);
+        let Some(management) = resolver.view.client else {
+            return vec![apply];
         };
-        let inventories = try_join_all(
-            self.clusters
-                .iter()
-                .map(|cluster| self.announce(management, cluster)),
-        )
-        .await?;
-        let applied = engine.apply(&self.batch).await;
-        let settle = async |(cluster, before): (&Desired, ClusterInventory)| {
-            let mut after = before
-                .clone()
-                .owned_by(super::read(management, &cluster.id).await?.as_ref());
-            if applied.is_ok() {
-                after.variables = cluster.variables.clone();
-            }
-            if after == before {
-                Ok(())
-            } else {
-                after.write(management, &cluster.id).await
-            }
-        };
-        let settled = try_join_all(self.clusters.iter().zip(inventories).map(settle)).await;
-        applied.and(settled.map(drop))
+        let clusters: Rc<[Announced]> = clusters.into();
+        let settle =
+            |has_worked| Operation::store(settle(management, clusters.clone(), has_worked));
+        vec![
+            Operation::later(create_namespaces(resolver, management, clusters.clone())),
+            Operation::store(announce(clusters.clone())),
+            Operation::Try {
+                operations: vec![apply],
+                on_failure: vec![settle(false)],
+            },
+            settle(true),
+        ]
     }
+}
 
-    /// Lists objects before they exist, so that an uninstall finds whatever an interrupted run made. An existing
-    /// cluster's new variables are stored only once the server has taken them.
-    async fn announce(&self, management: &Client, cluster: &Desired) -> Result<ClusterInventory> {
-        let mut inventory = cluster.stored.clone().unwrap_or_default();
+impl Announced {
+    fn new(desired: Desired, batch: &Batch) -> Self {
+        let mut inventory = desired.stored.clone().unwrap_or_default();
         let is_own = |id: &ObjectId| {
-            let is_it =
-                |object: &Object| object.is(&id.group, &id.kind) && object.name() == id.name;
-            cluster
-                .objects
-                .iter()
-                .any(|object| is_it(object) && ["", object.namespace()].contains(&&*id.namespace))
+            desired.objects.iter().any(|object| {
+                let is_there = id.namespace.is_empty() || id.namespace == object.namespace();
+                object.is(&id.group, &id.kind) && object.name() == id.name && is_there
+            })
         };
-        inventory.objects.extend(
-            self.batch
-                .objects()
-                .map(|object| object.id())
-                .filter(is_own),
-        );
-        if !cluster.exists {
+        inventory
+            .objects
+            .extend(batch.objects().map(|object| object.id()).filter(is_own));
+        if !desired.exists {
             inventory = inventory.owned_by(None);
-            inventory.variables = cluster.variables.clone();
+            inventory.variables = desired.variables.clone();
         }
-        if Some(&inventory) != cluster.stored.as_ref() {
-            inventory.write(management, &cluster.id).await?;
-        }
-        Ok(inventory)
+        Self { desired, inventory }
     }
+}
 
-    /// Not before now, since the step's manifests may have made them.
-    async fn create_namespaces(&self, engine: Engine<'_>) -> Result<()> {
-        let Some(management) = engine.client else {
-            return Ok(());
-        };
-        let new = self.clusters.iter().filter(|cluster| !cluster.exists);
-        let mut missing = Vec::new();
-        for name in new
-            .map(|cluster| cluster.id.namespace.as_str())
-            .collect::<BTreeSet<_>>()
+/// Not before their turn, since the step's manifests may make them.
+async fn create_namespaces<'a>(
+    resolver: Resolver<'a>,
+    management: &Client,
+    clusters: Rc<[Announced]>,
+) -> Result<Vec<Operation<'a>>> {
+    let new = clusters.iter().filter(|cluster| !cluster.desired.exists);
+    let names: BTreeSet<&str> = new
+        .map(|cluster| cluster.desired.id.namespace.as_str())
+        .collect();
+    let mut missing = Vec::new();
+    for name in names {
+        // An account that may not read Namespaces may not make one either.
+        let is_missing = matches!(
+            management.get(&ApiResource::namespaces(), "", name).await,
+            Ok(None)
+        );
+        if is_missing
+            && !resolver
+                .view
+                .planned
+                .creates(&ObjectId::new("", "Namespace", "", name))
         {
-            // An account that may not read Namespaces may not make one either.
-            let is_missing = matches!(
-                management.get(&ApiResource::namespaces(), "", name).await,
-                Ok(None)
-            );
-            if is_missing
-                && !engine
-                    .planned
-                    .creates(&ObjectId::new("", "Namespace", "", name))
-            {
-                let namespace =
-                    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-                missing.push(Object::new(namespace, Origin::generated("`clusters`")));
-            }
+            let namespace =
+                json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+            missing.push(Object::new(namespace, Origin::generated("`clusters`")));
         }
-        engine.apply(&engine.resolve(missing, None).await?).await
     }
+    Ok(vec![Operation::apply(
+        resolver.batch(missing).await?,
+        resolver.options,
+    )])
+}
+
+async fn announce(clusters: Rc<[Announced]>) -> Result<Vec<Store>> {
+    let mut stores = Vec::new();
+    for Announced { desired, inventory } in clusters.iter() {
+        if Some(inventory) != desired.stored.as_ref() {
+            stores.push(inventory.store(&desired.id, desired.stored.as_ref())?);
+        }
+    }
+    Ok(stores)
+}
+
+/// Ties each inventory to its Cluster, if there is one by now.
+async fn settle(
+    management: &Client,
+    clusters: Rc<[Announced]>,
+    has_worked: bool,
+) -> Result<Vec<Store>> {
+    let reads = clusters
+        .iter()
+        .map(|cluster| super::read(management, &cluster.desired.id));
+    let mut stores = Vec::new();
+    for (Announced { desired, inventory }, live) in clusters.iter().zip(try_join_all(reads).await?)
+    {
+        let mut settled = inventory.clone().owned_by(live.as_ref());
+        if has_worked {
+            settled.variables = desired.variables.clone();
+        }
+        if settled != *inventory {
+            stores.push(settled.store(&desired.id, Some(inventory))?);
+        }
+    }
+    Ok(stores)
 }

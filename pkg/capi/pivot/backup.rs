@@ -13,9 +13,10 @@ use super::report::{name_left_behind, record_arrivals};
 use super::survey::MoveSource;
 use super::{Scope, files, listed, movable, pause, quiet, target};
 use crate::client::{ApiResource, Client, Writer};
-use crate::engine::{Action, Change, Journal};
+use crate::engine::Journal;
 use crate::error::Problem;
 use crate::event;
+use crate::object::{Action, Change};
 use crate::object::{Fields, Object};
 use crate::words::counted;
 

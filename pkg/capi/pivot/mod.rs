@@ -12,6 +12,7 @@ mod graph;
 mod lock;
 mod movable;
 mod move_set;
+mod operation;
 mod pause;
 mod plan;
 mod quiet;
@@ -28,6 +29,7 @@ mod write;
 
 pub use backup::{export, import, plan_export, plan_import};
 pub use files::read as read_export;
+pub use operation::{ExportOperation, ImportOperation, MoveOperation};
 pub use plan::plan_move;
 pub use settings::{Export, Import, Move};
 pub use transfer::move_clusters;

@@ -11,8 +11,9 @@ use super::survey::MoveSource;
 use super::target::{self, MoveTarget};
 use super::{GROUP, Scope, bystanders, listed, lock, movable, stale_copies};
 use crate::client::Client;
-use crate::engine::{Action, Change, Journal, Planned};
+use crate::engine::{Journal, Planned};
 use crate::event;
+use crate::object::{Action, Change};
 use crate::object::{Fields, ObjectId};
 
 /// Records what a move would do. With no `target`, that is an approximation. `planned` is for the source.

@@ -8,10 +8,11 @@ use super::move_set::MoveSet;
 use super::target::MoveTarget;
 use super::write::settle;
 use super::{Scope, copy, pause, record};
-use crate::engine::{Action, Change, Journal};
+use crate::engine::Journal;
 use crate::error::Problem;
 use crate::event;
 use crate::object::Fields;
+use crate::object::{Action, Change};
 
 /// Each named Cluster that the source lacks must have gone to this target. True when any has.
 pub async fn account_for_absent(

@@ -19,9 +19,10 @@ use super::target::{self, MoveTarget};
 use super::write::settle;
 use super::{Scope, bystanders, listed, movable, pause, quiet, record, stale_copies};
 use crate::client::Writer;
-use crate::engine::{Action, Change, Journal};
+use crate::engine::Journal;
 use crate::error::Problem;
 use crate::event;
+use crate::object::{Action, Change};
 use crate::object::{Fields, ObjectId};
 use crate::words::counted;
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{CLUSTERCTL_LABEL, CORE_LABEL, Contract, Label, PROVIDER_LABEL, Version};
 use crate::client::ObjectRef;
 use crate::client::{ApiResource, Client};
-use crate::engine::Engine;
+use crate::engine::ClusterView;
 use crate::event;
 use crate::object::{Fields, Object, Origin};
 
@@ -64,15 +64,14 @@ pub async fn read(client: &Client) -> Result<Vec<Installed>> {
 }
 
 /// The inventory as the earlier steps of a dry run would leave it. With no cluster, it has only what they add.
-pub async fn known(engine: &Engine<'_>) -> Result<Vec<Installed>> {
+pub async fn known(view: ClusterView<'_>) -> Result<Vec<Installed>> {
     let mut all = Installed::all_of(
-        engine
-            .planned
+        view.planned
             .remembered()
             .iter()
             .filter(|object| object.is(GROUP, "Provider")),
     );
-    if let Some(client) = engine.client {
+    if let Some(client) = view.client {
         let mut live = read(client).await?;
         live.retain(|one| !all.iter().any(|planned| planned.is_same_instance(one)));
         all.extend(live);

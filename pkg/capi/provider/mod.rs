@@ -32,7 +32,7 @@ pub use images::Images;
 pub use label::{Label, ProviderType};
 pub use management::{
     InstallSettings, ProviderInstall, ProviderRemoval, ProviderStatus, RemovalSettings,
-    choose_with_implied, implied, operator, statuses,
+    choose_with_implied, implied, is_variable_store, operator, statuses,
 };
 pub use release::{Release, Releases, check_contracts};
 pub use repository::Gaps;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::capi::provider::{Label, ProviderType, Version, inventory, operator};
-use crate::engine::Engine;
+use crate::engine::ClusterView;
 
 pub struct Present {
     pub(super) label: Label,
@@ -13,14 +13,14 @@ pub struct Present {
 
 impl Present {
     /// Those of the inventory, and the infrastructure providers of cluster-api-operator, which keeps none.
-    pub(super) async fn read(engine: &Engine<'_>) -> Result<Vec<Self>> {
+    pub(super) async fn read(view: ClusterView<'_>) -> Result<Vec<Self>> {
         let operated = async {
-            let Some(management) = engine.client else {
+            let Some(management) = view.client else {
                 return Ok(Vec::new());
             };
             operator::read_of(management, &[ProviderType::Infrastructure]).await
         };
-        let (installed, operated) = futures::try_join!(inventory::known(engine), operated)?;
+        let (installed, operated) = futures::try_join!(inventory::known(view), operated)?;
         let describe = |it: operator::Operated| {
             Some(Self {
                 label: it.label,

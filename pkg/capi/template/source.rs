@@ -10,7 +10,7 @@ use super::{CheckedEntry, Template, TemplateSource};
 use crate::capi::provider::settings::ALL_NAMESPACES;
 use crate::capi::provider::{Catalog, Label, Provider, ProviderType, Release};
 use crate::client::{ApiError, ApiResource};
-use crate::engine::Engine;
+use crate::engine::ClusterView;
 use crate::error::Problem;
 use crate::event;
 
@@ -18,7 +18,7 @@ use crate::event;
 pub struct TemplateFinder<'a> {
     pub catalog: &'a Catalog,
     /// Absent outside a run.
-    pub engine: Option<Engine<'a>>,
+    pub view: Option<ClusterView<'a>>,
     /// The releases that the step installs, which are the installed ones by the time that its clusters are made.
     pub chosen: &'a [Release],
     /// The entries of all steps that are known, this one's first. They have the `url`s, and stand in for an
@@ -160,26 +160,23 @@ impl TemplateFinder<'_> {
     }
 
     async fn installed(&self) -> Result<&[Present]> {
-        let Some(engine) = &self.engine else {
+        let Some(view) = self.view else {
             return Ok(&[]);
         };
         Ok(self
             .installed
-            .get_or_try_init(|| Present::read(engine))
+            .get_or_try_init(|| Present::read(view))
             .await?)
     }
 
     async fn read_config_map(&self, namespace: &str, name: &str, key: &str) -> Result<Template> {
         let source = format!("configmap/{name}");
-        let management = self
-            .engine
-            .and_then(|engine| engine.client)
-            .with_context(|| {
-                Problem::new(format!(
-                    "the template `{source}` cannot be read with no cluster"
-                ))
-                .hint("name a file or URL in `template`")
-            })?;
+        let management = self.view.and_then(|view| view.client).with_context(|| {
+            Problem::new(format!(
+                "the template `{source}` cannot be read with no cluster"
+            ))
+            .hint("name a file or URL in `template`")
+        })?;
         let map = management
             .get(&ApiResource::config_maps(), namespace, name)
             .await?

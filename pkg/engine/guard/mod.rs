@@ -12,13 +12,13 @@ use std::collections::HashSet;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-pub use node::{claim_prefix, without_ordinal};
-pub use verdict::{Decision, Fallout, Intent};
-
-use super::Engine;
+use super::view::ClusterView;
 use crate::event::Activity;
 use crate::object::ObjectId;
 use verdict::Case;
+
+pub use node::{claim_prefix, without_ordinal};
+pub use verdict::{Decision, Fallout, Intent};
 
 /// On whose behalf objects are deleted.
 #[derive(Clone, Copy, Default)]
@@ -29,32 +29,35 @@ pub struct Interests<'a> {
     pub wanted: &'a [ObjectId],
 }
 
-impl Engine<'_> {
-    /// A verdict for each live object. Writes nothing.
-    pub(super) async fn judge(
-        &self,
-        doomed: &[(&Value, Intent)],
-        interests: Interests<'_>,
-    ) -> Result<Vec<Decision>> {
-        if doomed.is_empty() {
-            return Ok(Vec::new());
-        }
-        let _activity = Activity::start("finding what a deletion would take along");
-        let mut case = Case {
-            nodes: doomed.iter().map(|(live, _)| self.node_of(live)).collect(),
-            intents: doomed.iter().map(|(_, intent)| *intent).collect(),
-            set: interests.set,
-            wanted: interests.wanted.iter().collect(),
-            ..Case::default()
-        };
-        self.survey(self.connected()?, &mut case).await?;
-        // A Namespace or CRD holds these too, though a dry run has not made them or the account cannot list them.
-        let seen: HashSet<&ObjectId> = case.nodes.iter().map(|node| &node.id).collect();
-        let unseen = interests.wanted.iter().filter(|id| !seen.contains(id));
-        let unseen: Vec<_> = unseen.map(|id| self.node_of(&outline(id))).collect();
-        case.nodes.extend(unseen);
-        Ok(case.decide())
+/// A verdict for each live object. Writes nothing.
+pub async fn judge(
+    view: ClusterView<'_>,
+    doomed: &[(&Value, Intent)],
+    interests: Interests<'_>,
+) -> Result<Vec<Decision>> {
+    if doomed.is_empty() {
+        return Ok(Vec::new());
     }
+    let _activity = Activity::start("finding what a deletion would take along");
+    let mut case = Case {
+        nodes: doomed
+            .iter()
+            .map(|(live, _)| survey::node_of(view, live))
+            .collect(),
+        intents: doomed.iter().map(|(_, intent)| *intent).collect(),
+        set: interests.set,
+        wanted: interests.wanted.iter().collect(),
+        ..Case::default()
+    };
+    survey::survey(view, &mut case).await?;
+    // A Namespace or CRD holds these too, though a dry run has not made them or the account cannot list them.
+    let seen: HashSet<&ObjectId> = case.nodes.iter().map(|node| &node.id).collect();
+    let unseen = interests.wanted.iter().filter(|id| !seen.contains(id));
+    let unseen: Vec<_> = unseen
+        .map(|id| survey::node_of(view, &outline(id)))
+        .collect();
+    case.nodes.extend(unseen);
+    Ok(case.decide())
 }
 
 fn outline(id: &ObjectId) -> Value {

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::engine::Rules;
 use crate::engine::membership::{self, Retention};
+use crate::engine::rules::Rules;
 use crate::object::{Fields, ObjectId};
 
 #[derive(Clone)]

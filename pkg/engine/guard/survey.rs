@@ -9,145 +9,143 @@ use serde_json::{Value, json};
 
 use super::node::Node;
 use super::verdict::{Case, Gap};
-use crate::client::{ApiError, ApiResource, Client, Detail};
-use crate::engine::{Engine, membership, set_record};
+use crate::client::{ApiError, ApiResource, Detail};
+use crate::engine::membership;
+use crate::engine::view::ClusterView;
 use crate::object::Fields;
 
 /// Their specs say what goes with them.
 const READ_WHOLE: [(&str, &str); 2] = [("apps", "StatefulSet"), ("", "PersistentVolume")];
 
-impl Engine<'_> {
-    /// Adds the surroundings to a case that has only the objects to be deleted.
-    pub(super) async fn survey(&self, client: &Client, case: &mut Case<'_>) -> Result<()> {
-        let mut kinds = client
-            .deletable_kinds()
-            .await
-            .context("cannot list the cluster's kinds")?;
-        kinds.served.retain(|versions| {
-            !["", "events.k8s.io"].contains(&versions[0].group()) || versions[0].kind != "Event"
-        });
-        // Only what has no namespace can own or hold objects outside its own.
-        let is_cluster_wide = case.nodes.iter().any(|node| node.id.namespace.is_empty());
-        let home = |node: &Node| {
-            if node.is_namespace() {
-                node.id.name.clone()
-            } else {
-                node.id.namespace.clone()
-            }
-        };
-        let namespaces: BTreeSet<String> = case
-            .nodes
-            .iter()
-            .map(home)
-            .filter(|name| !name.is_empty())
-            .collect();
+/// Adds the surroundings to a case that has only the objects to be deleted.
+pub async fn survey(view: ClusterView<'_>, case: &mut Case<'_>) -> Result<()> {
+    let client = view.connected()?;
+    let mut kinds = client
+        .deletable_kinds()
+        .await
+        .context("cannot list the cluster's kinds")?;
+    kinds.served.retain(|versions| {
+        !["", "events.k8s.io"].contains(&versions[0].group()) || versions[0].kind != "Event"
+    });
+    // Only what has no namespace can own or hold objects outside its own.
+    let is_cluster_wide = case.nodes.iter().any(|node| node.id.namespace.is_empty());
+    let home = |node: &Node| {
+        if node.is_namespace() {
+            node.id.name.clone()
+        } else {
+            node.id.namespace.clone()
+        }
+    };
+    let namespaces: BTreeSet<String> = case
+        .nodes
+        .iter()
+        .map(home)
+        .filter(|name| !name.is_empty())
+        .collect();
 
-        // Two groups may serve the same object.
-        let mut seen: HashSet<String> = case.nodes.iter().map(|node| node.uid.clone()).collect();
-        let note = RefCell::new(|live: Value| {
-            if let Some(id) = live.label(membership::ID) {
-                case.set_names
-                    .insert(id.into(), set_record::describe(&live));
+    // Two groups may serve the same object.
+    let mut seen: HashSet<String> = case.nodes.iter().map(|node| node.uid.clone()).collect();
+    let note = RefCell::new(|live: Value| {
+        if let Some(id) = live.label(membership::ID) {
+            case.set_names
+                .insert(id.into(), membership::describe_set(&live));
+        }
+        let is_gone = view.planned.deletes(&live.id());
+        if !is_gone && seen.insert(live.uid().into()) {
+            let mut node = node_of(view, &live);
+            if live.is_crd() {
+                let mut served = kinds.served.iter().map(|versions| &versions[0]);
+                let defined = served.find(|kind| kind.qualified_plural() == live.name());
+                node.defines = Some(
+                    defined
+                        .map(|kind| (kind.group().into(), kind.kind.clone()))
+                        .unwrap_or_default(),
+                );
             }
-            let is_gone = self.planned.deletes(&live.id());
-            if !is_gone && seen.insert(live.uid().into()) {
-                let mut node = self.node_of(&live);
-                if live.is_crd() {
-                    let mut served = kinds.served.iter().map(|versions| &versions[0]);
-                    let defined = served.find(|kind| kind.qualified_plural() == live.name());
-                    node.defines = Some(
-                        defined
-                            .map(|kind| (kind.group().into(), kind.kind.clone()))
-                            .unwrap_or_default(),
-                    );
-                }
-                case.nodes.push(node);
-            }
-        });
-        let list = async |versions: &[ApiResource], namespace: &str| {
-            let is_whole = READ_WHOLE.contains(&(versions[0].group(), &versions[0].kind));
-            let detail = if is_whole {
-                Detail::Whole
-            } else {
-                Detail::Metadata
-            };
-            client
-                .scan(versions, namespace, "", detail, |live| {
-                    note.borrow_mut()(live)
-                })
-                .await
+            case.nodes.push(node);
+        }
+    });
+    let list = async |versions: &[ApiResource], namespace: &str| {
+        let is_whole = READ_WHOLE.contains(&(versions[0].group(), &versions[0].kind));
+        let detail = if is_whole {
+            Detail::Whole
+        } else {
+            Detail::Metadata
         };
-        let search = async |versions: &Vec<ApiResource>| {
-            let kind = &versions[0];
-            let mut failure = None;
-            if is_cluster_wide || kind.kind == "PersistentVolume" {
-                failure = Some(list(versions, "").await.err()?);
-            }
-            let mut except = BTreeSet::new();
-            if kind.namespaced && failure.as_ref().is_none_or(ApiError::is_forbidden) {
-                for (name, result) in join_all(
-                    namespaces
-                        .iter()
-                        .map(async |it| (it, list(versions, it).await)),
-                )
-                .await
-                {
-                    match result {
-                        Ok(()) => _ = except.insert(name.clone()),
-                        Err(error) => failure = Some(error),
-                    }
-                }
-            }
-            Some(Gap {
-                except,
-                ..self.gap(kind, &failure?)
+        client
+            .scan(versions, namespace, "", detail, |live| {
+                note.borrow_mut()(live)
             })
-        };
-        let gaps: Vec<Gap> = join_all(kinds.served.iter().map(search))
             .await
-            .into_iter()
-            .flatten()
-            .collect();
-        case.gaps = gaps;
-        for (api_version, error) in &kinds.silent {
-            let unknown = ApiResource::new(api_version, "", "", true);
-            case.gaps.push(Gap {
-                name: format!("the kinds of {api_version}"),
-                ..self.gap(&unknown, error)
-            });
+    };
+    let search = async |versions: &Vec<ApiResource>| {
+        let kind = &versions[0];
+        let mut failure = None;
+        if is_cluster_wide || kind.kind == "PersistentVolume" {
+            failure = Some(list(versions, "").await.err()?);
         }
-        Ok(())
-    }
-
-    /// As the earlier steps of a dry run would have left it.
-    pub(super) fn node_of(&self, live: &Value) -> Node {
-        let mut node = Node::of(live, self.rules);
-        node.sets
-            .retain(|set| !self.planned.releases(&node.id, set));
-        node.was_applied &= !node.sets.is_empty();
-        node
-    }
-
-    fn gap(&self, kind: &ApiResource, error: &ApiError) -> Gap {
-        let sample = Node::of(
-            &json!({"apiVersion": kind.api_version, "kind": kind.kind}),
-            self.rules,
-        );
-        Gap {
-            group: kind.group().into(),
-            kind: kind.kind.clone(),
-            is_namespaced: kind.namespaced,
-            is_precious: sample.is_cluster
-                || sample.is_claim()
-                || sample.is("", "PersistentVolume"),
-            is_forbidden: error.is_forbidden(),
-            except: BTreeSet::new(),
-            name: kind.qualified_plural(),
-            cause: if error.is_forbidden() {
-                "this account may not".into()
-            } else {
-                error.to_string()
-            },
+        let mut except = BTreeSet::new();
+        if kind.namespaced && failure.as_ref().is_none_or(ApiError::is_forbidden) {
+            for (name, result) in join_all(
+                namespaces
+                    .iter()
+                    .map(async |it| (it, list(versions, it).await)),
+            )
+            .await
+            {
+                match result {
+                    Ok(()) => _ = except.insert(name.clone()),
+                    Err(error) => failure = Some(error),
+                }
+            }
         }
+        Some(Gap {
+            except,
+            ..gap(view, kind, &failure?)
+        })
+    };
+    let gaps: Vec<Gap> = join_all(kinds.served.iter().map(search))
+        .await
+        .into_iter()
+        .flatten()
+        .collect();
+    case.gaps = gaps;
+    for (api_version, error) in &kinds.silent {
+        let unknown = ApiResource::new(api_version, "", "", true);
+        case.gaps.push(Gap {
+            name: format!("the kinds of {api_version}"),
+            ..gap(view, &unknown, error)
+        });
+    }
+    Ok(())
+}
+
+/// As the earlier steps of a dry run would have left it.
+pub fn node_of(view: ClusterView<'_>, live: &Value) -> Node {
+    let mut node = Node::of(live, view.rules);
+    node.sets
+        .retain(|set| !view.planned.releases(&node.id, set));
+    node.was_applied &= !node.sets.is_empty();
+    node
+}
+
+fn gap(view: ClusterView<'_>, kind: &ApiResource, error: &ApiError) -> Gap {
+    let sample = Node::of(
+        &json!({"apiVersion": kind.api_version, "kind": kind.kind}),
+        view.rules,
+    );
+    Gap {
+        group: kind.group().into(),
+        kind: kind.kind.clone(),
+        is_namespaced: kind.namespaced,
+        is_precious: sample.is_cluster || sample.is_claim() || sample.is("", "PersistentVolume"),
+        is_forbidden: error.is_forbidden(),
+        except: BTreeSet::new(),
+        name: kind.qualified_plural(),
+        cause: if error.is_forbidden() {
+            "this account may not".into()
+        } else {
+            error.to_string()
+        },
     }
 }

@@ -16,8 +16,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::Rules;
-use super::resolve::Item;
+use super::item::Item;
+use super::rules::Rules;
 use crate::object::ObjectId;
 use needs::BatchIndex;
 pub use needs::DEPENDS_ON;

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::rank::{Rank, pods_of};
-use crate::engine::resolve::Item;
+use crate::engine::item::Item;
 use crate::error::Problem;
 use crate::object::references::Reference;
 use crate::object::{Crd, Fields, ObjectId};

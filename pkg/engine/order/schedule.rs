@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::needs::BatchIndex;
 use super::rank::{Rank, pods_of};
-use crate::engine::resolve::Item;
+use crate::engine::item::Item;
 use crate::object::Fields;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

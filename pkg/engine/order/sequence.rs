@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use crate::engine::resolve::Item;
+use crate::engine::item::Item;
 use crate::error::Problem;
 
 /// `wanted`, with whatever an item needs pulled ahead of it.

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::client::{ApiResource, ObjectRef};
-use crate::engine::resolve::Known;
+use crate::engine::item::Known;
 use crate::object::{Fields, FieldsMut, Object, Origin, builtin};
 use crate::testing::seeded;
 

@@ -1,6 +1,7 @@
 //! Brings cert-manager onto a cluster that has none, and waits for the one that is there.
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -13,11 +14,14 @@ use crate::capi::provider::{
     CERT_MANAGER, CERT_MANAGER_VERSION_ANNOTATION, CORE_LABEL, Catalog, Version,
 };
 use crate::client::{ApiError, ApiResource, Client, Request};
-use crate::engine::{Batch, Engine};
+use crate::engine::Deletion;
+use crate::engine::{Batch, ClusterView};
 use crate::error::Problem;
 use crate::event::{self, Activity};
 use crate::object::{Fields, Object};
+use crate::retry;
 use crate::settings::Timeout;
+use crate::transform::Resolver;
 
 pub const GROUP: &str = "cert-manager.io";
 const PROBE_INTERVAL: Duration = Duration::from_millis(500);
@@ -36,10 +40,9 @@ pub enum Presence {
 }
 
 /// What a step applies of cert-manager.
-#[derive(Default)]
-pub struct Work {
+pub struct CertManagerUpdate {
     pub batch: Batch,
-    pub dropped: Batch,
+    pub dropped: Deletion,
 }
 
 pub fn is_needed_by(object: &Value) -> bool {
@@ -51,8 +54,8 @@ fn own_selector() -> String {
 }
 
 impl Presence {
-    pub async fn find(engine: &Engine<'_>) -> Result<Self> {
-        if engine
+    pub async fn find(view: ClusterView<'_>) -> Result<Self> {
+        if view
             .planned
             .resources()
             .iter()
@@ -60,7 +63,7 @@ impl Presence {
         {
             return Ok(Self::Foreign);
         }
-        let Some(client) = engine.client else {
+        let Some(client) = view.client else {
             return Ok(Self::Absent);
         };
         let (crds, issuers, own) = (
@@ -144,11 +147,8 @@ impl Presence {
         };
         let file = match fetched {
             Err(error) if is_optional => {
-                let reason = format!("{error:#}");
-                event::warn(format_args!(
-                    "leaving out cert-manager: {}",
-                    reason.lines().next().unwrap_or_default()
-                ));
+                let reason = Problem::of(&error).message;
+                event::warn(format_args!("leaving out cert-manager: {}", reason));
                 return Ok(Vec::new());
             }
             fetched => fetched?,
@@ -173,14 +173,19 @@ impl Presence {
         file.render(&catalog.images)
     }
 
-    pub async fn prepare(&self, engine: &Engine<'_>, objects: Vec<Object>) -> Result<Work> {
-        let batch = engine.resolve(objects, None).await?;
+    pub async fn prepare(
+        &self,
+        resolver: Resolver<'_>,
+        objects: Vec<Object>,
+    ) -> Result<CertManagerUpdate> {
+        let view = resolver.view;
+        let batch = resolver.batch(objects).await?;
         let handles = batch.handles();
-        let (Some(client), Self::Managed { .. }, false) = (engine.client, self, handles.is_empty())
+        let (Some(client), Self::Managed { .. }, false) = (view.client, self, handles.is_empty())
         else {
-            return Ok(Work {
+            return Ok(CertManagerUpdate {
                 batch,
-                ..Work::default()
+                dropped: Deletion::default(),
             });
         };
         let kinds: BTreeSet<ApiResource> = handles
@@ -200,9 +205,9 @@ impl Presence {
             installed_objects::was_installed(live) && !live.is("", "Namespace")
         });
         dropped.retain(|(_, live)| !handles.iter().any(|handle| handle.id == live.id()));
-        Ok(Work {
+        Ok(CertManagerUpdate {
             batch,
-            dropped: Batch::of_live(dropped),
+            dropped: Deletion::of_live(dropped, view.rules)?,
         })
     }
 }
@@ -217,31 +222,25 @@ async fn probe(client: &Client) -> Option<ApiError> {
         "spec": {"selfSigned": {}},
     });
     // The API server holds back a plain create for two seconds while the kind's CRD is new.
-    let request = Request::apply(&resource, issuer, MANAGER)
-        .forced(true)
-        .dry_run(true);
+    let request = Request::apply(&resource, issuer, MANAGER).forced(true);
     // Any verdict on the Issuer shows that those who judge it are there.
     client
-        .send_once(&request)
+        .dry_run_once(&request)
         .await
         .err()
         .filter(|error| error.is_transient() || error.is_not_found())
 }
 
-pub async fn answers_at_once(engine: &Engine<'_>) -> bool {
-    let Some(client) = engine.client.filter(|_| !engine.options.dry_run) else {
-        return false;
-    };
+pub async fn answers_at_once(client: &Client) -> bool {
     matches!(FIRST_PROBE.start().within(probe(client)).await, Some(None))
 }
 
-/// Writes nothing. A dry run does not wait.
-pub async fn wait_until_answering(engine: &Engine<'_>, timeout: Timeout) -> Result<()> {
-    let Some(client) = engine.client.filter(|_| !engine.options.dry_run) else {
-        return Ok(());
-    };
-    let (deadline, mut activity) = (timeout.start(), None);
-    while let Some(error) = probe(client).await {
+pub async fn wait_until_answering(client: &Client, timeout: Timeout) -> Result<()> {
+    let mut activity = None;
+    let check = async || {
+        let Some(error) = probe(client).await else {
+            return Ok(ControlFlow::Break(()));
+        };
         let reason = if error.is_not_found() {
             "its CRDs are not installed".into()
         } else {
@@ -251,10 +250,14 @@ pub async fn wait_until_answering(engine: &Engine<'_>, timeout: Timeout) -> Resu
             event::note(format_args!("waiting for cert-manager: {reason}"));
             activity = Some(Activity::start("waiting for cert-manager"));
         }
-        if !deadline.pause(PROBE_INTERVAL).await {
-            bail!(Problem::new(format!("cert-manager does not answer after {timeout}: {reason}")).hint("check its pods; `certManager: auto` installs it only where neither its CRDs nor its controller \
-                 exist, and `timeout` sets how long to wait"));
-        }
+        Ok(ControlFlow::Continue(reason))
+    };
+    let pauses = retry::backoff(PROBE_INTERVAL, PROBE_INTERVAL);
+    if let Err(reason) = retry::poll_until(timeout.start(), pauses, check).await? {
+        bail!(Problem::new(format!("cert-manager does not answer after {timeout}: {reason}")).hint(
+            "check its pods; `certManager: auto` installs it only where neither its CRDs nor its controller exist, \
+             and `timeout` sets how long to wait"
+        ));
     }
     client.forget_discovery();
     Ok(())

@@ -5,7 +5,8 @@ use futures::future::try_join_all;
 
 use super::management_cluster::ManagementCluster;
 use crate::capi::provider::{Catalog, Contract, Label, Provider, ProviderType, Release};
-use crate::engine::Engine;
+use crate::engine::ClusterView;
+use crate::error::Problem;
 use crate::event;
 
 /// What a cluster with no core provider gets besides `named`: core, and kubeadm for each of its two types
@@ -27,7 +28,7 @@ pub fn implied(named: &[Provider]) -> Vec<Label> {
 
 /// The releases that a step installs on the cluster of `survey`.
 pub async fn for_step(
-    engine: &Engine<'_>,
+    view: ClusterView<'_>,
     catalog: &Catalog,
     management_cluster: &ManagementCluster,
     named: Vec<Provider>,
@@ -71,15 +72,12 @@ pub async fn for_step(
             Ok(releases)
         }
         // The cluster that could not be asked may well have them.
-        Err(error) if engine.client.is_none() && !added.is_empty() => {
+        Err(error) if view.client.is_none() && !added.is_empty() => {
             let releases = catalog
                 .choose(&named, management_cluster.core_contract)
                 .await?;
-            let reason = format!("{error:#}");
-            event::warn(format_args!(
-                "showing only the named providers: {}",
-                reason.lines().next().unwrap_or_default()
-            ));
+            let reason = Problem::of(&error).message;
+            event::warn(format_args!("showing only the named providers: {}", reason));
             Ok(releases)
         }
         Err(error) => Err(error),

@@ -9,13 +9,17 @@ use super::layout::Layout;
 use super::member::Member;
 use crate::capi::provider::Label;
 use crate::capi::provider::inventory::Installed;
-use crate::engine::Engine;
+use crate::engine::ClusterView;
 use crate::error::Problem;
 use crate::object::{Fields, ObjectId};
 
 /// What the members have in the cluster and no longer want. Fails if they want what is a neighbour's.
-pub async fn find(engine: &Engine<'_>, layout: &Layout, members: &[Member]) -> Result<Vec<Found>> {
-    let Some(client) = engine.client else {
+pub async fn find(
+    view: ClusterView<'_>,
+    layout: &Layout,
+    members: &[Member],
+) -> Result<Vec<Found>> {
+    let Some(client) = view.client else {
         return Ok(Vec::new());
     };
     let is_member = |one: &Installed| {
@@ -42,7 +46,7 @@ pub async fn find(engine: &Engine<'_>, layout: &Layout, members: &[Member]) -> R
         .map(|object| object.id())
         .collect();
     let mut dropped = Vec::new();
-    for (resource, live) in installed_objects::of_providers(engine, client, &labels).await? {
+    for (resource, live) in installed_objects::of_providers(view, client, &labels).await? {
         if !wanted.contains(&live.id()) {
             if was_installed(&live)
                 && changed

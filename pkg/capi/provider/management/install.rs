@@ -3,19 +3,21 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use futures::future::join_all;
+use futures::FutureExt;
+use futures::future::{OptionFuture, join_all};
 
-use super::cert_manager::{self, Presence, Work};
+use super::cert_manager::{self, CertManagerUpdate, Presence};
 use super::management_cluster::ManagementCluster;
 use super::member::{self, Member};
-use super::{applier, checks, choice, dropped, stored};
+use super::{applier, checks, choice, dropped};
 use crate::capi::provider::inventory::Installed;
 use crate::capi::provider::{Allow, Catalog, Provider, Release, inventory};
 use crate::client::ObjectRef;
-use crate::engine::{Batch, DEPENDS_ON, Engine, Options};
+use crate::engine::{Batch, ClusterView, DEPENDS_ON, Deletion, Mode, Operation};
 use crate::event;
 use crate::object::{Fields, Object, ObjectId};
 use crate::settings::Timeout;
+use crate::transform::Resolver;
 
 const TIMEOUT: Timeout = Timeout::minutes(10);
 /// A kind of each API version that nearly every release uses.
@@ -31,26 +33,26 @@ const USUAL_KINDS: [(&str, &str); 6] = [
     ("cert-manager.io/v1", "Issuer"),
 ];
 
-pub struct InstallSettings<'a> {
+pub struct InstallSettings {
     pub providers: Vec<Provider>,
-    pub allow: &'a [Allow],
+    pub allow: Vec<Allow>,
     pub waits_for_controllers: bool,
 }
 
 /// A step's providers, fetched, rendered and checked.
-pub struct ProviderInstall {
+pub struct ProviderInstall<'a> {
     pub releases: Vec<Release>,
-    cert_manager: Work,
+    resolver: Resolver<'a>,
+    cert_manager: CertManagerUpdate,
     /// What can go ahead of the providers' CRDs, after which the API server is busy for seconds.
     groundwork: Batch,
     components: Batch,
     /// What earlier versions had and these do not.
-    dropped: Batch,
+    dropped: Deletion,
     /// Where the step adds providers, the core provider's come second: until it is recorded, a rerun still adds them.
     records: [Batch; 2],
     arrivals: Vec<Arrival>,
     waits_for_controllers: bool,
-    timeout: Timeout,
     cert_manager_timeout: Timeout,
 }
 
@@ -61,19 +63,24 @@ struct Arrival {
     is_named: bool,
 }
 
-impl ProviderInstall {
-    /// Writes nothing. It does wait for a cert-manager that is someone else's, whose kinds the providers use.
+impl<'a> ProviderInstall<'a> {
+    /// For a real run, waits for a cert-manager that is someone else's, whose kinds the providers use.
     pub async fn prepare(
-        engine: &Engine<'_>,
+        step: Resolver<'a>,
         catalog: &Catalog,
-        settings: InstallSettings<'_>,
+        settings: &InstallSettings,
     ) -> Result<Self> {
-        let engine = &applier(engine);
+        let (resolver, view) = (applier(step), step.view);
+        let awaited = if view.mode == Mode::Execute {
+            view.client
+        } else {
+            None
+        };
         let (checked, presence, is_answering, ()) = futures::try_join!(
-            render_and_check(engine, catalog, &settings),
-            Presence::find(engine),
-            async { Ok(cert_manager::answers_at_once(engine).await) },
-            discover_usual_kinds(engine),
+            render_and_check(view, catalog, settings),
+            Presence::find(view),
+            OptionFuture::from(awaited.map(cert_manager::answers_at_once)).map(Ok),
+            discover_usual_kinds(view),
         )?;
         let Checked {
             has_inventory,
@@ -81,245 +88,248 @@ impl ProviderInstall {
             members,
             dropped,
         } = checked;
-
-        let timeout = engine.options.timeout.unwrap_or(TIMEOUT);
         let configured = catalog
             .cert_manager_timeout()
             .map(|limit| Timeout::seconds(limit.as_secs().max(1)));
-        let cert_manager_timeout = engine.options.timeout.or(configured).unwrap_or(TIMEOUT);
-        let is_needed = members
-            .iter()
-            .flat_map(|one| &one.objects)
-            .any(|object| cert_manager::is_needed_by(object));
+        let cert_manager_timeout = step.options.timeout.or(configured).unwrap_or(TIMEOUT);
+        let mut objects = members.iter().flat_map(|one| &one.objects);
+        let is_needed = objects.any(|object| cert_manager::is_needed_by(object));
         let has_core = members.iter().any(|member| member.instance.label.is_core());
-        let own = match members.is_empty() {
-            true => Vec::new(),
-            false => {
-                presence
-                    .objects(catalog, has_core, !is_needed || engine.client.is_none())
-                    .await?
-            }
-        };
-        if is_needed && own.is_empty() && !is_answering {
-            cert_manager::wait_until_answering(engine, cert_manager_timeout).await?;
+        let mut own = Vec::new();
+        if !members.is_empty() {
+            own = presence
+                .objects(catalog, has_core, !is_needed || view.client.is_none())
+                .await?;
         }
-        let cert_manager = presence.prepare(engine, own).await?;
-
-        let is_named = |member: &Member| {
-            settings
-                .providers
-                .iter()
-                .any(|entry| entry.label == member.instance.label)
-        };
-        let adds_providers = !members.iter().all(is_named);
-        let arrival = |member: &Member| Arrival {
-            instance: member.instance.clone(),
-            objects: member.objects.iter().map(|object| object.id()).collect(),
-            is_named: is_named(member),
-        };
-        let arrivals = members.iter().map(arrival).collect();
-        let mut groundwork =
-            Vec::from_iter((!has_inventory && !members.is_empty()).then(inventory::definition));
-        let (mut components, mut records) = (Vec::new(), [Vec::new(), Vec::new()]);
-        // Declared dependencies hold within one batch only.
-        let may_split = members
-            .iter()
-            .flat_map(|one| &one.objects)
-            .all(|it| it.annotation(DEPENDS_ON).is_none());
-        for Member {
-            instance,
-            before,
-            objects,
-            ..
-        } in members
+        if let Some(client) = awaited
+            && is_needed
+            && own.is_empty()
+            && is_answering == Some(false)
         {
-            match before {
-                Some(before) if before.version != instance.version => {
-                    event::note(format_args!(
-                        "{instance}: an upgrade from {}",
-                        before.version
-                    ));
-                }
-                Some(_) => event::note(format_args!("{instance}: installed already")),
-                None => event::note(format_args!("{instance}: new")),
-            }
-            let record = instance.record()?;
-            if engine.options.dry_run {
-                engine.planned.remember(&record);
-            }
-            records[usize::from(adds_providers && instance.label.is_core())].push(record);
-            for object in objects {
-                if may_split && is_groundwork(&object) {
-                    &mut groundwork
-                } else {
-                    &mut components
-                }
-                .push(object);
-            }
+            cert_manager::wait_until_answering(client, cert_manager_timeout).await?;
         }
-        let [first, second] = records;
+        let cert_manager = presence.prepare(resolver, own).await?;
+        let arrivals: Vec<Arrival> = members
+            .iter()
+            .map(|member| Arrival::of(member, settings))
+            .collect();
+        let adds_providers = arrivals.iter().any(|arrival| !arrival.is_named);
+        let [groundwork, components, first, second] =
+            sort_objects(members, has_inventory, adds_providers)?;
         Ok(Self {
             releases,
+            resolver,
             cert_manager,
-            groundwork: engine.resolve(groundwork, None).await?,
-            components: engine.resolve(components, None).await?,
+            groundwork: resolver.batch(groundwork).await?,
+            components: resolver.batch(components).await?,
             dropped,
-            records: [
-                engine.resolve(first, None).await?,
-                engine.resolve(second, None).await?,
-            ],
+            records: [resolver.batch(first).await?, resolver.batch(second).await?],
             arrivals,
             waits_for_controllers: settings.waits_for_controllers,
-            timeout,
             cert_manager_timeout,
         })
     }
 
-    fn batches(&self) -> impl Iterator<Item = &Batch> {
-        [&self.cert_manager.batch, &self.groundwork, &self.components]
+    pub fn handles(&self) -> Vec<ObjectRef> {
+        let batches = [&self.cert_manager.batch, &self.groundwork, &self.components];
+        batches
             .into_iter()
             .chain(&self.records)
+            .flat_map(Batch::handles)
+            .collect()
     }
 
-    pub fn handles(&self) -> Vec<ObjectRef> {
-        self.batches().flat_map(Batch::handles).collect()
-    }
-
-    /// In the order of applying, without the stored variables.
-    pub fn objects(&self) -> Result<Vec<&Object>> {
-        let ordered = self
-            .batches()
-            .map(Batch::in_apply_order)
-            .collect::<Result<Vec<_>>>()?;
-        Ok(ordered
-            .into_iter()
-            .flatten()
-            .filter(|object| !stored::is_store(object))
-            .collect())
-    }
-
-    pub async fn execute(&self, engine: &Engine<'_>) -> Result<()> {
-        let engine = applier(engine);
-        if self.cert_manager.batch.objects().next().is_some() {
-            engine.apply(&self.cert_manager.batch).await?;
-            engine.prune(&self.cert_manager.dropped).await?;
-            self.wait_for_controllers(&engine, &self.cert_manager.batch, self.cert_manager_timeout)
-                .await?;
-            cert_manager::wait_until_answering(&engine, self.cert_manager_timeout).await?;
+    pub fn operations(self) -> Vec<Operation<'a>> {
+        let Self {
+            mut resolver,
+            waits_for_controllers,
+            cert_manager_timeout,
+            ..
+        } = self;
+        let controllers = |batch: &Batch| {
+            let mut handles = batch.handles();
+            handles.retain(|handle| waits_for_controllers && handle.id.group == "apps");
+            handles
+        };
+        let mut operations = Vec::new();
+        let CertManagerUpdate { batch, dropped } = self.cert_manager;
+        if !batch.is_empty() {
+            let wait = Operation::Wait(controllers(&batch), cert_manager_timeout);
+            let options = resolver.options;
+            operations.extend([
+                Operation::apply(batch, options),
+                Operation::Prune(dropped, options),
+                wait,
+            ]);
+            if let Some(client) = resolver.view.client {
+                let answering = cert_manager::wait_until_answering(client, cert_manager_timeout);
+                operations.push(Operation::WaitUntil(answering.boxed_local()));
+            }
         }
         // The server takes longer to establish CRDs than to accept them, so that belongs with the readiness waits.
-        let engine = engine.with(Options {
-            wait_for_crds: self.waits_for_controllers,
-            ..engine.options
+        resolver.options.wait_for_crds = waits_for_controllers;
+        let options = resolver.options;
+        let wait = Operation::Wait(
+            controllers(&self.components),
+            options.timeout.unwrap_or(TIMEOUT),
+        );
+        operations.push(Operation::apply(self.groundwork, options));
+        operations.push(Operation::Try {
+            operations: vec![
+                Operation::apply(self.components, options),
+                Operation::Prune(self.dropped, options),
+            ],
+            on_failure: vec![Operation::later(record_arrivals(resolver, self.arrivals))],
         });
-        engine.apply(&self.groundwork).await?;
-        let applying = async {
-            engine.apply(&self.components).await?;
-            engine.prune(&self.dropped).await
-        };
-        if let Err(error) = applying.await {
-            if let Err(second) = self.record_arrivals(&engine).await {
-                event::warn(format_args!(
-                    "the providers that went in are not recorded: {second:#}"
+        operations.extend(
+            self.records
+                .map(|records| Operation::apply(records, options)),
+        );
+        operations.push(wait);
+        operations
+    }
+}
+
+impl Arrival {
+    fn of(member: &Member, settings: &InstallSettings) -> Self {
+        Self {
+            instance: member.instance.clone(),
+            objects: member.objects.iter().map(|object| object.id()).collect(),
+            is_named: settings
+                .providers
+                .iter()
+                .any(|entry| entry.label == member.instance.label),
+        }
+    }
+}
+
+/// The objects of each batch, in the order of [`ProviderInstall`]'s fields.
+fn sort_objects(
+    members: Vec<Member>,
+    has_inventory: bool,
+    adds_providers: bool,
+) -> Result<[Vec<Object>; 4]> {
+    let [mut groundwork, mut components, mut first, mut second]: [Vec<Object>; 4] =
+        Default::default();
+    if !has_inventory && !members.is_empty() {
+        groundwork.push(inventory::definition());
+    }
+    // Declared dependencies hold within one batch only.
+    let may_split = members
+        .iter()
+        .flat_map(|one| &one.objects)
+        .all(|object| object.annotation(DEPENDS_ON).is_none());
+    for Member {
+        instance,
+        before,
+        objects,
+        ..
+    } in members
+    {
+        match before {
+            Some(before) if before.version != instance.version => {
+                event::note(format_args!(
+                    "{instance}: an upgrade from {}",
+                    before.version
                 ));
             }
-            return Err(error);
+            Some(_) => event::note(format_args!("{instance}: installed already")),
+            None => event::note(format_args!("{instance}: new")),
         }
-        for records in &self.records {
-            engine.apply(records).await?;
-        }
-        self.wait_for_controllers(&engine, &self.components, self.timeout)
-            .await
-    }
-
-    /// Records each provider of which every object went in, so that its version counts for the next run.
-    async fn record_arrivals(&self, engine: &Engine<'_>) -> Result<()> {
-        if engine.options.dry_run {
-            return Ok(());
-        }
-        let applied: BTreeSet<ObjectId> = engine
-            .journal
-            .changes()
-            .iter()
-            .map(|change| change.id.clone())
-            .collect();
-        // Only the server knows the scope of some kinds.
-        let is_in = |id: &ObjectId| {
-            applied.contains(id)
-                || applied.contains(&ObjectId {
-                    namespace: String::new(),
-                    ..id.clone()
-                })
+        let records = if adds_providers && instance.label.is_core() {
+            &mut second
+        } else {
+            &mut first
         };
-        let mut records = Vec::new();
-        let is_awaited =
-            |arrival: &Arrival| !arrival.is_named && !arrival.objects.iter().all(is_in);
-        let lacks_some = self.arrivals.iter().any(is_awaited);
-        for Arrival {
-            instance, objects, ..
-        } in &self.arrivals
-        {
-            if objects.iter().all(is_in) {
-                let lacks_companions = lacks_some && instance.label.is_core();
-                // With no outline, the next run looks for what this version has dropped.
-                records.push(
-                    Installed {
-                        outline: None,
-                        lacks_companions,
-                        ..instance.clone()
-                    }
-                    .record()?,
-                );
-            }
+        records.push(instance.record()?);
+        for object in objects {
+            let batch = if may_split && is_groundwork(&object) {
+                &mut groundwork
+            } else {
+                &mut components
+            };
+            batch.push(object);
         }
-        engine.apply(&engine.resolve(records, None).await?).await
     }
+    Ok([groundwork, components, first, second])
+}
 
-    async fn wait_for_controllers(
-        &self,
-        engine: &Engine<'_>,
-        batch: &Batch,
-        timeout: Timeout,
-    ) -> Result<()> {
-        let mut controllers = batch.handles();
-        controllers.retain(|handle| self.waits_for_controllers && handle.id.group == "apps");
-        engine.wait_ready(controllers, timeout).await
+/// Records each provider of which every object went in, so that its version counts for the next run.
+async fn record_arrivals(
+    resolver: Resolver<'_>,
+    arrivals: Vec<Arrival>,
+) -> Result<Vec<Operation<'_>>> {
+    let applied: BTreeSet<ObjectId> = resolver
+        .view
+        .journal
+        .changes()
+        .iter()
+        .map(|change| change.id.clone())
+        .collect();
+    // Only the server knows the scope of some kinds.
+    let is_in = |id: &ObjectId| {
+        applied.contains(id)
+            || applied.contains(&ObjectId {
+                namespace: String::new(),
+                ..id.clone()
+            })
+    };
+    let (arrived, lacking): (Vec<Arrival>, Vec<Arrival>) = arrivals
+        .into_iter()
+        .partition(|arrival| arrival.objects.iter().all(is_in));
+    let lacks_implied = lacking.iter().any(|arrival| !arrival.is_named);
+    let mut records = Vec::new();
+    for Arrival { instance, .. } in arrived {
+        let lacks_companions = lacks_implied && instance.label.is_core();
+        // With no outline, the next run looks for what this version has dropped.
+        records.push(
+            Installed {
+                outline: None,
+                lacks_companions,
+                ..instance
+            }
+            .record()?,
+        );
     }
+    Ok(vec![Operation::apply(
+        resolver.batch(records).await?,
+        resolver.options,
+    )])
 }
 
 struct Checked {
     has_inventory: bool,
     releases: Vec<Release>,
     members: Vec<Member>,
-    dropped: Batch,
+    dropped: Deletion,
 }
 
 async fn render_and_check(
-    engine: &Engine<'_>,
+    view: ClusterView<'_>,
     catalog: &Catalog,
-    settings: &InstallSettings<'_>,
+    settings: &InstallSettings,
 ) -> Result<Checked> {
-    let management_cluster = ManagementCluster::for_install(engine, &settings.providers).await?;
+    let management_cluster = ManagementCluster::for_install(view, &settings.providers).await?;
     let releases = choice::for_step(
-        engine,
+        view,
         catalog,
         &management_cluster,
         settings.providers.clone(),
     )
     .await?;
     let mut members = member::render(
-        engine,
+        view,
         catalog,
         &management_cluster,
         &releases,
-        settings.allow,
+        &settings.allow,
     )
     .await?;
     let layout = member::lay_out(&management_cluster, &mut members);
     layout.check(
         &Vec::from_iter(members.iter().map(|one| &one.instance)),
         &management_cluster.installed,
-        settings.allow,
+        &settings.allow,
     )?;
     checks::contracts(&management_cluster, &releases, &layout)?;
     for (member, release) in members.iter_mut().zip(&releases) {
@@ -335,7 +345,7 @@ async fn render_and_check(
         members.iter().flat_map(|member| &member.objects),
         &management_cluster.crds,
     )?;
-    let dropped = Batch::of_live(dropped::find(engine, &layout, &members).await?);
+    let dropped = Deletion::of_live(dropped::find(view, &layout, &members).await?, view.rules)?;
     Ok(Checked {
         has_inventory: management_cluster.has_inventory,
         releases,
@@ -345,8 +355,8 @@ async fn render_and_check(
 }
 
 /// Asked while the releases are read, the answers are at hand when their objects are resolved. So are the errors.
-async fn discover_usual_kinds(engine: &Engine<'_>) -> Result<()> {
-    if let Some(client) = engine.client {
+async fn discover_usual_kinds(view: ClusterView<'_>) -> Result<()> {
+    if let Some(client) = view.client {
         join_all(USUAL_KINDS.map(|(api_version, kind)| client.resource(api_version, kind))).await;
     }
     Ok(())

@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::{CLUSTERCTL_MANAGER, MANAGER};
 use crate::capi::provider::{CLUSTERCTL_LABEL, Label, PROVIDER_LABEL, inventory};
 use crate::client::{ApiError, ApiResource, Client, Detail};
-use crate::engine::Engine;
+use crate::engine::ClusterView;
+pub use crate::engine::Found;
 use crate::event;
 use crate::object::Fields;
 use crate::object::builtin;
@@ -26,8 +27,6 @@ const NEVER_SHIPPED: [&str; 8] = [
     "Node",
 ];
 
-pub type Found = (ApiResource, Value);
-
 /// Matches what has the label of any of these providers.
 pub fn selector_of(labels: &[impl ToString]) -> String {
     format!(
@@ -43,7 +42,7 @@ pub fn selector_of(labels: &[impl ToString]) -> String {
 /// The objects of these providers, but for CRDs and inventory records. A Cluster or a machine is never a provider's,
 /// whatever its labels.
 pub async fn of_providers(
-    engine: &Engine<'_>,
+    view: ClusterView<'_>,
     client: &Client,
     labels: &[&Label],
 ) -> Result<Vec<Found>> {
@@ -67,7 +66,7 @@ pub async fn of_providers(
         !is_never_shipped && !apart.contains(&kind.qualified_plural())
     });
     let mut found = labelled(client, kinds, &selector).await?;
-    found.retain(|(_, live)| engine.rules.protection(live).is_none());
+    found.retain(|(_, live)| view.rules.protection(live).is_none());
     Ok(found)
 }
 

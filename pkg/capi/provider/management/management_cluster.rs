@@ -10,7 +10,7 @@ use crate::capi::api::CLUSTERS_CRD;
 use crate::capi::provider::inventory::{self, Installed};
 use crate::capi::provider::{CLUSTERCTL_LABEL, Contract, Label, PROVIDER_LABEL, Provider};
 use crate::client::{ApiResource, Client};
-use crate::engine::Engine;
+use crate::engine::ClusterView;
 use crate::event;
 use crate::object::Fields;
 
@@ -28,18 +28,18 @@ pub struct ManagementCluster {
 
 impl ManagementCluster {
     /// With the CRDs of all providers.
-    pub async fn for_removal(engine: &Engine<'_>) -> Result<Self> {
-        Self::take(engine, PROVIDER_LABEL).await
+    pub async fn for_removal(view: ClusterView<'_>) -> Result<Self> {
+        Self::take(view, PROVIDER_LABEL).await
     }
 
     /// CRDs weigh megabytes, so this reads only those that the step may replace, and those that must tell a contract
     /// which the inventory does not.
-    pub async fn for_install(engine: &Engine<'_>, named: &[Provider]) -> Result<Self> {
+    pub async fn for_install(view: ClusterView<'_>, named: &[Provider]) -> Result<Self> {
         let labels: Vec<Label> = named
             .iter()
             .map(|provider| provider.label.clone())
             .collect();
-        let mut management_cluster = Self::take(engine, &selector_of(&labels)).await?;
+        let mut management_cluster = Self::take(view, &selector_of(&labels)).await?;
         let mut more = if management_cluster.is_initialized() {
             Vec::new()
         } else {
@@ -59,15 +59,15 @@ impl ManagementCluster {
             );
         }
         more.retain(|label| !labels.contains(label));
-        if let Some(client) = engine.client.filter(|_| !more.is_empty()) {
+        if let Some(client) = view.client.filter(|_| !more.is_empty()) {
             management_cluster.add_crds(list_crds(client, &selector_of(&more)).await?);
         }
         Ok(management_cluster)
     }
 
-    async fn take(engine: &Engine<'_>, crd_selector: &str) -> Result<Self> {
+    async fn take(view: ClusterView<'_>, crd_selector: &str) -> Result<Self> {
         let live = async {
-            let Some(client) = engine.client else {
+            let Some(client) = view.client else {
                 return Ok(Default::default());
             };
             let kind = inventory::resource();
@@ -84,7 +84,7 @@ impl ManagementCluster {
             )
         };
         let (installed, (operated, crds, is_served)) =
-            futures::try_join!(inventory::known(engine), live)?;
+            futures::try_join!(inventory::known(view), live)?;
         let core = installed.iter().find(|one| one.label.is_core());
         let has_core = core.is_some() || operated.iter().any(|one| one.label.is_core());
         let core_contract = core.and_then(|core| core.contract);

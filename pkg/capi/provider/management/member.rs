@@ -14,7 +14,7 @@ use crate::capi::provider::settings::ALL_NAMESPACES;
 use crate::capi::provider::{
     Allow, Catalog, Components, MissingVariables, PROVIDER_LABEL, Provider, Release, Values,
 };
-use crate::engine::Engine;
+use crate::engine::ClusterView;
 use crate::error::Problem;
 use crate::object::{Fields, FieldsMut, Object, ObjectId};
 
@@ -28,7 +28,7 @@ pub struct Member {
 
 /// One member for each of `releases`.
 pub async fn render(
-    engine: &Engine<'_>,
+    view: ClusterView<'_>,
     catalog: &Catalog,
     management_cluster: &ManagementCluster,
     releases: &[Release],
@@ -52,7 +52,7 @@ pub async fn render(
         }
         let mut remembered = Values::new();
         // A run that was killed has left no record, but the inventory's CRD and the variables, which go in first.
-        if let Some(client) = engine.client.filter(|_| management_cluster.has_inventory)
+        if let Some(client) = view.client.filter(|_| management_cluster.has_inventory)
             && let Some(namespace) = components.namespace(&catalog.variables)
         {
             let given = catalog.variables.overridden_by(&release.provider.variables);

@@ -15,29 +15,34 @@ mod stored;
 mod uninstall;
 mod upgrades;
 
+use crate::engine::{Method, Mode, Options};
+use crate::transform::Resolver;
+
 pub use choice::{choose_with_implied, implied};
 pub use install::{InstallSettings, ProviderInstall};
+pub use stored::is_store as is_variable_store;
 pub use uninstall::{ProviderRemoval, RemovalSettings};
 pub use upgrades::{ProviderStatus, statuses};
-
-use crate::engine::{Engine, Method, Options};
 
 const MANAGER: &str = "porter-kubernetes";
 const CLUSTERCTL_MANAGER: &str = "clusterctl";
 
 /// A release may change what Kubernetes holds immutable, such as a selector; that object is then replaced.
-fn applier<'a>(engine: &Engine<'a>) -> Engine<'a> {
+fn applier(step: Resolver<'_>) -> Resolver<'_> {
     let method = Method::ServerSide {
         manager: MANAGER,
         takes_over: &[CLUSTERCTL_MANAGER],
     };
     // Server-side apply refuses unknown fields anyway, and strictness makes the server parse each CRD twice.
-    let validate = engine.options.validate && engine.options.dry_run;
-    engine.with(Options {
-        method,
-        validate,
-        overwrite: true,
-        force: true,
-        ..engine.options
-    })
+    let validate = step.options.validate && step.view.mode != Mode::Execute;
+    Resolver {
+        options: Options {
+            method,
+            validate,
+            overwrite: true,
+            force: true,
+            ..step.options
+        },
+        ..step
+    }
 }

@@ -1,6 +1,7 @@
 //! Removes providers by their labels. The inventory goes last, so a run that was cut short is taken up again.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
 use futures::future::join_all;
@@ -14,15 +15,16 @@ use crate::capi::provider::inventory::Installed;
 use crate::capi::provider::{CLUSTERCTL_LABEL, Label, PROVIDER_LABEL, Provider, retarget};
 use crate::client::ObjectRef;
 use crate::client::{ApiResource, Client};
-use crate::engine::{Batch, Engine};
+use crate::engine::{ClusterView, Deletion, Operation};
 use crate::error::Problem;
 use crate::event;
 use crate::object::{Fields, FieldsMut, Object, ObjectId, Origin};
-use crate::words::counted;
+use crate::transform::Resolver;
 
 /// The API server refuses to delete these.
 const LASTING_NAMESPACES: [&str; 3] = ["default", "kube-system", "kube-public"];
 
+#[derive(Clone)]
 pub struct RemovalSettings {
     pub providers: Vec<Provider>,
     pub deletes_crds: bool,
@@ -39,8 +41,8 @@ pub struct ProviderRemoval {
 
 impl ProviderRemoval {
     /// Writes nothing.
-    pub async fn prepare(engine: &Engine<'_>, mut settings: RemovalSettings) -> Result<Self> {
-        let management_cluster = ManagementCluster::for_removal(engine).await?;
+    pub async fn prepare(view: ClusterView<'_>, mut settings: RemovalSettings) -> Result<Self> {
+        let management_cluster = ManagementCluster::for_removal(view).await?;
         settings.providers = management_cluster.leave_operated(settings.providers);
         settings
             .providers
@@ -100,7 +102,7 @@ impl ProviderRemoval {
     /// Fails while Clusters depend on the providers, other than those that are `going`.
     pub async fn check_dependents(
         &self,
-        engine: &Engine<'_>,
+        view: ClusterView<'_>,
         client: &Client,
         going: &[ObjectRef],
     ) -> Result<()> {
@@ -119,7 +121,7 @@ impl ProviderRemoval {
         if leaving.is_empty() {
             return Ok(());
         }
-        let mut clusters = self.clusters(engine, client).await?;
+        let mut clusters = self.clusters(view, client).await?;
         clusters.retain(|one| !going.iter().any(|handle| handle.id == one.id()));
         let mut lines = Vec::new();
         for (label, watched) in leaving {
@@ -160,18 +162,29 @@ impl ProviderRemoval {
     }
 
     /// Without those that a dry run would have deleted by now.
-    async fn clusters(&self, engine: &Engine<'_>, client: &Client) -> Result<Vec<Value>> {
+    async fn clusters(&self, view: ClusterView<'_>, client: &Client) -> Result<Vec<Value>> {
         let mut clusters = dependents::clusters(client, &self.management_cluster).await?;
-        clusters.retain(|one| !engine.planned.deletes(&one.id()));
+        clusters.retain(|one| !view.planned.deletes(&one.id()));
         Ok(clusters)
     }
 
-    pub async fn execute(&self, engine: &Engine<'_>, client: &Client) -> Result<()> {
+    /// What belongs to the providers is looked for only once the step's clusters and manifests are gone.
+    pub fn operations<'a>(self, step: Resolver<'a>, client: &'a Client) -> Vec<Operation<'a>> {
+        vec![Operation::later(Rc::new(self).find_objects(step, client))]
+    }
+
+    async fn find_objects<'a>(
+        self: Rc<Self>,
+        step: Resolver<'a>,
+        client: &'a Client,
+    ) -> Result<Vec<Operation<'a>>> {
+        let Resolver { view, options, .. } = step;
         // A Cluster that the step has deleted needs its providers until it is gone.
-        self.check_dependents(engine, client, &[]).await?;
+        self.check_dependents(view, client, &[]).await?;
         let found =
-            installed_objects::of_providers(engine, client, &Vec::from_iter(self.labels())).await?;
-        let (mut labels, mut doomed, mut namespaces) = (Vec::new(), Vec::new(), BTreeSet::new());
+            installed_objects::of_providers(view, client, &Vec::from_iter(self.labels())).await?;
+        let (mut operations, mut doomed) = (Vec::new(), Vec::new());
+        let (mut labels, mut namespaces) = (Vec::new(), BTreeSet::new());
         for label in self.labels() {
             let own: Vec<&Found> = found
                 .iter()
@@ -185,14 +198,16 @@ impl ProviderRemoval {
             let elsewhere = controllers
                 .map(Fields::namespace)
                 .find(|namespace| !homes.contains(*namespace));
-            if let Some(namespace) = elsewhere.filter(|_| self.is_unrecorded(label)) {
+            if let Some(namespace) = elsewhere
+                && self.is_unrecorded(label)
+            {
                 event::warn(format_args!(
                     "keeping {label}: it runs in `{namespace}`, which the step does not name"
                 ));
                 continue;
             }
-            labels.push(label);
-            self.hand_over(engine, label, &own).await?;
+            labels.push(label.clone());
+            operations.extend(self.hand_over(step, label, &own).await?);
             for (resource, live) in own
                 .into_iter()
                 .filter(|(_, live)| self.goes(label, &homes, live))
@@ -200,34 +215,45 @@ impl ProviderRemoval {
                 if installed_objects::was_installed(live) {
                     doomed.push((resource.clone(), live.clone()));
                 } else {
-                    event::warn(format_args!(
-                        "keeping {}: it has the labels of {label}, but neither this mixin nor clusterctl wrote it",
-                        live.id().qualified()
-                    ));
+                    let reason = format!(
+                        "it has the labels of {label}, but neither this mixin nor clusterctl wrote it"
+                    );
+                    view.journal.keep(live, reason);
                 }
             }
             namespaces.extend(homes);
         }
         let doomed_ids: Vec<ObjectId> = doomed.iter().map(|(_, live)| live.id()).collect();
-        engine.delete(&Batch::of_live(doomed)).await?;
+        let delete = move |found: Vec<Found>| {
+            Ok(vec![Operation::Delete(
+                Deletion::of_live(found, view.rules)?,
+                options,
+            )])
+        };
+        operations.extend(delete(doomed)?);
         if self.settings.deletes_crds {
-            let unused = labels
-                .iter()
-                .filter(|label| self.staying.instances_of(label).next().is_none());
-            let crds = unused.flat_map(|label| self.management_cluster.crds_of(label));
-            engine
-                .delete(&Batch::of_live(
-                    without_instances(client, crds, &doomed_ids).await,
-                ))
-                .await?;
+            let removal = self.clone();
+            labels.retain(|label| self.staying.instances_of(label).next().is_none());
+            operations.push(Operation::later(async move {
+                let crds = labels
+                    .iter()
+                    .flat_map(|label| removal.management_cluster.crds_of(label));
+                delete(without_instances(view, client, crds, &doomed_ids).await)
+            }));
         }
         if self.settings.deletes_namespaces {
-            engine
-                .delete(&Batch::of_live(
-                    self.vacated(engine, client, namespaces).await?,
-                ))
-                .await?;
+            let removal = self.clone();
+            operations.push(Operation::later(async move {
+                delete(removal.vacated(view, client, namespaces).await?)
+            }));
         }
+        operations.push(Operation::later(async move {
+            delete(self.records(client).await?)
+        }));
+        Ok(operations)
+    }
+
+    async fn records(&self, client: &Client) -> Result<Vec<Found>> {
         let mut records = Vec::new();
         for handle in self.leaving.iter().map(Installed::handle) {
             records.extend(
@@ -237,17 +263,11 @@ impl ProviderRemoval {
                     .map(|live| (handle.resource, live)),
             );
         }
-        engine.delete(&Batch::of_live(records)).await?;
-        if let staying @ [_, ..] = &self
-            .staying
-            .0
-            .iter()
-            .map(Installed::to_string)
-            .collect::<Vec<_>>()[..]
-        {
+        let staying: Vec<String> = self.staying.0.iter().map(Installed::to_string).collect();
+        if !staying.is_empty() {
             event::note(format_args!("these providers stay: {}", staying.join(", ")));
         }
-        Ok(())
+        Ok(records)
     }
 
     /// The namespaces from which `label` goes. An install that failed, or an earlier uninstall, leaves no record.
@@ -292,14 +312,19 @@ impl ProviderRemoval {
     }
 
     /// Points the CRDs and webhooks of an instance that leaves at the newest one that stays.
-    async fn hand_over(&self, engine: &Engine<'_>, label: &Label, own: &[&Found]) -> Result<()> {
+    async fn hand_over<'a>(
+        &self,
+        step: Resolver<'a>,
+        label: &Label,
+        own: &[&Found],
+    ) -> Result<Option<Operation<'a>>> {
         let before = Layout(self.management_cluster.installed.clone());
         let (Some(supplier), Some(heir)) = (before.supplier(label), self.staying.supplier(label))
         else {
-            return Ok(());
+            return Ok(None);
         };
         if supplier == heir {
-            return Ok(());
+            return Ok(None);
         }
         let webhooks = own
             .iter()
@@ -317,18 +342,21 @@ impl ProviderRemoval {
                 supplier.version
             ));
         }
-        let engine = applier(engine);
-        engine.apply(&engine.resolve(objects, None).await?).await
+        let resolver = applier(step);
+        Ok(Some(Operation::apply(
+            resolver.batch(objects).await?,
+            resolver.options,
+        )))
     }
 
     /// Those of `names` that a provider was installed into, and that hold no provider or Cluster any more.
     async fn vacated(
         &self,
-        engine: &Engine<'_>,
+        view: ClusterView<'_>,
         client: &Client,
         names: BTreeSet<String>,
     ) -> Result<Vec<Found>> {
-        let clusters = self.clusters(engine, client).await?;
+        let clusters = self.clusters(view, client).await?;
         let mut vacated = Vec::new();
         for name in names {
             let Some(live) = client.get(&ApiResource::namespaces(), "", &name).await? else {
@@ -358,7 +386,7 @@ impl ProviderRemoval {
                 vacated.push((ApiResource::namespaces(), live));
                 continue;
             };
-            event::warn(format_args!("keeping the namespace `{name}`: {reason}"));
+            view.journal.keep(&live, reason);
         }
         Ok(vacated)
     }
@@ -380,33 +408,23 @@ fn as_applied(live: &Value) -> Object {
 
 /// Deleting a CRD deletes its instances, so one that has any but those in `doomed`, or may have, stays.
 async fn without_instances<'a>(
+    view: ClusterView<'_>,
     client: &Client,
     crds: impl Iterator<Item = &'a Value>,
     doomed: &[ObjectId],
 ) -> Vec<Found> {
-    let check = async |crd: &Value| {
-        let reason = match installed_objects::instances(client, crd, "").await {
+    let list = async |crd: &'a Value| (crd, installed_objects::instances(client, crd, "").await);
+    let mut unused = Vec::new();
+    for (crd, instances) in join_all(crds.map(list)).await {
+        match instances {
             Ok(found) if found.iter().all(|one| doomed.contains(&one.id())) => {
-                return Ok((ApiResource::crds(), crd.clone()));
+                unused.push((ApiResource::crds(), crd.clone()));
             }
-            Ok(_) => "it has instances".into(),
-            Err(error) => format!("it may have instances: {error}"),
-        };
-        Err(format!("`{}`: {reason}", crd.name()))
-    };
-    let (mut unused, mut kept) = (Vec::new(), Vec::new());
-    for verdict in join_all(crds.map(check)).await {
-        match verdict {
-            Ok(found) => unused.push(found),
-            Err(line) => kept.push(line),
+            Ok(_) => view.journal.keep(crd, "it has instances"),
+            Err(error) => view
+                .journal
+                .keep(crd, format!("it may have instances: {error}")),
         }
-    }
-    if !kept.is_empty() {
-        event::warn(format_args!(
-            "keeping {}:\n  {}",
-            counted(kept.len(), "CRD"),
-            kept.join("\n  ")
-        ));
     }
     unused
 }

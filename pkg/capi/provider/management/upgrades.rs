@@ -10,6 +10,7 @@ use super::operator::{self, OPERATOR};
 use crate::capi::provider::inventory::Installed;
 use crate::capi::provider::{Contract, Label, Releases, Version};
 use crate::client::Client;
+use crate::error::Problem;
 use crate::event;
 
 #[derive(Default, Serialize)]
@@ -52,7 +53,7 @@ pub async fn statuses(
                 "cannot tell what {} could be upgraded to: {error:#}",
                 one.label
             ));
-            status.error = format!("{error:#}").lines().next().map(Into::into);
+            status.error = Some(Problem::of(&error).message);
         }
         status
     };

@@ -1,0 +1,117 @@
+//! One try at bringing an object to what its manifest says.
+
+use serde_json::Value;
+
+use super::{client_side, server_side};
+use crate::client::{ApiError, MergeInput, MergeOptions, Request};
+use crate::engine::interpreter::Interpreter;
+use crate::engine::item::Item;
+use crate::engine::options::Method;
+use crate::error::Problem;
+use crate::object::mask::LAST_APPLIED;
+use crate::object::{Fields, KUBECTL_MANAGER, compare, last_applied, three_way};
+
+pub use client_side::Attempt;
+
+/// Does what needs no merge by kubectl.
+pub async fn attempt(
+    run: &impl Interpreter,
+    item: &Item,
+    live: Option<&Value>,
+) -> Result<Attempt, ApiError> {
+    let server_side = async |object: &Value, manager, takes_over| {
+        let written =
+            server_side::apply(run, &item.handle, object, live, manager, takes_over).await?;
+        Ok(written.map_or(Attempt::Unchanged, Attempt::Written))
+    };
+    if let Method::ServerSide {
+        manager,
+        takes_over,
+    } = run.options().method
+    {
+        return server_side(&item.object, manager, takes_over).await;
+    }
+    let was_too_large = |live: &Value| {
+        live.annotation(LAST_APPLIED).is_none() && last_applied::annotated(live).is_none()
+    };
+    match last_applied::annotated(&item.object) {
+        None => server_side(&item.object, KUBECTL_MANAGER, &[compare::MANAGER]).await,
+        // Only the server knows what to drop from it. The annotation hands it back to client-side apply.
+        Some(desired) if live.is_some_and(was_too_large) => {
+            server_side(&desired, KUBECTL_MANAGER, &[compare::MANAGER]).await
+        }
+        Some(desired) => client_side::apply(run, item, desired, live).await,
+    }
+}
+
+/// With a kubectl of its own if need be. Gives the object as written; `None` when it needed no write.
+pub async fn write(
+    run: &impl Interpreter,
+    item: &Item,
+    live: Option<&Value>,
+) -> Result<Option<Value>, ApiError> {
+    match attempt(run, item, live).await? {
+        Attempt::NeedsKubectl => {
+            let patch = merge(run, &[(item, live)]).await.remove(0);
+            send_merge(run, item, live, patch).await
+        }
+        attempted => Ok(attempted.written()),
+    }
+}
+
+/// What `kubectl apply` would send for each item.
+pub async fn merge<'a>(
+    run: &impl Interpreter,
+    items: &[(&'a Item, Option<&'a Value>)],
+) -> Vec<Result<Option<Request>, ApiError>> {
+    if items.is_empty() {
+        return Vec::new();
+    }
+    let input = |(item, live): &(&'a Item, Option<&'a Value>)| MergeInput {
+        resource: &item.handle.resource,
+        desired: &item.object,
+        live: *live,
+    };
+    let options = MergeOptions {
+        validate: run.options().validate,
+        overwrite: run.options().overwrite,
+    };
+    run.client()
+        .merge(&items.iter().map(input).collect::<Vec<_>>(), options)
+        .await
+}
+
+/// Sends kubectl's patch, and puts back the list items that it loses. Those that admission takes out stay out.
+pub async fn send_merge(
+    run: &impl Interpreter,
+    item: &Item,
+    before: Option<&Value>,
+    patch: Result<Option<Request>, ApiError>,
+) -> Result<Option<Value>, ApiError> {
+    let written = match patch? {
+        Some(request) => Some(run.send_once(&request).await?),
+        None => None,
+    };
+    let after = written.as_ref().or(before);
+    let stored = if run.writer().is_some() {
+        after
+    } else {
+        before
+    };
+    if after.is_some_and(|after| three_way::lacks_items(&item.object, after))
+        && let Some((live, desired)) = stored.zip(last_applied::annotated(&item.object))
+    {
+        let merged = three_way::merge(&desired, live, item.handle.resource.has_status, &[]);
+        let repaired = client_side::write_merged(run, item, &desired, live, merged).await?;
+        return Ok(Some(repaired.written().unwrap_or_else(|| live.clone())));
+    }
+    Ok(written)
+}
+
+/// A failure on this side, as that of one object.
+pub fn refusal(error: anyhow::Error) -> ApiError {
+    let Problem { message, hints } = Problem::of(&error);
+    hints
+        .into_iter()
+        .fold(ApiError::refusal(message), ApiError::with_hint)
+}

@@ -1,0 +1,179 @@
+//! Applying objects that do not depend on each other: each is tried until it is in, or fails for good.
+
+use std::cell::Cell;
+
+use futures::future::join_all;
+use serde_json::Value;
+
+use super::attempt::{self, Attempt};
+use super::replace;
+use crate::client::{ApiError, Request, States};
+use crate::engine::interpreter::Interpreter;
+use crate::engine::item::{Item, Known};
+use crate::object::mask::Redactor;
+use crate::object::{Change, Fields};
+
+/// What is at hand for an object's first try.
+enum Start {
+    Unread,
+    Read(Option<Value>),
+    /// With kubectl's patch for that state.
+    Merged(Option<Value>, Result<Option<Request>, ApiError>),
+}
+
+enum Tried {
+    Done(Change),
+    /// Waits to share a kubectl with others. Holds the object as it is.
+    Deferred(Option<Value>),
+}
+
+/// An outcome per item, in order. `states` saves reading them.
+pub async fn apply_together(
+    run: &impl Interpreter,
+    items: &[&Item],
+    mut states: States,
+) -> Vec<Result<Change, ApiError>> {
+    let first_tries = items.iter().map(|item| {
+        let start = states
+            .remove(&item.handle.id)
+            .map_or(Start::Unread, Start::Read);
+        apply_one(run, item, start)
+    });
+    let mut tries = join_all(first_tries).await;
+    let mut deferred = Vec::new();
+    for (position, tried) in tries.iter_mut().enumerate() {
+        if let Ok(Tried::Deferred(live)) = tried {
+            deferred.push((position, live.take()));
+        }
+    }
+    let unmerged: Vec<_> = deferred
+        .iter()
+        .map(|(position, live)| (items[*position], live.as_ref()))
+        .collect();
+    let patches = attempt::merge(run, &unmerged).await;
+    let second_tries = deferred
+        .into_iter()
+        .zip(patches)
+        .map(async |((position, live), patch)| {
+            (
+                position,
+                apply_one(run, items[position], Start::Merged(live, patch)).await,
+            )
+        });
+    for (position, tried) in join_all(second_tries).await {
+        tries[position] = tried;
+    }
+    let finish = |tried| match tried? {
+        Tried::Done(change) => Ok(change),
+        Tried::Deferred(_) => Err(ApiError::refusal("it was not merged")),
+    };
+    tries.into_iter().map(finish).collect()
+}
+
+/// Tries until the object is applied, fails for good, or time is up.
+async fn apply_one(run: &impl Interpreter, item: &Item, start: Start) -> Result<Tried, ApiError> {
+    let may_pass = Cell::new(false);
+    let may_defer = !matches!(start, Start::Merged(..));
+    let mut tries = Tries {
+        run,
+        item,
+        start,
+        may_defer,
+        lost_write: None,
+        may_pass: &may_pass,
+    };
+    run.client()
+        .retry(async || tries.once().await, |_| may_pass.take())
+        .await
+}
+
+struct Tries<'a, I> {
+    run: &'a I,
+    item: &'a Item,
+    start: Start,
+    may_defer: bool,
+    lost_write: Option<LostWrite>,
+    /// Set when the latest failure is worth another try.
+    may_pass: &'a Cell<bool>,
+}
+
+/// A write that may have been carried out although it failed.
+struct LostWrite {
+    before: Option<Value>,
+}
+
+impl<I: Interpreter> Tries<'_, I> {
+    async fn once(&mut self) -> Result<Tried, ApiError> {
+        let (run, item) = (self.run, self.item);
+        let (live, patch) = match std::mem::replace(&mut self.start, Start::Unread) {
+            Start::Unread => (self.read().await?, None),
+            Start::Read(live) => (live, None),
+            Start::Merged(live, patch) => (live, Some(patch)),
+        };
+        if let Some(change) = run.foresee(item, live.as_ref()).await? {
+            return Ok(Tried::Done(change));
+        }
+        let written = match patch {
+            Some(patch) => attempt::send_merge(run, item, live.as_ref(), patch).await,
+            None if !self.may_defer => attempt::write(run, item, live.as_ref()).await,
+            None => match attempt::attempt(run, item, live.as_ref()).await {
+                Ok(Attempt::NeedsKubectl) => return Ok(Tried::Deferred(live)),
+                attempted => attempted.map(Attempt::written),
+            },
+        };
+        let change = match written {
+            Ok(Some(after)) => Change::between(live.as_ref(), after),
+            Ok(None) => match self.lost_write.take() {
+                Some(LostWrite { before }) => {
+                    Change::between(before.as_ref(), live.unwrap_or_default())
+                }
+                None => run.leave_unchanged(item, live.unwrap_or_default()).await,
+            },
+            Err(error) => self.recover(live, error).await?,
+        };
+        Ok(Tried::Done(change))
+    }
+
+    async fn read(&self) -> Result<Option<Value>, ApiError> {
+        // The server of a guessed kind is not there yet, and a preview will not bring it.
+        if self.item.known == Known::Guessed && self.run.writer().is_none() {
+            return Ok(None);
+        }
+        self.item.handle.read(self.run.client()).await
+    }
+
+    async fn recover(
+        &mut self,
+        live: Option<Value>,
+        mut error: ApiError,
+    ) -> Result<Change, ApiError> {
+        let (run, item) = (self.run, self.item);
+        error.message =
+            Redactor::of(live.iter().chain([&item.object.value])).redact(&error.message);
+        if let Some(live) = &live
+            && error.is_immutable()
+        {
+            return replace::replace(run, item, live, error).await;
+        }
+        if let Some(change) = run.excuse(item, live.as_ref(), &error) {
+            return Ok(change);
+        }
+        self.may_pass
+            .set(error.is_transient() || is_race(item, live.is_some(), &error));
+        if error.is_transient() && self.lost_write.is_none() {
+            self.lost_write = Some(LostWrite { before: live });
+        }
+        Err(error)
+    }
+}
+
+/// Whether the object, or its kind, came, went or changed since it was read.
+fn is_race(item: &Item, existed: bool, error: &ApiError) -> bool {
+    let pins_a_version =
+        !item.object.resource_version().is_empty() || !item.object.uid().is_empty();
+    let kind_is_coming = item.known != Known::Served && !error.says("namespaces \"");
+    error.is_already_exists()
+        || (error.is_conflict() && !pins_a_version)
+        || (error.is_not_found() && !error.says("denied") && (existed || kind_is_coming))
+        || (kind_is_coming && error.says("no matches for kind"))
+}

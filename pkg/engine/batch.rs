@@ -1,0 +1,119 @@
+//! Checked objects, with the order in which they are applied or deleted.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::time::Instant;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::item::{Item, Known};
+use super::order::{self, Order};
+use super::rules::Rules;
+use crate::client::{ApiResource, ObjectRef, States};
+use crate::object::{Fields, Object, ObjectId, Origin};
+
+/// A live object, with its kind.
+pub type Found = (ApiResource, Value);
+
+/// Objects to apply.
+pub struct Batch {
+    /// In the order written.
+    pub(super) items: Vec<Item>,
+    pub(super) order: Order,
+    pub(super) superseded: Vec<Superseded>,
+    /// Items that had to go ahead of the rest, and are in.
+    pub(super) applied: Vec<ObjectId>,
+    /// The live objects, if the checks have read them, and when.
+    pub(super) checked: Cell<Option<(States, Instant)>>,
+}
+
+/// The earlier copy of an object that is given twice.
+pub struct Superseded {
+    pub item: Item,
+    /// Of the copy that wins.
+    pub position: usize,
+    /// The positions of what is written between the two.
+    pub stood_during: Range<usize>,
+}
+
+impl Batch {
+    pub(super) fn new(items: Vec<Item>) -> Result<Self> {
+        Ok(Self {
+            order: order::for_apply(&items)?,
+            items,
+            superseded: Vec::new(),
+            applied: Vec::new(),
+            checked: Cell::new(None),
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty()
+    }
+
+    pub fn handles(&self) -> Vec<ObjectRef> {
+        self.items.iter().map(|item| item.handle.clone()).collect()
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.items.iter().map(|item| &item.object)
+    }
+
+    pub(super) fn ids(&self) -> impl Iterator<Item = ObjectId> {
+        self.items.iter().map(|item| item.handle.id.clone())
+    }
+
+    pub(super) fn in_order(&self) -> impl Iterator<Item = &Item> {
+        self.order
+            .stages
+            .iter()
+            .flatten()
+            .map(|position| &self.items[*position])
+    }
+}
+
+/// Objects to delete, as far as the guard will let them go.
+#[derive(Default)]
+pub struct Deletion {
+    pub(super) items: Vec<Item>,
+    /// Positions in `items`.
+    pub(super) stages: Vec<Vec<usize>>,
+}
+
+impl Deletion {
+    pub(super) fn new(items: Vec<Item>, rules: &dyn Rules) -> Result<Self> {
+        Ok(Self {
+            stages: order::for_delete(&items, rules)?,
+            items,
+        })
+    }
+
+    /// Of those very objects, and no later ones of the same name.
+    pub fn of_live(objects: impl IntoIterator<Item = Found>, rules: &dyn Rules) -> Result<Self> {
+        Self::new(objects.into_iter().map(live_item).collect(), rules)
+    }
+
+    pub fn handles(&self) -> Vec<ObjectRef> {
+        self.items.iter().map(|item| item.handle.clone()).collect()
+    }
+
+    pub(super) fn in_order(&self) -> impl Iterator<Item = &Item> {
+        self.stages
+            .iter()
+            .flatten()
+            .map(|position| &self.items[*position])
+    }
+}
+
+pub(super) fn live_item((resource, live): Found) -> Item {
+    Item {
+        handle: ObjectRef {
+            resource,
+            id: live.id(),
+        },
+        object: Object::new(live, Origin::default()),
+        known: Known::Served,
+        judged_by: None,
+    }
+}

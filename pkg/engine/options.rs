@@ -1,0 +1,57 @@
+//! How objects are applied and deleted.
+
+use crate::object::{KUBECTL_MANAGER, compare};
+use crate::settings::Timeout;
+
+/// How long readiness is awaited when the step has no `timeout`.
+pub const READINESS_TIMEOUT: Timeout = Timeout::minutes(5);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// As `kubectl apply`.
+    ClientSide,
+    ServerSide {
+        manager: &'static str,
+        /// Managers whose plain updates count as this one's own, so that what they set can be dropped.
+        takes_over: &'static [&'static str],
+    },
+}
+
+impl Method {
+    /// As `kubectl apply --server-side`. For this manager alone, the server keeps last-applied current.
+    pub const KUBECTL_SERVER_SIDE: Self = Self::ServerSide {
+        manager: KUBECTL_MANAGER,
+        takes_over: &[compare::MANAGER],
+    };
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub method: Method,
+    /// Refuse unknown fields.
+    pub validate: bool,
+    /// Take fields back from other writers.
+    pub overwrite: bool,
+    /// Replace an object whose immutable fields change.
+    pub force: bool,
+    pub grace_period: Option<u64>,
+    pub wait_for_deletion: bool,
+    /// Wait until new CRDs are established. Otherwise their objects are retried until they are.
+    pub wait_for_crds: bool,
+    pub timeout: Option<Timeout>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            method: Method::ClientSide,
+            validate: true,
+            overwrite: true,
+            force: false,
+            grace_period: None,
+            wait_for_deletion: true,
+            wait_for_crds: true,
+            timeout: None,
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Applying and deleting as dry runs.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::estimate::Estimator;
+use crate::client::{ApiError, Client, Request};
+use crate::engine::apply::attempt;
+use crate::engine::interpreter::Interpreter;
+use crate::engine::item::{Item, Known};
+use crate::engine::options::Options;
+use crate::engine::order::Rank;
+use crate::engine::view::ClusterView;
+use crate::event;
+use crate::object::{Action, Change, Fields, FieldsMut, ObjectId, mask};
+
+pub struct Previewer<'a> {
+    pub view: ClusterView<'a>,
+    pub client: &'a Client,
+    pub options: Options,
+}
+
+impl Interpreter for Previewer<'_> {
+    const APPLYING: &'static str = "planning";
+    const NOT_APPLIED: &'static str = "would be rejected";
+
+    fn view(&self) -> ClusterView<'_> {
+        self.view
+    }
+
+    fn client(&self) -> &Client {
+        self.client
+    }
+
+    fn options(&self) -> Options {
+        self.options
+    }
+
+    async fn send_once(&self, request: &Request) -> Result<Value, ApiError> {
+        self.client.dry_run_once(request).await
+    }
+
+    async fn send_tried(&self, _: &Request, tried: Value) -> Result<Value, ApiError> {
+        Ok(tried)
+    }
+
+    async fn wait(&self, _: impl Future<Output = Result<()>>) -> Result<()> {
+        Ok(())
+    }
+
+    /// All but what would have no kind or no namespace.
+    fn can_try_without(&self, need: &Item) -> bool {
+        Rank::of(&need.object) != Rank::Foundation
+    }
+
+    /// For an object whose kind, namespace or judge is only planned.
+    async fn foresee(&self, item: &Item, live: Option<&Value>) -> Result<Option<Change>, ApiError> {
+        let (planned, object) = (self.view.planned, &item.object);
+        let namespace = ObjectId::new("", "Namespace", "", object.namespace());
+        if planned.creates(&namespace) || item.known == Known::Guessed {
+            return self.estimator().checked(item, None).map(Some);
+        }
+        let has_new_judge = item
+            .judged_by
+            .as_ref()
+            .is_some_and(|id| planned.changes(id));
+        if planned.crd_for(object).is_none() && !has_new_judge {
+            return Ok(None);
+        }
+        // The planned CRD may add the version, while the object exists in another.
+        let mut in_other_version = None;
+        if live.is_none()
+            && let Some(served) = self
+                .client
+                .preferred_resource(object.group(), object.kind())
+                .await?
+        {
+            in_other_version = self
+                .client
+                .get(&served, object.namespace(), object.name())
+                .await?;
+        }
+        self.estimator()
+            .checked(item, live.or(in_other_version.as_ref()))
+            .map(Some)
+    }
+
+    fn excuse(&self, item: &Item, live: Option<&Value>, error: &ApiError) -> Option<Change> {
+        if self.lacks_only_what_is_planned(error) || self.is_judged_anew(item, error) {
+            return Some(self.estimator().unchecked(item, live));
+        }
+        None
+    }
+
+    /// A real run sends nothing for this object. Admission is still asked, but its answer cannot fail the plan.
+    async fn leave_unchanged(&self, item: &Item, live: Value) -> Change {
+        let change = Change::new(Action::Unchanged, live);
+        let Err(error) = self
+            .send_once(&Request::merge_patch(item.handle.path(), json!({})))
+            .await
+        else {
+            return change;
+        };
+        let reason = mask::Redactor::of([&change.object]).redact(&error.message);
+        event::warn(format_args!(
+            "{} is unchanged, but a write to it would fail: {reason}",
+            change.id.qualified()
+        ));
+        change.unverified()
+    }
+
+    /// The name is still taken, so the replacement is tried under another.
+    async fn recreate(&self, item: &Item, _: &Value) -> Result<Value, ApiError> {
+        let trial_name = format!("trial-{:016x}", fastrand::u64(..));
+        let mut stand_in = item.clone();
+        stand_in
+            .object
+            .value
+            .set_metadata("name", trial_name.as_str());
+        stand_in.handle.id.name.clone_from(&trial_name);
+        if let Ok(Some(created)) = attempt::write(self, &stand_in, None).await
+            && let Ok(renamed) =
+                serde_json::from_str(&created.to_string().replace(&trial_name, item.object.name()))
+        {
+            return Ok(renamed);
+        }
+        Ok(self.estimator().unchecked(item, None).object)
+    }
+
+    fn note(&self, item: &Item, change: &Change) {
+        self.view
+            .planned
+            .note(&item.object, change, self.view.rules);
+    }
+}
+
+impl Previewer<'_> {
+    fn estimator(&self) -> Estimator<'_> {
+        Estimator {
+            planned: self.view.planned,
+            options: self.options,
+        }
+    }
+
+    /// Whether a dry run failed for want of something that the real run would have created by then, such as
+    /// a Pod's account or a binding's role.
+    fn lacks_only_what_is_planned(&self, error: &ApiError) -> bool {
+        let is_missing = |id: &ObjectId| {
+            let name = &id.name;
+            error
+                .message
+                .to_lowercase()
+                .replace(' ', "")
+                .contains(&id.kind.to_lowercase())
+                && (error.says(&format!("\"{name}\" not found"))
+                    || error.says(&format!("with name {name} was found")))
+        };
+        self.view.planned.any_created(is_missing)
+    }
+
+    /// Whether a dry run was denied by rules that the plan changes, such as its Namespace's labels or a quota.
+    fn is_judged_anew(&self, item: &Item, error: &ApiError) -> bool {
+        let namespace = &item.handle.id.namespace;
+        let is_judge = |id: &ObjectId| match id.kind.as_str() {
+            "Namespace" => id.name == *namespace,
+            "ResourceQuota" | "LimitRange" => id.namespace == *namespace,
+            _ => id.group == "admissionregistration.k8s.io" && error.says(&id.name),
+        };
+        let is_excused = error.is_denial() && self.view.planned.any_updated(is_judge);
+        if is_excused {
+            event::warn(format_args!(
+                "{} is refused under rules that this plan changes: {error}",
+                item.handle.id.qualified()
+            ));
+        }
+        is_excused
+    }
+}

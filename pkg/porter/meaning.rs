@@ -1,0 +1,413 @@
+//! From a step as typed to the step as meant.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+
+use super::fields::{IfUnreachable, OutputFields, StepFields, WaitFields};
+use super::findings::Findings;
+use super::step::{Goal, NamedObject, ObjectField, ObjectWait, OutputSource, Step, StepOutput};
+use crate::capi::provider::{InstallSettings, ProviderEntry, RemovalSettings};
+use crate::capi::template::ClusterEntry;
+use crate::engine::{Method, Options};
+use crate::kubectl::Target;
+use crate::object::{Fields, Selector, names};
+use crate::settings::{Templates, given, has_template};
+use crate::source::{ActionName, Deploy, ManifestSettings, PruneBy, Remove, Work};
+use crate::transform::{ChangeCause, TransformSettings};
+
+pub struct Interpretation<'a> {
+    pub fields: &'a StepFields,
+    /// What `fields` were read from.
+    pub written: &'a Value,
+    pub action: &'a ActionName,
+    pub templates: Templates,
+    pub findings: &'a mut Findings,
+}
+
+impl Interpretation<'_> {
+    /// A field that cannot be used is left out, with an error unless it only waits for a template's value.
+    pub fn step(&mut self) -> Step {
+        let fields = self.fields;
+        self.check_contradictions();
+        let selector = self.accept(
+            "selector",
+            fields.selector().map(Selector::parse).transpose(),
+        );
+        if let Some(name) = fields.namespace() {
+            self.accept("namespace", names::check_label("`namespace`", name));
+        }
+        if let Some(name) = fields.apply_set() {
+            self.accept("applySet", names::check_subdomain("`applySet`", name));
+        }
+        Step {
+            description: fields.description.clone(),
+            target: Target {
+                context: owned(&fields.context),
+                kubeconfig: given(&fields.kube_config).map(Into::into),
+            },
+            namespace: owned(&fields.namespace),
+            is_dry_run: fields.dry_run.unwrap_or(self.action.is_dry_run()),
+            skips_unreachable: fields.if_unreachable == Some(IfUnreachable::Skip),
+            work: self.work(),
+            options: options(fields),
+            catalog: fields.catalog_settings(),
+            transforms: TransformSettings {
+                selector,
+                change_cause: change_cause(fields, self.action),
+            },
+            waits_for_ready: fields.waits_for_ready(),
+            waits: self.accept(
+                "waitFor",
+                fields.wait_targets().into_iter().map(wait).collect(),
+            ),
+            outputs: self.outputs(),
+            extension_endpoints: fields.extension_endpoints.clone(),
+        }
+    }
+
+    fn is_open(&self, key: &str) -> bool {
+        self.templates == Templates::Unrendered && has_template(&self.written[key].to_string())
+    }
+
+    fn accept<T: Default>(&mut self, key: &str, checked: Result<T>) -> T {
+        checked.unwrap_or_else(|error| {
+            if !self.is_open(key) {
+                self.findings.errors.push(format!("{error:#}"));
+            }
+            T::default()
+        })
+    }
+
+    fn check_contradictions(&mut self) {
+        let (step, action) = (self.fields, self.action);
+        let is_open = |key| self.is_open(key);
+        let prunes = step.prune == Some(true);
+        let has_set = step.apply_set().is_some();
+        let relocations = [
+            step.move_clusters.is_some(),
+            step.export.is_some(),
+            step.import.is_some(),
+        ];
+        let has_sources = step.has_manifests()
+            || has_set
+            || !step.providers.is_empty()
+            || !step.clusters.is_empty();
+        let contradictions = [
+            (
+                step.force == Some(true) && step.grace_period.is_some_and(|seconds| seconds != 0),
+                "`gracePeriod` must be 0 when `force` is true; remove one of them",
+            ),
+            (
+                prunes && step.selector().is_none() && step.has_manifests(),
+                "`prune` needs a `selector`; add one, or use `applySet`",
+            ),
+            (
+                prunes && step.is_forced(),
+                "`prune` cannot be used with `force` or `gracePeriod: 0`; use `applySet` to prune",
+            ),
+            (
+                prunes && step.server_side == Some(true),
+                "`prune` cannot be used with `serverSide`; use `applySet` to prune",
+            ),
+            (
+                prunes && has_set,
+                "`prune` and `applySet` both remove objects; keep one of them",
+            ),
+            (
+                has_set
+                    && !step.has_manifests()
+                    && !action.is_uninstall()
+                    && !is_open("manifests")
+                    && !is_open("kustomize"),
+                "`applySet` has no `manifests` or `kustomize`, which would remove the whole set; to do that, use it in `uninstall`",
+            ),
+            (
+                relocations.iter().filter(|is_given| **is_given).count() + usize::from(has_sources)
+                    > 1,
+                "`move`, `export` and `import` each stand alone; give each a step of its own",
+            ),
+        ];
+        for (applies, message) in contradictions {
+            if applies {
+                self.findings.errors.push(message.into());
+            }
+        }
+    }
+
+    fn work(&mut self) -> Work {
+        let fields = self.fields;
+        let providers = self.accept("providers", ProviderEntry::check_all(&fields.providers));
+        if let Some(settings) = &fields.cert_manager {
+            self.accept("certManager", settings.check());
+        }
+        self.accept("images", fields.images.check());
+        let clusters = self.accept("clusters", ClusterEntry::check_all(&fields.clusters));
+        if let Some(settings) = &fields.move_clusters {
+            self.accept("move", settings.check());
+            return Work::Move(settings.clone());
+        }
+        if let Some(settings) = &fields.export {
+            return Work::Export(settings.clone());
+        }
+        if let Some(settings) = &fields.import {
+            return Work::Import(settings.clone());
+        }
+        let set = owned(&fields.apply_set);
+        if !fields.has_manifests() && set.is_none() && providers.is_empty() && clusters.is_empty() {
+            return Work::Nothing;
+        }
+        let manifests = ManifestSettings {
+            entries: fields.manifests.clone(),
+            kustomize: fields.kustomize.clone(),
+            recursive: fields.recursive,
+            variables: fields.variables.clone(),
+            selector: fields.selector().map(Into::into),
+        };
+        let providers = Some(providers).filter(|providers| !providers.is_empty());
+        if self.action.is_uninstall() {
+            let providers = providers.map(|providers| RemovalSettings {
+                providers,
+                deletes_crds: fields.delete_crds == Some(true),
+                deletes_namespaces: fields.delete_namespaces == Some(true),
+            });
+            return Work::Remove(Remove {
+                providers,
+                manifests,
+                set,
+                clusters,
+            });
+        }
+        let providers = providers.map(|providers| InstallSettings {
+            providers,
+            allow: fields.allow.clone(),
+            waits_for_controllers: fields.wait != Some(false) || fields.waits_for_ready(),
+        });
+        let pruning = match (set, fields.selector()) {
+            (Some(name), _) => PruneBy::Set(name),
+            (None, Some(selector)) if fields.prune == Some(true) && fields.has_manifests() => {
+                PruneBy::Selector(selector.into())
+            }
+            (None, _) => PruneBy::Nothing,
+        };
+        Work::Deploy(Deploy {
+            providers,
+            manifests,
+            pruning,
+            clusters,
+            variable_names: self.variable_names(),
+        })
+    }
+
+    fn variable_names(&self) -> Vec<String> {
+        let entries = self
+            .written
+            .items("/providers")
+            .iter()
+            .chain(self.written.items("/clusters"));
+        let of_entries = entries
+            .filter_map(|entry| entry["variables"].as_object())
+            .flat_map(|map| map.keys());
+        let of_step = self
+            .fields
+            .variables
+            .iter()
+            .flat_map(|variables| variables.keys());
+        of_step.chain(of_entries).cloned().collect()
+    }
+
+    fn outputs(&mut self) -> Vec<StepOutput> {
+        let mut outputs = Vec::new();
+        for (index, fields) in self.fields.outputs.iter().enumerate() {
+            let checked = output(fields).with_context(|| format!("`outputs[{index}]`"));
+            let Some(output) = self.accept("outputs", checked.map(Some)) else {
+                continue;
+            };
+            if let OutputSource::Object(ObjectField { json_path, .. }) = &output.source
+                && !json_path.contains('{')
+            {
+                self.findings.warnings.push(format!(
+                    "`outputs[{index}].jsonPath` has no braces, so kubectl prints it as it stands; write `{{.{}}}`",
+                    json_path.trim_start_matches(['$', '.'])
+                ));
+            }
+            if let Some(idle) = idle_field(fields, &output.source) {
+                let error = format!(
+                    "`outputs[{index}].{idle}` does nothing for this kind of output; remove it"
+                );
+                self.findings.errors.push(error);
+            }
+            outputs.push(output);
+        }
+        outputs
+    }
+}
+
+fn owned(field: &Option<String>) -> Option<String> {
+    given(field).map(Into::into)
+}
+
+fn options(fields: &StepFields) -> Options {
+    let grace_period = fields
+        .grace_period
+        .and_then(|seconds| seconds.try_into().ok());
+    Options {
+        method: if fields.server_side == Some(true) {
+            Method::KUBECTL_SERVER_SIDE
+        } else {
+            Method::ClientSide
+        },
+        validate: fields.validate.unwrap_or(true),
+        overwrite: fields.overwrite.unwrap_or(true),
+        force: fields.is_forced(),
+        grace_period: if fields.is_forced() {
+            Some(0)
+        } else {
+            grace_period
+        },
+        wait_for_deletion: fields.wait.unwrap_or(true),
+        wait_for_crds: true,
+        timeout: fields.timeout,
+    }
+}
+
+/// The flags are those that the Go mixin gives kubectl, in its order.
+fn change_cause(fields: &StepFields, action: &ActionName) -> Option<ChangeCause> {
+    if fields.record != Some(true) {
+        return None;
+    }
+    let flag = |is_set: bool, value: &'static str| is_set.then_some(value);
+    let is_forced = fields.force == Some(true);
+    let grace_period = fields
+        .grace_period
+        .or(is_forced.then_some(0))
+        .map(|seconds| seconds.to_string());
+    let timeout = if action.is_install() {
+        None
+    } else {
+        fields.timeout
+    };
+    let timeout = timeout.map(|timeout| format!("{}s", timeout.as_seconds()));
+    let flags = [
+        ("namespace", fields.namespace()),
+        ("record", Some("true")),
+        ("selector", fields.selector()),
+        ("context", given(&fields.context)),
+        ("kubeconfig", given(&fields.kube_config)),
+        ("validate", flag(fields.validate == Some(false), "false")),
+        ("wait", flag(fields.wait != Some(false), "true")),
+        ("force", flag(is_forced, "true")),
+        ("grace-period", grace_period.as_deref()),
+        ("force", flag(fields.grace_period == Some(0), "true")),
+        ("prune", flag(fields.prune == Some(true), "true")),
+        ("overwrite", flag(fields.overwrite == Some(false), "false")),
+        ("timeout", timeout.as_deref()),
+    ];
+    let flags = flags
+        .iter()
+        .filter_map(|(name, value)| Some(format!(" --{name}={}", (*value)?)));
+    Some(ChangeCause {
+        entries: fields.manifests.clone(),
+        flags: flags.collect(),
+    })
+}
+
+fn wait(fields: &WaitFields) -> Result<ObjectWait> {
+    let resource = &fields.resource;
+    let (resource_type, name) = resource.split_once('/').unwrap_or_default();
+    ensure!(
+        !resource_type.is_empty() && !name.is_empty() && !name.contains('/'),
+        "`waitFor`: `{resource}` is not `TYPE/NAME`, such as `deployment/web`"
+    );
+    let goal = match (given(&fields.condition), given(&fields.json_path)) {
+        (Some(_), Some(_)) => {
+            bail!("`waitFor`: `{resource}` has both `condition` and `jsonPath`; list it twice")
+        }
+        (None, None) if fields.value.is_some() => {
+            bail!(
+                "`waitFor`: `{resource}` has a `value`, but no `jsonPath` or `condition` to compare it with"
+            )
+        }
+        (None, None) => Goal::Ready,
+        (Some(condition), None) => {
+            let (name, status) = match (condition.split_once('='), given(&fields.value)) {
+                (Some(_), Some(_)) => {
+                    bail!(
+                        "`waitFor`: `{resource}` has a status both after `=` and as `value`; keep one of them"
+                    )
+                }
+                (Some(both), None) => both,
+                (None, value) => (condition, value.unwrap_or("True")),
+            };
+            Goal::Condition {
+                name: name.into(),
+                status: status.into(),
+            }
+        }
+        (None, Some(template)) => {
+            ensure!(
+                template.contains('{'),
+                "`waitFor`: the `jsonPath` of `{resource}` needs braces, as in `{{.status.phase}}`"
+            );
+            Goal::JsonPath {
+                template: template.into(),
+                value: fields.value.clone(),
+            }
+        }
+    };
+    let object = NamedObject {
+        resource_type: resource_type.into(),
+        name: name.into(),
+        namespace: owned(&fields.namespace),
+    };
+    Ok(ObjectWait { object, goal })
+}
+
+fn output(fields: &OutputFields) -> Result<StepOutput> {
+    ensure!(
+        names::is_file_name(&fields.name),
+        "`name` must be usable as a file name"
+    );
+    let parts = [
+        &fields.resource_type,
+        &fields.resource_name,
+        &fields.json_path,
+    ]
+    .map(owned);
+    let namespace = owned(&fields.namespace);
+    let source = match (parts, owned(&fields.kube_config_of), fields.report) {
+        ([Some(resource_type), Some(name), Some(json_path)], None, None) => {
+            OutputSource::Object(ObjectField {
+                object: NamedObject {
+                    resource_type,
+                    name,
+                    namespace,
+                },
+                json_path,
+                is_base64: fields.base64_decode == Some(true),
+                waits: fields.wait == Some(true),
+            })
+        }
+        ([None, None, None], Some(cluster), None) => {
+            OutputSource::KubeConfigOf { cluster, namespace }
+        }
+        ([None, None, None], None, Some(report)) => OutputSource::Report(report),
+        _ => bail!(
+            "give either all of `resourceType`, `resourceName` and `jsonPath`, or `kubeConfigOf`, or `report`"
+        ),
+    };
+    Ok(StepOutput {
+        name: fields.name.clone(),
+        source,
+        path: given(&fields.path).map(Into::into),
+    })
+}
+
+fn idle_field(fields: &OutputFields, source: &OutputSource) -> Option<&'static str> {
+    match source {
+        OutputSource::Object(_) => None,
+        OutputSource::Report(_) if given(&fields.namespace).is_some() => Some("namespace"),
+        OutputSource::Report(_) if fields.wait == Some(true) => Some("wait"),
+        _ if fields.base64_decode == Some(true) => Some("base64Decode"),
+        _ => None,
+    }
+}

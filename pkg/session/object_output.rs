@@ -1,0 +1,154 @@
+//! An output that is a field of an object.
+
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use base64::prelude::*;
+
+use super::json_path::{self, Printed};
+use super::run::StepRun;
+use crate::client::{Client, ObjectRef};
+use crate::engine::READINESS_TIMEOUT;
+use crate::error::Problem;
+use crate::event::{self, Activity};
+use crate::kubectl::Kubectl;
+use crate::porter::{NamedObject, ObjectField};
+use crate::retry;
+
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+/// In a preview: the live value, else the planned one, else nothing.
+pub async fn read(run: &StepRun<'_>, output: &str, field: &ObjectField) -> Result<Vec<u8>> {
+    let applied = run.find_applied(&field.object);
+    let mut value = Vec::new();
+    if let Some(client) = run.view.client {
+        let namespace = match (&field.object.namespace, applied) {
+            (Some(namespace), _) => namespace,
+            (None, Some(applied)) if applied.resource.namespaced => &applied.id.namespace,
+            (None, _) => default_namespace(run, client, output, field).await?,
+        };
+        value = read_live(run, client, field, namespace).await?;
+    }
+    if let Some(applied) = applied
+        && value.is_empty()
+        && !run.is_real()
+    {
+        value = read_planned(run, applied, &field.json_path).await?;
+    }
+    if !field.is_base64 {
+        return Ok(value);
+    }
+    BASE64_STANDARD
+        .decode(value.trim_ascii())
+        .ok()
+        .with_context(|| {
+            Problem::new("its value is not base64")
+                .hint("remove `base64Decode`, or make `jsonPath` print one Secret key")
+        })
+}
+
+/// The step's namespace. Bundles for the Go mixin count on the kubeconfig's, so that serves an object which is only
+/// there, unless one is still to come in the step's.
+async fn default_namespace<'a>(
+    run: &StepRun<'a>,
+    client: &'a Client,
+    output: &str,
+    field: &ObjectField,
+) -> Result<&'a str> {
+    let NamedObject {
+        resource_type,
+        name,
+        ..
+    } = &field.object;
+    let (own, other) = (run.namespace, client.context.namespace.as_str());
+    let is_planned = run
+        .view
+        .planned
+        .any_created(|id| id.namespace == own && id.name == *name);
+    if own == other || field.waits || is_planned {
+        return Ok(own);
+    }
+    let exists = async |namespace: &str| {
+        let printed = json_path::get(client, resource_type, name, namespace, "{.kind}").await?;
+        anyhow::Ok(!matches!(printed, Printed::NotFound(_)))
+    };
+    // An account that may not read the other namespace should hear that the object is not in the step's.
+    if exists(own).await? || !exists(other).await.unwrap_or(false) {
+        return Ok(own);
+    }
+    let message = format!(
+        "{resource_type}/{name} is not in `{own}`, so the output `{output}` is read in the kubeconfig's namespace \
+         `{other}`"
+    );
+    event::warn(Problem::new(message).hint("give the output a `namespace`"));
+    Ok(other)
+}
+
+async fn read_live(
+    run: &StepRun<'_>,
+    client: &Client,
+    field: &ObjectField,
+    namespace: &str,
+) -> Result<Vec<u8>> {
+    let (
+        NamedObject {
+            resource_type,
+            name,
+            ..
+        },
+        template,
+    ) = (&field.object, &field.json_path);
+    let waits = field.waits && run.is_real();
+    let _activity = Activity::start(format_args!(
+        "waiting for `{template}` of {resource_type}/{name} in {namespace}"
+    ));
+    let check =
+        async || match json_path::get(client, resource_type, name, namespace, template).await? {
+            Printed::Bytes(value) if !value.is_empty() || !waits => Ok(ControlFlow::Break(value)),
+            Printed::Bytes(_) => Ok(ControlFlow::Continue(format!(
+                "`{template}` of {resource_type}/{name} is empty"
+            ))),
+            Printed::Absent(_) | Printed::NotFound(_) if !run.is_real() => {
+                Ok(ControlFlow::Break(Vec::new()))
+            }
+            Printed::Absent(reason) | Printed::NotFound(reason) if waits => {
+                Ok(ControlFlow::Continue(reason))
+            }
+            Printed::Absent(reason) | Printed::NotFound(reason) => bail!(
+                Problem::new(format!("{reason} (namespace `{namespace}`)"))
+                    .hint("check the output's `namespace`, or give it `wait: true`")
+            ),
+        };
+    let timeout = run.step.options.timeout.unwrap_or(READINESS_TIMEOUT);
+    let pauses = retry::backoff(POLL_INTERVAL, POLL_INTERVAL);
+    retry::poll_until(timeout.start(), pauses, check)
+        .await?
+        .map_err(|reason| {
+            Problem::new(format!(
+                "timed out after {timeout}: {reason} (namespace `{namespace}`)"
+            ))
+            .hint("check the output's `namespace`; `timeout` sets how long to wait")
+            .into()
+        })
+}
+
+async fn read_planned(run: &StepRun<'_>, applied: &ObjectRef, template: &str) -> Result<Vec<u8>> {
+    let planned = run
+        .view
+        .journal
+        .changes()
+        .iter()
+        .find(|change| change.id == applied.id)
+        .cloned();
+    let fitted = run.view.client.map(|client| client.kubectl.clone());
+    let Some((planned, kubectl)) = planned.zip(fitted.or_else(|| Kubectl::on_path().ok())) else {
+        return Ok(Vec::new());
+    };
+    Ok(
+        match json_path::evaluate(&kubectl, &planned.object, template).await? {
+            Printed::Bytes(value) => value,
+            Printed::Absent(_) | Printed::NotFound(_) => Vec::new(),
+        },
+    )
+}

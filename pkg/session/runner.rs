@@ -1,0 +1,81 @@
+//! The session, and its loop over steps.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::connections::Connections;
+use super::report::Outcome;
+use super::run::{Purpose, ScriptRun};
+use super::{listing, sets, step};
+use crate::capi::provider::ProviderStatus;
+use crate::event::{self, Recorder, Reporter};
+use crate::kubectl::{Config, Target};
+use crate::porter::Script;
+
+/// Holds connections from one run to the next. It changes neither the environment nor the working folder.
+pub struct Session {
+    reporter: Arc<dyn Reporter>,
+    connections: Connections,
+}
+
+const _: () = {
+    const fn is_shareable<T: Send + Sync>() {}
+    is_shareable::<Session>();
+};
+
+impl Session {
+    pub fn new(config: Config, reporter: Arc<dyn Reporter>) -> Self {
+        Self {
+            reporter,
+            connections: Connections::new(config),
+        }
+    }
+
+    /// Goes through the steps of an action, and stops at the first that fails.
+    pub async fn run(&self, script: &Script, purpose: Purpose) -> Result<Outcome> {
+        event::reporting(self.reporter.clone(), self.run_steps(script, purpose)).await
+    }
+
+    /// A cluster's providers. `scripts` say where their releases are.
+    pub async fn providers(
+        &self,
+        target: &Target,
+        scripts: &[Script],
+    ) -> Result<Vec<ProviderStatus>> {
+        event::reporting(
+            self.reporter.clone(),
+            listing::list(&self.connections, target, scripts),
+        )
+        .await
+    }
+
+    async fn run_steps(&self, script: &Script, purpose: Purpose) -> Result<Outcome> {
+        if purpose != Purpose::Render {
+            sets::check_each_has_one_step(script).await?;
+        }
+        let run = ScriptRun::new(script, purpose, &self.connections);
+        let mut all = Outcome::default();
+        for index in 0..script.step_count() {
+            let step = script.step(index, &run.outputs.borrow())?;
+            let name = step.description.as_deref().unwrap_or(&script.action.0);
+            let title = format!("step {} of {}: {name}", index + 1, script.step_count());
+            if !script.is_single_step() && purpose != Purpose::Render {
+                event::note(&title);
+            }
+            let recorder = Recorder::before(self.reporter.clone());
+            let outcome =
+                event::reporting(recorder.clone(), step::run(&run, index, &step, &recorder)).await;
+            let outcome = if script.is_single_step() {
+                outcome?
+            } else {
+                outcome.context(title)?
+            };
+            // A real run has reported each change, and many would take much memory.
+            if purpose != Purpose::Act {
+                all.add(outcome);
+            }
+        }
+        Ok(all)
+    }
+}

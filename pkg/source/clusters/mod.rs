@@ -1,0 +1,149 @@
+//! A step's `clusters`.
+
+mod moved;
+
+use anyhow::{Context, Result, ensure};
+use futures::future::{join_all, try_join_all};
+use tokio::sync::OnceCell;
+
+use super::context::StepContext;
+use super::settings::{Deploy, Remove};
+use crate::capi::lifecycle::{self, ClusterRemoval, Desired, Rollout, Surroundings};
+use crate::capi::provider::{MissingVariables, Release};
+use crate::capi::template::{CheckedEntry, TemplateFinder};
+use crate::client::ObjectRef;
+use crate::error::Problem;
+use crate::event;
+use crate::object::ObjectId;
+use crate::transform::Provenance;
+
+/// `releases` and `manifests` are what the step brings before its clusters. The missing variables of all clusters are
+/// reported together.
+pub async fn deploy<'a>(
+    step: StepContext<'a>,
+    settings: &Deploy,
+    releases: &[Release],
+    manifests: &[ObjectRef],
+) -> Result<Option<Rollout<'a>>> {
+    let entries = still_here(step, &settings.clusters).await?;
+    if entries.is_empty() {
+        return Ok(None);
+    }
+    let (view, catalog) = (step.view, step.origins.catalog().await?);
+    let own = settings
+        .providers
+        .iter()
+        .flat_map(|install| &install.providers);
+    let named = own.chain(step.named_providers).cloned().collect();
+    let templates = TemplateFinder {
+        catalog,
+        view: Some(view),
+        chosen: releases,
+        named,
+        installed: OnceCell::new(),
+    };
+    let around = Surroundings {
+        view,
+        templates: &templates,
+        variables: &catalog.variables,
+    };
+    // When rendering, an object may have no namespace yet.
+    let is_in_manifests = |wanted: &ObjectId| {
+        manifests.iter().any(|ObjectRef { id, .. }| {
+            let namespace = if id.namespace.is_empty() {
+                step.namespace_or_default()
+            } else {
+                &id.namespace
+            };
+            *wanted == ObjectId::new(&id.group, &id.kind, namespace, &id.name)
+        })
+    };
+    let results = entries
+        .iter()
+        .map(|(id, entry)| Desired::work_out(&around, entry, id.clone(), &is_in_manifests));
+    let (mut all, mut missing) = (Vec::new(), MissingVariables::default());
+    for ((id, _), result) in entries.iter().zip(join_all(results).await) {
+        // A plan keeps no variables, since many are credentials.
+        if view.planned.creates(id)
+            && result
+                .as_ref()
+                .is_err_and(|error| error.is::<MissingVariables>())
+        {
+            event::warn(format_args!(
+                "{} is only planned, so this step's change to it is not known",
+                id.qualified()
+            ));
+            continue;
+        }
+        all.extend(
+            missing
+                .note(result)
+                .with_context(|| format!("cluster `{}`", id.name))?,
+        );
+    }
+    missing.finish()?;
+    Ok(Some(
+        Rollout::prepare(step.resolver(Provenance::Clusters), all).await?,
+    ))
+}
+
+pub async fn remove(step: StepContext<'_>, settings: &Remove) -> Result<Option<ClusterRemoval>> {
+    let entries = still_here(step, &settings.clusters).await?;
+    if entries.is_empty() {
+        return Ok(None);
+    }
+    let ids = entries.into_iter().map(|(id, _)| id).collect();
+    Ok(Some(ClusterRemoval::prepare(step.view, ids).await?))
+}
+
+/// Refuses the Clusters among a step's manifests that have moved away, or whose deletion could not finish.
+pub async fn check_manifests(step: StepContext<'_>, manifests: &[ObjectRef]) -> Result<()> {
+    let Some(management) = step.view.client else {
+        return Ok(());
+    };
+    let is_cluster =
+        |ObjectRef { id, .. }: &&ObjectRef| *id == lifecycle::cluster_id(&id.namespace, &id.name);
+    let check = async |cluster: &ObjectRef| {
+        moved::refuse(step, &cluster.id).await?;
+        if step.action.is_uninstall()
+            && let Some(live) = cluster.read(management).await?
+        {
+            lifecycle::check_deletable(management, &cluster.resource, &live).await?;
+        }
+        Ok(())
+    };
+    try_join_all(manifests.iter().filter(is_cluster).map(check))
+        .await
+        .map(drop)
+}
+
+/// The entries, with their ids, that no move has taken away.
+async fn still_here<'e>(
+    step: StepContext<'_>,
+    entries: &'e [CheckedEntry],
+) -> Result<Vec<(ObjectId, &'e CheckedEntry)>> {
+    let mut ids: Vec<ObjectId> = Vec::new();
+    for entry in entries {
+        let id = lifecycle::cluster_id(
+            entry
+                .namespace
+                .as_deref()
+                .unwrap_or(step.namespace_or_default()),
+            &entry.name,
+        );
+        ensure!(
+            !ids.contains(&id),
+            Problem::new(format!("`clusters` names {} twice", id.qualified()))
+                .hint("give each cluster its own `name`")
+        );
+        ids.push(id);
+    }
+    let skipped = try_join_all(ids.iter().map(|id| moved::is_skipped(step, id))).await?;
+    let mut here = Vec::new();
+    for (entry, is_skipped) in ids.into_iter().zip(entries).zip(skipped) {
+        if !is_skipped {
+            here.push(entry);
+        }
+    }
+    Ok(here)
+}

@@ -1,0 +1,11 @@
+//! What is done to objects between their source and the engine. All pass the one list in [`Transforms::new`].
+
+mod change_cause;
+mod controller_fields;
+mod resolver;
+mod selector;
+mod stage;
+
+pub use change_cause::ChangeCause;
+pub use resolver::{Resolver, TransformSettings, Transforms};
+pub use stage::{Provenance, Transformed};
