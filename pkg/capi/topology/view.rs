@@ -67,12 +67,20 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
-    pub async fn get(&self, key: K, work: impl Future<Output = Result<V>>) -> Result<V> {
+    pub fn get(
+        &self,
+        key: K,
+        work: impl Future<Output = Result<V>>,
+    ) -> impl Future<Output = Result<V>> {
         let cell = Rc::clone(self.0.borrow_mut().entry(key).or_default());
-        let result = cell
-            .get_or_init(|| async { work.await.map_err(|error| Problem::of(&error)) })
-            .await;
-        Ok(result.clone()?)
+        // Each layer below would hold a copy of it, and memos nest: enough to overflow the stack.
+        let work = Box::pin(work);
+        async move {
+            let result = cell
+                .get_or_init(|| async { work.await.map_err(|error| Problem::of(&error)) })
+                .await;
+            Ok(result.clone()?)
+        }
     }
 }
 
