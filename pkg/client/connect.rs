@@ -17,7 +17,7 @@ use super::transport;
 use super::writer::Writer;
 use crate::error::Problem;
 use crate::event::{self, Activity};
-use crate::kubectl::{self, Config, Fit, Kubectl, Target, Version};
+use crate::kubectl::{self, Config, Fit, Kubectl, KubernetesVersion, Target};
 use crate::retry;
 use crate::settings::Timeout;
 
@@ -94,8 +94,8 @@ pub async fn connect(
         target: target.clone(),
         context: Context::default(),
         kubectl: on_path,
-        kubectl_version: Version::default(),
-        server_version: Version::default(),
+        kubectl_version: KubernetesVersion::default(),
+        server_version: KubernetesVersion::default(),
         retry_timeout: timeout.unwrap_or(DEFAULT_RETRY_TIMEOUT),
         kube: transport::kube_client(Arc::clone(&proxy), Arc::clone(&notices)),
         proxy,
@@ -156,7 +156,7 @@ fn check_kubeconfig(path: &Path) -> Result<(), ConnectError> {
 }
 
 impl Client {
-    async fn probe(&self) -> Result<Option<Version>, ApiError> {
+    async fn probe(&self) -> Result<Option<KubernetesVersion>, ApiError> {
         let pauses = retry::backoff(FIRST_PROBE_PAUSE, Duration::MAX).with_max_times(PROBE_RETRIES);
         let attempt = async || Ok(self.kube.apiserver_version().await?);
         let pause = |error: &ApiError, proposed| {
@@ -168,7 +168,7 @@ impl Client {
         };
         let asking = retry::retry(pauses, attempt, pause);
         match PROBE_DEADLINE.start().within(asking).await {
-            Some(Ok(info)) => Ok(Version::from_git_version(&info.git_version)),
+            Some(Ok(info)) => Ok(KubernetesVersion::from_git_version(&info.git_version)),
             Some(Err(error)) if error.is_forbidden() && error.is_from_api_server => Ok(None),
             Some(Err(error)) => Err(error),
             None => Err(ApiError::no_reply(format!(
@@ -181,7 +181,7 @@ impl Client {
         let reason = [vec![error.message.clone()], self.proxy.complaints()]
             .concat()
             .join("\n");
-        if error.code == 401 || error.is_forbidden() || error.is_credentials_failure() {
+        if error.is_unauthorized() || error.is_forbidden() || error.is_credentials_failure() {
             return anyhow!(
                 Problem::new(format!("the cluster's credentials do not work: {reason}"))
                     .hint("renew the kubeconfig, or install the auth plugin that it names")
@@ -216,7 +216,7 @@ impl Client {
     async fn use_fitting_kubectl(
         &mut self,
         config: &Config,
-        server: Version,
+        server: KubernetesVersion,
     ) -> anyhow::Result<()> {
         self.server_version = server;
         let mut fit = kubectl::fit(config, &self.kubectl, self.kubectl_version, server).await?;

@@ -7,19 +7,19 @@ use super::kubeconfig::Context;
 use super::notices::Notices;
 use super::proxy::Proxy;
 use crate::event;
-use crate::kubectl::{Kubectl, Target, Version};
+use crate::kubectl::{Kubectl, KubernetesVersion, Target};
 use crate::settings::Timeout;
 
 /// A cluster that has answered. Dropping it closes the connection.
 pub struct Client {
-    pub target: Target,
     pub context: Context,
-    /// The kubectl that fits this cluster.
-    pub kubectl: Kubectl,
-    pub kubectl_version: Version,
-    pub server_version: Version,
+    pub kubectl_version: KubernetesVersion,
+    pub server_version: KubernetesVersion,
     /// How long a failure that passes by itself is retried.
     pub retry_timeout: Timeout,
+    pub(super) target: Target,
+    /// The kubectl that fits this cluster.
+    pub(super) kubectl: Kubectl,
     pub(super) kube: kube::Client,
     pub(super) proxy: Arc<Proxy>,
     pub(super) documents: Documents,

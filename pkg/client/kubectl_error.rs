@@ -20,6 +20,7 @@ impl ApiError {
             "Invalid" => 422,
             "TooManyRequests" => 429,
             "InternalError" | "ServiceUnavailable" | "Timeout" | "ServerTimeout" => 500,
+            _ if is_logged_out(&error.words) => 401,
             _ if is_invalid(&error.words) => 422,
             _ if error.is_denied_by_webhook() => 400,
             _ if is_lost_connection(&error.words) || is_server_trouble(&error.words) => 502,
@@ -58,6 +59,11 @@ pub fn is_log_line(line: &str) -> bool {
 /// kubectl, `checkErr` in `pkg/cmd/util/helpers.go`.
 fn is_invalid(words: &OwnWords) -> bool {
     words.has(" is invalid")
+}
+
+/// kubectl, `StandardErrorMessage`.
+fn is_logged_out(words: &OwnWords) -> bool {
+    words.has("You must be logged in to the server")
 }
 
 fn is_lost_connection(words: &OwnWords) -> bool {
@@ -147,12 +153,14 @@ mod tests {
     }
 
     #[test]
-    fn a_kind_or_a_namespace_that_is_absent_is_known_without_details() {
+    fn what_is_lacking_is_known_without_details() {
         let said = ApiError::from_kubectl;
         assert!(
             said("error: the server doesn't have a resource type \"widget\"").is_unknown_kind()
         );
-        assert!(said("error: unable to recognize \"STDIN\": no matches for kind \"A\" in version \"b/v1\"").is_unknown_kind());
+        assert!(
+            said("error: You must be logged in to the server (Unauthorized)").is_unauthorized()
+        );
         assert!(said("Error from server (NotFound): namespaces \"a\" not found").lacks_namespace());
     }
 }

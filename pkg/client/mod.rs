@@ -1,6 +1,7 @@
 //! The connection to a cluster: the `kube` crate over the private socket of one `kubectl proxy`.
 
 mod classify;
+mod commands;
 mod connect;
 mod connection;
 mod discovery;
@@ -35,5 +36,4 @@ pub use pages::Detail;
 pub use request::Request;
 pub use resource::ApiResource;
 pub use states::{States, read_all, read_states};
-pub use transport::{CONCURRENCY, REPLY_DEADLINE};
 pub use writer::Writer;

@@ -5,14 +5,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::mirror::Mirror;
-use super::{Release, Version, release};
+use super::release::{self, KubectlRelease};
+use super::version::KubernetesVersion;
 use crate::error::Problem;
 use crate::event;
 use crate::settings::{self, Templates};
 
 pub const CONFIG_VARIABLE: &str = "KUBERNETES_MIXIN_CONFIG";
 pub(super) const MIRROR_VARIABLE: &str = "KUBERNETES_MIXIN_MIRROR";
-const DEFAULT_CLIENT: Version = Version::new(1, 34, 3);
+const DEFAULT_CLIENT: KubernetesVersion = KubernetesVersion::new(1, 34, 3);
 const DEFAULT_MIRROR: &str = "https://dl.k8s.io";
 
 /// Which kubectl versions the image holds, and how one is fitted to each cluster.
@@ -114,17 +115,17 @@ impl Config {
         self.public_mirror().map(drop)
     }
 
-    pub fn client_release(&self) -> Result<Release> {
+    pub fn client_release(&self) -> Result<KubectlRelease> {
         match not_blank(&self.client_version) {
             Some(text) => field("clientVersion", text, str::parse),
-            None => Ok(Release::Exact {
+            None => Ok(KubectlRelease::Exact {
                 version: DEFAULT_CLIENT,
                 pre_release: String::new(),
             }),
         }
     }
 
-    pub fn extra_releases(&self) -> Result<Vec<Release>> {
+    pub fn extra_releases(&self) -> Result<Vec<KubectlRelease>> {
         let texts = self.extra_client_versions.iter().enumerate();
         texts
             .map(|(index, text)| field(&format!("extraClientVersions[{index}]"), text, str::parse))

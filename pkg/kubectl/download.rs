@@ -12,7 +12,7 @@ use super::checksum::Algorithm;
 use super::config::VersionMatch;
 use super::mirror::Mirror;
 use super::store::{self, CachedKubectl, PROGRAM, Store};
-use super::{Kubectl, Release, Version};
+use super::{Kubectl, KubectlRelease, KubernetesVersion};
 use crate::cache;
 use crate::error::Problem;
 use crate::event;
@@ -60,7 +60,7 @@ impl From<io::Error> for Fault {
 pub struct Download {
     pub mirror: Mirror,
     pub version_match: VersionMatch,
-    pub server: Version,
+    pub server: KubernetesVersion,
 }
 
 impl Download {
@@ -129,7 +129,7 @@ impl Download {
         ))
     }
 
-    fn matches(&self, client: Version) -> bool {
+    fn matches(&self, client: KubernetesVersion) -> bool {
         self.version_match.holds(client, self.server)
     }
 
@@ -148,11 +148,11 @@ impl Download {
         self.fetch(self.server, folder).await
     }
 
-    async fn newest_patch(&self) -> Result<Option<Version>, Fault> {
+    async fn newest_patch(&self) -> Result<Option<KubernetesVersion>, Fault> {
         if self.version_match == VersionMatch::Exact {
             return Ok(None);
         }
-        let marker = Release::NewestPatch {
+        let marker = KubectlRelease::NewestPatch {
             major: self.server.major,
             minor: self.server.minor,
         };
@@ -163,17 +163,17 @@ impl Download {
             .await
             .map_err(Fault::from)
         {
-            Ok(answer) => Ok(
-                Version::from_git_version(String::from_utf8_lossy(&answer).trim())
-                    .filter(|newest| self.matches(*newest)),
-            ),
+            Ok(answer) => Ok(KubernetesVersion::from_git_version(
+                String::from_utf8_lossy(&answer).trim(),
+            )
+            .filter(|newest| self.matches(*newest))),
             Err(silent @ Fault::Silent(_)) => Err(silent),
             Err(_) => Ok(None),
         }
     }
 
     /// Leaves a verified `kubectl`, not yet executable, in `folder`.
-    async fn fetch(&self, version: Version, folder: &Path) -> Result<(), Fault> {
+    async fn fetch(&self, version: KubernetesVersion, folder: &Path) -> Result<(), Fault> {
         let (os, architecture) = store::platform();
         let program = folder.join(PROGRAM);
         let bare = format!("release/{version}/bin/{os}/{architecture}/{PROGRAM}");
@@ -237,7 +237,7 @@ impl Download {
     }
 
     /// Makes a verified download executable, and asks it for its version.
-    async fn try_out(&self, program: &Path) -> Result<Version, Fault> {
+    async fn try_out(&self, program: &Path) -> Result<KubernetesVersion, Fault> {
         os::set_mode(&File::open(program)?, 0o755)?;
         let mirror = &self.mirror;
         match Kubectl::at(program).version().await {

@@ -6,7 +6,7 @@ use super::config::{MIRROR_VARIABLE, VersionMatch};
 use super::download::Download;
 use super::policy::{self, Choice};
 use super::store::{self, CachedKubectl, Store};
-use super::{Config, Kubectl, Version};
+use super::{Config, Kubectl, KubernetesVersion};
 use crate::cache;
 use crate::error::Problem;
 use crate::event;
@@ -15,13 +15,13 @@ use crate::event;
 #[derive(Clone, Debug)]
 pub struct Fit {
     pub kubectl: Kubectl,
-    pub version: Version,
+    pub version: KubernetesVersion,
     /// Ends the sentence `Using kubectl V for server V: …`.
     pub reason: String,
 }
 
 impl Fit {
-    pub fn announce(&self, server: Version) {
+    pub fn announce(&self, server: KubernetesVersion) {
         let Self {
             version, reason, ..
         } = self;
@@ -29,7 +29,7 @@ impl Fit {
             "Using kubectl {version} for server {server}: {reason}"
         ));
         if !policy::within_skew(*version, server) {
-            let Version { major, minor, .. } = server;
+            let KubernetesVersion { major, minor, .. } = server;
             let problem = Problem::new(format!(
                 "kubectl {version} is more than one minor version from the server, which Kubernetes does not support"
             ));
@@ -43,8 +43,8 @@ impl Fit {
 pub async fn fit(
     config: &Config,
     on_path: &Kubectl,
-    on_path_version: Version,
-    server: Version,
+    on_path_version: KubernetesVersion,
+    server: KubernetesVersion,
 ) -> Result<Fit> {
     let policy = config.dynamic_download;
     let mut at_hand = AtHand {
@@ -106,7 +106,7 @@ pub async fn fit(
     }
 }
 
-async fn download(config: &Config, server: Version) -> Result<Fit> {
+async fn download(config: &Config, server: KubernetesVersion) -> Result<Fit> {
     let download = Download {
         mirror: config.mirror()?,
         version_match: config.dynamic_download.version_match,
@@ -127,17 +127,17 @@ async fn download(config: &Config, server: Version) -> Result<Fit> {
 
 struct AtHand<'a> {
     on_path: &'a Kubectl,
-    on_path_version: Version,
+    on_path_version: KubernetesVersion,
     spares: Vec<CachedKubectl>,
 }
 
 impl AtHand<'_> {
-    fn versions(&self) -> Vec<Version> {
+    fn versions(&self) -> Vec<KubernetesVersion> {
         self.spares.iter().map(|spare| spare.version).collect()
     }
 
     /// The kubectl of that version. One that proves damaged is forgotten, so that the caller can choose again.
-    fn take(&mut self, version: Version, why: &str) -> Option<Fit> {
+    fn take(&mut self, version: KubernetesVersion, why: &str) -> Option<Fit> {
         let fit = |kubectl, which| {
             Some(Fit {
                 kubectl,

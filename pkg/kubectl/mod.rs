@@ -13,6 +13,6 @@ mod version;
 
 pub use config::{CONFIG_VARIABLE, Config};
 pub use fit::{Fit, fit};
-pub use release::Release;
+pub use release::KubectlRelease;
 pub use run::{Kubectl, Target};
-pub use version::Version;
+pub use version::KubernetesVersion;

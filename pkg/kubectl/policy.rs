@@ -2,21 +2,21 @@
 
 use std::cmp::Reverse;
 
-use super::Version;
+use super::KubernetesVersion;
 use super::config::{DynamicDownload, VersionMatch};
 
 /// One for each row of the table in `docs/configuration.md`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Choice {
     PathMatches,
-    SpareMatches(Version),
+    SpareMatches(KubernetesVersion),
     PathIsNewer,
-    Nearest(Version),
+    Nearest(KubernetesVersion),
     Download,
 }
 
 impl VersionMatch {
-    pub fn holds(self, client: Version, server: Version) -> bool {
+    pub fn holds(self, client: KubernetesVersion, server: KubernetesVersion) -> bool {
         match self {
             Self::Minor => client.same_minor(server),
             Self::Exact => client == server,
@@ -27,11 +27,11 @@ impl VersionMatch {
 /// `spares` are the versions of the extra and the cached kubectls.
 pub fn choose(
     policy: DynamicDownload,
-    server: Version,
-    on_path: Version,
-    spares: &[Version],
+    server: KubernetesVersion,
+    on_path: KubernetesVersion,
+    spares: &[KubernetesVersion],
 ) -> Choice {
-    let matches = |client: &Version| policy.version_match.holds(*client, server);
+    let matches = |client: &KubernetesVersion| policy.version_match.holds(*client, server);
     if matches(&on_path) {
         Choice::PathMatches
     } else if let Some(newest) = spares.iter().copied().filter(matches).max() {
@@ -46,8 +46,12 @@ pub fn choose(
 }
 
 /// Of two that are equally far from the server, the newer one knows all of its types.
-pub fn nearest(server: Version, on_path: Version, spares: &[Version]) -> Version {
-    let distance = |client: &Version| {
+pub fn nearest(
+    server: KubernetesVersion,
+    on_path: KubernetesVersion,
+    spares: &[KubernetesVersion],
+) -> KubernetesVersion {
+    let distance = |client: &KubernetesVersion| {
         let patches = if client.same_minor(server) {
             client.patch.abs_diff(server.patch)
         } else {
@@ -69,7 +73,7 @@ pub fn nearest(server: Version, on_path: Version, spares: &[Version]) -> Version
 }
 
 /// Kubernetes supports a kubectl that is at most one minor version from the server.
-pub fn within_skew(client: Version, server: Version) -> bool {
+pub fn within_skew(client: KubernetesVersion, server: KubernetesVersion) -> bool {
     client.major == server.major && client.minor.abs_diff(server.minor) <= 1
 }
 
@@ -95,10 +99,10 @@ mod tests {
         disabled: true,
         ..MINOR
     };
-    const SERVER: Version = v(31, 4);
+    const SERVER: KubernetesVersion = v(31, 4);
 
-    const fn v(minor: u32, patch: u32) -> Version {
-        Version::new(1, minor, patch)
+    const fn v(minor: u32, patch: u32) -> KubernetesVersion {
+        KubernetesVersion::new(1, minor, patch)
     }
 
     #[test]
@@ -169,7 +173,7 @@ mod tests {
             [29, 30, 31, 32, 33].map(|minor| within_skew(v(minor, 0), SERVER)),
             [false, true, true, true, false]
         );
-        assert!(!within_skew(Version::new(2, 31, 4), SERVER));
+        assert!(!within_skew(KubernetesVersion::new(2, 31, 4), SERVER));
     }
 
     #[test]
@@ -189,9 +193,9 @@ mod tests {
             ("v1.20.5-34+40f5951bd9888a", v(20, 5)),
             ("v1.19.0-rc.2.118+d01fde696783fa", v(19, 0)),
             ("v1.15.8-beta.0", v(15, 8)),
-            ("v0.0.0-master+$Format:%H$", Version::new(0, 0, 0)),
+            ("v0.0.0-master+$Format:%H$", KubernetesVersion::new(0, 0, 0)),
         ] {
-            let server = Version::from_git_version(git_version).unwrap();
+            let server = KubernetesVersion::from_git_version(git_version).unwrap();
             assert_eq!(
                 choose(EXACT, server, release, &[]),
                 PathMatches,

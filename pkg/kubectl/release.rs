@@ -7,32 +7,32 @@ use std::sync::LazyLock;
 use anyhow::{Error, Result, bail};
 use regex::Regex;
 
-use super::Version;
+use super::KubernetesVersion;
 use crate::error::Problem;
 
 pub(super) const PATTERN: &str =
     r"^(latest|v?[0-9]+\.[0-9]+(\.[0-9]+(-(alpha|beta|rc)\.[0-9]+)?)?)$";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Release {
+pub enum KubectlRelease {
     Latest,
     NewestPatch {
         major: u32,
         minor: u32,
     },
     Exact {
-        version: Version,
+        version: KubernetesVersion,
         pre_release: String,
     },
 }
 
-impl FromStr for Release {
+impl FromStr for KubectlRelease {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
         static SHAPE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(PATTERN).ok());
         let text = text.trim();
-        let version = Version::from_git_version(text);
+        let version = KubernetesVersion::from_git_version(text);
         if SHAPE.as_ref().is_some_and(|shape| shape.is_match(text)) {
             if text == "latest" {
                 return Ok(Self::Latest);
@@ -65,7 +65,7 @@ impl FromStr for Release {
 }
 
 /// The release's name on a mirror: its tag, or that of the `.txt` file that holds its tag.
-impl fmt::Display for Release {
+impl fmt::Display for KubectlRelease {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Latest => f.write_str("stable"),
@@ -93,13 +93,16 @@ mod tests {
             ("v1.30", "stable-1.30"),
             ("latest", "stable"),
         ] {
-            assert_eq!(text.parse::<Release>().unwrap().to_string(), name);
+            assert_eq!(text.parse::<KubectlRelease>().unwrap().to_string(), name);
         }
     }
 
     #[test]
     fn a_vendors_version_is_refused_with_the_release_to_write() {
-        let error = "1.32.2+k3s1".parse::<Release>().unwrap_err().to_string();
+        let error = "1.32.2+k3s1"
+            .parse::<KubectlRelease>()
+            .unwrap_err()
+            .to_string();
         assert!(error.ends_with("hint: write `v1.32.2`"), "{error}");
     }
 
@@ -130,7 +133,7 @@ mod tests {
                 .collect::<String>()
         });
         let names: Vec<_> = texts
-            .filter_map(|text| Some(text.parse::<Release>().ok()?.to_string()))
+            .filter_map(|text| Some(text.parse::<KubectlRelease>().ok()?.to_string()))
             .collect();
         assert!(names.len() > 100);
         assert!(

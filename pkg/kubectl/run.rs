@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use super::Version;
+use super::KubernetesVersion;
 use crate::error::Problem;
 use crate::event;
 use crate::os;
@@ -109,7 +109,7 @@ impl Kubectl {
     }
 
     /// Asks the binary itself, since another mixin may have replaced the one that `build` installed.
-    pub async fn version(&self) -> Result<Version> {
+    pub async fn version(&self) -> Result<KubernetesVersion> {
         let path = self.path.display();
         let target = Target::default();
         let asked = self.run(&target, &["version", "--client", "--output=json"], b"");
@@ -119,7 +119,7 @@ impl Kubectl {
         serde_json::from_slice::<Value>(&output.stdout)
             .ok()
             .and_then(|report| {
-                Version::from_git_version(report["clientVersion"]["gitVersion"].as_str()?)
+                KubernetesVersion::from_git_version(report["clientVersion"]["gitVersion"].as_str()?)
             })
             .with_context(|| {
                 format!(

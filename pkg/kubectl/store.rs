@@ -9,7 +9,7 @@ use std::time::Duration;
 use std::{env, io};
 
 use super::checksum::Algorithm;
-use super::{Kubectl, Version};
+use super::{Kubectl, KubernetesVersion};
 use crate::event::{self, Activity};
 use crate::retry;
 use crate::settings::Timeout;
@@ -46,7 +46,7 @@ pub fn platform() -> (&'static str, &'static str) {
 #[derive(Clone)]
 pub struct CachedKubectl {
     pub kubectl: Kubectl,
-    pub version: Version,
+    pub version: KubernetesVersion,
     pub cached: bool,
 }
 
@@ -77,7 +77,7 @@ fn spares_in(folder: &Path, cached: bool) -> Vec<CachedKubectl> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries
         .filter_map(|entry| {
-            let version = Version::from_git_version(entry.file_name().to_str()?)?;
+            let version = KubernetesVersion::from_git_version(entry.file_name().to_str()?)?;
             Some(CachedKubectl {
                 kubectl: Kubectl::at(entry.path().join(PROGRAM)),
                 version,
@@ -144,7 +144,7 @@ pub struct Locked {
 
 impl Locked {
     /// Makes the staged kubectl appear in the store all at once.
-    pub fn keep(&self, version: Version) -> io::Result<CachedKubectl> {
+    pub fn keep(&self, version: KubernetesVersion) -> io::Result<CachedKubectl> {
         fs::write(
             self.staging.join(DIGEST),
             Algorithm::Sha256.digest(&self.staging.join(PROGRAM))?,

@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use super::findings::Findings;
 use crate::event;
-use crate::kubectl::{Config, Release, Version};
+use crate::kubectl::{Config, KubectlRelease, KubernetesVersion};
 use crate::settings::{self, Templates};
 
-const OLDEST_KUBECTL: Version = Version::new(1, 20, 0);
+const OLDEST_KUBECTL: KubernetesVersion = KubernetesVersion::new(1, 20, 0);
 
 /// The configuration with its errors and warnings. An unknown key is an error unless all else is what the Go
 /// mixin knew, which ignored such keys.
@@ -39,7 +39,7 @@ pub fn read_config(value: &Value) -> (Config, Findings) {
             .map(|error| format!("{error:#}")),
     );
     let config = reading.value.unwrap_or_default();
-    if matches!(config.client_release(), Ok(Release::Exact { version, .. }) if version < OLDEST_KUBECTL)
+    if matches!(config.client_release(), Ok(KubectlRelease::Exact { version, .. }) if version < OLDEST_KUBECTL)
     {
         findings.warnings.push(format!(
             "`clientVersion` is older than {OLDEST_KUBECTL}, the oldest kubectl that steps are tested with"

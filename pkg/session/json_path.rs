@@ -2,7 +2,7 @@
 
 use std::process::Output;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
@@ -67,23 +67,15 @@ pub async fn get(
     namespace: &str,
     template: &str,
 ) -> Result<Printed> {
-    let (output_flag, namespace_flag) = (
-        format!("--output=jsonpath={template}"),
-        format!("--namespace={namespace}"),
-    );
+    let format = format!("jsonpath={template}");
     let ask = async || {
-        let mut command = cluster
-            .kubectl
-            .command(&cluster.target, &["get", &output_flag, &namespace_flag]);
-        let asked = command.args(["--", resource_type, name]).output();
-        match crate::client::REPLY_DEADLINE.start().within(asked).await {
-            None => Err(ApiError::no_reply("`kubectl get` got no reply")),
-            Some(Err(error)) => Ok(Err(error.into())),
-            Some(Ok(output)) => interpret(output, template),
-        }
+        let output = cluster
+            .kubectl_get(resource_type, name, namespace, &format)
+            .await?;
+        interpret(output, template)
     };
     match cluster.retry(ask, ApiError::is_transient).await {
-        Err(error) if error.is_not_found() || error.says("doesn't have a resource type") => {
+        Err(error) if error.is_not_found() || error.is_unknown_kind() => {
             Ok(Printed::NotFound(error.message))
         }
         printed => printed?,
@@ -121,30 +113,39 @@ fn interpret(output: Output, template: &str) -> Result<Result<Printed>, ApiError
         return Ok(Ok(Printed::Bytes(output.stdout)));
     }
     let stderr = String::from_utf8_lossy(&output.stderr);
-    // These phrases are from `genericclioptions/jsonpath_flags.go` and `printers/jsonpath.go` in cli-runtime.
-    if let Some((_, cause)) = stderr.split_once("error parsing jsonpath") {
-        let cause = cause
-            .trim()
-            .strip_prefix(template)
-            .unwrap_or(cause)
-            .trim_matches([',', ' ', '\n']);
-        return Ok(Err(Unparsable {
-            template: template.into(),
-            cause: cause.into(),
-        }
-        .into()));
-    }
-    if !stderr.contains("error executing jsonpath") {
-        return Err(ApiError::from_kubectl(&stderr));
-    }
     // kubectl's own words would show the whole object, Secret data included.
-    Ok(match stderr.contains("array index out of bounds") {
-        true => Ok(Printed::Absent(format!(
-            "an index in `{template}` is out of bounds"
-        ))),
-        false => Err(anyhow!(
-            Problem::new(format!("the JSONPath `{template}` does not fit the object"))
-                .hint("indexes and filters need a list")
-        )),
-    })
+    if let Some(cause) = execution_failure(&stderr) {
+        if is_out_of_bounds(cause) {
+            let absent = format!("an index in `{template}` is out of bounds");
+            return Ok(Ok(Printed::Absent(absent)));
+        }
+        let problem = Problem::new(format!("the JSONPath `{template}` does not fit the object"));
+        return Ok(Err(problem.hint("indexes and filters need a list").into()));
+    }
+    let Some(cause) = parse_failure(&stderr) else {
+        return Err(ApiError::from_kubectl(&stderr));
+    };
+    let cause = cause.trim().strip_prefix(template).unwrap_or(cause);
+    let unparsable = Unparsable {
+        template: template.into(),
+        cause: cause.trim_matches([',', ' ', '\n']).into(),
+    };
+    Ok(Err(unparsable.into()))
+}
+
+/// The line with the cause, which the object follows: cli-runtime, `pkg/printers/jsonpath.go`.
+fn execution_failure(stderr: &str) -> Option<&str> {
+    let (_, rest) = stderr.split_once("error executing jsonpath")?;
+    Some(rest.lines().next().unwrap_or_default())
+}
+
+/// client-go, `util/jsonpath/jsonpath.go`.
+fn is_out_of_bounds(cause: &str) -> bool {
+    cause.contains("array index out of bounds")
+}
+
+/// The template and the cause: cli-runtime, `pkg/genericclioptions/jsonpath_flags.go`.
+fn parse_failure(stderr: &str) -> Option<&str> {
+    let (_, rest) = stderr.split_once("error parsing jsonpath")?;
+    Some(rest)
 }

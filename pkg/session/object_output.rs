@@ -141,7 +141,10 @@ async fn read_planned(run: &StepRun<'_>, applied: &ObjectRef, template: &str) ->
         .iter()
         .find(|change| change.id == applied.id)
         .cloned();
-    let fitted = run.view.client.map(|client| client.kubectl.clone());
+    let fitted = run
+        .view
+        .client
+        .map(|client| Kubectl::at(client.kubectl_path()));
     let Some((planned, kubectl)) = planned.zip(fitted.or_else(|| Kubectl::on_path().ok())) else {
         return Ok(Vec::new());
     };

@@ -50,7 +50,7 @@ pub async fn kubectl(arguments: &[OsString]) -> Result<()> {
     } else {
         Some(client::connect(&config, &target, None).await)
     } {
-        Some(Ok(cluster)) => cluster.kubectl.clone(),
+        Some(Ok(cluster)) => Kubectl::at(cluster.kubectl_path()),
         Some(Err(ConnectError::NoKubectlFits(error))) => return Err(error),
         // kubectl says for itself what is wrong.
         _ => Kubectl::on_path()?,

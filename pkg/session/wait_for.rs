@@ -14,6 +14,7 @@ use crate::client::{Client, ObjectRef};
 use crate::engine::{self, READINESS_TIMEOUT, Readiness, condition_verdict};
 use crate::error::Problem;
 use crate::event::{self, Activity};
+use crate::kubectl::Kubectl;
 use crate::porter::{Goal, NamedObject, ObjectWait};
 use crate::retry;
 use crate::settings::Timeout;
@@ -73,7 +74,8 @@ async fn wait_for_one(run: &StepRun<'_>, client: &Client, wait: &ObjectWait) -> 
                 let Some(live) = live else {
                     return Ok(absent());
                 };
-                let printed = json_path::evaluate(&client.kubectl, live, template).await?;
+                let kubectl = Kubectl::at(client.kubectl_path());
+                let printed = json_path::evaluate(&kubectl, live, template).await?;
                 Ok(judge_printed(printed, template, value.as_deref()))
             };
             engine::wait_until(client, objects, "ready", timeout, judge).await

@@ -58,7 +58,7 @@ async fn refusal(
         handle.id.qualified(),
     );
     let error = match management.dry_run(&trial).await {
-        Err(error) if error.is_immutable() || error.says("cannot be modified") => error,
+        Err(error) if error.is_immutable() || error.is_unmodifiable() => error,
         Ok(after)
             if object.kind().ends_with("MachineTemplate")
                 && is_template

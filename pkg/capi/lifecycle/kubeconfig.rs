@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 use super::{progress, readiness};
 use crate::client::{ApiError, ApiResource, Client};
 use crate::engine::Readiness;
-use crate::kubectl::Target;
 use crate::object::{Fields, FieldsMut, ObjectId};
 use crate::os;
 use crate::settings::Timeout;
@@ -76,18 +75,8 @@ pub(super) async fn ask(
     let mut file = tempfile::NamedTempFile::new_in(os::private_folder()?)?;
     file.write_all(config.to_string().as_bytes())
         .context("cannot write a temporary kubeconfig")?;
-    let (target, raw) = (
-        Target {
-            context: None,
-            kubeconfig: Some(file.path().into()),
-        },
-        format!("--raw={path}"),
-    );
-    let Some(output) = PATIENCE
-        .start()
-        .within(management.kubectl.run(&target, &["get", &raw], b""))
-        .await
-    else {
+    let asking = management.kubectl_get_raw(file.path(), path);
+    let Some(output) = PATIENCE.start().within(asking).await else {
         return Ok(Err(ApiError::no_reply(format!(
             "no answer within {PATIENCE}"
         ))));
@@ -99,10 +88,9 @@ pub(super) async fn ask(
         ));
     }
     let complaint = String::from_utf8_lossy(&output.stderr);
-    let is_answer = ["(Forbidden)", "(NotFound)"]
-        .iter()
-        .any(|reason| complaint.contains(reason))
-        || (had_plugin && complaint.contains("must be logged in"));
+    let error = ApiError::from_kubectl(&complaint);
+    let is_answer =
+        error.is_forbidden() || error.is_not_found() || (had_plugin && error.is_unauthorized());
     Ok(if is_answer {
         Ok(Value::Null)
     } else {

@@ -150,19 +150,13 @@ impl Reconciler<'_> {
             let namespace =
                 self.view
                     .planned(&ObjectId::new("", "Namespace", "", desired.namespace()));
-            match live
-                .send(
-                    &Request::apply(resource, sent, MANAGER)
-                        .forced(true)
-                        .dry_run(true),
-                )
-                .await
-            {
+            let apply = Request::apply(resource, sent, MANAGER).forced(true);
+            match live.dry_run(&apply).await {
                 Ok(result) => return Ok((without_traces(result, current), true)),
                 // The server cannot judge by a Namespace or a schema that it does not have yet.
                 Err(error)
-                    if error.is_not_found()
-                        && (namespace.is_some() || error.says("namespaces")) => {}
+                    if error.is_not_found() && (namespace.is_some() || error.lacks_namespace()) => {
+                }
                 Err(error) if crd.is_some() && !error.is_forbidden() => {}
                 Err(error) => return Err(error).with_context(refused),
             }

@@ -13,6 +13,10 @@ impl ApiError {
         self.code == 404
     }
 
+    pub fn is_unauthorized(&self) -> bool {
+        self.code == 401
+    }
+
     pub fn is_forbidden(&self) -> bool {
         self.code == 403
     }
@@ -134,24 +138,15 @@ impl ApiError {
         self.code == 409 && self.words.has("Precondition failed")
     }
 
-    /// An unknown or repeated field: apimachinery, `pkg/runtime/error.go`.
-    pub fn is_strict_decoding_failure(&self) -> bool {
-        self.words.has("strict decoding error")
-    }
-
     /// Cluster API, `ValidateDelete` of the ClusterClass webhook.
     pub fn is_class_in_use(&self) -> bool {
         self.is_denied_by_webhook() && self.words.has("used by Cluster")
     }
 
-    /// kubectl does not know the kind.
+    /// kubectl does not know the kind: cli-runtime, `pkg/resource/builder.go`.
     pub fn is_unknown_kind(&self) -> bool {
-        self.words.has_any(&[
-            // apimachinery, `pkg/api/meta/errors.go`.
-            "no matches for kind \"\"",
-            // cli-runtime, `pkg/resource/builder.go`.
-            "the server doesn't have a resource type \"\"",
-        ])
+        self.words
+            .has("the server doesn't have a resource type \"\"")
     }
 
     /// apiextensions-apiserver, `pkg/apiserver/conversion/webhook_converter.go`.

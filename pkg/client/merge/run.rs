@@ -10,8 +10,9 @@ use super::loopback::Loopback;
 use super::schemas::Schemas;
 use super::stand_in::{MERGE_PATCH, STRATEGIC_MERGE_PATCH, StandIn};
 use crate::client::resource::api_path;
-use crate::client::{ApiError, ApiResource, Client, REPLY_DEADLINE, Request};
-use crate::kubectl::{Target, Version};
+use crate::client::transport::REPLY_DEADLINE;
+use crate::client::{ApiError, ApiResource, Client, Request};
+use crate::kubectl::{KubernetesVersion, Target};
 use crate::object::builtin;
 use crate::object::compare::MANAGER;
 use crate::object::mask::Redactor;
@@ -22,7 +23,7 @@ use crate::settings::Timeout;
 static PROCESSES: Semaphore = Semaphore::const_new(4);
 
 /// Older servers do not refuse unknown fields, so kubectl checks them against the schema.
-const VALIDATING_SERVER: Version = Version::new(1, 25, 0);
+const VALIDATING_SERVER: KubernetesVersion = KubernetesVersion::new(1, 25, 0);
 
 /// Built-in groups whose types kubectl does not have.
 const NOT_COMPILED_IN: [&str; 2] = ["apiextensions.k8s.io", "apiregistration.k8s.io"];

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use crate::client::{ApiError, Client, Request};
 use crate::engine::interpreter::Interpreter;
 use crate::engine::item::Item;
-use crate::kubectl::Version;
+use crate::kubectl::KubernetesVersion;
 use crate::object::compare::{self, Difference, MANAGER};
 use crate::object::mask::LAST_APPLIED;
 use crate::object::three_way::{self, Merged};
 use crate::object::{Fields, FieldsMut, builtin, diff};
 
 /// Older servers do not refuse unknown fields; kubectl does that for them.
-const VALIDATING_SERVER: Version = Version::new(1, 25, 0);
+const VALIDATING_SERVER: KubernetesVersion = KubernetesVersion::new(1, 25, 0);
 
 /// The result of one try.
 pub enum Attempt {

@@ -171,9 +171,9 @@ impl<I: Interpreter> Tries<'_, I> {
 fn is_race(item: &Item, existed: bool, error: &ApiError) -> bool {
     let pins_a_version =
         !item.object.resource_version().is_empty() || !item.object.uid().is_empty();
-    let kind_is_coming = item.known != Known::Served && !error.says("namespaces \"");
+    let kind_is_coming = item.known != Known::Served && !error.lacks_namespace();
+    let is_absent = error.is_not_found() && !error.is_denied_by_webhook_or_policy();
     error.is_already_exists()
         || (error.is_conflict() && !pins_a_version)
-        || (error.is_not_found() && !error.says("denied") && (existed || kind_is_coming))
-        || (kind_is_coming && error.says("no matches for kind"))
+        || (is_absent && (existed || kind_is_coming))
 }

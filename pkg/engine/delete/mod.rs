@@ -167,7 +167,7 @@ async fn delete_one(
         .grace_period(run.options().grace_period)
         .orphaning(fallout.orphans);
     let attempt = async || match run.send(&request).await {
-        Err(error) if error.is_not_found() || (was_read && error.says("Precondition failed")) => {
+        Err(error) if error.is_not_found() || (was_read && error.is_failed_precondition()) => {
             Ok(None)
         }
         Err(error) if error.is_conflict() => match item.handle.read(run.client()).await? {

@@ -145,16 +145,7 @@ impl Previewer<'_> {
     /// Whether a dry run failed for want of something that the real run would have created by then, such as
     /// a Pod's account or a binding's role.
     fn lacks_only_what_is_planned(&self, error: &ApiError) -> bool {
-        let is_missing = |id: &ObjectId| {
-            let name = &id.name;
-            error
-                .message
-                .to_lowercase()
-                .replace(' ', "")
-                .contains(&id.kind.to_lowercase())
-                && (error.says(&format!("\"{name}\" not found"))
-                    || error.says(&format!("with name {name} was found")))
-        };
+        let is_missing = |id: &ObjectId| error.lacks(&id.kind, &id.name);
         self.view.planned.any_created(is_missing)
     }
 
@@ -164,7 +155,7 @@ impl Previewer<'_> {
         let is_judge = |id: &ObjectId| match id.kind.as_str() {
             "Namespace" => id.name == *namespace,
             "ResourceQuota" | "LimitRange" => id.namespace == *namespace,
-            _ => id.group == "admissionregistration.k8s.io" && error.says(&id.name),
+            _ => id.group == "admissionregistration.k8s.io" && error.is_denied_by(&id.name),
         };
         let is_excused = error.is_denial() && self.view.planned.any_updated(is_judge);
         if is_excused {

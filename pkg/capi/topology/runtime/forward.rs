@@ -20,23 +20,8 @@ pub struct PortForward {
 impl PortForward {
     pub async fn open(cluster: &Client, namespace: &str, service: &str, port: u64) -> Result<Self> {
         let failed = || format!("cannot forward a port to the Service `{namespace}/{service}`");
-        let (namespace, service, ports) = (
-            format!("--namespace={namespace}"),
-            format!("service/{service}"),
-            format!(":{port}"),
-        );
-        let arguments = [
-            "port-forward",
-            "--address=127.0.0.1",
-            "--pod-running-timeout=10s",
-            &namespace,
-            &service,
-            &ports,
-        ];
         let kubectl = cluster
-            .kubectl
-            .command(&cluster.target, &arguments)
-            .spawn()
+            .port_forward(namespace, service, port)
             .with_context(failed)?;
         let started = tokio::time::timeout(START_DEADLINE, Self::once_listening(kubectl)).await;
         started
