@@ -1,6 +1,7 @@
 //! Reaching a cluster with any kubeconfig and any kubectl, and leaving nothing behind.
 
 use crate::support::*;
+use rustix::process::{Pid, kill_process};
 use serde_json::{Value, json};
 
 fn with_user(site: Site, user: Value) -> Site {
@@ -253,7 +254,7 @@ fn a_server_too_old_to_refuse_unknown_fields_is_left_to_kubectl() {
 
 #[test]
 fn nothing_outlives_the_mixin_whatever_ends_it() {
-    for signal in [libc::SIGTERM, libc::SIGINT, libc::SIGKILL] {
+    for signal in [Signal::TERM, Signal::INT, Signal::KILL] {
         let site = Site::new();
         // A wrapper that stays around makes the real kubectl a grandchild.
         site.mixin.script(
@@ -301,9 +302,9 @@ fn the_janitor_holds_none_of_porters_pipes_and_kubectl_dies_even_without_it() {
         assert_ne!(file(*janitor), file(step.id()));
     }
 
-    let janitor = rustix::process::Pid::from_raw(*janitor as i32).unwrap();
-    rustix::process::kill_process(janitor, rustix::process::Signal::KILL).unwrap();
-    step.signal(libc::SIGKILL);
+    let janitor = Pid::from_raw(*janitor as i32).unwrap();
+    kill_process(janitor, Signal::KILL).unwrap();
+    step.signal(Signal::KILL);
     eventually("no process is left", || site.mixin.processes().is_empty());
 }
 
@@ -332,8 +333,7 @@ fn kill_proxy(site: &Site) {
     let is_proxy = |(_, command): &(u32, String)| command.contains(" proxy --unix-socket=");
     let find = || site.mixin.processes().into_iter().find(is_proxy);
     let (id, _) = eventually_some("the mixin has a proxy", find);
-    // SAFETY: a plain system call, on a process of this test's own sandbox.
-    unsafe { libc::kill(id as i32, libc::SIGKILL) };
+    kill_process(Pid::from_raw(id as i32).unwrap(), Signal::KILL).unwrap();
     eventually("the proxy has ended", || {
         find().is_none_or(|(other, _)| other != id)
     });

@@ -55,8 +55,8 @@ fn prune_takes_the_entries_as_one_set_and_spares_what_kubectl_spares() {
     assert_eq!(present(&site, &["configmap/dropped"]), [true]);
     upgrade(config_map("b", ""))
         .success()
-        .says("configmap/dropped pruned")
-        .says("1 deleted");
+        .prints("configmap/dropped pruned")
+        .prints("1 deleted");
     let kept = [
         "configmap/a",
         "configmap/b",
@@ -130,10 +130,10 @@ fn a_set_removes_what_a_later_version_drops_but_keeps_what_holds_data() {
     let outcome = site
         .run("upgrade", &first[2..3], "applySet: shop, wait: false")
         .success()
-        .says("3 deleted");
+        .prints("3 deleted");
     outcome
-        .says("persistentvolumeclaim/data in")
-        .says(&format!("namespace/{other} is kept"));
+        .logs("persistentvolumeclaim/data in")
+        .logs(&format!("namespace/{other} is kept"));
     let names = [
         &widgets.named("a"),
         "persistentvolumeclaim/scratch",
@@ -148,10 +148,15 @@ fn a_set_removes_what_a_later_version_drops_but_keeps_what_holds_data() {
         "ConfigMap"
     );
 
+    // As the controller that this control plane lacks would. An uninstall waits for a member that is still going.
+    site.patch(
+        "persistentvolumeclaim/scratch",
+        json!({"metadata": {"finalizers": null}}),
+    );
     site.mixin
         .step("uninstall", "applySet: shop")
         .success()
-        .says("configmap/stays deleted");
+        .prints("configmap/stays deleted");
     assert_eq!(
         present(&site, &["secret/shop", "persistentvolumeclaim/data"]),
         [false, true]
@@ -177,7 +182,7 @@ fn a_set_has_the_identity_that_kubectl_gives_it_and_respects_kubectls_own() {
     let id = site.live("configmap/a")["metadata"]["labels"][PART_OF].clone();
     site.run("install", &[config_map("b", "")], "applySet: shop")
         .failure()
-        .says("managed by kubectl/");
+        .logs("managed by kubectl/");
     site.cluster
         .delete(&site.cluster.path("secret/shop", &site.namespace))
         .success();
@@ -198,30 +203,30 @@ fn a_set_refuses_what_would_cost_objects() {
         .success();
     site.run("upgrade", &[], "applySet: shop")
         .failure()
-        .says("no objects in `app.yaml`");
+        .logs("no objects in `app.yaml`");
     site.run("upgrade", &members[..1], "applySet: rival")
         .failure()
-        .says("belongs to the set");
+        .logs("belongs to the set");
     site.run("uninstall", &members[..1], "applySet: rival")
         .failure()
-        .says("belongs to the set");
+        .logs("belongs to the set");
     site.run("upgrade", &[config_map("b", "")], "applySet: taken")
         .failure()
-        .says("is not the record of an ApplySet");
+        .logs("is not the record of an ApplySet");
     site.run(
         "install",
         &[config_map("b", "")],
         "applySet: shop, description: second",
     )
     .failure()
-    .says("an earlier step of this action");
+    .logs("an earlier step of this action");
     site.run(
         "upgrade",
         &[object("v1/ConfigMap", "b", "typo: 1")],
         "applySet: shop",
     )
     .failure()
-    .says("typo");
+    .logs("typo");
     assert_eq!(
         present(&site, &["configmap/a", "secret/taken", "configmap/b"]),
         [true, true, false]
@@ -241,7 +246,7 @@ fn a_set_is_not_uninstalled_past_its_selector() {
     site.run("install", &objects, "applySet: shop").success();
     site.run("uninstall", &objects, "applySet: shop, selector: part=web")
         .failure()
-        .says("`selector` does not match");
+        .logs("`selector` does not match");
     assert_eq!(
         present(&site, &["configmap/web", "configmap/db"]),
         [true, true]
@@ -270,7 +275,7 @@ fn a_set_may_bring_its_own_namespace_and_outlive_a_kind() {
     site.run("uninstall", &[widgets.crd()], "").success();
     site.run("upgrade", &objects[..2], &fields)
         .success()
-        .says("2 unchanged");
+        .prints("2 unchanged");
 }
 
 #[test]
@@ -298,7 +303,7 @@ fn a_set_survives_a_kill_at_every_write() {
             writes.load(Ordering::SeqCst) >= fatal || !step.is_running()
         });
         std::thread::sleep(std::time::Duration::from_millis(300));
-        step.signal(libc::SIGKILL);
+        step.signal(Signal::KILL);
         let was_finished = step.wait().code == Some(0);
 
         // The next version names neither the old kind nor the one that was under way.
@@ -343,7 +348,7 @@ fn a_prunable_namespace_stays_with_a_claim_that_is_kept() {
     site.run("install", &objects, "applySet: shop").success();
     site.run("upgrade", &objects[..1], "applySet: shop")
         .success()
-        .says("persistentvolumeclaim/data would go with it");
+        .logs("persistentvolumeclaim/data would go with it");
     site.run("upgrade", &objects[..1], "applySet: shop")
         .success();
     assert_eq!(present(&site, &[&format!("namespace/{name}")]), [true]);

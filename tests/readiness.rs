@@ -91,8 +91,8 @@ fn a_failed_job_or_a_stalled_rollout_fails_without_waiting_for_the_timeout() {
         site.set_status(name, status);
         step.wait()
             .failure()
-            .says("will not be ready")
-            .says(expected);
+            .logs("will not be ready")
+            .logs(expected);
     }
 }
 
@@ -121,9 +121,9 @@ fn a_timeout_names_what_is_not_ready_with_its_events_and_pods() {
         )
         .failure();
     outcome
-        .says("timed out after 3s")
-        .says("event Quota: no room")
-        .says("pod/web-1: container main is in ImagePullBackOff");
+        .logs("timed out after 3s")
+        .logs("event Quota: no room")
+        .logs("pod/web-1: container main is in ImagePullBackOff");
     assert!(
         outcome.stderr.contains("job.batch/once in") && !outcome.stderr.contains("configmap/fine")
     );
@@ -158,7 +158,7 @@ fn a_claim_must_be_bound_unless_it_waits_for_its_first_pod() {
         "waitFor: ready, timeout: 3",
     )
     .failure()
-    .says("it is not bound");
+    .logs("it is not bound");
 }
 
 #[test]
@@ -188,5 +188,5 @@ fn conditions_and_json_paths_are_awaited_also_on_objects_from_elsewhere() {
     site.mixin
         .step("install", "{timeout: 1, waitFor: [{resource: gadget/a}]}")
         .failure()
-        .says("has no type `gadget`");
+        .logs("has no type `gadget`");
 }

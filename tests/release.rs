@@ -11,7 +11,7 @@ use std::process::Command;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use crate::support::{Mixin, Outcome, Running, project_path};
+use crate::support::{Mixin, Outcome, Running, Signal, project_path};
 
 pub const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 const MIXIN: &str = env!("CARGO_BIN_EXE_kubernetes");
@@ -72,14 +72,14 @@ fn a_release_that_porter_could_not_install_is_pointed_out() {
     let url = "http://127.0.0.1:1";
     index(folder_with(&[]).path(), url)
         .failure()
-        .says("has no executable");
+        .logs("has no executable");
     index(folder_with(&["kubernetes-darwin-arm64"]).path(), url)
         .success()
-        .says("also needs kubernetes-linux-amd64");
+        .logs("also needs kubernetes-linux-amd64");
     let complete = folder_with(&["kubernetes-linux-amd64"]);
     index(complete.path(), "http://me:hunter2@127.0.0.1:1/?a&b")
         .failure()
-        .says("--url")
+        .logs("--url")
         .never_says("hunter2");
 }
 
@@ -94,7 +94,7 @@ fn run_demo(mixin: &Path) {
     Running::start(demo.arg(mixin).env("TMPDIR", scratch.path()), "")
         .wait()
         .success()
-        .says("== Done");
+        .prints("== Done");
     assert_nothing_is_left_in(scratch.path());
 }
 
@@ -108,7 +108,7 @@ fn an_interrupted_demo_leaves_nothing_behind() {
         "",
     );
     demo.wait_until_it_says("== Install");
-    demo.signal(libc::SIGTERM);
+    demo.signal(Signal::TERM);
     demo.wait().never_says("== Done");
     assert_nothing_is_left_in(scratch.path());
 }

@@ -42,7 +42,7 @@ fn version_is_what_porter_expects() {
     mixin
         .run(&["version", "-o", "plaintext", "--debug"], "")
         .success()
-        .says("kubernetes v1.");
+        .prints("kubernetes v1.");
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn a_template_that_porter_left_stops_the_step() {
     ] {
         site.run("upgrade", &[config_map("a", "")], fields)
             .failure()
-            .says("is a YAML alias")
+            .logs("is a YAML alias")
             .never_says("hunter2");
     }
     assert!(site.get("configmap/a").is_none());
@@ -138,7 +138,7 @@ fn a_step_says_where_it_acts_without_the_servers_credentials() {
     );
     site.run("uninstall", &[config_map("a", "")], "")
         .success()
-        .says(&line);
+        .logs(&line);
 }
 
 #[test]
@@ -164,14 +164,14 @@ fn fields_that_the_go_mixin_ignores_stay_ignored() {
     let ignored = "selector: a=b, prune: true, force: nonsense, name: extra";
     site.run("install", &[labelled("new")], ignored)
         .success()
-        .says("`prune` is ignored in `install`")
-        .says("unknown key `name`");
+        .logs("`prune` is ignored in `install`")
+        .logs("unknown key `name`");
     assert!(site.get("configmap/old").is_some());
 
     let output = "outputs: [{name: a, resourceType: cm, resourceName: new, jsonPath: '{.kind}'}]";
     site.run("uninstall", &[labelled("new")], output)
         .success()
-        .says("the output `a` is ignored in `uninstall`");
+        .logs("the output `a` is ignored in `uninstall`");
     assert_eq!(site.mixin.try_output("a"), None);
 }
 
@@ -183,7 +183,7 @@ fn a_bad_later_step_stops_the_first_from_running() {
     site.mixin
         .run(&["install"], steps)
         .failure()
-        .says("step 2: unknown key `dryrun`; did you mean `dryRun`?");
+        .logs("step 2: unknown key `dryrun`; did you mean `dryRun`?");
     assert!(site.get("configmap/first").is_none());
 }
 
@@ -207,7 +207,7 @@ fn malformed_payloads_get_a_clear_error() {
         Mixin::offline()
             .run(&["install"], input)
             .exits_with(1)
-            .says(expected);
+            .logs(expected);
     }
     Mixin::offline()
         .run(&["plan", "--no-such-flag"], "")
@@ -253,5 +253,5 @@ fn debug_mode_shows_requests() {
     let site = Site::new().with(|mixin| mixin.env("PORTER_DEBUG", "TRUE"));
     site.run("install", &[config_map("a", "")], "")
         .success()
-        .says("debug: POST /api/v1/namespaces/");
+        .logs("debug: POST /api/v1/namespaces/");
 }

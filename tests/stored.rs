@@ -108,7 +108,7 @@ fn providers_and_their_vendored_repository_keep_their_variables_and_versions() {
         .release("infrastructure-foo", "v1.1.0", &own("new"));
     it.run("upgrade", "providers: [infrastructure-foo]")
         .success()
-        .says("an upgrade from v1.0.0");
+        .logs("an upgrade from v1.0.0");
     assert_eq!(
         it.field("configmap/new", "foo-system", "/data/key"),
         "is given"
@@ -241,7 +241,7 @@ fn the_record_of_a_move_is_heeded() {
     stage
         .run("clusters: [a]")
         .success()
-        .says("`a` has already moved");
+        .logs("`a` has already moved");
     let uninstall = format!(
         "{{namespace: {}, clusters: [{{name: a}}]}}",
         stage.namespace
@@ -249,5 +249,5 @@ fn the_record_of_a_move_is_heeded() {
     mixin
         .step("uninstall", uninstall)
         .failure()
-        .says(&format!("has moved to {}", stage.target.url()));
+        .logs(&format!("has moved to {}", stage.target.url()));
 }

@@ -126,8 +126,8 @@ fn strike(
         random.u64(..if kind == Kind::Twice { 200 } else { 10 }),
     ));
     match kind {
-        Kind::Sigterm => runs[0].signal(libc::SIGTERM),
-        Kind::Sigkill => runs[0].signal(libc::SIGKILL),
+        Kind::Sigterm => runs[0].signal(Signal::TERM),
+        Kind::Sigkill => runs[0].signal(Signal::KILL),
         Kind::Restart => random.choice(&trial.clusters)?.restart_api_server(),
         Kind::Twice => runs.push(trial.mixin.spawn_step("upgrade", &trial.step)),
         _ => {}

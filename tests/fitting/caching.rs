@@ -6,7 +6,7 @@ use std::sync::{Arc, Barrier};
 use super::network::flaky;
 use super::releases::{Releases, binary_path, downloads, kubectl_claiming};
 use super::*;
-use crate::support::{eventually, payload, skipped};
+use crate::support::{Signal, eventually, payload, skipped};
 
 #[test]
 fn two_runs_at_once_download_once() {
@@ -35,7 +35,7 @@ fn two_runs_at_once_download_once() {
 
 #[test]
 fn a_killed_download_leaves_nothing_that_runs_and_the_next_run_clears_it_away() {
-    for signal in [libc::SIGKILL, libc::SIGTERM] {
+    for signal in [Signal::KILL, Signal::TERM] {
         let mirror = flaky(|attempt, whole| {
             if attempt == 0 {
                 whole.stall_after(40)

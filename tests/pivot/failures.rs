@@ -95,7 +95,7 @@ fn kill_after(stage: &Stage, allowed: usize) -> bool {
         seen.load(SeqCst) > allowed || !running.is_running()
     });
     let was_running = seen.load(SeqCst) > allowed;
-    running.signal(libc::SIGKILL);
+    running.signal(Signal::KILL);
     let outcome = running.wait();
     if !was_running {
         outcome.success();

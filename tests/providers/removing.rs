@@ -173,9 +173,17 @@ fn an_install_that_failed_halfway_can_be_finished_or_removed() {
     };
     fail_at("/validatingwebhookconfigurations/cert-manager-webhook");
     fail_at("/deployments/foo-manager");
-    assert!(it.inventory().is_empty() && it.has("issuer/foo", "foo-system"));
+    let arrived = [
+        "bootstrap-kubeadm v1.0.0 bootstrap-system",
+        "cluster-api v1.0.0 core-system",
+        "control-plane-kubeadm v1.0.0 plane-system",
+    ];
+    assert_eq!(it.inventory(), arrived);
+    assert!(it.has("issuer/foo", "foo-system"));
     it.uninstall(FOO).success();
     assert!(!it.has("issuer/foo", "foo-system") && !it.has("clusterrole/foo-manager", ""));
+    it.uninstall(ALL).success();
+    assert!(it.inventory().is_empty());
 
     fail_at("/providers/bootstrap-kubeadm");
     it.run("install", FOO).success();

@@ -1,5 +1,5 @@
 use super::fixture::{Management, text};
-use crate::support::{Fault, FaultProxy, Mixin, eventually, payload};
+use crate::support::{Fault, FaultProxy, Mixin, Signal, eventually, payload};
 use base64::prelude::*;
 use serde_json::json;
 use std::sync::Arc;
@@ -203,7 +203,7 @@ fn an_upgrade_killed_at_any_write_finishes_on_a_rerun() {
         eventually("it is held or done", || {
             writes.load(Ordering::SeqCst) > allowed || !running.is_running()
         });
-        running.signal(libc::SIGKILL);
+        running.signal(Signal::KILL);
         let was_killed = running.wait().signal.is_some();
 
         it.run("upgrade", step).success();
@@ -232,7 +232,7 @@ fn the_listing_gives_the_newest_version_per_contract_past_broken_releases() {
     it.mixin
         .run(&["providers"], "")
         .success()
-        .says("no providers are installed");
+        .logs("no providers are installed");
     for version in ["v0.1.0", "v0.2.0"] {
         it.repository
             .release_of("v1beta1", "infrastructure-foo", version, |text| text);
@@ -261,8 +261,8 @@ fn the_listing_gives_the_newest_version_per_contract_past_broken_releases() {
         .run(&["providers", "-f", "-", "-o", "json"], &steps)
         .success();
     outcome
-        .says("passing over infrastructure-foo v2.0.0-rc.0")
-        .says("passing over cluster-api v1.0.1");
+        .logs("passing over infrastructure-foo v2.0.0-rc.0")
+        .logs("passing over cluster-api v1.0.1");
     let listing = outcome.json();
     assert_eq!(listing["providers"][0]["upgrades"], json!({}));
     assert_eq!(text(&listing, "/providers/1/name"), "bootstrap-kubeadm");
@@ -274,8 +274,8 @@ fn the_listing_gives_the_newest_version_per_contract_past_broken_releases() {
     it.mixin
         .run(&["providers", "-f", "-"], &steps)
         .success()
-        .says("v0.2.0 (v1beta1), v1.0.0 (v1beta2)")
-        .says("up to date");
+        .prints("v0.2.0 (v1beta1), v1.0.0 (v1beta2)")
+        .prints("up to date");
 }
 
 #[test]
@@ -301,7 +301,7 @@ fn with_nothing_stored_a_controllers_arguments_tell_its_variables() {
     );
     it.run("upgrade", "providers: [infrastructure-foo]")
         .success()
-        .says("keeping the value of `LEVEL`");
+        .logs("keeping the value of `LEVEL`");
     assert!(
         it.arguments("foo-manager", "foo-system")
             .contains(r#""--ttl=15m","--v=4""#)

@@ -24,7 +24,7 @@ fn both_executables_go_into_the_default_home_and_run() {
         mixin
             .run(&["self-install"], "")
             .success()
-            .says("Installed")
+            .logs("Installed")
             .never_says("Kept");
         let folder = mixin.folder("home").join(".porter/mixins/kubernetes");
         assert!(is_this_mixin(&folder.join("kubernetes")));
@@ -32,7 +32,7 @@ fn both_executables_go_into_the_default_home_and_run() {
             .program(folder.join("runtimes/kubernetes-runtime"))
             .run(&["version"], "")
             .success()
-            .says(VERSION);
+            .prints(VERSION);
     }
 }
 
@@ -45,7 +45,7 @@ fn each_mixin_that_is_replaced_is_kept_outside_the_mixins_folder() {
         mixin
             .run(&["self-install"], "")
             .success()
-            .says("Kept the mixin that was there in `porter home/backups/");
+            .logs("Kept the mixin that was there in `porter home/backups/");
     }
     assert!(is_this_mixin(&mixin.path(CLIENT)) && is_this_mixin(&mixin.path(RUNTIME)));
     let kept = |file: &str| {
@@ -76,8 +76,8 @@ fn a_dynamically_linked_runtime_is_pointed_out_unless_another_is_given() {
         mixin
             .run(&["self-install"], "")
             .success()
-            .says("dynamically linked")
-            .says("--runtime FILE");
+            .logs("dynamically linked")
+            .logs("--runtime FILE");
     }
     let header = &fs::read(MIXIN).unwrap()[..64];
     mixin.write_bytes("other", header);
@@ -107,7 +107,7 @@ fn a_runtime_that_bundles_cannot_run_is_refused_before_anything_is_written() {
         mixin
             .run(&["self-install", "--runtime", file], "")
             .failure()
-            .says(cause);
+            .logs(cause);
     }
     assert!(!mixin.path("porter home").exists());
 }
@@ -120,6 +120,6 @@ fn a_mixin_that_cannot_be_kept_is_not_replaced() {
     mixin
         .run(&["self-install"], "")
         .failure()
-        .says("cannot create `porter home/backups");
+        .logs("cannot create `porter home/backups");
     assert_eq!(fs::read_to_string(mixin.path(CLIENT)).unwrap(), "old");
 }

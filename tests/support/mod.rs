@@ -34,6 +34,7 @@ pub use network::in_private_network;
 pub use outcome::{Outcome, Running};
 pub use peers::{peer, shared_data, skipped};
 pub use response::Response;
+pub use rustix::process::Signal;
 pub use samples::{
     Site, Widgets, changed, comparable, config_map, deployment, merged_deployment, object,
 };

@@ -2,6 +2,7 @@
 
 use super::eventually;
 use super::waiting::PATIENCE;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use std::fmt;
 use std::fs::File;
@@ -54,11 +55,11 @@ impl Running {
         self.child.try_wait().unwrap().is_none()
     }
 
-    /// Sends a signal such as `libc::SIGTERM` to the program alone, unless it has ended.
-    pub fn signal(&mut self, signal: i32) {
+    /// Sends a signal such as `Signal::TERM` to the program alone, unless it has ended.
+    pub fn signal(&mut self, signal: Signal) {
         if self.is_running() {
-            // SAFETY: `kill` takes no pointers, and the id stays the child's until we have waited for it.
-            unsafe { libc::kill(self.id() as i32, signal) };
+            // The id stays the child's until we have waited for it.
+            let _ = kill_process(Pid::from_child(&self.child), signal);
         }
     }
 
@@ -162,12 +163,6 @@ impl Outcome {
     #[track_caller]
     pub fn logs(&self, text: &str) -> Self {
         self.check(self.stderr.contains(text), &format!("`{text}` on stderr"))
-    }
-
-    /// Either stream has `text`.
-    #[track_caller]
-    pub fn says(&self, text: &str) -> Self {
-        self.check(self.printed(text), &format!("the text `{text}`"))
     }
 
     /// Neither stream has `text`.

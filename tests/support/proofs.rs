@@ -52,7 +52,7 @@ fn an_account_may_do_only_what_its_rules_allow() {
     create_config_map(&kubeconfig, &own, "a").success();
     create_config_map(&kubeconfig, &other, "a")
         .failure()
-        .says("forbidden");
+        .logs("forbidden");
     assert!(
         mark.writes_in(&own)[0]
             .user
@@ -101,7 +101,7 @@ fn the_fault_proxy_streams_watches_and_claims_a_version() {
     kubectl
         .run(&["version"], "")
         .success()
-        .says("Server Version: v1.33.1-eks-1");
+        .prints("Server Version: v1.33.1-eks-1");
 
     let mut watch = kubectl.spawn(&["get", "configmaps", "--watch", "-n", &namespace], "");
     eventually("kubectl watches", || {
@@ -152,7 +152,7 @@ fn a_private_cluster_calls_webhooks_survives_a_restart_and_leaves_nothing() {
     cluster
         .try_kubectl(&["create", "secret", "generic", "a"])
         .failure()
-        .says("no \"a\"");
+        .logs("no \"a\"");
 
     let (kubeconfig, process) = (
         cluster.kubeconfig(),

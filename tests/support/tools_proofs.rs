@@ -52,7 +52,7 @@ fn a_release_with_a_wrong_checksum_is_never_kept() {
         tools
             .run(&["kubectl", "1.30.10"], "")
             .failure()
-            .says(&sha256(PROGRAM));
+            .logs(&sha256(PROGRAM));
     }
 }
 
@@ -98,10 +98,10 @@ fn a_named_folder_gives_only_the_version_that_it_has() {
     tools
         .run(&["kubectl", "1.30.10"], "")
         .success()
-        .says(kubectl.to_str().unwrap());
+        .prints(kubectl.to_str().unwrap());
     tools
         .run(&["kubectl", "1.30.1"], "")
         .failure()
-        .says("cannot download")
-        .says("hint:");
+        .logs("cannot download")
+        .logs("hint:");
 }

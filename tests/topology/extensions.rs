@@ -9,7 +9,7 @@ use super::kubelet;
 use super::toy_extension::*;
 use super::toys::*;
 use crate::support::{
-    ClosedPort, Mixin, Outcome, Response, Server, authority_pem, eventually, unique,
+    ClosedPort, Mixin, Outcome, Response, Server, Signal, authority_pem, eventually, unique,
 };
 
 const HOOKS: &str = "/hooks.runtime.cluster.x-k8s.io/v1alpha1";
@@ -50,7 +50,7 @@ fn an_extension_gets_what_the_real_controller_sent_and_no_lifecycle_call() {
     let mark = site.cluster.mark();
     let plan = site.plan(&extended(&name));
     assert_eq!(colours(&plan), ["red"; 3]);
-    plan.says(&format!(
+    plan.logs(&format!(
         "skipped hooks: BeforeClusterCreate (before-create.{name})"
     ))
     .never_says("before-upgrade");
@@ -77,7 +77,7 @@ fn upgrades_and_deletions_list_their_hooks_as_skipped() {
     site.realize(&extended(&name));
     site.plan(&edited(&extended(&name), &[("v1.33.1", "v1.34.0")]))
         .success()
-        .says("skipped hooks: BeforeClusterUpgrade");
+        .logs("skipped hooks: BeforeClusterUpgrade");
     let step = format!(
         "manifests: [input.yaml]\nnamespace: {}\ndryRun: true",
         site.namespace
@@ -85,7 +85,7 @@ fn upgrades_and_deletions_list_their_hooks_as_skipped() {
     site.mixin
         .step("uninstall", step)
         .success()
-        .says("skipped hooks: BeforeClusterDelete");
+        .prints("skipped hooks: BeforeClusterDelete");
     assert!(!server.paths().iter().any(|path| path.contains("before")));
 }
 
@@ -123,7 +123,7 @@ fn a_class_cannot_make_a_plan_call_a_lifecycle_handler() {
         "",
     );
     plan.failure()
-        .says("`before-create.toy` handles `BeforeClusterCreate`, not `GeneratePatches`");
+        .logs("`before-create.toy` handles `BeforeClusterCreate`, not `GeneratePatches`");
     assert!(!server.paths().iter().any(|path| path.contains("before")));
 }
 
@@ -157,12 +157,12 @@ fn ignore_forgives_a_missing_answer_aloud_and_fail_does_not() {
         let server = faulty("Fail", fault);
         plan_offline(server.client_config(), "")
             .failure()
-            .says("patch `outside`: `patches.toy`");
+            .logs("patch `outside`: `patches.toy`");
         assert!(!server.paths().contains(&"/elsewhere".into()));
         let server = faulty("Ignore", fault);
         let plan = plan_offline(server.client_config(), "");
         assert_eq!(
-            colours(&plan.says("lacks the answer of `patches.toy`")),
+            colours(&plan.logs("lacks the answer of `patches.toy`")),
             [Value::Null, Value::Null, Value::Null]
         );
     }
@@ -184,7 +184,7 @@ fn a_refusal_or_a_senseless_answer_fails_under_either_policy() {
         let server = faulty("Ignore", move || Response::json(&reply));
         plan_offline(server.client_config(), "")
             .failure()
-            .says(message);
+            .logs(message);
     }
 }
 
@@ -203,7 +203,7 @@ fn a_handlers_own_timeout_is_kept() {
     });
     plan_offline(server.client_config(), "")
         .failure()
-        .says("timed out after 1s");
+        .logs("timed out after 1s");
 }
 
 #[test]
@@ -211,7 +211,7 @@ fn a_namespace_outside_the_selector_is_an_error() {
     let server = extension();
     plan_offline(server.client_config(), "namespace: other")
         .failure()
-        .says("does not match the namespace `other`");
+        .logs("does not match the namespace `other`");
 }
 
 #[test]
@@ -222,8 +222,8 @@ fn an_unreachable_extension_goes_by_the_policies_that_the_controller_recorded() 
         .apply(&extension_config(&name, &site.namespace, client_config));
     site.plan(&extended(&name))
         .failure()
-        .says("no answer to Discovery")
-        .says("extensionEndpoints");
+        .logs("no answer to Discovery")
+        .logs("extensionEndpoints");
     for (policy, code) in [("Fail", 1), ("Ignore", 0)] {
         let mut handlers = answer(&json!({"kind": "DiscoveryRequest"}), policy)["handlers"].take();
         for handler in handlers.as_array_mut().unwrap() {
@@ -236,7 +236,7 @@ fn an_unreachable_extension_goes_by_the_policies_that_the_controller_recorded() 
         );
         site.plan(&extended(&name))
             .exits_with(code)
-            .says("no answer to Discovery");
+            .logs("no answer to Discovery");
     }
 }
 
@@ -250,10 +250,10 @@ fn a_certificate_must_come_from_the_bundle_and_fit_the_name() {
         |url: String| json!({"url": url, "caBundle": BASE64_STANDARD.encode(&certificate)});
     plan_offline(config(server.url()), "")
         .failure()
-        .says("certificate");
+        .logs("certificate");
     plan_offline(config(format!("https://{address}")), "")
         .failure()
-        .says("certificate");
+        .logs("certificate");
     assert_eq!(
         colours(&plan_offline(
             config(format!("https://localhost:{}", address.port())),
@@ -263,7 +263,7 @@ fn a_certificate_must_come_from_the_bundle_and_fit_the_name() {
     );
     plan_offline(config(format!("http://{address}")), "")
         .failure()
-        .says("is not an https URL");
+        .logs("is not an https URL");
     assert_eq!(server.paths(), [""; 0]);
 }
 
@@ -274,8 +274,8 @@ fn a_step_can_redirect_an_extension() {
     let config = json!({"service": service, "caBundle": BASE64_STANDARD.encode(certificate)});
     plan_offline(config.clone(), "")
         .failure()
-        .says("no cluster was reached")
-        .says("extensionEndpoints: {toy: URL}");
+        .logs("no cluster was reached")
+        .logs("extensionEndpoints: {toy: URL}");
     assert_eq!(
         colours(&plan_offline(
             config,
@@ -351,8 +351,8 @@ fn a_service_is_reached_through_a_port_forward_that_ends_with_the_plan() {
     );
     site.plan(&missing)
         .failure()
-        .says("cannot forward a port to the Service")
-        .says("not found");
+        .logs("cannot forward a port to the Service")
+        .logs("not found");
 }
 
 #[test]
@@ -365,13 +365,13 @@ fn a_forwarded_service_must_still_prove_its_own_name() {
         &format!("namespace: {}", site.namespace),
     )
     .failure()
-    .says("certificate");
+    .logs("certificate");
     assert_eq!(forwards(&site.mixin), 0);
 }
 
 #[test]
 fn a_signal_closes_the_forward() {
-    for signal in [libc::SIGTERM, libc::SIGKILL] {
+    for signal in [Signal::TERM, Signal::KILL] {
         let (site, (asked, was_asked), (_release, released)) =
             (Site::new(), mpsc::channel(), mpsc::channel::<()>());
         let released = Mutex::new(released);

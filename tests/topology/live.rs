@@ -27,7 +27,7 @@ fn a_new_cluster_is_verified_by_the_server_and_then_needs_nothing() {
     );
     site.realize(&everything());
     assert_eq!(
-        actions(&site.plan(&everything()).says("no machine is affected")),
+        actions(&site.plan(&everything()).logs("no machine is affected")),
         [""; 0]
     );
 }
@@ -37,8 +37,8 @@ fn a_changed_template_is_rotated_and_rolls_its_machines() {
     let site = running();
     let before = site.owned(&recorded("created.json"));
     let plan = site.plan(&edited(&file("templates.yaml"), &[WORKER_DISK]));
-    plan.says("machine deployment web: rolls 5 machines, because of ToyMachineTemplate `spec.template.spec.disk`");
-    plan.says("machine deployment db: rolls 2 machines")
+    plan.logs("machine deployment web: rolls 5 machines, because of ToyMachineTemplate `spec.template.spec.disk`");
+    plan.logs("machine deployment db: rolls 2 machines")
         .never_says("control plane:");
     let expected = [
         "create ToyMachineTemplate prod-db",
@@ -78,7 +78,7 @@ fn metadata_scale_and_dropped_fields_change_in_place() {
         ("        minReadySeconds: 7\n", ""),
     ];
     let plan = running().plan(&edited(&everything(), &edits));
-    plan.says("web: changes in place; no machine rolls; scales from 5 to 6")
+    plan.logs("web: changes in place; no machine rolls; scales from 5 to 6")
         .never_says(": rolls");
     let expected = [
         "update MachineDeployment web-of-prod",
@@ -108,8 +108,8 @@ fn what_a_provider_decides_is_not_promised() {
             ("flags: [audit]", "flags: []"),
         ],
     ));
-    plan.says("batch: may roll 4 machines, as its provider decides, because of ToyMachinePool `spec.spot`");
-    plan.says("control plane: may roll 3 machines, as its provider decides, because of ToyControlPlane `spec.flags`");
+    plan.logs("batch: may roll 4 machines, as its provider decides, because of ToyMachinePool `spec.spot`");
+    plan.logs("control plane: may roll 3 machines, as its provider decides, because of ToyControlPlane `spec.flags`");
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn a_changed_class_plans_every_cluster_that_uses_it_in_any_namespace() {
         &class(),
         &[("failureDomain: a", "failureDomain: c")],
     ));
-    plan.says(
+    plan.logs(
         "web: rolls 5 machines, because of MachineDeployment `spec.template.spec.failureDomain`",
     );
     let mut sources: Vec<_> = derived(&plan)
@@ -148,7 +148,7 @@ fn an_upgrade_shows_its_end_and_its_stages() {
     let upgraded = edited(&everything(), &[("version: v1.33.1", "version: v1.35.0")]);
     site.plan(&upgraded)
         .failure()
-        .says("cannot go from v1.33.1 to v1.35.0 in one step");
+        .logs("cannot go from v1.33.1 to v1.35.0 in one step");
     let edits = [
         (
             "  workers:\n    machineD",
@@ -160,10 +160,10 @@ fn an_upgrade_shows_its_end_and_its_stages() {
         ),
     ];
     let plan = site.plan(&edited(&upgraded, &edits));
-    plan.says("the control plane goes from v1.33.1 to v1.34.2, then v1.35.0; workers follow");
-    plan.says("control plane: rolls 3 machines, because of ToyControlPlane `spec.version`");
-    plan.says("db: rolls 2 machines")
-        .says("web: stays at v1.33.1");
+    plan.logs("the control plane goes from v1.33.1 to v1.34.2, then v1.35.0; workers follow");
+    plan.logs("control plane: rolls 3 machines, because of ToyControlPlane `spec.version`");
+    plan.logs("db: rolls 2 machines")
+        .logs("web: stays at v1.33.1");
     let changes = derived(&plan);
     assert!(!changes.iter().any(|change| change.name.contains("web")));
     assert_eq!(
@@ -186,7 +186,7 @@ fn a_dropped_group_and_an_uninstalled_cluster_lose_their_machines() {
             "        []\n",
         )],
     ));
-    plan.says("machine pool batch: is deleted with 4 machines");
+    plan.logs("machine pool batch: is deleted with 4 machines");
     assert_eq!(
         actions(&plan),
         ["MachinePool", "ToyConfig", "ToyMachinePool"]
@@ -197,7 +197,7 @@ fn a_dropped_group_and_an_uninstalled_cluster_lose_their_machines() {
     let plan = site
         .mixin
         .run(&["plan", "-o", "json"], payload("uninstall", &[&step]));
-    plan.says("control plane: is deleted with 3 machines");
+    plan.logs("control plane: is deleted with 3 machines");
     assert_same(
         &end_state(&site.owned(&recorded("created.json")), &plan),
         &[],
@@ -209,11 +209,11 @@ fn changes_that_the_controller_refuses_fail_the_plan() {
     let site = running();
     site.plan(&edited(&everything(), &[("value: north", "value: south")]))
         .failure()
-        .says("region: a cluster cannot move");
+        .logs("region: a cluster cannot move");
     let narrowed = edited(&class(), &[("maxLength: 20", "maxLength: 2")]);
     site.plan(&narrowed)
         .failure()
-        .says("spec.topology.variables: region: ");
+        .logs("spec.topology.variables: region: ");
     let other_kind = edited(
         &class(),
         &[(
@@ -223,7 +223,7 @@ fn changes_that_the_controller_refuses_fail_the_plan() {
     );
     site.plan(&other_kind)
         .failure()
-        .says("cannot change to the kind of toymachinepooltemplate");
+        .logs("cannot change to the kind of toymachinepooltemplate");
 }
 
 #[test]
@@ -262,8 +262,8 @@ fn providers_webhooks_judge_derived_objects_as_they_judge_the_controllers_dry_ru
     });
     sized("medium")
         .failure()
-        .says("the API server would refuse toymachinetemplate");
-    sized("small").success().says("db: rolls 2 machines");
+        .logs("the API server would refuse toymachinetemplate");
+    sized("small").success().logs("db: rolls 2 machines");
 }
 
 #[test]
@@ -292,7 +292,7 @@ fn crds_and_changes_to_them_may_be_only_planned() {
     mixin
         .step("dry-run", "manifests: [input.yaml]")
         .success()
-        .says("control plane: is created with 3 machines");
+        .prints("control plane: is created with 3 machines");
     assert_eq!(mark.writes(), []);
 
     let with_fields = |fields: &str| {
@@ -318,7 +318,7 @@ fn crds_and_changes_to_them_may_be_only_planned() {
     );
     site.plan(&templates)
         .failure()
-        .says("the API server would refuse toycluster");
+        .logs("the API server would refuse toycluster");
     let plan =
         site.plan(&(with_fields("firewall: {type: string}, shield: {type: string}") + &templates));
     let [change] = &derived(&plan)[..] else {
@@ -341,6 +341,6 @@ fn a_user_confined_to_one_namespace_can_plan_it() {
     site.mixin = site.mixin.kubeconfig(kubeconfig);
     let plan = site.plan(&edited(&class(), &[WORKER_DISK]));
     plan.success()
-        .says("web: rolls 5 machines")
-        .says("Clusters in other namespaces may be affected too");
+        .logs("web: rolls 5 machines")
+        .logs("Clusters in other namespaces may be affected too");
 }

@@ -37,10 +37,10 @@ pub fn without_server_defaults(recording: &str) -> Vec<serde_json::Value> {
 fn a_new_cluster_gets_what_the_real_controller_made() {
     let plan = plan_offline(&everything());
     plan.success()
-        .says("no management cluster was found")
-        .says("approximation");
-    plan.says("control plane: is created with 3 machines")
-        .says("machine pool batch: is created with 4 machines");
+        .logs("no management cluster was found")
+        .logs("approximation");
+    plan.logs("control plane: is created with 3 machines")
+        .logs("machine pool batch: is created with 4 machines");
     assert_same(
         &comparable(&end_state(&[], &plan), "east"),
         &without_server_defaults("created.json"),
@@ -191,8 +191,8 @@ fn mistakes_are_named() {
     ] {
         plan_offline(&edited(&everything(), &[(old, new)]))
             .failure()
-            .says("Cluster east/prod: ")
-            .says(message);
+            .logs("Cluster east/prod: ")
+            .logs(message);
     }
 }
 
@@ -310,7 +310,7 @@ fn an_uninstall_with_no_cluster_to_ask_does_not_call_machines_unaffected() {
         payload("uninstall", &["manifests: [input.yaml]"]),
     );
     plan.success()
-        .says("is deleted with whatever machines it has")
+        .prints("is deleted with whatever machines it has")
         .never_says("no machine is affected");
 }
 
@@ -347,7 +347,7 @@ fn class_and_cluster_may_be_in_different_steps_in_either_order() {
         mixin
             .step("dry-run", &second)
             .success()
-            .says("machine deployment web: is created with 5 machines");
+            .prints("machine deployment web: is created with 5 machines");
         let together = mixin.run(
             &["plan", "-o", "json"],
             payload("install", &[&first, &second]),
@@ -362,7 +362,7 @@ fn class_and_cluster_may_be_in_different_steps_in_either_order() {
             .step("dry-run", "manifests: [cluster.yaml]");
         another_run
             .success()
-            .says("is not in this plan: its class")
+            .logs("is not in this plan: its class")
             .never_says("is created with");
         assert!(
             another_run
@@ -395,7 +395,7 @@ fn a_planned_crd_defaults_and_validates_derived_objects() {
     );
     plan_offline(&(crd + &edited(&everything(), &[("value: north", "value: south")])))
         .failure()
-        .says("spec.region");
+        .logs("spec.region");
 }
 
 #[test]

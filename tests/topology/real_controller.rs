@@ -197,10 +197,10 @@ fn follows_through(site: &Site, manifest: &str, rotating: (&str, &str)) {
     let (_, made) = plan_comes_true(site, &[], manifest);
     let manifest = edited(manifest, &[rotating]);
     let (plan, made) = plan_comes_true(site, &made, &manifest);
-    plan.says("machine deployment md-0: rolls 2 machines, because of");
+    plan.logs("machine deployment md-0: rolls 2 machines, because of");
     let manifest = edited(&manifest, &[("replicas: 2", "replicas: 4")]);
     let (plan, _) = plan_comes_true(site, &made, &manifest);
-    plan.says("no machine rolls; scales from 2 to 4")
+    plan.logs("no machine rolls; scales from 2 to 4")
         .never_says(": rolls");
 }
 
@@ -295,7 +295,7 @@ fn the_docker_aws_and_vsphere_classes_come_true() {
         );
         // As published, this class gives workers an empty `files`, which the kubeadm provider no longer takes.
         let complaint = "spec.template.spec.files in body should have at least 1 items";
-        site.plan(&manifest).failure().says(complaint);
+        site.plan(&manifest).failure().logs(complaint);
         site.apply(&manifest);
         eventually("the controller is refused too", || {
             controllers.log(Manager::Core).contains(complaint)

@@ -73,7 +73,7 @@ impl Held {
     }
 
     fn kill(mut self) {
-        self.running.signal(libc::SIGKILL);
+        self.running.signal(Signal::KILL);
         self.refuse();
     }
 }

@@ -46,7 +46,7 @@ fn the_runtime_sdk_class_comes_true_and_no_lifecycle_hook_is_called() {
         let mark = cluster.mark();
         let plan = site.plan(&format!("---\n{config}\n{manifest}"));
         plan.success()
-            .says("skipped hooks: BeforeClusterCreate (before-cluster-create.real)");
+            .logs("skipped hooks: BeforeClusterCreate (before-cluster-create.real)");
         assert_eq!(mark.writes(), []);
         assert!(!is_called());
 
@@ -100,10 +100,10 @@ fn an_upgrade_by_two_minors_ends_as_planned() {
         );
         site.plan(&upgraded)
             .success()
-            .says("from v1.33.1 to v1.34.0, then v1.35.0");
+            .logs("from v1.33.1 to v1.34.0, then v1.35.0");
         site.apply(&edited(&manifest, &[class_change]));
         plan_comes_true(&site, &made, &upgraded)
             .0
-            .says("control plane: rolls 1 machine, because of KubeadmControlPlane");
+            .logs("control plane: rolls 1 machine, because of KubeadmControlPlane");
     });
 }
