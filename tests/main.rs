@@ -13,6 +13,7 @@ mod image;
 mod manifests;
 mod masking;
 mod merging;
+mod output;
 mod outputs;
 mod ownership;
 mod pivot;
