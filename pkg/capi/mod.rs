@@ -8,6 +8,7 @@ pub mod pivot;
 pub mod provider;
 use crate::object::references;
 mod rules;
+mod stored;
 pub mod template;
 pub mod topology;
 

@@ -1,28 +1,19 @@
 //! Creating objects on the target, paused and marked as one move's own until it activates them.
 
-use std::collections::{BTreeSet, HashMap};
-
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 
-use super::graph::{Graph, GraphNode, Members};
+use super::attempts::settle;
+use super::creation::{self, Uids, labels_and_annotations};
+use super::graph::{Graph, GraphNode};
 use super::lock::Fence;
+use super::marks::ARRIVING;
 use super::move_set::MoveSet;
-use super::write::{self, settle};
-use super::{MANAGER, pause, record, remove};
-use crate::client::{ApiResource, Client, Request, Writer};
-use crate::error::Problem;
+use super::{pause, record, write};
+use crate::client::Writer;
 use crate::event::Activity;
 use crate::object::{Fields, FieldsMut};
 use crate::words::counted;
-
-/// Holds the id of the move that made a copy.
-pub const MARK: &str = "porter.sh/arriving";
-/// Where Cluster API's conversion keeps the fields that the version being read lacks.
-const CONVERSION_DATA: &str = "cluster.x-k8s.io/conversion-data";
-
-/// The target's uids by the source's.
-type Uids = HashMap<String, String>;
 
 #[derive(Clone, Copy)]
 pub struct Copier<'a> {
@@ -32,7 +23,7 @@ pub struct Copier<'a> {
 
 impl Copier<'_> {
     pub fn made(&self, node: &GraphNode) -> bool {
-        node.annotation(MARK) == Some(self.id)
+        node.annotation(ARRIVING) == Some(self.id)
     }
 
     /// Creates the members that `present`, the target's objects, lacks.
@@ -70,22 +61,26 @@ impl Copier<'_> {
 
     async fn create(&self, node: &GraphNode, uids: &Uids) -> Result<GraphNode> {
         let creating = async {
-            let object = match self.target.write(&creation(node, self.id, uids)).await {
+            let object = match self
+                .target
+                .write(&creation::request(node, self.id, uids))
+                .await
+            {
                 // After a lost reply, this is the copy itself.
                 Err(error) if error.is_already_exists() => {
                     let found = self
                         .target
-                        .get(&node.place.resource(), node.namespace(), node.name())
+                        .get(&node.collection.resource(), node.namespace(), node.name())
                         .await?;
                     found
-                        .filter(|found| found.annotation(MARK) == Some(self.id))
+                        .filter(|found| found.annotation(ARRIVING) == Some(self.id))
                         .ok_or(anyhow!(error))?
                 }
                 result => result?,
             };
-            check_metadata(node, &object)?;
+            creation::check_metadata(node, &object)?;
             anyhow::Ok(GraphNode {
-                place: node.place.clone(),
+                collection: node.collection.clone(),
                 object,
             })
         };
@@ -100,7 +95,7 @@ impl Copier<'_> {
         let lacks = |owners: &[Value], owner: &Value| {
             owners.iter().all(|known| known["uid"] != owner["uid"])
         };
-        let mut missing = owners(node, uids);
+        let mut missing = creation::owners(node, uids);
         missing.retain(|owner| lacks(target_copy.owner_references(), owner));
         // An object that was there already must outlive its present owners; one with none is safe as it is.
         if !missing.is_empty() && (is_ours || !target_copy.owner_references().is_empty()) {
@@ -119,7 +114,7 @@ impl Copier<'_> {
             };
             write::edit_owners(self.target, target_copy, add).await?;
         }
-        let managers = managed_fields(node, uids);
+        let managers = creation::managed_fields(node, uids);
         if is_ours && !managers.is_empty() {
             let patched = write::patch(
                 self.target,
@@ -208,7 +203,7 @@ impl Copier<'_> {
             let unmark = |mut patch: Value| {
                 patch
                     .map_at(&["metadata", "annotations"])
-                    .insert(MARK.into(), Value::Null);
+                    .insert(ARRIVING.into(), Value::Null);
                 patch
             };
             let patched = if pause::can_pause(node) {
@@ -239,158 +234,4 @@ impl Copier<'_> {
         settle(others.into_iter().map(&activate)).await?;
         settle(clusters.into_iter().map(&activate)).await.map(drop)
     }
-}
-
-fn creation(node: &GraphNode, move_id: &str, uids: &Uids) -> Request {
-    let mut object = fresh(if node.is_cluster() {
-        pause::held(node)
-    } else {
-        node.object.clone()
-    });
-    object.set_annotation(MARK, move_id);
-    object.set_metadata("ownerReferences", owners(node, uids));
-    // Strict, so that a field which the target's CRD lacks is an error and not a loss.
-    Request::create(&node.place.resource(), object)
-        .manager(MANAGER)
-        .strict(true)
-}
-
-/// Has the target judge, without storing them, the new members that need no other. Gives those that it judged.
-pub async fn dry_run(
-    target: &Client,
-    move_id: &str,
-    move_set: &MoveSet,
-    present: &Graph,
-    absent_namespaces: &BTreeSet<String>,
-) -> Result<Members> {
-    let new: Members = move_set
-        .graph
-        .select(|node| present.get(&node.id()).is_none());
-    let mut first = move_set
-        .graph
-        .waves(&(&new & &move_set.members))
-        .into_iter()
-        .next()
-        .unwrap_or_default();
-    first.retain(|&index| !absent_namespaces.contains(move_set.graph.nodes[index].namespace()));
-    let dry_run = async |node: &GraphNode| {
-        let reply = target.dry_run(&creation(node, move_id, &Uids::new())).await;
-        reply.with_context(|| format!("the target would refuse {}", node.id().qualified()))
-    };
-    settle(move_set.graph.each(&first).map(dry_run)).await?;
-    Ok(first)
-}
-
-/// Field, key and value of each that is neither a move's own nor tied to one API version.
-fn labels_and_annotations(object: &Value) -> Vec<(&'static str, &str, &Value)> {
-    let mut found = Vec::new();
-    for field in ["labels", "annotations"] {
-        for (key, value) in object["metadata"][field].as_object().into_iter().flatten() {
-            if ![MARK, remove::DELETE_FOR_MOVE, pause::NOTE, CONVERSION_DATA]
-                .contains(&key.as_str())
-            {
-                found.push((field, key.as_str(), value));
-            }
-        }
-    }
-    found
-}
-
-/// Controllers keep state there, which the target's admission may strip.
-fn check_metadata(original: &GraphNode, copy: &Value) -> Result<()> {
-    for (field, key, _) in labels_and_annotations(&original.object) {
-        ensure!(
-            !copy["metadata"][field][key].is_null(),
-            Problem::new(format!("it loses `{key}` from its {field} there"))
-                .hint("exempt it from the webhook or policy that removes that")
-        );
-    }
-    Ok(())
-}
-
-/// The object without what its server, or a move, wrote into its metadata.
-pub fn fresh(mut object: Value) -> Value {
-    let kept = ["name", "namespace", "labels", "annotations", "finalizers"];
-    object
-        .map_at(&["metadata"])
-        .retain(|field, _| kept.contains(&field.as_str()));
-    for annotation in [MARK, remove::DELETE_FOR_MOVE] {
-        object.remove_at(&["metadata", "annotations", annotation]);
-    }
-    object
-}
-
-/// An owner that the target lacks is dropped, or its garbage collector would delete the copy.
-fn owners(node: &GraphNode, uids: &Uids) -> Vec<Value> {
-    let remap = |owner: &Value| {
-        let mut owner = owner.clone();
-        let uid = uids.get(owner.text("/uid"))?;
-        owner.map_at(&[]).insert("uid".into(), uid.as_str().into());
-        Some(owner)
-    };
-    node.owner_references().iter().filter_map(remap).collect()
-}
-
-/// Owner references are keyed by uid in here too.
-fn managed_fields(node: &GraphNode, uids: &Uids) -> Vec<Value> {
-    let key = |uid: &str| format!("k:{}", json!({"uid": uid}));
-    let mut entries = node.items("/metadata/managedFields").to_vec();
-    entries.retain(|entry| entry["subresource"] != "status");
-    let lists = entries
-        .iter_mut()
-        .filter_map(|entry| entry.pointer_mut("/fieldsV1/f:metadata/f:ownerReferences"));
-    for list in lists.filter_map(Value::as_object_mut) {
-        for uid in node
-            .owner_references()
-            .iter()
-            .map(|owner| owner.text("/uid"))
-        {
-            if let (Some(fields), Some(new)) = (list.remove(&key(uid)), uids.get(uid)) {
-                list.insert(key(new), fields);
-            }
-        }
-    }
-    entries
-}
-
-pub async fn absent_namespaces(target: &Client, move_set: &MoveSet) -> Result<BTreeSet<String>> {
-    let names: BTreeSet<&str> = move_set
-        .nodes()
-        .map(GraphNode::namespace)
-        .filter(|name| !name.is_empty())
-        .collect();
-    let absent = async |name: &str| match target.get(&ApiResource::namespaces(), "", name).await {
-        // An account that is confined to a namespace has one.
-        Err(error) if error.is_forbidden() => Ok(None),
-        found => Ok(found?.is_none().then(|| name.to_owned())),
-    };
-    Ok(settle(names.into_iter().map(absent))
-        .await?
-        .into_iter()
-        .flatten()
-        .collect())
-}
-
-pub async fn create_namespaces(target: &Writer, move_set: &MoveSet) -> Result<()> {
-    let create = async |name: String| {
-        let namespace =
-            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-        match target
-            .write(&Request::create(&ApiResource::namespaces(), namespace).manager(MANAGER))
-            .await
-        {
-            Err(error) if !error.is_already_exists() => {
-                Err(error).context(format!("cannot create namespace `{name}` on the target"))
-            }
-            _ => Ok(()),
-        }
-    };
-    settle(
-        absent_namespaces(target, move_set)
-            .await?
-            .into_iter()
-            .map(create),
-    )
-    .await
-    .map(drop)
 }

@@ -7,9 +7,10 @@ use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{GROUP, lock, record};
+use super::marks;
+use crate::capi::api::GROUP;
 use crate::capi::topology;
-use crate::client::{ApiResource, Client};
+use crate::client::{ApiError, ApiResource, Client};
 use crate::object::{Fields, ObjectId};
 
 /// A Secret named `CLUSTER-SUFFIX` belongs to that Cluster, with or without an owner.
@@ -55,32 +56,37 @@ impl Collection {
         )
     }
 
-    pub async fn list(&self, cluster: &Client) -> Result<Vec<GraphNode>> {
-        let objects = cluster.list(&self.resource(), &self.namespace, "").await;
+    pub async fn list(&self, client: &Client) -> Result<Vec<GraphNode>> {
+        let objects = client.list(&self.resource(), &self.namespace, "").await;
         let objects = objects.with_context(|| format!("cannot list {}", self.plural))?;
-        let is_cargo = |object: &Value| !record::is_record(object) && !lock::is_ledger(object);
+        let can_travel = |object: &Value| !marks::is_record(object) && !marks::is_lock(object);
         Ok(objects
             .into_iter()
-            .filter(is_cargo)
+            .filter(can_travel)
             .map(|object| GraphNode {
-                place: self.clone(),
+                collection: self.clone(),
                 object,
             })
             .collect())
     }
 }
 
-pub async fn list_all(cluster: &Client, places: &BTreeSet<Collection>) -> Result<Vec<GraphNode>> {
-    Ok(try_join_all(places.iter().map(|place| place.list(cluster)))
-        .await?
-        .into_iter()
-        .flatten()
-        .collect())
+pub async fn list_all(
+    client: &Client,
+    collections: &BTreeSet<Collection>,
+) -> Result<Vec<GraphNode>> {
+    Ok(
+        try_join_all(collections.iter().map(|collection| collection.list(client)))
+            .await?
+            .into_iter()
+            .flatten()
+            .collect(),
+    )
 }
 
 #[derive(Clone)]
 pub struct GraphNode {
-    pub place: Collection,
+    pub collection: Collection,
     pub object: Value,
 }
 
@@ -92,7 +98,20 @@ impl Fields for GraphNode {
 
 impl GraphNode {
     pub fn path(&self) -> String {
-        self.place.resource().path(self.namespace(), self.name())
+        self.collection
+            .resource()
+            .path(self.namespace(), self.name())
+    }
+
+    /// `None` when it has gone, even if a namesake has come.
+    pub async fn read_again(&self, client: &Client) -> Result<Option<Self>, ApiError> {
+        let resource = self.collection.resource();
+        let live = client.get(&resource, self.namespace(), self.name()).await?;
+        let same = live.filter(|live| live.uid() == self.uid());
+        Ok(same.map(|object| Self {
+            collection: self.collection.clone(),
+            object,
+        }))
     }
 
     pub fn is_cluster(&self) -> bool {
@@ -172,8 +191,8 @@ impl Graph {
         }
     }
 
-    pub async fn read(cluster: &Client, places: &BTreeSet<Collection>) -> Result<Self> {
-        Ok(Self::new(list_all(cluster, places).await?))
+    pub async fn read(client: &Client, collections: &BTreeSet<Collection>) -> Result<Self> {
+        Ok(Self::new(list_all(client, collections).await?))
     }
 
     pub fn position(&self, id: &ObjectId) -> Option<usize> {
@@ -192,6 +211,13 @@ impl Graph {
 
     pub fn each<'a>(&'a self, members: &'a Members) -> impl Iterator<Item = &'a GraphNode> {
         members.iter().map(|&index| &self.nodes[index])
+    }
+
+    /// As messages name them.
+    pub fn names(&self, members: &Members) -> Vec<String> {
+        self.each(members)
+            .map(|node| node.id().qualified())
+            .collect()
     }
 
     pub fn owners(&self, index: usize) -> &[usize] {
@@ -276,7 +302,7 @@ mod tests {
                     .collect();
                 let metadata = json!({"name": random.u64(..).to_string(), "uid": index.to_string(), "ownerReferences": owners});
                 GraphNode {
-                    place: Collection::new(&ApiResource::config_maps(), "a"),
+                    collection: Collection::new(&ApiResource::config_maps(), "a"),
                     object: json!({"metadata": metadata}),
                 }
             };

@@ -8,21 +8,21 @@
 use std::cell::Cell;
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::MANAGER;
 use super::graph::Collection;
+use super::marks::{LOCK_NAME, MANAGER};
+use crate::capi::stored::{RecordSlot, StoredRecord, UnreadableRecord, VersionMark};
 use crate::client::{ApiResource, Client, Request, Writer};
 use crate::error::Problem;
-use crate::object::{Fields, FieldsMut};
+use crate::object::Fields;
 
-pub const NAME: &str = "porter-move-in-progress";
-const FORMAT_VERSION: u64 = 1;
+const STORED: StoredRecord<MoveState> = move_format(RecordSlot::ConfigMapKey("move"));
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct MoveState {
     /// Also on every copy that the move makes.
@@ -33,13 +33,20 @@ pub struct MoveState {
     pub target_id: String,
     pub clusters: Vec<String>,
     /// Where its objects are, on both sides.
-    pub places: BTreeSet<Collection>,
+    #[serde(rename = "places")]
+    pub collections: BTreeSet<Collection>,
     /// The uids to delete from the source. Absent until every copy is verified; from then on the move goes forward.
     pub leaving: Option<BTreeSet<String>>,
 }
 
+impl MoveState {
+    pub fn is_leaving(&self, uid: &str) -> bool {
+        self.leaving.as_ref().is_some_and(|uids| uids.contains(uid))
+    }
+}
+
 pub struct MoveLock<'a> {
-    pub entry: MoveState,
+    pub state: MoveState,
     source: &'a Writer,
     stored: Value,
     is_lost: Cell<bool>,
@@ -61,8 +68,8 @@ impl Fence<'_> {
         match self {
             Self::Open => Ok(()),
             Self::Holding(lock) => lock.confirm().await,
-            Self::NoMove(cluster, namespace) => {
-                check_no_move_from(cluster, namespace, "the cluster").await
+            Self::NoMove(client, namespace) => {
+                check_no_move_from(client, namespace, "the cluster").await
             }
         }
     }
@@ -70,15 +77,12 @@ impl Fence<'_> {
 
 async fn fetch(source: &Client, namespace: &str) -> Result<Option<(MoveState, Value)>> {
     let stored = source
-        .get(&ApiResource::config_maps(), namespace, NAME)
+        .get(&ApiResource::config_maps(), namespace, LOCK_NAME)
         .await;
     let Some(stored) = stored.context("cannot tell whether a move is under way")? else {
         return Ok(None);
     };
-    Ok(Some((
-        decode(stored.text("/data/move").as_bytes(), &stored)?,
-        stored,
-    )))
+    Ok(Some((decode(&STORED, &stored)?, stored)))
 }
 
 /// The move that is under way from `namespace`, or was interrupted.
@@ -88,19 +92,19 @@ pub async fn read(source: &Client, namespace: &str) -> Result<Option<MoveState>>
 
 /// Like [`read`], for a run that is to take the move over.
 pub async fn find<'a>(source: &'a Writer, namespace: &str) -> Result<Option<MoveLock<'a>>> {
-    let Some((entry, stored)) = fetch(source, namespace).await? else {
+    let Some((state, stored)) = fetch(source, namespace).await? else {
         return Ok(None);
     };
     Ok(Some(MoveLock {
-        entry,
+        state,
         source,
         stored,
         is_lost: Cell::new(false),
     }))
 }
 
-pub async fn check_no_move_from(cluster: &Client, namespace: &str, side: &str) -> Result<()> {
-    let Some(state) = read(cluster, namespace).await? else {
+pub async fn check_no_move_from(client: &Client, namespace: &str, side: &str) -> Result<()> {
+    let Some(state) = read(client, namespace).await? else {
         return Ok(());
     };
     let to = state.target;
@@ -115,33 +119,33 @@ pub async fn check_no_move_from(cluster: &Client, namespace: &str, side: &str) -
 pub async fn open<'a>(
     source: &'a Writer,
     namespace: &str,
-    entry: MoveState,
+    state: MoveState,
 ) -> Result<MoveLock<'a>> {
-    let stored = json!({
-        "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": NAME, "namespace": namespace},
-        "data": {"move": encode(&entry)?},
+    let mut stored = json!({
+        "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": LOCK_NAME, "namespace": namespace},
     });
+    STORED.write(&state, &mut stored)?;
     let request = Request::create(&ApiResource::config_maps(), stored.clone());
     let mut lock = MoveLock {
-        entry: entry.clone(),
+        state: state.clone(),
         source,
         stored,
         is_lost: Cell::new(false),
     };
-    lock.store(request, entry).await?;
+    lock.store(request, state).await?;
     Ok(lock)
 }
 
 impl MoveLock<'_> {
     /// Makes this run the holder. Fails if another has written since this one read.
     pub async fn update(&mut self, change: impl FnOnce(&mut MoveState)) -> Result<()> {
-        let mut entry = self.entry.clone();
-        change(&mut entry);
-        entry.run = fastrand::u64(..1 << 53);
+        let mut state = self.state.clone();
+        change(&mut state);
+        state.run = fastrand::u64(..1 << 53);
         let version = self.stored.resource_version();
-        let patch =
-            json!({"metadata": {"resourceVersion": version}, "data": {"move": encode(&entry)?}});
-        self.store(Request::merge_patch(self.path(), patch), entry)
+        let mut patch = json!({"metadata": {"resourceVersion": version}});
+        STORED.write(&state, &mut patch)?;
+        self.store(Request::merge_patch(self.path(), patch), state)
             .await
     }
 
@@ -161,25 +165,27 @@ impl MoveLock<'_> {
         self.is_lost.get()
     }
 
-    pub fn loss(&self) -> anyhow::Error {
-        anyhow!(
-            Problem::new(format!(
-                "another run is moving clusters out of `{}`, or just has, so this one stops",
-                self.stored.namespace()
-            ))
-            .hint("let it end, then run this again")
-        )
+    pub fn loss(&self) -> Problem {
+        let namespace = self.stored.namespace();
+        Problem::new(format!(
+            "another run is moving clusters out of `{namespace}`, or just has, so this one stops"
+        ))
+        .hint("let it end, then run this again")
     }
 
     fn lose(&self) -> anyhow::Error {
         self.is_lost.set(true);
-        self.loss()
+        self.loss().into()
     }
 
     async fn live(&self) -> Result<Option<Value>> {
         let live = self
             .source
-            .get(&ApiResource::config_maps(), self.stored.namespace(), NAME)
+            .get(
+                &ApiResource::config_maps(),
+                self.stored.namespace(),
+                LOCK_NAME,
+            )
             .await;
         live.context("cannot tell whether this run still holds the move")
     }
@@ -192,24 +198,23 @@ impl MoveLock<'_> {
             .await
         {
             Err(error) if !error.is_not_found() && !error.is_conflict() => {
-                Err(error).context(format!("cannot delete configmap/{NAME}"))
+                Err(error).context(format!("cannot delete configmap/{LOCK_NAME}"))
             }
             _ => Ok(()),
         }
     }
 
     fn path(&self) -> String {
-        ApiResource::config_maps().path(self.stored.namespace(), NAME)
+        ApiResource::config_maps().path(self.stored.namespace(), LOCK_NAME)
     }
 
-    async fn store(&mut self, request: Request, entry: MoveState) -> Result<()> {
-        let written = encode(&entry)?;
+    async fn store(&mut self, request: Request, state: MoveState) -> Result<()> {
         self.stored = match self.source.write(&request.manager(MANAGER)).await {
             Ok(stored) => stored,
             // After a lost reply, the other writer is this run itself.
             Err(error) if error.is_conflict() || error.is_already_exists() => {
                 match self.live().await? {
-                    Some(stored) if stored.text("/data/move") == written => stored,
+                    Some(stored) if STORED.read(&stored).as_ref() == Ok(&state) => stored,
                     _ => return Err(self.lose()),
                 }
             }
@@ -221,36 +226,48 @@ impl MoveLock<'_> {
                     .context(format!("cannot write {}", self.stored.id().qualified()));
             }
         };
-        self.entry = entry;
+        self.state = state;
         Ok(())
     }
 }
 
-/// JSON with the format's version.
-pub fn encode(content: &impl Serialize) -> Result<String> {
-    let mut value = serde_json::to_value(content)?;
-    value
-        .map_at(&[])
-        .insert("formatVersion".into(), FORMAT_VERSION.into());
-    Ok(value.to_string())
+/// The format of the lock, and of a moved Cluster's record.
+pub const fn move_format<T: Serialize + DeserializeOwned>(slot: RecordSlot) -> StoredRecord<T> {
+    StoredRecord::new(slot, VersionMark::SortedField("formatVersion"), 1)
 }
 
-pub fn decode<T: DeserializeOwned>(bytes: &[u8], holder: &Value) -> Result<T> {
-    let name = holder.id().qualified();
-    let damaged =
-        || format!("{name} is damaged\nhint: find out which side has the clusters, then delete it");
-    let value: Value = serde_json::from_slice(bytes).ok().with_context(damaged)?;
-    let version = value["formatVersion"].as_u64().with_context(damaged)?;
-    ensure!(
-        version == FORMAT_VERSION,
-        Problem::new(format!(
-            "{name} has format {version}, and this mixin reads {FORMAT_VERSION}"
+pub fn decode<T: Serialize + DeserializeOwned>(
+    format: &StoredRecord<T>,
+    holder: &Value,
+) -> Result<T, Problem> {
+    let (name, known) = (holder.id().qualified(), format.version);
+    format.read(holder).map_err(|reason| match reason {
+        UnreadableRecord::OtherVersion(version) => Problem::new(format!(
+            "{name} has format {version}, and this mixin reads {known}"
         ))
-        .hint("use the newer mixin that wrote it")
-    );
-    serde_json::from_value(value).ok().with_context(damaged)
+        .hint("use the newer mixin that wrote it"),
+        UnreadableRecord::NoVersion | UnreadableRecord::Damaged => {
+            Problem::new(format!("{name} is damaged"))
+                .hint("find out which side has the clusters, then delete it")
+        }
+    })
 }
 
-pub fn is_ledger(object: &Value) -> bool {
-    object.is("", "ConfigMap") && object.name() == NAME
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_lock_of_v1_1_0_is_read_and_written_to_the_byte() {
+        let released = json!({"data": {"move": concat!(
+            r#"{"clusters":["a"],"formatVersion":1,"id":"s/prod/01","leaving":["u"],"#,
+            r#""places":[{"apiVersion":"v1","kind":"Secret","namespace":"prod","plural":"secrets"}],"#,
+            r#""run":7,"target":"https://new.example","targetId":"t"}"#,
+        )}});
+        let state = decode(&STORED, &released).unwrap();
+        assert!(state.is_leaving("u") && !state.is_leaving("t"));
+        let mut written = json!({});
+        STORED.write(&state, &mut written).unwrap();
+        assert_eq!(written, released);
+    }
 }

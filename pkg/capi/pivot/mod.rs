@@ -1,17 +1,26 @@
 //! `move`, `export` and `import`.
 //!
-//! [`survey`] reads the source into a [`graph`], from which [`move_set`] picks what travels. [`transfer`] is the order of
-//! a move, [`recovery`] that of undoing or resuming one, and [`backup`] that of an export or import; the other modules
-//! are the steps that they share.
+//! [`source`] reads the source into a [`graph`], from which [`choice`] picks the [`move_set`]. [`check`] finds out, without
+//! a write, all that can be known of a move: [`plan`] reports that, and [`run`] carries it out through [`mover`] and,
+//! after a failure, [`recovery`]. [`export`](mod@export) and [`import`](mod@import) each have a check, a plan and a run
+//! too. The other modules are the steps that they share.
 
-mod backup;
+mod admission;
+mod attempts;
 mod bystanders;
+mod check;
+mod choice;
 mod copy;
+mod creation;
+mod export;
 mod files;
 mod graph;
+mod import;
 mod lock;
+mod marks;
 mod movable;
 mod move_set;
+mod mover;
 mod operation;
 mod pause;
 mod plan;
@@ -20,45 +29,15 @@ pub mod record;
 mod recovery;
 mod remove;
 mod report;
+mod run;
 mod settings;
+mod source;
 mod stale_copies;
-mod survey;
 mod target;
-mod transfer;
+mod wording;
 mod write;
 
-pub use backup::{export, import, plan_export, plan_import};
 pub use files::read as read_export;
 pub use operation::{ExportOperation, ImportOperation, MoveOperation};
-pub use plan::plan_move;
 pub use settings::{Export, Import, Move};
-pub use transfer::move_clusters;
-
-use crate::capi::api::GROUP;
-use crate::client::Client;
-use crate::settings::Timeout;
-
-const MANAGER: &str = "porter-move";
-
-/// What a move or an export takes, and from where.
-#[derive(Clone, Copy)]
-pub struct Scope<'a> {
-    pub source: &'a Client,
-    pub namespace: &'a str,
-    /// `None` is the whole namespace.
-    pub clusters: Option<&'a [String]>,
-    /// For each wait.
-    pub timeout: Timeout,
-}
-
-/// One line each, and no more than a person would read.
-fn listed(lines: &[String]) -> String {
-    const MOST: usize = 20;
-    let rest = (lines.len() > MOST).then(|| format!("and {} more", lines.len() - MOST));
-    lines
-        .iter()
-        .take(MOST)
-        .chain(&rest)
-        .map(|line| format!("\n  {line}"))
-        .collect()
-}
+pub use source::Scope;

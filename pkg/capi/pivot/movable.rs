@@ -1,24 +1,66 @@
-//! Waiting until the source can be copied.
+//! Whether the source can be copied, and waiting until it can.
 
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
 use super::graph::GraphNode;
 use super::move_set::MoveSet;
-use super::survey::MoveSource;
-use super::{GROUP, listed, pause};
+use super::source::MoveSource;
+use super::wording::listed;
+use super::{marks, pause};
+use crate::capi::api::GROUP;
 use crate::error::Problem;
 use crate::event::Activity;
 use crate::object::Fields;
+use crate::retry::{backoff, poll_until};
 
 const BLOCK_MOVE: &str = "clusterctl.cluster.x-k8s.io/block-move";
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
-pub async fn read(survey: &MoveSource<'_>) -> Result<MoveSet> {
-    let (graph, neighbours) = futures::try_join!(survey.read(), survey.neighbours())?;
-    Ok(MoveSet::choose(survey, graph, &neighbours))
+/// A Cluster that is still arriving has its other half elsewhere.
+pub fn check_has_arrived(move_set: &MoveSet) -> Result<()> {
+    let is_arriving =
+        |node: &&GraphNode| node.annotation(marks::ARRIVING).is_some() && pause::is_paused(node);
+    let arriving = move_set.clusters().filter(is_arriving);
+    let arriving: Vec<String> = arriving.map(|node| node.id().qualified()).collect();
+    ensure!(
+        arriving.is_empty(),
+        Problem::new(format!(
+            "a move or import into the source has not finished for:{}",
+            listed(&arriving)
+        ))
+        .hint("run that again first")
+    );
+    Ok(())
+}
+
+/// Fails if waiting cannot clear an obstacle.
+pub fn check_can_settle(move_set: &MoveSet) -> Result<()> {
+    let graph = &move_set.graph;
+    for index in move_set.cluster_members() {
+        let cluster = &graph.nodes[index];
+        let name = cluster.id();
+        ensure!(
+            !cluster.is_terminating(),
+            Problem::new(format!("{name} is being deleted"))
+                .hint("wait until it is gone, or name the others in `clusters`")
+        );
+        if !pause::is_paused(cluster) {
+            continue;
+        }
+        for part in graph.each(&graph.hierarchy([index])) {
+            if let Some(reason) = obstacle(part) {
+                let id = part.id();
+                let message =
+                    format!("{id} {reason}, which will not change while {name} is paused");
+                bail!(Problem::new(message).hint("set its `spec.paused` to false"));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Status does not travel, and controllers can rebuild it only for what is fully provisioned.
@@ -50,87 +92,72 @@ fn obstacle(node: &GraphNode) -> Option<&'static str> {
     }
 }
 
-pub async fn wait_until_provisioned(survey: &MoveSource<'_>, move_set: MoveSet) -> Result<MoveSet> {
-    wait(
-        survey,
-        move_set,
-        "the source to be provisioned",
-        |move_set| {
-            for index in move_set
-                .graph
-                .select(GraphNode::is_cluster)
-                .intersection(&move_set.members)
-            {
-                let cluster = &move_set.graph.nodes[*index];
-                ensure!(
-                    !cluster.is_terminating(),
-                    Problem::new(format!("{} is being deleted", cluster.id()))
-                        .hint("wait until it is gone, or name the others in `clusters`")
-                );
-                let parts = if pause::is_paused(cluster) {
-                    move_set.graph.hierarchy([*index])
-                } else {
-                    Default::default()
-                };
-                if let Some((node, reason)) = move_set
-                    .graph
-                    .each(&parts)
-                    .find_map(|node| Some((node, obstacle(node)?)))
-                {
-                    bail!(
-                        Problem::new(format!(
-                            "{} {reason}, which will not change while {} is paused",
-                            node.id(),
-                            cluster.id()
-                        ))
-                        .hint("set its `spec.paused` to false")
-                    );
-                }
-            }
-            Ok(obstacles(move_set))
-        },
-    )
-    .await
+pub async fn wait_until_provisioned(source: &MoveSource<'_>, move_set: MoveSet) -> Result<MoveSet> {
+    let judge = |move_set: &MoveSet| {
+        check_can_settle(move_set)?;
+        Ok(obstacles(move_set))
+    };
+    wait(source, move_set, "the source to be provisioned", judge).await
 }
 
 /// Reads the paused source, once its providers have let go of it.
-pub async fn wait_until_released(survey: &MoveSource<'_>) -> Result<MoveSet> {
-    wait(survey, read(survey).await?, "providers to allow the move", |move_set| {
-        let late = move_set.nodes().filter(|node| node.is_terminating() || (node.is_cluster() && !pause::is_paused(node)));
-        let late: Vec<String> = late.map(|node| node.id().to_string()).collect();
-        ensure!(late.is_empty(), Problem::new(format!("while the source was paused, someone created, unpaused or began to delete:{}", listed(&late))).hint("suspend whatever manages these, such as a GitOps controller, and run this again"));
-        let blocking = move_set.nodes().filter(|node| node.annotation(BLOCK_MOVE).is_some());
-        Ok(blocking.map(|node| format!("{} has the annotation `{BLOCK_MOVE}`", node.id())).collect())
-    })
-    .await
+pub async fn wait_until_released(source: &MoveSource<'_>) -> Result<MoveSet> {
+    let move_set = source.read().await?;
+    wait(source, move_set, "providers to allow the move", blocks).await
 }
 
-/// Polls, since what there is to watch changes as Machines come and go.
+/// What providers hold back in a paused source. Fails if someone has worked against the pause.
+fn blocks(move_set: &MoveSet) -> Result<Vec<String>> {
+    let (mut late, mut blocks) = (Vec::new(), Vec::new());
+    for node in move_set.nodes() {
+        if node.is_terminating() || (node.is_cluster() && !pause::is_paused(node)) {
+            late.push(node.id().to_string());
+        }
+        if node.annotation(BLOCK_MOVE).is_some() {
+            blocks.push(format!("{} has the annotation `{BLOCK_MOVE}`", node.id()));
+        }
+    }
+    if late.is_empty() {
+        return Ok(blocks);
+    }
+    let late = listed(&late);
+    let message =
+        format!("while the source was paused, someone created, unpaused or began to delete:{late}");
+    let hint = "suspend whatever manages these, such as a GitOps controller, and run this again";
+    bail!(Problem::new(message).hint(hint))
+}
+
+/// Polls, since what there is to watch changes as Machines come and go. `judge` gives the reasons to go on waiting.
 async fn wait(
-    survey: &MoveSource<'_>,
-    mut move_set: MoveSet,
+    source: &MoveSource<'_>,
+    move_set: MoveSet,
     goal: &str,
     judge: impl Fn(&MoveSet) -> Result<Vec<String>>,
 ) -> Result<MoveSet> {
-    let (deadline, mut pause) = (survey.scope.timeout.start(), FIRST_PAUSE);
+    let timeout = source.scope.timeout;
     let activity = Activity::start(format_args!("waiting for {goal}"));
-    loop {
+    let mut already_read = Some(move_set);
+    let check = async || {
+        let move_set = match already_read.take() {
+            Some(move_set) => move_set,
+            None => source.read().await?,
+        };
         let reasons = judge(&move_set)?;
         let Some(first) = reasons.first() else {
-            return Ok(move_set);
+            return Ok(ControlFlow::Break(move_set));
         };
         activity.update(format_args!("waiting for {goal}: {first}"));
-        ensure!(
-            deadline.pause(pause).await,
-            Problem::new(format!(
-                "timed out after {} waiting for {goal}:{}",
-                deadline.timeout,
+        Ok(ControlFlow::Continue(reasons))
+    };
+    match poll_until(timeout.start(), backoff(FIRST_PAUSE, LONGEST_PAUSE), check).await? {
+        Ok(move_set) => Ok(move_set),
+        Err(reasons) => {
+            let message = format!(
+                "timed out after {timeout} waiting for {goal}:{}",
                 listed(&reasons)
-            ))
-            .hint("`timeout` sets how long to wait")
-        );
-        pause = (pause * 2).min(LONGEST_PAUSE);
-        move_set = read(survey).await?;
+            );
+            bail!(Problem::new(message).hint("`timeout` sets how long to wait"))
+        }
     }
 }
 
@@ -149,7 +176,7 @@ mod tests {
             let object =
                 json!({"apiVersion": resource.api_version, "kind": "Cluster", "status": status});
             obstacle(&GraphNode {
-                place: Collection::new(&resource, "a"),
+                collection: Collection::new(&resource, "a"),
                 object,
             })
         };

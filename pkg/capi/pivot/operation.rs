@@ -5,7 +5,11 @@ use std::path::Path;
 use anyhow::Context;
 use futures::FutureExt;
 
-use super::{Scope, export, import, move_clusters, plan_export, plan_import, plan_move};
+use super::export::{export, plan_export};
+use super::import::{import, plan_import};
+use super::plan::plan_move;
+use super::run::move_clusters;
+use super::source::Scope;
 use crate::client::{Client, Writer};
 use crate::engine::{Journal, Pending, Planned, Transfer};
 use crate::error::Problem;

@@ -4,15 +4,14 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
+use super::attempts::settle;
 use super::graph::GraphNode;
 use super::lock::Fence;
-use super::write::{self, settle};
+use super::marks::PAUSED_BEFORE;
+use super::write;
 use crate::capi::api::PAUSED_ANNOTATION;
 use crate::client::Writer;
 use crate::object::{Fields, FieldsMut};
-
-/// The earlier value of `spec.paused`, or of a class's annotation, as JSON.
-pub const NOTE: &str = "porter.sh/paused-before";
 
 pub fn can_pause(node: &GraphNode) -> bool {
     node.is_cluster() || node.is_class()
@@ -28,26 +27,28 @@ pub fn is_paused(node: &GraphNode) -> bool {
 
 /// Paused by a move, export or import that has not restored it yet.
 pub fn is_held(node: &GraphNode) -> bool {
-    is_paused(node) && node.annotation(NOTE).is_some()
+    is_paused(node) && node.annotation(PAUSED_BEFORE).is_some()
 }
 
 fn earlier_state(node: &GraphNode) -> Value {
-    match node
-        .annotation(NOTE)
-        .filter(|_| is_paused(node))
-        .and_then(|note| serde_json::from_str(note).ok())
+    if is_held(node)
+        && let Some(note) = node.annotation(PAUSED_BEFORE)
+        && let Ok(noted) = serde_json::from_str(note)
     {
-        Some(noted) => noted,
-        None if node.is_class() => node.annotation(PAUSED_ANNOTATION).into(),
-        None => node.object["spec"]["paused"].clone(),
+        return noted;
+    }
+    if node.is_class() {
+        node.annotation(PAUSED_ANNOTATION).into()
+    } else {
+        node.object["spec"]["paused"].clone()
     }
 }
 
 fn patch_for(node: &GraphNode, state: Value, note: Option<String>) -> Value {
     if node.is_class() {
-        json!({"metadata": {"annotations": {NOTE: note, PAUSED_ANNOTATION: state}}})
+        json!({"metadata": {"annotations": {PAUSED_BEFORE: note, PAUSED_ANNOTATION: state}}})
     } else {
-        json!({"metadata": {"annotations": {NOTE: note}}, "spec": {"paused": state}})
+        json!({"metadata": {"annotations": {PAUSED_BEFORE: note}}, "spec": {"paused": state}})
     }
 }
 
@@ -84,7 +85,7 @@ pub fn restored(node: &GraphNode) -> Value {
 pub fn exported(node: &GraphNode) -> Value {
     let mut object = node.object.clone();
     if can_pause(node) && earlier_state(node).is_null() {
-        object.remove_at(&["metadata", "annotations", NOTE]);
+        object.remove_at(&["metadata", "annotations", PAUSED_BEFORE]);
     }
     object
 }
@@ -92,17 +93,17 @@ pub fn exported(node: &GraphNode) -> Value {
 /// In an export, a pause with no note is the export's own.
 pub fn imported(node: &mut GraphNode) {
     if can_pause(node) && is_paused(node) && !is_held(node) {
-        node.object.set_annotation(NOTE, "null");
+        node.object.set_annotation(PAUSED_BEFORE, "null");
     }
 }
 
 pub async fn hold<'a>(
-    cluster: &Writer,
+    writer: &Writer,
     nodes: impl Iterator<Item = &'a GraphNode>,
     fence: Fence<'_>,
 ) -> Result<()> {
     let hold = async |node: &GraphNode| {
-        let paused = write::edit(cluster, node, fence, |live| {
+        let paused = write::edit(writer, node, fence, |live| {
             (!is_held(live)).then(|| pausing(live))
         })
         .await;
@@ -115,12 +116,12 @@ pub async fn hold<'a>(
 
 /// Classes first, so that a Cluster wakes to a class that works.
 pub async fn release<'a>(
-    cluster: &Writer,
+    writer: &Writer,
     nodes: impl Iterator<Item = &'a GraphNode>,
     fence: Fence<'_>,
 ) -> Result<()> {
     let release = async |node: &GraphNode| {
-        let restored = write::edit(cluster, node, fence, |live| {
+        let restored = write::edit(writer, node, fence, |live| {
             is_held(live).then(|| restoring(live))
         })
         .await;

@@ -3,18 +3,22 @@
 //! It is a Secret with no owner and none of Cluster API's labels or suffixes, so neither the garbage collector
 //! nor a later move takes it.
 
-use anyhow::{Context, Result, bail};
+use std::ops::ControlFlow;
+
+use anyhow::{Context, Result};
 use base64::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::MANAGER;
+use super::attempts::up_to;
 use super::lock::{self, MoveLock};
+use super::marks::{MANAGER, RECORD_TYPE, is_record};
+use crate::capi::stored::{RecordSlot, StoredRecord};
 use crate::client::{ApiResource, Client, Request, Writer};
 use crate::error::Problem;
 use crate::object::Fields;
 
-const SECRET_TYPE: &str = "porter.sh/moved-cluster";
+const STORED: StoredRecord<StoredMove> = lock::move_format(RecordSlot::SecretKey("record"));
 
 pub struct MovedCluster {
     /// The server that the Cluster went to. Safe to print.
@@ -48,7 +52,7 @@ pub async fn read(
     let Some(secret) = find(source, namespace, cluster_name).await? else {
         return Ok(None);
     };
-    let stored = stored_in(&secret)?;
+    let stored = lock::decode(&STORED, &secret)?;
     let under_way = lock::read(source, namespace).await?;
     Ok(Some(MovedCluster {
         target: stored.target,
@@ -58,19 +62,10 @@ pub async fn read(
     }))
 }
 
-fn stored_in(secret: &Value) -> Result<StoredMove> {
-    lock::decode(
-        &BASE64_STANDARD.decode(secret.text("/data/record"))?,
-        secret,
-    )
-}
-
 fn is_of(secret: &Value, lock: &MoveLock) -> bool {
-    stored_in(secret).is_ok_and(|stored| stored.move_id == lock.entry.id)
-}
-
-pub(super) fn is_record(object: &Value) -> bool {
-    object.is("", "Secret") && object["type"] == SECRET_TYPE
+    STORED
+        .read(secret)
+        .is_ok_and(|stored| stored.move_id == lock.state.id)
 }
 
 /// `kubeconfig` is in base64, as in the Cluster's own Secret.
@@ -82,42 +77,40 @@ pub(super) async fn write(
     kubeconfig: &str,
 ) -> Result<()> {
     const ATTEMPTS: usize = 3;
-    let entry = &lock.entry;
+    let state = &lock.state;
     let stored = StoredMove {
-        move_id: entry.id.clone(),
-        target: entry.target.clone(),
-        target_id: entry.target_id.clone(),
+        move_id: state.id.clone(),
+        target: state.target.clone(),
+        target_id: state.target_id.clone(),
     };
-    let secret = json!({
-        "apiVersion": "v1", "kind": "Secret", "type": SECRET_TYPE,
+    let mut secret = json!({
+        "apiVersion": "v1", "kind": "Secret", "type": RECORD_TYPE,
         "metadata": {"name": secret_name(cluster_name), "namespace": namespace},
-        "data": {"record": BASE64_STANDARD.encode(lock::encode(&stored)?), "kubeconfig": kubeconfig},
+        "data": {"kubeconfig": kubeconfig},
     });
+    STORED.write(&stored, &mut secret)?;
     let name = secret.id().qualified();
     // Never an update: a run that has lost the move must not overwrite the holder's record.
     let request = Request::create(&ApiResource::secrets(), secret).manager(MANAGER);
-    for _ in 0..ATTEMPTS {
+    let attempt = async || {
         match source.write(&request).await {
+            Ok(_) => return Ok(ControlFlow::Break(())),
             Err(error) if error.is_already_exists() => {}
-            result => {
-                return result
-                    .map(drop)
-                    .with_context(|| format!("cannot write {name}"));
+            Err(error) => return Err(error).context(format!("cannot write {name}")),
+        }
+        if let Some(other) = find(source, namespace, cluster_name).await? {
+            if is_of(&other, lock) {
+                return Ok(ControlFlow::Break(()));
             }
+            lock.confirm().await?;
+            delete(source, &other).await?;
         }
-        let Some(other) = find(source, namespace, cluster_name).await? else {
-            continue;
-        };
-        if is_of(&other, lock) {
-            return Ok(());
-        }
-        lock.confirm().await?;
-        delete(source, &other).await?;
-    }
-    bail!(
+        Ok(ControlFlow::Continue(()))
+    };
+    up_to(ATTEMPTS, attempt).await?.with_context(|| {
         Problem::new(format!("{name} is in the way of the move's record"))
             .hint("give that Secret another name")
-    )
+    })
 }
 
 /// For a move that is undone. Another move's record stays.
@@ -138,19 +131,19 @@ pub(super) async fn withdraw(
 }
 
 /// For a Cluster that has come back.
-pub(super) async fn clear(cluster: &Writer, namespace: &str, cluster_name: &str) -> Result<()> {
-    let Some(secret) = find(cluster, namespace, cluster_name).await? else {
+pub(super) async fn clear(target: &Writer, namespace: &str, cluster_name: &str) -> Result<()> {
+    let Some(secret) = find(target, namespace, cluster_name).await? else {
         return Ok(());
     };
-    delete(cluster, &secret).await
+    delete(target, &secret).await
 }
 
-async fn delete(cluster: &Writer, secret: &Value) -> Result<()> {
+async fn delete(writer: &Writer, secret: &Value) -> Result<()> {
     let request = Request::delete(
         ApiResource::secrets().path(secret.namespace(), secret.name()),
         Some(secret.uid()),
     );
-    match cluster.write(&request).await {
+    match writer.write(&request).await {
         Err(error) if !error.is_not_found() && !error.is_conflict() => {
             Err(error).context(format!("cannot delete {}", secret.id().qualified()))
         }
@@ -158,8 +151,8 @@ async fn delete(cluster: &Writer, secret: &Value) -> Result<()> {
     }
 }
 
-async fn find(cluster: &Client, namespace: &str, cluster_name: &str) -> Result<Option<Value>> {
-    let secret = cluster
+async fn find(client: &Client, namespace: &str, cluster_name: &str) -> Result<Option<Value>> {
+    let secret = client
         .get(
             &ApiResource::secrets(),
             namespace,
@@ -169,4 +162,20 @@ async fn find(cluster: &Client, namespace: &str, cluster_name: &str) -> Result<O
     Ok(secret
         .with_context(|| format!("cannot tell whether Cluster `{cluster_name}` was moved"))?
         .filter(is_record))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_record_of_v1_1_0_is_read_and_written_to_the_byte() {
+        let text = r#"{"formatVersion":1,"moveId":"s/prod/01","target":"https://new.example","targetId":"t"}"#;
+        let released = json!({"data": {"record": BASE64_STANDARD.encode(text)}});
+        let stored = STORED.read(&released).unwrap();
+        assert_eq!(stored.move_id, "s/prod/01");
+        let mut written = json!({});
+        STORED.write(&stored, &mut written).unwrap();
+        assert_eq!(written, released);
+    }
 }

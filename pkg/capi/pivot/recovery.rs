@@ -4,27 +4,28 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Context, Result, ensure};
 
-use super::copy::Copier;
-use super::graph::{self, Graph, GraphNode};
+use super::attempts::settle;
+use super::bystanders::Bystanders;
+use super::graph::{self, GraphNode};
 use super::lock::{Fence, MoveLock};
+use super::mover::Mover;
 use super::remove::{self, Remover};
-use super::transfer::{Transfer, unfinished};
-use super::write::settle;
-use super::{listed, pause, record};
+use super::wording::{listed, unfinished};
+use super::{pause, record};
 use crate::error::Problem;
 use crate::event;
 use crate::object::Fields;
 
-impl Transfer<'_> {
+impl Mover<'_> {
     /// Finishes a move that was committed, and undoes any other, whose copies may be out of date by now.
     pub async fn resume(&self, mut lock: MoveLock<'_>) -> Result<()> {
-        let is_same_target = lock.entry.target_id == self.destination.identity;
-        if let Some(leaving) = lock.entry.leaving.clone() {
+        let (namespace, to) = (self.namespace(), &lock.state.target);
+        let is_same_target = lock.state.target_id == self.target.identity;
+        if let Some(leaving) = lock.state.leaving.clone() {
             ensure!(
                 is_same_target,
                 Problem::new(format!(
-                    "an interrupted move has already taken objects from `{}` to {}",
-                    self.scope.namespace, lock.entry.target
+                    "an interrupted move has already taken objects from `{namespace}` to {to}"
                 ))
                 .hint("finish it first, with that target")
             );
@@ -34,34 +35,36 @@ impl Transfer<'_> {
             "an earlier move was interrupted before it deleted anything; starting it afresh",
         );
         if is_same_target {
-            let (present, copier) = (self.read_target(&lock).await?, self.copier(&lock));
-            let copies = present
-                .nodes
-                .iter()
-                .filter(|node| copier.made(node) && node.is_cluster());
-            let active: Vec<String> = copies
-                .filter(|it| !pause::is_paused(it))
-                .map(|it| it.id().qualified())
-                .collect();
-            ensure!(active.is_empty(), Problem::new(format!("an interrupted move left incomplete copies on the target, and someone has unpaused:{}", listed(&active))).hint("set `spec.paused` to true there, and run this again"));
+            self.check_copies_are_paused(&lock).await?;
         } else {
             event::warn(format_args!(
-                "that move went to {}, where paused copies may remain",
-                lock.entry.target
+                "that move went to {to}, where paused copies may remain"
             ));
         }
         self.undo(&mut lock, is_same_target).await
     }
 
+    async fn check_copies_are_paused(&self, lock: &MoveLock<'_>) -> Result<()> {
+        let (present, copier) = (self.read_target(lock).await?, self.copier(lock));
+        let active = present
+            .select(|node| copier.made(node) && node.is_cluster() && !pause::is_paused(node));
+        let active = listed(&present.names(&active));
+        let message = format!(
+            "an interrupted move left incomplete copies on the target, and someone has unpaused:{active}"
+        );
+        ensure!(
+            active.is_empty(),
+            Problem::new(message).hint("set `spec.paused` to true there, and run this again")
+        );
+        Ok(())
+    }
+
     async fn carry_on(&self, mut lock: MoveLock<'_>, leaving: &BTreeSet<String>) -> Result<()> {
-        let (source, namespace) = (self.source, self.scope.namespace);
+        let (source, namespace) = (self.source_writer, self.namespace());
         event::note("finishing an interrupted move");
         let present = self.read_target(&lock).await?;
-        let mut nodes = graph::list_all(
-            source,
-            &(&self.survey.places(namespace) | &lock.entry.places),
-        )
-        .await?;
+        let collections = &self.source.collections(namespace) | &lock.state.collections;
+        let mut nodes = graph::list_all(source, &collections).await?;
         // A kind whose storage version has changed since is listed twice.
         let mut seen = HashSet::new();
         nodes.retain(|node| seen.insert(node.uid().to_owned()));
@@ -71,7 +74,13 @@ impl Transfer<'_> {
         let faults = self
             .copier(&lock)
             .faults(nodes.iter().filter(remaining), &present);
-        ensure!(faults.is_empty(), Problem::new(format!("nothing more is deleted from the source, since on the target:{}", listed(&faults))).hint("put that right by hand, from the objects that the source still has, and run this again"));
+        if !faults.is_empty() {
+            let faults = listed(&faults);
+            let message =
+                format!("nothing more is deleted from the source, since on the target:{faults}");
+            let hint = "put that right by hand, from the objects that the source still has, and run this again";
+            return Err(Problem::new(message).hint(hint).into());
+        }
         let finishing = async {
             pause::hold(
                 source,
@@ -79,71 +88,38 @@ impl Transfer<'_> {
                 Fence::Holding(&lock),
             )
             .await?;
+            let bystanders = Bystanders::find(self.source, leaving).await;
+            bystanders.warn_of_dependents();
+            bystanders.warn_of_unsearched(namespace);
+            nodes.extend(bystanders.dependents);
             self.finish(&lock, nodes, &present, &Remover::new(source), || ())
                 .await
         };
-        finishing.await.map_err(|error| unfinished(&error))
+        Ok(finishing.await.map_err(|error| unfinished(&error))?)
     }
 
     /// The source comes first: the copies are paused, and the target may be what failed.
     pub async fn undo(&self, lock: &mut MoveLock<'_>, reaches_target: bool) -> Result<()> {
-        let (source, namespace) = (self.source, self.scope.namespace);
-        lock.update(|entry| entry.leaving = None).await?;
+        let (source, namespace) = (self.source_writer, self.namespace());
+        lock.update(|state| state.leaving = None).await?;
         let lock = &*lock;
-        let (entry, fence) = (&lock.entry, Fence::Holding(lock));
-        let local = entry
-            .places
-            .iter()
-            .filter(|place| place.namespace == namespace)
-            .cloned()
-            .collect();
+        let (state, fence) = (&lock.state, Fence::Holding(lock));
+        let mut local = state.collections.clone();
+        local.retain(|collection| collection.namespace == namespace);
         let nodes = graph::list_all(source, &local).await?;
         fence.check().await?;
         remove::withdraw(source, nodes.iter(), fence).await?;
         let is_moving = |node: &&GraphNode| {
-            !node.is_cluster() || entry.clusters.iter().any(|name| name == node.name())
+            !node.is_cluster() || state.clusters.iter().any(|name| name == node.name())
         };
         pause::release(source, nodes.iter().filter(is_moving), fence).await?;
-        settle(
-            entry
-                .clusters
-                .iter()
-                .map(|name| record::withdraw(source, namespace, name, lock)),
-        )
-        .await?;
+        let withdraw = async |name: &String| record::withdraw(source, namespace, name, lock).await;
+        settle(state.clusters.iter().map(withdraw)).await?;
         if reaches_target {
-            self.discard(lock)
-                .await
+            let discarded = self.discard(lock).await;
+            discarded
                 .context("the source is active again, but paused copies remain on the target")?;
         }
         lock.close().await
-    }
-
-    /// Removes the copies of a move that is not committed.
-    pub async fn discard(&self, lock: &MoveLock<'_>) -> Result<()> {
-        let (present, copier) = (self.read_target(lock).await?, self.copier(lock));
-        lock.confirm().await?;
-        let copies = present.select(|node| copier.made(node));
-        // Deleting an active Cluster's objects would destroy its machines.
-        pause::hold(
-            copier.target,
-            present.each(&copies).filter(|node| node.is_cluster()),
-            Fence::Open,
-        )
-        .await?;
-        Remover::new(copier.target).remove(&present, &copies).await
-    }
-
-    async fn read_target(&self, lock: &MoveLock<'_>) -> Result<Graph> {
-        Graph::read(self.target, &lock.entry.places)
-            .await
-            .context("on the target")
-    }
-
-    fn copier<'a>(&'a self, lock: &'a MoveLock<'_>) -> Copier<'a> {
-        Copier {
-            target: self.target,
-            id: &lock.entry.id,
-        }
     }
 }

@@ -6,26 +6,25 @@ use std::collections::HashSet;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
+use super::attempts::settle;
 use super::graph::{Graph, GraphNode, Members};
 use super::lock::Fence;
-use super::write::{self, settle};
+use super::marks::DELETE_FOR_MOVE;
+use super::write;
 use crate::client::{ApiError, Request, Writer};
 use crate::event::Activity;
 use crate::object::Fields;
 use crate::words::counted;
 
-/// Tells providers' webhooks that a deletion concerns no infrastructure.
-pub const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
-
 pub struct Remover<'a> {
-    cluster: &'a Writer,
+    writer: &'a Writer,
     has_begun: Cell<bool>,
 }
 
 impl<'a> Remover<'a> {
-    pub fn new(cluster: &'a Writer) -> Self {
+    pub fn new(writer: &'a Writer) -> Self {
         Self {
-            cluster,
+            writer,
             has_begun: Cell::new(false),
         }
     }
@@ -58,7 +57,7 @@ impl<'a> Remover<'a> {
             let uids: HashSet<&str> = graph.each(wave).map(GraphNode::uid).collect();
             let is_going = |owner: &Value| uids.contains(owner.text("/uid"));
             let detach = async |node: &GraphNode| {
-                write::edit_owners(self.cluster, node, |owners| {
+                write::edit_owners(self.writer, node, |owners| {
                     owners.retain(|owner| !is_going(owner))
                 })
                 .await?;
@@ -75,7 +74,7 @@ impl<'a> Remover<'a> {
             let delete = async |node: &GraphNode| {
                 let failure = || format!("cannot delete {}", node.id().qualified());
                 let announce = json!({"metadata": {"annotations": {DELETE_FOR_MOVE: ""}}});
-                if let Some(last) = write::patch(self.cluster, node, announce)
+                if let Some(last) = write::patch(self.writer, node, announce)
                     .await
                     .with_context(failure)?
                 {
@@ -92,46 +91,37 @@ impl<'a> Remover<'a> {
     }
 
     async fn delete(&self, node: &GraphNode) -> Result<(), ApiError> {
-        let mut retries = self.cluster.retries();
-        let reply = loop {
-            let result = self
-                .cluster
-                .write_once(&Request::delete(node.path(), Some(node.uid())))
-                .await;
-            if !result
-                .as_ref()
-                .is_err_and(|error| (400..500).contains(&error.code) && !error.is_not_found())
-            {
+        let request = Request::delete(node.path(), Some(node.uid()));
+        let attempt = async || {
+            let result = self.writer.write_once(&request).await;
+            if !result.as_ref().is_err_and(is_refusal) {
                 self.has_begun.set(true);
             }
-            match result {
-                Err(error) if error.is_not_found() => return Ok(()),
-                // The class's webhook learns a moment late that its Clusters are gone.
-                Err(error)
-                    if error.is_transient()
-                        || (node.is_class() && error.says("used by Cluster")) =>
-                {
-                    retries.after(error).await?;
-                }
-                result => break result?,
-            }
+            result
+        };
+        // The class's webhook learns a moment late that its Clusters are gone.
+        let is_passing =
+            |error: &ApiError| error.is_transient() || (node.is_class() && error.is_class_in_use());
+        let reply = match self.writer.retry(attempt, is_passing).await {
+            Err(error) if error.is_not_found() => return Ok(()),
+            result => result?,
         };
         // Only now: until it is terminating, even a paused object gets its finalizer back.
         if !reply.items("/metadata/finalizers").is_empty() {
-            write::patch(
-                self.cluster,
-                node,
-                json!({"metadata": {"finalizers": null}}),
-            )
-            .await?;
+            write::patch(self.writer, node, json!({"metadata": {"finalizers": null}})).await?;
         }
         Ok(())
     }
 }
 
+/// Whether the object is certain to be there still.
+fn is_refusal(error: &ApiError) -> bool {
+    (400..500).contains(&error.code) && !error.is_not_found()
+}
+
 /// For objects that stay after all.
 pub async fn withdraw<'a>(
-    cluster: &Writer,
+    writer: &Writer,
     nodes: impl Iterator<Item = &'a GraphNode>,
     fence: Fence<'_>,
 ) -> Result<()> {
@@ -140,7 +130,7 @@ pub async fn withdraw<'a>(
             .map(|_| json!({"metadata": {"annotations": {DELETE_FOR_MOVE: null}}}))
     };
     let withdraw = async |node: &GraphNode| {
-        let edited = write::edit(cluster, node, fence, unmark).await;
+        let edited = write::edit(writer, node, fence, unmark).await;
         edited.with_context(|| format!("cannot restore {}", node.id().qualified()))
     };
     settle(nodes.filter(|node| unmark(node).is_some()).map(withdraw))

@@ -5,55 +5,60 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 
-use super::graph::{Graph, GraphNode, Members};
+use super::graph::{Graph, Members};
 use super::move_set::{MoveSet, content};
-use super::survey::MoveSource;
-use super::{copy, listed, lock, pause};
+use super::source::MoveSource;
+use super::wording::listed;
+use super::{lock, marks};
 use crate::capi::api::CLUSTERS_CRD;
 use crate::capi::provider::inventory::{self, Installed};
 use crate::client::{ApiResource, Client};
 use crate::error::Problem;
-use crate::event;
-use crate::object::covers;
-use crate::object::{Fields, ObjectId};
+use crate::object::{Fields, ObjectId, covers};
+
+const INSTALL_THERE: &str =
+    "give the target the source's `providers`, at the same or newer versions, in an earlier step";
 
 /// A management cluster that is not the source.
 pub struct MoveTarget<'a> {
-    pub cluster: &'a Client,
+    pub client: &'a Client,
     /// As [`MoveSource::identity`].
     pub identity: String,
     providers: Vec<Installed>,
 }
 
 impl<'a> MoveTarget<'a> {
-    pub async fn open(cluster: &'a Client) -> Result<Self> {
-        let crd = async { anyhow::Ok(cluster.get(&ApiResource::crds(), "", CLUSTERS_CRD).await?) };
+    pub async fn open(client: &'a Client, source: &MoveSource<'_>) -> Result<Self> {
+        let crd = async { anyhow::Ok(client.get(&ApiResource::crds(), "", CLUSTERS_CRD).await?) };
         let (crd, providers) =
-            futures::try_join!(crd, inventory::read(cluster)).context("on the target")?;
+            futures::try_join!(crd, inventory::read(client)).context("on the target")?;
         let crd = crd.with_context(|| {
-            format!(
-                "the target has no Cluster API: it lacks the CRD `{CLUSTERS_CRD}`\n{INSTALL_THERE}"
-            )
+            Problem::new(format!(
+                "the target has no Cluster API: it lacks the CRD `{CLUSTERS_CRD}`"
+            ))
+            .hint(INSTALL_THERE)
         })?;
-        Ok(Self {
-            cluster,
+        let target = Self {
+            client,
             identity: crd.uid().into(),
             providers,
-        })
+        };
+        target.check_is_not(source)?;
+        Ok(target)
     }
 
     /// The server, without credentials or query.
     pub fn address(&self) -> String {
         let address =
             |url: &url::Url| url.origin().ascii_serialization() + url.path().trim_end_matches('/');
-        self.cluster
+        self.client
             .context
             .server
             .as_ref()
             .map_or("the cluster that the bundle ran in".into(), address)
     }
 
-    pub fn check_is_not(&self, source: &MoveSource) -> Result<()> {
+    fn check_is_not(&self, source: &MoveSource) -> Result<()> {
         ensure!(
             self.identity != source.identity,
             Problem::new(format!(
@@ -99,12 +104,14 @@ impl<'a> MoveTarget<'a> {
             .filter(serving)
             .filter_map(shortfall)
             .collect();
-        let kinds: BTreeSet<ApiResource> =
-            move_set.nodes().map(|node| node.place.resource()).collect();
+        let kinds: BTreeSet<ApiResource> = move_set
+            .nodes()
+            .map(|node| node.collection.resource())
+            .collect();
         let served = try_join_all(
             kinds
                 .iter()
-                .map(|kind| self.cluster.resource(&kind.api_version, &kind.kind)),
+                .map(|kind| self.client.resource(&kind.api_version, &kind.kind)),
         )
         .await?;
         let unserved = kinds
@@ -117,21 +124,24 @@ impl<'a> MoveTarget<'a> {
         );
         ensure!(
             problems.is_empty(),
-            "the target cannot take the clusters:{}\n{INSTALL_THERE}",
-            listed(&problems)
+            Problem::new(format!(
+                "the target cannot take the clusters:{}",
+                listed(&problems)
+            ))
+            .hint(INSTALL_THERE)
         );
-        lock::check_no_move_from(self.cluster, namespace, "the target").await
+        lock::check_no_move_from(self.client, namespace, "the target").await
     }
 
-    /// Those of the objects left behind that the target has no namesake of.
+    /// Whether it has no namesake of `id`, or cannot tell.
     pub async fn lacks(&self, id: &ObjectId) -> bool {
         let found = async {
             let resource = self
-                .cluster
+                .client
                 .preferred_resource(&id.group, &id.kind)
                 .await
                 .ok()??;
-            self.cluster
+            self.client
                 .get(&resource, &id.namespace, &id.name)
                 .await
                 .ok()?
@@ -140,30 +150,11 @@ impl<'a> MoveTarget<'a> {
     }
 }
 
-const INSTALL_THERE: &str = "hint: give the target the source's `providers`, at the same or newer versions, in an earlier step";
-
-/// A Cluster that is still arriving has its other half elsewhere.
-pub fn check_has_arrived(move_set: &MoveSet) -> Result<()> {
-    let arriving = move_set
-        .clusters()
-        .filter(|node| node.annotation(copy::MARK).is_some() && pause::is_paused(node));
-    let arriving: Vec<String> = arriving.map(|node| node.id().qualified()).collect();
-    ensure!(
-        arriving.is_empty(),
-        Problem::new(format!(
-            "a move or import into the source has not finished for:{}",
-            listed(&arriving)
-        ))
-        .hint("run that again first")
-    );
-    Ok(())
-}
-
 /// Judges the members that `present`, the target's objects, has namesakes of. None is ever overwritten. Gives those
 /// that differ harmlessly, which must stay in the source lest they be lost.
 pub fn check_namesakes(move_set: &MoveSet, present: &Graph) -> Result<Members> {
     let graph = &move_set.graph;
-    let clusters = &graph.select(GraphNode::is_cluster) & &move_set.members;
+    let clusters = move_set.cluster_members();
     let classes = move_set
         .clusters()
         .filter_map(|cluster| graph.position(&cluster.class()?));
@@ -180,7 +171,7 @@ pub fn check_namesakes(move_set: &MoveSet, present: &Graph) -> Result<Members> {
         let conflict = match () {
             () if node.is_cluster() => "exists there",
             () if target_copy.is_terminating() => "is being deleted there",
-            () if target_copy.annotation(copy::MARK).is_some() => {
+            () if target_copy.annotation(marks::ARRIVING).is_some() => {
                 "belongs to an unfinished move or import"
             }
             () if is_alike => continue,
@@ -201,13 +192,4 @@ pub fn check_namesakes(move_set: &MoveSet, present: &Graph) -> Result<Members> {
         .hint("check `move.to`; then make them alike, or remove them from the target")
     );
     Ok(differing)
-}
-
-pub fn warn_of_differences(move_set: &MoveSet, differing: &Members) {
-    for node in move_set.graph.each(differing) {
-        event::warn(format_args!(
-            "{} differs on the target; each side keeps its own",
-            node.id().qualified()
-        ));
-    }
 }

@@ -1,46 +1,22 @@
 //! Writes that the steps of a move share.
 
-use anyhow::{Context, Result, bail};
-use futures::future::join_all;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::graph::GraphNode;
 use super::lock::Fence;
-use super::{MANAGER, listed};
+use super::marks::MANAGER;
 use crate::client::{ApiError, Request, Writer};
 use crate::object::{Fields, FieldsMut};
-use crate::words::counted;
-
-/// Runs all of `work` at once and to its end, so that nothing is still on the wire when a failure is dealt with.
-pub async fn settle<T>(
-    work: impl IntoIterator<Item = impl Future<Output = Result<T>>>,
-) -> Result<Vec<T>> {
-    let (mut done, mut failures) = (Vec::new(), Vec::new());
-    for result in join_all(work).await {
-        match result {
-            Ok(value) => done.push(value),
-            Err(error) => failures.push(format!("{error:#}")),
-        }
-    }
-    match &failures[..] {
-        [] => Ok(done),
-        [only] => bail!("{only}"),
-        _ => bail!(
-            "{} failed:{}",
-            counted(failures.len(), "request"),
-            listed(&failures)
-        ),
-    }
-}
 
 /// A merge patch that cannot reach a namesake. `None` when the object is gone.
 pub async fn patch(
-    cluster: &Writer,
+    writer: &Writer,
     node: &GraphNode,
     mut patch: Value,
 ) -> Result<Option<Value>, ApiError> {
     patch.set_metadata("uid", node.uid());
-    match cluster
+    match writer
         .write(&Request::merge_patch(node.path(), patch).manager(MANAGER))
         .await
     {
@@ -52,36 +28,42 @@ pub async fn patch(
 /// Sends the merge patch that `change` gives, if any, to the very version that it was given. If the object has changed,
 /// it is read again. The caller has checked `fence` since it read `node`.
 pub async fn edit(
-    cluster: &Writer,
+    writer: &Writer,
     node: &GraphNode,
     fence: Fence<'_>,
     change: impl Fn(&GraphNode) -> Option<Value>,
 ) -> Result<()> {
-    let (mut live, mut retries, mut is_first) = (node.clone(), cluster.retries(), true);
-    while let Some(mut wanted) = change(&live) {
-        if !is_first {
-            fence.check().await?;
-        }
+    let send = async |live: &GraphNode, mut wanted: Value| {
         wanted.set_metadata("resourceVersion", live.resource_version());
-        match patch(cluster, node, wanted).await {
-            Err(error) if error.is_conflict() && is_first => is_first = false,
-            Err(error) if error.is_conflict() => retries.after(error).await?,
-            result => return Ok(result.map(drop)?),
-        }
-        match cluster
-            .get(&node.place.resource(), node.namespace(), node.name())
-            .await?
-        {
-            Some(object) if object.uid() == node.uid() => live.object = object,
-            _ => break,
-        }
+        patch(writer, live, wanted).await.map(drop)
+    };
+    let Some(wanted) = change(node) else {
+        return Ok(());
+    };
+    match send(node, wanted).await {
+        Err(error) if error.is_conflict() => {}
+        result => return Ok(result?),
     }
-    Ok(())
+    // The inner result is the fence's, which no retry can mend.
+    let read_and_send = async || {
+        let Some(live) = node.read_again(writer).await? else {
+            return Ok(Ok(()));
+        };
+        let Some(wanted) = change(&live) else {
+            return Ok(Ok(()));
+        };
+        let fenced = fence.check().await;
+        if fenced.is_ok() {
+            send(&live, wanted).await?;
+        }
+        Ok(fenced)
+    };
+    writer.retry(read_and_send, ApiError::is_conflict).await?
 }
 
 /// Changes the list of an object's owners without losing what a controller writes to it meanwhile.
 pub async fn edit_owners(
-    cluster: &Writer,
+    writer: &Writer,
     node: &GraphNode,
     change: impl Fn(&mut Vec<Value>),
 ) -> Result<()> {
@@ -91,6 +73,6 @@ pub async fn edit_owners(
         (owners != live.owner_references())
             .then(|| json!({"metadata": {"ownerReferences": owners}}))
     };
-    let edited = edit(cluster, node, Fence::Open, patch).await;
+    let edited = edit(writer, node, Fence::Open, patch).await;
     edited.with_context(|| format!("cannot change the owners of {}", node.id().qualified()))
 }

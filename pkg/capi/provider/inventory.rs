@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{CLUSTERCTL_LABEL, CORE_LABEL, Contract, Label, PROVIDER_LABEL, Version};
+use crate::capi::stored::{RecordSlot, StoredRecord, VersionMark};
 use crate::client::ObjectRef;
 use crate::client::{ApiResource, Client};
 use crate::engine::ClusterView;
@@ -15,8 +16,11 @@ use crate::object::{Fields, Object, Origin};
 
 const GROUP: &str = "clusterctl.cluster.x-k8s.io";
 const VERSION: &str = "v1alpha3";
-const NOTE_ANNOTATION: &str = "kubernetes.porter.sh/provider";
-const NOTE_FORMAT: u64 = 1;
+const NOTE: StoredRecord<Note> = StoredRecord::new(
+    RecordSlot::Annotation("kubernetes.porter.sh/provider"),
+    VersionMark::FirstField("formatVersion"),
+    1,
+);
 const SOURCE: &str = "the inventory";
 
 /// One instance of a provider. Its type is `label.kind()`.
@@ -40,7 +44,6 @@ pub struct Installed {
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Note {
-    format_version: u64,
     /// clusterctl keeps annotations when it upgrades, so a note may be about an earlier version.
     version: String,
     contract: Option<String>,
@@ -98,12 +101,7 @@ impl Installed {
     }
 
     fn of(record: &Value) -> Result<Self> {
-        let note = record
-            .annotation(NOTE_ANNOTATION)
-            .and_then(|text| serde_json::from_str::<Note>(text).ok());
-        let note = note
-            .filter(|note| note.format_version == NOTE_FORMAT)
-            .unwrap_or_default();
+        let note = NOTE.read(record).unwrap_or_default();
         let is_current = note.version == record.text("/version");
         Ok(Self {
             label: Label::new(record.text("/type").parse()?, record.text("/providerName"))?,
@@ -133,7 +131,6 @@ impl Installed {
 
     pub(super) fn record(&self) -> Result<Object> {
         let note = Note {
-            format_version: NOTE_FORMAT,
             version: self.version.to_string(),
             contract: self.contract.map(|contract| contract.to_string()),
             outline: self.outline.clone(),
@@ -148,12 +145,12 @@ impl Installed {
                 "name": label,
                 "namespace": self.namespace,
                 "labels": {CLUSTERCTL_LABEL: "", CORE_LABEL: "inventory", PROVIDER_LABEL: label},
-                "annotations": {NOTE_ANNOTATION: serde_json::to_string(&note)?},
             },
             "providerName": self.label.name(),
             "type": self.label.kind().as_str(),
             "version": self.version.to_string(),
         });
+        NOTE.write(&note, &mut record)?;
         if let Some(watched) = &self.watch_namespace {
             record["watchedNamespace"] = watched.as_str().into();
         }
@@ -202,4 +199,38 @@ pub(super) fn definition() -> Object {
         },
     });
     Object::new(crd, Origin::generated(SOURCE))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RELEASED_NOTE: &str = r#"{"formatVersion":1,"version":"v2.9.1","contract":"v1beta1","outline":"0a1b","prefixedRoles":true}"#;
+
+    fn record_with(note: &str) -> Value {
+        json!({
+            "metadata": {"namespace": "capa-system", "annotations": {"kubernetes.porter.sh/provider": note}},
+            "providerName": "aws", "type": "InfrastructureProvider", "version": "v2.9.1",
+        })
+    }
+
+    #[test]
+    fn the_note_of_v1_1_0_is_read_and_written_to_the_byte() {
+        let released = record_with(RELEASED_NOTE);
+        let written = Installed::of(&released).unwrap().record().unwrap();
+        assert_eq!(
+            written["metadata"]["annotations"],
+            released["metadata"]["annotations"]
+        );
+    }
+
+    #[test]
+    fn a_note_of_another_format_is_passed_over() {
+        let newer = record_with(&RELEASED_NOTE.replace(":1,", ":2,"));
+        let installed = Installed::of(&newer).unwrap();
+        assert_eq!(
+            (installed.outline, installed.has_prefixed_roles),
+            (None, false)
+        );
+    }
 }

@@ -1,25 +1,31 @@
 //! Reading the source: which kinds can travel, and their objects.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::choice::{MovableKind, MoveSelection, Neighbours};
 use super::graph::{self, Collection, Graph, GraphNode};
-use super::{GROUP, Scope};
-use crate::capi::api::CLUSTERS_CRD;
+use super::move_set::MoveSet;
+use crate::capi::api::{CLUSTERS_CRD, GROUP};
 use crate::capi::provider::inventory::{self, Installed};
 use crate::capi::provider::{CLUSTERCTL_LABEL, PROVIDER_LABEL, ProviderType};
 use crate::capi::topology;
-use crate::client::ApiResource;
+use crate::client::{ApiResource, Client};
 use crate::error::Problem;
-use crate::object::{Fields, ObjectId};
+use crate::object::Fields;
+use crate::settings::Timeout;
 
-/// A provider's kind, in its storage version.
-pub struct MovableKind {
-    pub resource: ApiResource,
-    /// Its CRD, with nothing but the metadata.
-    pub crd: Value,
+/// What a move or an export takes, and from where.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub source: &'a Client,
+    pub namespace: &'a str,
+    /// `None` is the whole namespace.
+    pub clusters: Option<&'a [String]>,
+    /// For each wait.
+    pub timeout: Timeout,
 }
 
 pub struct MoveSource<'a> {
@@ -27,17 +33,8 @@ pub struct MoveSource<'a> {
     /// Tells the source from any other cluster, under whatever address.
     pub identity: String,
     pub providers: Vec<Installed>,
-    pub kinds: Vec<MovableKind>,
+    kinds: Vec<MovableKind>,
     clusters: ApiResource,
-}
-
-/// Who outside the namespace may depend on what is in it.
-pub enum Neighbours {
-    None,
-    /// Clusters, which use these classes.
-    Using(HashSet<ObjectId>),
-    /// They may not be listed.
-    Unknown,
 }
 
 impl<'a> MoveSource<'a> {
@@ -58,8 +55,10 @@ impl<'a> MoveSource<'a> {
         let kind = |mut crd: Value| {
             let resource = ApiResource::served_by(&crd).into_iter().next()?;
             crd.as_object_mut()?.retain(|field, _| field == "metadata");
-            (resource.group() != inventory::resource().group())
-                .then_some(MovableKind { resource, crd })
+            if resource.group() == inventory::resource().group() {
+                return None;
+            }
+            Some(MovableKind { resource, crd })
         };
         let kinds: Vec<MovableKind> = labelled
             .into_iter()
@@ -79,39 +78,65 @@ impl<'a> MoveSource<'a> {
     }
 
     pub async fn require(scope: Scope<'a>) -> Result<Self> {
-        Self::open(scope).await?.with_context(|| {
-            Problem::new(format!("the step's cluster has no Cluster API: there is no CRD `{CLUSTERS_CRD}` with the label \
-                 `{CLUSTERCTL_LABEL}`")).hint("the step's `kubeConfig` and `context` name the source")
-        })
+        Ok(Self::open(scope)
+            .await?
+            .ok_or_else(Self::lacks_cluster_api)?)
+    }
+
+    pub fn lacks_cluster_api() -> Problem {
+        Problem::new(format!(
+            "the step's cluster has no Cluster API: there is no CRD `{CLUSTERS_CRD}` with the label `{CLUSTERCTL_LABEL}`"
+        ))
+        .hint("the step's `kubeConfig` and `context` name the source")
+    }
+
+    /// What would travel now.
+    pub async fn read(&self) -> Result<MoveSet> {
+        let (graph, neighbours) = futures::try_join!(self.objects(), self.neighbours())?;
+        let selection = MoveSelection {
+            namespace: self.scope.namespace,
+            clusters: self.scope.clusters,
+            kinds: &self.kinds,
+            provider_namespaces: self
+                .providers
+                .iter()
+                .map(|it| it.namespace.as_str())
+                .collect(),
+            neighbours,
+        };
+        Ok(selection.choose(graph))
     }
 
     /// The namespace, what is outside namespaces, the infrastructure providers' Secrets, and the namespaces of
     /// the classes in use.
-    pub async fn read(&self) -> Result<Graph> {
+    async fn objects(&self) -> Result<Graph> {
         let Scope {
             source, namespace, ..
         } = self.scope;
-        let places = self.places(namespace);
+        let collections = self.collections(namespace);
         let infrastructure = self
             .providers
             .iter()
             .filter(|it| it.label.kind() == ProviderType::Infrastructure);
         let credentials = infrastructure
             .map(|provider| Collection::new(&ApiResource::secrets(), &provider.namespace));
-        let places: BTreeSet<Collection> = places.into_iter().chain(credentials).collect();
-        let mut nodes = graph::list_all(source, &places).await?;
+        let collections: BTreeSet<Collection> =
+            collections.into_iter().chain(credentials).collect();
+        let mut nodes = graph::list_all(source, &collections).await?;
         let classes = nodes
             .iter()
             .filter_map(GraphNode::class)
-            .flat_map(|class| self.places(&class.namespace));
+            .flat_map(|class| self.collections(&class.namespace));
         let further = classes
-            .filter(|place| !places.contains(place) && place.kind != self.clusters.kind)
+            .filter(|collection| {
+                !collections.contains(collection) && collection.kind != self.clusters.kind
+            })
             .collect();
         nodes.extend(graph::list_all(source, &further).await?);
         Ok(Graph::new(nodes))
     }
 
-    pub async fn neighbours(&self) -> Result<Neighbours> {
+    async fn neighbours(&self) -> Result<Neighbours> {
         if self.scope.clusters.is_some() {
             return Ok(Neighbours::Unknown);
         }
@@ -130,11 +155,20 @@ impl<'a> MoveSource<'a> {
         })
     }
 
-    pub fn places(&self, namespace: &str) -> BTreeSet<Collection> {
-        let core = [ApiResource::secrets(), ApiResource::config_maps()];
-        let resources = self.kinds.iter().map(|kind| &kind.resource).chain(&core);
-        resources
-            .map(|resource| Collection::new(resource, namespace))
+    pub fn collections(&self, namespace: &str) -> BTreeSet<Collection> {
+        self.resources()
+            .map(|resource| Collection::new(&resource, namespace))
             .collect()
+    }
+
+    /// Whether objects of this kind, in whatever version, can travel.
+    pub fn can_move(&self, kind: &ApiResource) -> bool {
+        self.resources()
+            .any(|it| it.group() == kind.group() && it.kind == kind.kind)
+    }
+
+    fn resources(&self) -> impl Iterator<Item = ApiResource> {
+        let provided = self.kinds.iter().map(|kind| kind.resource.clone());
+        provided.chain([ApiResource::secrets(), ApiResource::config_maps()])
     }
 }
