@@ -136,7 +136,7 @@ fn overwrite_false_fails_only_the_object_that_another_writer_changed() {
         .failure()
         .logs("1 object could not")
         .logs("deployment.apps/drifted")
-        .logs("`overwrite` is false");
+        .logs("kubectl cannot merge it with the live object, and `overwrite` is false");
     assert_eq!(argument(&site, "deployment/drifted"), "b");
 }
 
