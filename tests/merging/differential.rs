@@ -208,6 +208,18 @@ impl<'a> Twins<'a> {
     }
 }
 
+/// Only kubectl makes strategic patches. A custom resource takes a plain one, whoever made it.
+fn author_of_patch(request: &Request, widgets: &Widgets) -> Option<&'static str> {
+    if request.query("dryRun").is_some() || request.path().contains(&widgets.group) {
+        return None;
+    }
+    match request.header("content-type")? {
+        "application/strategic-merge-patch+json" => Some("patches through kubectl"),
+        "application/merge-patch+json" => Some("patches of our own"),
+        _ => None,
+    }
+}
+
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().expect(name))
 }
@@ -225,6 +237,9 @@ fn generated_edits_and_drift_end_as_with_kubectl_but_for_the_intended_difference
         Rng::with_seed(seed),
     );
     ours.run("install", &[widgets.crd()], "").success();
+    let proxy = FaultProxy::start(ours.cluster, |_| Fault::Pass);
+    let kubeconfig = proxy.kubeconfig_with_token(&ours.cluster.token(), &ours.namespace);
+    let ours = ours.with(|mixin| mixin.kubeconfig(kubeconfig));
     let kinds = Kind::all(&widgets.group);
     let mut all: Vec<Twins> = kinds
         .iter()
@@ -248,7 +263,6 @@ fn generated_edits_and_drift_end_as_with_kubectl_but_for_the_intended_difference
                 .collect::<Vec<_>>()
         };
         let before: Vec<Value> = all.iter().map(|twins| twins.live(&ours)).collect();
-        let mark = ours.cluster.mark();
         let step = ours.spawn("upgrade", &manifests(&ours), "");
         let input: String = manifests(&theirs)
             .iter()
@@ -258,20 +272,6 @@ fn generated_edits_and_drift_end_as_with_kubectl_but_for_the_intended_difference
             .cluster
             .kubectl_with_stdin(&["apply", "-n", &theirs.namespace, "-oname", "-f-"], input);
         let step = step.wait();
-        for write in mark
-            .writes_in(&ours.namespace)
-            .iter()
-            .filter(|write| write.verb == "patch")
-        {
-            let is_kubectl = write.user_agent.starts_with("kubectl");
-            *counts
-                .entry(if is_kubectl {
-                    "patches through kubectl"
-                } else {
-                    "patches of our own"
-                })
-                .or_default() += 1;
-        }
 
         for (twins, before) in all.iter_mut().zip(before) {
             let (manifest, found, expected) = (
@@ -327,6 +327,11 @@ fn generated_edits_and_drift_end_as_with_kubectl_but_for_the_intended_difference
             } else {
                 *twins = Twins::new(twins.kind, &mut random);
             }
+        }
+    }
+    for request in proxy.requests() {
+        if let Some(author) = author_of_patch(&request, &widgets) {
+            *counts.entry(author).or_default() += 1;
         }
     }
     eprintln!(
