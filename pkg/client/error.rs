@@ -111,10 +111,6 @@ impl ApiError {
         let causes = self.details.as_ref().and_then(|it| it.causes.as_deref());
         causes.unwrap_or_default()
     }
-
-    pub fn says(&self, phrase: &str) -> bool {
-        self.message.contains(phrase)
-    }
 }
 
 /// A proxy words its own dial errors as a `Status` too: apimachinery, `pkg/util/proxy/transport.go`.

@@ -9,7 +9,7 @@ use super::error::ApiError;
 use crate::event::{self, Activity};
 use crate::object::builtin;
 use crate::retry;
-use crate::settings::{Deadline, Timeout};
+use crate::settings::Timeout;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
@@ -39,41 +39,7 @@ impl Tries {
     }
 }
 
-/// The clock of one thing that is tried again and again.
-pub struct Retries<'a> {
-    client: &'a Client,
-    /// Starts with the first failure, so that time spent in the queue does not count.
-    deadline: Option<Deadline>,
-    next_pause: Duration,
-    activity: Option<Activity>,
-}
-
-impl Retries<'_> {
-    /// Says what is being waited for and pauses. Gives the error back once time is up.
-    pub async fn after(&mut self, error: ApiError) -> Result<(), ApiError> {
-        let pause = self
-            .client
-            .announce(&error, self.next_pause, &mut self.activity);
-        self.next_pause = (self.next_pause * 2).min(LONGEST_PAUSE);
-        let timeout = self.client.retry_timeout;
-        let deadline = self.deadline.get_or_insert_with(|| timeout.start());
-        if deadline.pause(pause).await {
-            return Ok(());
-        }
-        Err(given_up(error, timeout))
-    }
-}
-
 impl Client {
-    pub fn retries(&self) -> Retries<'_> {
-        Retries {
-            client: self,
-            deadline: None,
-            next_pause: FIRST_PAUSE,
-            activity: None,
-        }
-    }
-
     /// Tries again while `is_passing` holds for the error, for as long as `retry_timeout` allows.
     pub async fn retry<T>(
         &self,

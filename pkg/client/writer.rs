@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::connection::Client;
 use super::error::ApiError;
-use super::request::Request;
 use super::retrying::Tries;
+use super::write::Write;
 
 /// A [`Client`] that may write. Whatever is given only the client can read and dry-run, and no more.
 pub struct Writer(pub(super) Client);
@@ -28,30 +28,22 @@ impl Deref for Writer {
 
 impl Writer {
     /// Retries transient failures. After a lost reply, a create may therefore find its own object.
-    pub async fn write(&self, request: &Request) -> Result<Value, ApiError> {
-        self.fetch(Tries::Many, &request.build(false)?).await
+    pub async fn write(&self, write: &Write) -> Result<Value, ApiError> {
+        self.fetch(Tries::Many, &write.build(false)?).await
     }
 
-    pub async fn write_once(&self, request: &Request) -> Result<Value, ApiError> {
-        self.fetch(Tries::Once, &request.build(false)?).await
+    pub async fn write_once(&self, write: &Write) -> Result<Value, ApiError> {
+        self.fetch(Tries::Once, &write.build(false)?).await
     }
 }
 
 impl Client {
     /// What the server would answer to a write. Retries transient failures.
-    pub async fn dry_run(&self, request: &Request) -> Result<Value, ApiError> {
-        self.fetch(Tries::Many, &request.build(true)?).await
+    pub async fn dry_run(&self, write: &Write) -> Result<Value, ApiError> {
+        self.fetch(Tries::Many, &write.build(true)?).await
     }
 
-    pub async fn dry_run_once(&self, request: &Request) -> Result<Value, ApiError> {
-        self.fetch(Tries::Once, &request.build(true)?).await
-    }
-
-    pub async fn send(&self, request: &Request) -> Result<Value, ApiError> {
-        self.fetch(Tries::Many, &request.build(false)?).await
-    }
-
-    pub async fn send_once(&self, request: &Request) -> Result<Value, ApiError> {
-        self.fetch(Tries::Once, &request.build(false)?).await
+    pub async fn dry_run_once(&self, write: &Write) -> Result<Value, ApiError> {
+        self.fetch(Tries::Once, &write.build(true)?).await
     }
 }

@@ -12,7 +12,7 @@ use super::operation::{Operation, Pruning, Store};
 use super::options::Options;
 use super::view::ClusterView;
 use super::{apply, apply_set, delete, prune, wait};
-use crate::client::{ApiError, Client, Request, Writer};
+use crate::client::{ApiError, Client, Write, Writer};
 use crate::error::Problem;
 use crate::event;
 use crate::object::Fields;
@@ -114,11 +114,11 @@ impl Interpreter for Executor<'_> {
         Some(self.writer)
     }
 
-    async fn send_once(&self, request: &Request) -> Result<Value, ApiError> {
+    async fn send_once(&self, request: &Write) -> Result<Value, ApiError> {
         self.writer.write_once(request).await
     }
 
-    async fn send_tried(&self, request: &Request, _: Value) -> Result<Value, ApiError> {
+    async fn send_tried(&self, request: &Write, _: Value) -> Result<Value, ApiError> {
         self.send_once(request).await
     }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::item::Item;
 use super::options::Options;
 use super::view::ClusterView;
-use crate::client::{ApiError, Client, Request, Writer};
+use crate::client::{ApiError, Client, Write, Writer};
 use crate::event;
 use crate::object::{Action, Change, Fields};
 
@@ -27,9 +27,9 @@ pub trait Interpreter {
         None
     }
 
-    async fn send_once(&self, request: &Request) -> Result<Value, ApiError>;
+    async fn send_once(&self, request: &Write) -> Result<Value, ApiError>;
 
-    async fn send(&self, request: &Request) -> Result<Value, ApiError> {
+    async fn send(&self, request: &Write) -> Result<Value, ApiError> {
         self.client()
             .retry(
                 async || self.send_once(request).await,
@@ -39,7 +39,7 @@ pub trait Interpreter {
     }
 
     /// Sends a request whose dry run has just given `tried`.
-    async fn send_tried(&self, request: &Request, tried: Value) -> Result<Value, ApiError>;
+    async fn send_tried(&self, request: &Write, tried: Value) -> Result<Value, ApiError>;
 
     /// Runs work that waits for the effect of a write.
     async fn wait(&self, work: impl Future<Output = Result<()>>) -> Result<()>;

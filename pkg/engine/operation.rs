@@ -9,7 +9,7 @@ use super::apply_set::ApplySet;
 use super::batch::{Batch, Deletion};
 use super::options::Options;
 use super::prune::{Search, Unselected};
-use crate::client::{ObjectRef, Request, Writer};
+use crate::client::{ObjectRef, Write, Writer};
 use crate::settings::Timeout;
 
 /// Reading that is left until its operation's turn, since it depends on what comes before. It is made by a source,
@@ -56,7 +56,7 @@ pub enum Pruning {
 
 /// Writes to one object, in order.
 pub struct Store {
-    pub requests: Vec<Request>,
+    pub requests: Vec<Write>,
     /// Leads the error, as in "cannot write secret/prod".
     pub failure: String,
     /// Whether it is just as well if the object is gone.

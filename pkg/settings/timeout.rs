@@ -103,15 +103,6 @@ impl Deadline {
         };
         Some(pause.min(end.checked_duration_since(Instant::now())?))
     }
-
-    /// Sleeps before another try, though never past the end. False when no time was left for one.
-    pub async fn pause(&self, length: Duration) -> bool {
-        if self.has_passed() {
-            return false;
-        }
-        self.within(tokio::time::sleep(length)).await;
-        true
-    }
 }
 
 #[cfg(test)]

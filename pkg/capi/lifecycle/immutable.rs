@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{MANAGER, Role};
 use crate::client::ObjectRef;
-use crate::client::{Client, Request};
+use crate::client::{Client, Write};
 use crate::engine::{self, Batch, ClusterView, Options};
 use crate::error::Problem;
 use crate::event;
@@ -52,7 +52,7 @@ async fn refusal(
     };
     let mut desired = object.value.clone();
     mask::fold_string_data(&mut desired);
-    let trial = Request::apply(&handle.resource, desired, MANAGER).forced(true);
+    let trial = Write::apply(&handle.resource, desired, MANAGER).forced(true);
     let (is_template, id) = (
         Role::of(object) == Some(Role::Template),
         handle.id.qualified(),

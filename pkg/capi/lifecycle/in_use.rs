@@ -10,7 +10,7 @@ use super::inventory::ClusterInventory;
 use super::{MANAGER, Role, list, locate};
 use crate::capi::api::GROUP;
 use crate::capi::references::{Kind, Reference};
-use crate::client::{ApiError, ApiResource, Client, Request};
+use crate::client::{ApiError, ApiResource, Client, Write};
 use crate::engine::Planned;
 use crate::engine::Store;
 use crate::object::{Fields, ObjectId, Selector, group_of};
@@ -210,7 +210,7 @@ impl InUse {
                 continue;
             }
             let patch = json!({"metadata": {"uid": live.uid(), "ownerReferences": null}});
-            let request = Request::merge_patch(resource.path(&id.namespace, &id.name), patch);
+            let request = Write::merge_patch(resource.path(&id.namespace, &id.name), patch);
             stores.push(Store {
                 requests: vec![request.manager(MANAGER)],
                 failure: format!("cannot keep {} from going with its owner", id.qualified()),

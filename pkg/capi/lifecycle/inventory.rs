@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{CLUSTER_NAME_LABEL, MANAGER};
 use crate::capi::provider::Values;
-use crate::client::{ApiResource, Client, Request};
+use crate::client::{ApiResource, Client, Write};
 use crate::engine::Store;
 use crate::error::Problem;
 use crate::object::{Fields, FieldsMut, ObjectId};
@@ -127,11 +127,11 @@ impl ClusterInventory {
         if let Some(owner) = &self.owner {
             secret.set_metadata("ownerReferences", json!([owner]));
         }
-        let mut requests = vec![Request::apply(&secrets, secret, MANAGER).forced(true)];
+        let mut requests = vec![Write::apply(&secrets, secret, MANAGER).forced(true)];
         // A move rewrites the reference under another manager, out of an apply's reach.
         if self.owner.is_none() && before.is_some_and(|before| before.owner.is_some()) {
             let patch = json!({"metadata": {"ownerReferences": null}});
-            requests.push(Request::merge_patch(
+            requests.push(Write::merge_patch(
                 secrets.path(&cluster.namespace, &name),
                 patch,
             ));
@@ -146,7 +146,7 @@ impl ClusterInventory {
 
     pub fn deletion(cluster: &ObjectId) -> Store {
         let name = secret_name(cluster);
-        let request = Request::delete(ApiResource::secrets().path(&cluster.namespace, &name), None);
+        let request = Write::delete(ApiResource::secrets().path(&cluster.namespace, &name), None);
         Store {
             requests: vec![request],
             failure: format!("cannot delete secret/{name}"),

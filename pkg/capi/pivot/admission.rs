@@ -10,7 +10,7 @@ use super::creation::{self, Uids};
 use super::graph::{Graph, GraphNode, Members};
 use super::marks::MANAGER;
 use super::move_set::MoveSet;
-use crate::client::{ApiResource, Client, Request, Writer};
+use crate::client::{ApiResource, Client, Write, Writer};
 use crate::object::Fields;
 
 /// On copies that are never stored.
@@ -78,7 +78,7 @@ pub async fn create_namespaces(target: &Writer, names: &BTreeSet<String>) -> Res
     let create = async |name: &String| {
         let namespace =
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-        let request = Request::create(&ApiResource::namespaces(), namespace).manager(MANAGER);
+        let request = Write::create(&ApiResource::namespaces(), namespace).manager(MANAGER);
         match target.write(&request).await {
             Err(error) if !error.is_already_exists() => {
                 Err(error).context(format!("cannot create namespace `{name}` on the target"))

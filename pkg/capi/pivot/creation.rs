@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::graph::GraphNode;
 use super::marks::{ARRIVING, DELETE_FOR_MOVE, MANAGER, PAUSED_BEFORE};
 use super::pause;
-use crate::client::Request;
+use crate::client::Write;
 use crate::error::Problem;
 use crate::object::{Fields, FieldsMut};
 
@@ -19,7 +19,7 @@ const CONVERSION_DATA: &str = "cluster.x-k8s.io/conversion-data";
 pub type Uids = HashMap<String, String>;
 
 /// A Cluster is created paused, and every copy with the mark of its move.
-pub fn request(node: &GraphNode, move_id: &str, uids: &Uids) -> Request {
+pub fn request(node: &GraphNode, move_id: &str, uids: &Uids) -> Write {
     let mut object = fresh(if node.is_cluster() {
         pause::held(node)
     } else {
@@ -28,7 +28,7 @@ pub fn request(node: &GraphNode, move_id: &str, uids: &Uids) -> Request {
     object.set_annotation(ARRIVING, move_id);
     object.set_metadata("ownerReferences", owners(node, uids));
     // Strict, so that a field which the target's CRD lacks is an error and not a loss.
-    Request::create(&node.collection.resource(), object)
+    Write::create(&node.collection.resource(), object)
         .manager(MANAGER)
         .strict(true)
 }

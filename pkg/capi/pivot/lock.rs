@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::graph::Collection;
 use super::marks::{LOCK_NAME, MANAGER};
 use crate::capi::stored::{RecordSlot, StoredRecord, UnreadableRecord, VersionMark};
-use crate::client::{ApiResource, Client, Request, Writer};
+use crate::client::{ApiResource, Client, Write, Writer};
 use crate::error::Problem;
 use crate::object::Fields;
 
@@ -125,7 +125,7 @@ pub async fn open<'a>(
         "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": LOCK_NAME, "namespace": namespace},
     });
     STORED.write(&state, &mut stored)?;
-    let request = Request::create(&ApiResource::config_maps(), stored.clone());
+    let request = Write::create(&ApiResource::config_maps(), stored.clone());
     let mut lock = MoveLock {
         state: state.clone(),
         source,
@@ -145,7 +145,7 @@ impl MoveLock<'_> {
         let version = self.stored.resource_version();
         let mut patch = json!({"metadata": {"resourceVersion": version}});
         STORED.write(&state, &mut patch)?;
-        self.store(Request::merge_patch(self.path(), patch), state)
+        self.store(Write::merge_patch(self.path(), patch), state)
             .await
     }
 
@@ -194,7 +194,7 @@ impl MoveLock<'_> {
     pub async fn close(&self) -> Result<()> {
         match self
             .source
-            .write(&Request::delete(self.path(), Some(self.stored.uid())))
+            .write(&Write::delete(self.path(), Some(self.stored.uid())))
             .await
         {
             Err(error) if !error.is_not_found() && !error.is_conflict() => {
@@ -208,7 +208,7 @@ impl MoveLock<'_> {
         ApiResource::config_maps().path(self.stored.namespace(), LOCK_NAME)
     }
 
-    async fn store(&mut self, request: Request, state: MoveState) -> Result<()> {
+    async fn store(&mut self, request: Write, state: MoveState) -> Result<()> {
         self.stored = match self.source.write(&request.manager(MANAGER)).await {
             Ok(stored) => stored,
             // After a lost reply, the other writer is this run itself.

@@ -14,7 +14,7 @@ use super::attempts::up_to;
 use super::lock::{self, MoveLock};
 use super::marks::{MANAGER, RECORD_TYPE, is_record};
 use crate::capi::stored::{RecordSlot, StoredRecord};
-use crate::client::{ApiResource, Client, Request, Writer};
+use crate::client::{ApiResource, Client, Write, Writer};
 use crate::error::Problem;
 use crate::object::Fields;
 
@@ -91,7 +91,7 @@ pub(super) async fn write(
     STORED.write(&stored, &mut secret)?;
     let name = secret.id().qualified();
     // Never an update: a run that has lost the move must not overwrite the holder's record.
-    let request = Request::create(&ApiResource::secrets(), secret).manager(MANAGER);
+    let request = Write::create(&ApiResource::secrets(), secret).manager(MANAGER);
     let attempt = async || {
         match source.write(&request).await {
             Ok(_) => return Ok(ControlFlow::Break(())),
@@ -139,7 +139,7 @@ pub(super) async fn clear(target: &Writer, namespace: &str, cluster_name: &str) 
 }
 
 async fn delete(writer: &Writer, secret: &Value) -> Result<()> {
-    let request = Request::delete(
+    let request = Write::delete(
         ApiResource::secrets().path(secret.namespace(), secret.name()),
         Some(secret.uid()),
     );

@@ -11,7 +11,7 @@ use super::graph::{Graph, GraphNode, Members};
 use super::lock::Fence;
 use super::marks::DELETE_FOR_MOVE;
 use super::write;
-use crate::client::{ApiError, Request, Writer};
+use crate::client::{ApiError, Write, Writer};
 use crate::event::Activity;
 use crate::object::Fields;
 use crate::words::counted;
@@ -91,7 +91,7 @@ impl<'a> Remover<'a> {
     }
 
     async fn delete(&self, node: &GraphNode) -> Result<(), ApiError> {
-        let request = Request::delete(node.path(), Some(node.uid()));
+        let request = Write::delete(node.path(), Some(node.uid()));
         let attempt = async || {
             let result = self.writer.write_once(&request).await;
             if !result.as_ref().is_err_and(is_refusal) {

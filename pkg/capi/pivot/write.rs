@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::graph::GraphNode;
 use super::lock::Fence;
 use super::marks::MANAGER;
-use crate::client::{ApiError, Request, Writer};
+use crate::client::{ApiError, Write, Writer};
 use crate::object::{Fields, FieldsMut};
 
 /// A merge patch that cannot reach a namesake. `None` when the object is gone.
@@ -17,7 +17,7 @@ pub async fn patch(
 ) -> Result<Option<Value>, ApiError> {
     patch.set_metadata("uid", node.uid());
     match writer
-        .write(&Request::merge_patch(node.path(), patch).manager(MANAGER))
+        .write(&Write::merge_patch(node.path(), patch).manager(MANAGER))
         .await
     {
         Err(error) if error.is_not_found() => Ok(None),

@@ -9,7 +9,7 @@ use super::labels::BOOKKEEPING;
 use super::names;
 use super::view::View;
 use crate::capi::api::GROUP;
-use crate::client::Request;
+use crate::client::Write;
 use crate::error::Problem;
 use crate::object::{Crd, Fields, FieldsMut, ObjectId, server_side};
 use crate::openapi;
@@ -150,7 +150,7 @@ impl Reconciler<'_> {
             let namespace =
                 self.view
                     .planned(&ObjectId::new("", "Namespace", "", desired.namespace()));
-            let apply = Request::apply(resource, sent, MANAGER).forced(true);
+            let apply = Write::apply(resource, sent, MANAGER).forced(true);
             match live.dry_run(&apply).await {
                 Ok(result) => return Ok((without_traces(result, current), true)),
                 // The server cannot judge by a Namespace or a schema that it does not have yet.

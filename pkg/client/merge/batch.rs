@@ -6,13 +6,13 @@ use futures::future::join_all;
 
 use super::input::{MergeInput, MergeOptions};
 use super::run::Merger;
-use crate::client::{ApiError, ApiResource, Client, Request};
+use crate::client::{ApiError, ApiResource, Client, Write};
 use crate::object::Fields;
 
 /// Starting kubectl costs about as much as merging this many objects.
 const BATCH_SIZE: usize = 64;
 
-type MergeResult = Result<Option<Request>, ApiError>;
+type MergeResult = Result<Option<Write>, ApiError>;
 
 impl Client {
     /// The request that `kubectl apply` would send for each object, in order, or `None` where it would send none.
@@ -22,7 +22,7 @@ impl Client {
         &self,
         objects: &[MergeInput<'_>],
         options: MergeOptions,
-    ) -> Vec<Result<Option<Request>, ApiError>> {
+    ) -> Vec<Result<Option<Write>, ApiError>> {
         let merger = Merger::new(self, options);
         let resources: BTreeSet<&ApiResource> =
             objects.iter().map(|object| object.resource).collect();

@@ -11,7 +11,7 @@ use super::schemas::Schemas;
 use super::stand_in::{MERGE_PATCH, STRATEGIC_MERGE_PATCH, StandIn};
 use crate::client::resource::api_path;
 use crate::client::transport::REPLY_DEADLINE;
-use crate::client::{ApiError, ApiResource, Client, Request};
+use crate::client::{ApiError, ApiResource, Client, Write};
 use crate::kubectl::{KubernetesVersion, Target};
 use crate::object::builtin;
 use crate::object::compare::MANAGER;
@@ -45,7 +45,7 @@ pub struct Merger<'a> {
 
 pub struct KubectlRun {
     /// One for each object, in order.
-    pub writes: Vec<Option<Request>>,
+    pub writes: Vec<Option<Write>>,
     /// What kubectl had against one or more of the objects that have no write.
     pub failure: Option<ApiError>,
 }
@@ -128,7 +128,7 @@ impl<'a> Merger<'a> {
         } else {
             None
         };
-        let ready = |write: Request| write.manager(MANAGER).strict(self.options.validate);
+        let ready = |write: Write| write.manager(MANAGER).strict(self.options.validate);
         let writes = stand_in.into_writes().map(|write| write.map(ready));
         Ok(KubectlRun {
             writes: writes.collect(),

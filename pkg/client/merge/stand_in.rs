@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::input::MergeInput;
 use super::schemas::{self, Schemas};
 use crate::client::resource::api_path;
-use crate::client::{ApiResource, Request};
+use crate::client::{ApiResource, Write};
 use crate::object::Fields;
 
 pub const MERGE_PATCH: &str = "application/merge-patch+json";
@@ -30,7 +30,7 @@ struct ServedObject<'a> {
     /// Without escapes, which kubectl chooses differently.
     path: String,
     was_read: Cell<bool>,
-    write: RefCell<Option<Request>>,
+    write: RefCell<Option<Write>>,
 }
 
 impl<'a> StandIn<'a> {
@@ -66,7 +66,7 @@ impl<'a> StandIn<'a> {
     }
 
     /// What kubectl sent for each object, in order.
-    pub fn into_writes(self) -> impl Iterator<Item = Option<Request>> {
+    pub fn into_writes(self) -> impl Iterator<Item = Option<Write>> {
         self.objects.into_iter().map(|object| object.write.take())
     }
 
@@ -93,7 +93,7 @@ impl<'a> StandIn<'a> {
         let reply = json_reply(&created);
         object
             .write
-            .replace(Some(Request::create(object.input.resource, created)));
+            .replace(Some(Write::create(object.input.resource, created)));
         Some(reply)
     }
 
@@ -104,8 +104,8 @@ impl<'a> StandIn<'a> {
         let patch = serde_json::from_slice(request.body()).ok()?;
         let path = path_of(&object.input);
         let write = match request.headers().get(CONTENT_TYPE)?.to_str().ok()? {
-            STRATEGIC_MERGE_PATCH => Request::strategic_merge_patch(path, patch),
-            MERGE_PATCH => Request::merge_patch(path, patch),
+            STRATEGIC_MERGE_PATCH => Write::strategic_merge_patch(path, patch),
+            MERGE_PATCH => Write::merge_patch(path, patch),
             _ => return None,
         };
         object.write.replace(Some(write));

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{client_side, server_side};
-use crate::client::{ApiError, MergeInput, MergeOptions, Request};
+use crate::client::{ApiError, MergeInput, MergeOptions, Write};
 use crate::engine::interpreter::Interpreter;
 use crate::engine::item::Item;
 use crate::engine::options::Method;
@@ -63,7 +63,7 @@ pub async fn write(
 pub async fn merge<'a>(
     run: &impl Interpreter,
     items: &[(&'a Item, Option<&'a Value>)],
-) -> Vec<Result<Option<Request>, ApiError>> {
+) -> Vec<Result<Option<Write>, ApiError>> {
     if items.is_empty() {
         return Vec::new();
     }
@@ -86,7 +86,7 @@ pub async fn send_merge(
     run: &impl Interpreter,
     item: &Item,
     before: Option<&Value>,
-    patch: Result<Option<Request>, ApiError>,
+    patch: Result<Option<Write>, ApiError>,
 ) -> Result<Option<Value>, ApiError> {
     let written = match patch? {
         Some(request) => Some(run.send_once(&request).await?),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::client::{ApiError, Client, Request};
+use crate::client::{ApiError, Client, Write};
 use crate::engine::interpreter::Interpreter;
 use crate::engine::item::Item;
 use crate::kubectl::KubernetesVersion;
@@ -31,9 +31,9 @@ impl Attempt {
 }
 
 /// As kubectl sends an object that does not exist yet.
-pub fn creation(item: &Item, mut desired: Value) -> Request {
+pub fn creation(item: &Item, mut desired: Value) -> Write {
     desired.remove_at(&["metadata", "resourceVersion"]);
-    Request::create(&item.handle.resource, three_way::without_nulls(&desired)).manager(MANAGER)
+    Write::create(&item.handle.resource, three_way::without_nulls(&desired)).manager(MANAGER)
 }
 
 /// `desired` carries its last-applied annotation.
@@ -61,7 +61,7 @@ pub async fn apply(
                 return Ok(Attempt::Unchanged);
             }
             Difference::Plain(patch) if options.overwrite && server_checks_enough => {
-                Request::merge_patch(item.handle.path(), patch).manager(MANAGER)
+                Write::merge_patch(item.handle.path(), patch).manager(MANAGER)
             }
             _ => return Ok(Attempt::NeedsKubectl),
         },
@@ -125,7 +125,7 @@ pub async fn write_merged(
         .map(Attempt::Written)
 }
 
-fn pinned_patch(item: &Item, desired: &Value, live: &Value, merged: &Value) -> Request {
+fn pinned_patch(item: &Item, desired: &Value, live: &Value, merged: &Value) -> Write {
     let mut patch = three_way::patch_between(live, merged);
     patch.set_metadata("resourceVersion", live.resource_version());
     // A manifest that names a version or a uid is meant for that one alone.
@@ -137,7 +137,7 @@ fn pinned_patch(item: &Item, desired: &Value, live: &Value, merged: &Value) -> R
             patch.set_metadata(field, pinned);
         }
     }
-    Request::merge_patch(item.handle.path(), patch).manager(MANAGER)
+    Write::merge_patch(item.handle.path(), patch).manager(MANAGER)
 }
 
 fn is_invalid(error: &ApiError) -> bool {
@@ -151,9 +151,9 @@ async fn changes_nothing(client: &Client, item: &Item, desired: &Value, live: &V
         return false;
     }
     let patch = if builtin::is_group(desired.group()) {
-        Request::strategic_merge_patch
+        Write::strategic_merge_patch
     } else {
-        Request::merge_patch
+        Write::merge_patch
     };
     let request = patch(item.handle.path(), desired.clone())
         .manager(MANAGER)

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{attempt, claim_templates, client_side};
-use crate::client::{ApiError, Request};
+use crate::client::{ApiError, Write};
 use crate::engine::guard::{self, Decision, Fallout, Intent, Interests};
 use crate::engine::interpreter::Interpreter;
 use crate::engine::item::Item;
@@ -42,7 +42,7 @@ pub async fn replace(
             "it was not replaced, since the replacement is refused too: {error}"
         )));
     }
-    let deletion = Request::delete(item.handle.path(), Some(live.uid()));
+    let deletion = Write::delete(item.handle.path(), Some(live.uid()));
     if let Err(error) = run
         .send(
             &deletion

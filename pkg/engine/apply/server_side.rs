@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::client::{ApiError, Client, ObjectRef, Request};
+use crate::client::{ApiError, Client, ObjectRef, Write};
 use crate::engine::interpreter::Interpreter;
 use crate::engine::options::Options;
 use crate::object::server_side::{configuration, is_settled, owns_the_same};
@@ -71,17 +71,17 @@ struct ServerSideApply<'a> {
 }
 
 impl ServerSideApply<'_> {
-    fn request(&self, object: &Value, is_forced: bool) -> Request {
-        let request = Request::apply(&self.handle.resource, object.clone(), self.manager);
+    fn request(&self, object: &Value, is_forced: bool) -> Write {
+        let request = Write::apply(&self.handle.resource, object.clone(), self.manager);
         request.strict(self.options.validate).forced(is_forced)
     }
 
-    fn handover(&self, live: &Value, abandoned: &[Vec<&str>]) -> Option<Request> {
+    fn handover(&self, live: &Value, abandoned: &[Vec<&str>]) -> Option<Write> {
         // Kubernetes' own kinds are invalid with such a block, whoever owns it.
         let is_forced = self.options.overwrite && builtin::is_group(live.group());
         let predecessors = handover::predecessors(live, self.manager, self.takes_over);
         let patch = handover::patch(live, self.manager, &predecessors, abandoned, is_forced)?;
-        Some(Request::merge_patch(self.handle.path(), patch).manager(self.manager))
+        Some(Write::merge_patch(self.handle.path(), patch).manager(self.manager))
     }
 
     /// A dry run cannot hand fields over. So this applies the old choices, and then patches in what would follow.
@@ -98,7 +98,7 @@ impl ServerSideApply<'_> {
         let predecessors = handover::predecessors(live, self.manager, self.takes_over);
         let mut after = handover::without_fields_of(&predecessors, applied, live);
         choices().for_each(|choice| copy_map(choice, &self.desired, &mut after));
-        let patch = Request::json_patch(self.handle.path(), json!(json_patch::diff(live, &after)));
+        let patch = Write::json_patch(self.handle.path(), json!(json_patch::diff(live, &after)));
         client.dry_run_once(&patch.manager(self.manager)).await
     }
 }

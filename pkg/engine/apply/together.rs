@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::attempt::{self, Attempt};
 use super::replace;
-use crate::client::{ApiError, Request, States};
+use crate::client::{ApiError, States, Write};
 use crate::engine::interpreter::Interpreter;
 use crate::engine::item::{Item, Known};
 use crate::object::mask::Redactor;
@@ -18,7 +18,7 @@ enum Start {
     Unread,
     Read(Option<Value>),
     /// With kubectl's patch for that state.
-    Merged(Option<Value>, Result<Option<Request>, ApiError>),
+    Merged(Option<Value>, Result<Option<Write>, ApiError>),
 }
 
 enum Tried {

@@ -20,7 +20,7 @@ use super::interpreter::Interpreter;
 use super::prune::{self, Unselected, node_ports};
 use super::rules::Rules;
 use super::{apply, membership};
-use crate::client::{ApiError, Request};
+use crate::client::{ApiError, Write};
 use crate::error::Problem;
 use crate::object::{Fields, ObjectId, Selector};
 use record::{MANAGER, SetRecord};
@@ -92,7 +92,7 @@ async fn join_shared(run: &impl Interpreter, set: &ApplySet) -> Result<()> {
     for path in &set.joining {
         let patch = json!({"metadata": {"labels": {membership::sharing_label(set.id()): ""}}});
         writer
-            .write(&Request::merge_patch(path, patch).manager(MANAGER))
+            .write(&Write::merge_patch(path, patch).manager(MANAGER))
             .await?;
     }
     Ok(())
@@ -228,8 +228,8 @@ async fn release(run: &impl Interpreter, set: &ApplySet, spared: &[Spared]) -> R
     for Spared { handle, live, .. } in holders.into_iter().chain(others) {
         run.view().planned.note_release(handle.id.clone(), set.id());
         let is_member = membership::sets_of(live).iter().any(|id| id == set.id());
-        let request = Request::merge_patch(handle.path(), membership::release(live, set.id()))
-            .manager(MANAGER);
+        let request =
+            Write::merge_patch(handle.path(), membership::release(live, set.id())).manager(MANAGER);
         if is_member
             && let Some(writer) = run.writer()
             && let Err(error) = writer.write(&request).await

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::client::{ApiResource, Client, Detail, ObjectRef, Request, Writer};
+use crate::client::{ApiResource, Client, Detail, ObjectRef, Write, Writer};
 use crate::engine::membership::{ID, INSTALLATION};
 use crate::error::Problem;
 use crate::object::{Fields, FieldsMut, ObjectId};
@@ -234,11 +234,11 @@ impl SetParent {
         let mut metadata = json!({"labels": {ID: self.id}, "annotations": record.annotations()});
         let request = if let Some(version) = &record.version {
             metadata["resourceVersion"] = version.as_str().into();
-            Request::merge_patch(self.handle.path(), json!({"metadata": metadata}))
+            Write::merge_patch(self.handle.path(), json!({"metadata": metadata}))
         } else {
             (metadata["name"], metadata["namespace"]) =
                 (self.name().into(), self.namespace().into());
-            Request::create(
+            Write::create(
                 &self.handle.resource,
                 json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata}),
             )
@@ -252,8 +252,8 @@ impl SetParent {
     }
 
     /// Conflicts when another write came first.
-    pub fn deletion(&self, record: &SetRecord) -> Request {
-        Request::delete(self.handle.path(), None).at_version(record.version.as_deref())
+    pub fn deletion(&self, record: &SetRecord) -> Write {
+        Write::delete(self.handle.path(), None).at_version(record.version.as_deref())
     }
 }
 

@@ -14,7 +14,7 @@ use super::guard::{Intent, Interests};
 use super::interpreter::Interpreter;
 use super::order::{self, Rank};
 use super::{membership, wait};
-use crate::client::{ApiError, ApiResource, Client, ObjectRef, Request};
+use crate::client::{ApiError, ApiResource, Client, ObjectRef, Write};
 use crate::event::Activity;
 use crate::object::{Action, Change, Fields, Origin};
 use crate::settings::Timeout;
@@ -162,7 +162,7 @@ async fn delete_one(
     } else {
         None
     };
-    let request = Request::delete(item.handle.path(), uid);
+    let request = Write::delete(item.handle.path(), uid);
     let request = request
         .grace_period(run.options().grace_period)
         .orphaning(fallout.orphans);

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::estimate::Estimator;
-use crate::client::{ApiError, Client, Request};
+use crate::client::{ApiError, Client, Write};
 use crate::engine::apply::attempt;
 use crate::engine::interpreter::Interpreter;
 use crate::engine::item::{Item, Known};
@@ -36,11 +36,11 @@ impl Interpreter for Previewer<'_> {
         self.options
     }
 
-    async fn send_once(&self, request: &Request) -> Result<Value, ApiError> {
+    async fn send_once(&self, request: &Write) -> Result<Value, ApiError> {
         self.client.dry_run_once(request).await
     }
 
-    async fn send_tried(&self, _: &Request, tried: Value) -> Result<Value, ApiError> {
+    async fn send_tried(&self, _: &Write, tried: Value) -> Result<Value, ApiError> {
         Ok(tried)
     }
 
@@ -96,7 +96,7 @@ impl Interpreter for Previewer<'_> {
     async fn leave_unchanged(&self, item: &Item, live: Value) -> Change {
         let change = Change::new(Action::Unchanged, live);
         let Err(error) = self
-            .send_once(&Request::merge_patch(item.handle.path(), json!({})))
+            .send_once(&Write::merge_patch(item.handle.path(), json!({})))
             .await
         else {
             return change;

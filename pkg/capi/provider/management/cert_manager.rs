@@ -13,7 +13,7 @@ use crate::capi::provider::retarget::INJECT_CA;
 use crate::capi::provider::{
     CERT_MANAGER, CERT_MANAGER_VERSION_ANNOTATION, CORE_LABEL, Catalog, Version,
 };
-use crate::client::{ApiError, ApiResource, Client, Request};
+use crate::client::{ApiError, ApiResource, Client, Write};
 use crate::engine::Deletion;
 use crate::engine::{Batch, ClusterView};
 use crate::error::Problem;
@@ -222,7 +222,7 @@ async fn probe(client: &Client) -> Option<ApiError> {
         "spec": {"selfSigned": {}},
     });
     // The API server holds back a plain create for two seconds while the kind's CRD is new.
-    let request = Request::apply(&resource, issuer, MANAGER).forced(true);
+    let request = Write::apply(&resource, issuer, MANAGER).forced(true);
     // Any verdict on the Issuer shows that those who judge it are there.
     client
         .dry_run_once(&request)

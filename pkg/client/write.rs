@@ -15,8 +15,9 @@ use crate::object::Fields;
 
 type HttpRequest = http::Request<Vec<u8>>;
 
+/// Only a [`Writer`](super::Writer) can carry it out. A client can ask for its dry run.
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct Write {
     path: String,
     verb: WriteVerb,
     /// A create takes its options from here too.
@@ -26,7 +27,6 @@ pub struct Request {
 
 #[derive(Clone, Debug)]
 enum WriteVerb {
-    Get(Vec<(&'static str, String)>),
     Create(Value),
     Apply(Value),
     MergePatch(Value),
@@ -35,7 +35,7 @@ enum WriteVerb {
     Delete,
 }
 
-impl Request {
+impl Write {
     fn new(path: impl Into<String>, verb: WriteVerb) -> Self {
         Self {
             path: path.into(),
@@ -43,22 +43,6 @@ impl Request {
             options: PatchParams::default(),
             deletion: DeleteParams::background(),
         }
-    }
-
-    pub fn get(path: impl Into<String>) -> Self {
-        Self::new(path, WriteVerb::Get(Vec::new()))
-    }
-
-    pub fn param(mut self, name: &'static str, value: impl ToString) -> Self {
-        if let WriteVerb::Get(query) = &mut self.verb {
-            query.push((name, value.to_string()));
-        }
-        self
-    }
-
-    pub fn dry_run(mut self, enabled: bool) -> Self {
-        self.options.dry_run |= enabled;
-        self
     }
 
     pub fn create(resource: &ApiResource, object: Value) -> Self {
@@ -86,9 +70,9 @@ impl Request {
 
     /// With a `uid`, only that very object goes, and a namesake gives a conflict.
     pub fn delete(path: impl Into<String>, uid: Option<&str>) -> Self {
-        let mut request = Self::new(path, WriteVerb::Delete);
-        request.preconditions().uid = uid.map(Into::into);
-        request
+        let mut write = Self::new(path, WriteVerb::Delete);
+        write.preconditions().uid = uid.map(Into::into);
+        write
     }
 
     /// Makes a deletion conflict unless the object is still at this resource version.
@@ -137,7 +121,7 @@ impl Request {
 
     pub(super) fn build(&self, is_dry_run: bool) -> Result<HttpRequest, BuildError> {
         let options = PatchParams {
-            dry_run: is_dry_run || self.options.dry_run,
+            dry_run: is_dry_run,
             ..self.options.clone()
         };
         let (collection, name) = self.path.rsplit_once('/').unwrap_or_default();
@@ -145,11 +129,6 @@ impl Request {
         let requests = kube::core::Request::new(collection);
         let patch = |patch: Patch<&Value>| requests.patch(&name, &options, &patch);
         match &self.verb {
-            WriteVerb::Get(query) => {
-                let mut target = url::form_urlencoded::Serializer::new(format!("{}?", self.path));
-                let request = http::Request::get(target.extend_pairs(query).finish());
-                request.body(Vec::new()).map_err(BuildError::BuildRequest)
-            }
             WriteVerb::Create(object) => {
                 create(&kube::core::Request::new(&self.path), object, options)
             }
@@ -243,17 +222,17 @@ mod tests {
     fn every_write_has_a_dry_run() {
         let resource = ApiResource::config_maps();
         let path = resource.path("a", "b");
-        let deletion = Request::delete(&path, Some("1"));
+        let deletion = Write::delete(&path, Some("1"));
         assert_eq!(
             body(&deletion.build(true).unwrap())["dryRun"],
             json!(["All"])
         );
         for write in [
-            Request::create(&resource, config_map("b", "")).strict(true),
-            Request::apply(&resource, config_map("b", ""), "m").forced(true),
-            Request::merge_patch(&path, json!({})),
-            Request::strategic_merge_patch(&path, json!({})),
-            Request::json_patch(&path, json!([])),
+            Write::create(&resource, config_map("b", "")).strict(true),
+            Write::apply(&resource, config_map("b", ""), "m").forced(true),
+            Write::merge_patch(&path, json!({})),
+            Write::strategic_merge_patch(&path, json!({})),
+            Write::json_patch(&path, json!([])),
             deletion,
         ] {
             let query = |is_dry_run| write.build(is_dry_run).unwrap().uri().to_string();
@@ -265,7 +244,7 @@ mod tests {
     #[test]
     fn a_name_cannot_address_anything_but_one_object() {
         let resource = ApiResource::config_maps();
-        let apply = |name| Request::apply(&resource, config_map(name, ""), "m").build(false);
+        let apply = |name| Write::apply(&resource, config_map(name, ""), "m").build(false);
         assert_eq!(
             apply("b:c?x#y").unwrap().uri().path(),
             "/api/v1/namespaces/a/configmaps/b:c%3Fx%23y"
@@ -278,7 +257,7 @@ mod tests {
     #[test]
     fn an_apply_escapes_what_yaml_would_fold() {
         let object = config_map("b", "é\u{85}\u{2028}");
-        let write = Request::apply(&ApiResource::config_maps(), object.clone(), "m");
+        let write = Write::apply(&ApiResource::config_maps(), object.clone(), "m");
         let request = write.build(false).unwrap();
         assert!(String::from_utf8_lossy(request.body()).contains(r"é\u0085\u2028"));
         assert_eq!(body(&request), object);
