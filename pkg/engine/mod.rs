@@ -44,4 +44,4 @@ pub use render::render;
 pub use resolve::{resolve, resolve_for_delete};
 pub use rules::Rules;
 pub use view::{ClusterView, Mode};
-pub use wait::{wait_ready, wait_until};
+pub use wait::{readiness_of, wait_ready, wait_until};

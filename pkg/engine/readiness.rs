@@ -2,11 +2,13 @@
 
 use serde_json::Value;
 
-use crate::object::Fields;
+use crate::object::{Fields, builtin};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Readiness {
     Ready,
+    /// Its status gives no sign either way. That does not hold a step, and is never called ready.
+    Unknown,
     /// Not yet, and why.
     Waiting(String),
     /// It never will be without help.
@@ -274,7 +276,8 @@ fn by_conditions(object: &Value) -> Readiness {
         {
             Waiting("its conditions are from before the latest change".into())
         }
-        None => Ready,
+        None if builtin::is_group(object.group()) || object["status"].is_null() => Ready,
+        None => Readiness::Unknown,
     }
 }
 

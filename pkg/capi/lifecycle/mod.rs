@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 pub use desired::{Desired, Surroundings};
-pub use progress::wait_ready;
+pub use progress::{ClusterParts, wait_ready};
 pub use removal::{ClusterRemoval, check_deletable};
 pub use role::Role;
 pub use rollout::Rollout;

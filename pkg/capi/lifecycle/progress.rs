@@ -39,13 +39,13 @@ pub async fn wait_ready(management: &Client, id: &ObjectId, timeout: Timeout) ->
         let Some(cluster) = super::read(management, id).await? else {
             return Ok(Readiness::Failed("it no longer exists".into()));
         };
-        let parts = Parts::read(management, cluster).await?;
+        let parts = ClusterParts::read(management, cluster).await?;
         let progress = parts.progress();
         if progress != shown {
             event::note(format_args!("{}: {progress}", id.qualified()));
             shown = progress;
         }
-        Ok(parts.verdict())
+        Ok(parts.readiness())
     })
     .await
 }
@@ -60,7 +60,7 @@ pub(super) async fn poll(
     let cluster = id.qualified();
     let activity = Activity::start(format_args!("waiting for {cluster} to be {goal}"));
     let check = async || match judge().await? {
-        Readiness::Ready => Ok(ControlFlow::Break(())),
+        Readiness::Ready | Readiness::Unknown => Ok(ControlFlow::Break(())),
         Readiness::Failed(reason) => bail!("{cluster} will not be {goal}: {reason}"),
         Readiness::Waiting(reason) => {
             // Cluster API's messages are lists of several lines.
@@ -82,15 +82,17 @@ pub(super) async fn poll(
         })
 }
 
-struct Parts {
-    cluster: Value,
-    control_plane: Option<Value>,
-    workers: Vec<Value>,
-    machines: Vec<Value>,
+/// A Cluster with the objects that make up its machines.
+pub struct ClusterParts {
+    pub cluster: Value,
+    pub control_plane: Option<Value>,
+    /// Its MachineDeployments and MachinePools.
+    pub workers: Vec<Value>,
+    pub machines: Vec<Value>,
 }
 
-impl Parts {
-    async fn read(management: &Client, cluster: Value) -> Result<Self> {
+impl ClusterParts {
+    pub async fn read(management: &Client, cluster: Value) -> Result<Self> {
         let control_plane = async {
             match Reference::at(&cluster, "/spec/controlPlaneRef").and_then(|it| it.id()) {
                 Some(id) => super::read(management, &id).await,
@@ -111,7 +113,7 @@ impl Parts {
         })
     }
 
-    fn verdict(&self) -> Readiness {
+    pub fn readiness(&self) -> Readiness {
         let of_part = |part: &Value| match readiness::verdict(part) {
             Some(Readiness::Waiting(reason)) => {
                 Readiness::Waiting(format!("{}: {reason}", part.id()))

@@ -92,7 +92,7 @@ async fn stuck_pod(client: &Client, handle: &ObjectRef) -> Option<String> {
     pods.iter()
         .filter(|pod| selector.matches(pod))
         .find_map(|pod| match readiness::pod(pod) {
-            Readiness::Ready => None,
+            Readiness::Ready | Readiness::Unknown => None,
             Readiness::Waiting(reason) | Readiness::Failed(reason) => {
                 Some(format!("\n    pod/{}: {reason}", pod.name()))
             }

@@ -27,7 +27,7 @@ pub async fn wait_ready(
     timeout: Timeout,
 ) -> Result<()> {
     let judge = async |handle: &ObjectRef, live: Option<&Value>| match live {
-        Some(live) => judge_readiness(view, handle, live).await,
+        Some(live) => readiness_of(view, handle, live).await,
         None if has_expired(view, &handle.id) => {
             event::warn(format_args!(
                 "{} finished and was removed before its result could be read",
@@ -187,7 +187,7 @@ pub async fn wait_until(
 }
 
 /// The rules for one object, and the two that need a second one.
-async fn judge_readiness(
+pub async fn readiness_of(
     view: ClusterView<'_>,
     handle: &ObjectRef,
     live: &Value,
@@ -201,7 +201,9 @@ async fn judge_readiness(
         .is_none_or(|status| status.is_empty());
     Ok(match readiness::verdict(live) {
         Readiness::Waiting(_) if is_idle_claim(client, live).await => Readiness::Ready,
-        Readiness::Ready if has_no_status && reports_readiness(client, &handle.resource).await => {
+        Readiness::Ready | Readiness::Unknown
+            if has_no_status && reports_readiness(client, &handle.resource).await =>
+        {
             Readiness::Waiting("its controller has written no status yet".into())
         }
         verdict => verdict,
