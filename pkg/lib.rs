@@ -14,7 +14,7 @@ mod openapi;
 pub mod os;
 pub mod porter;
 mod retry;
-mod secrets;
+
 pub mod session;
 mod settings;
 mod source;

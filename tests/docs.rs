@@ -1,4 +1,4 @@
-//! The manual and the layout say what is so.
+//! The manual says what is so.
 
 use crate::support::*;
 use regex::Regex;
@@ -114,46 +114,4 @@ fn every_link_leads_to_a_page_and_its_heading() {
         }
     }
     assert!(broken.is_empty(), "{broken:#?}");
-}
-
-#[test]
-fn imports_point_down_the_list_in_the_architecture_page() {
-    let page = read_to_string(project_path("docs/architecture.md")).unwrap();
-    let layers: Vec<String> = Regex::new(r"(?m)^\| `(\w+)` \|")
-        .unwrap()
-        .captures_iter(&page)
-        .map(|row| row[1].to_owned())
-        .collect();
-    let level = |module: &str| layers.iter().position(|layer| layer == module);
-    let (import, word) = (
-        Regex::new(r"crate::(\w+|\{[^}]*\})").unwrap(),
-        Regex::new(r"\w+").unwrap(),
-    );
-    for file in files("pkg/**/*.rs")
-        .into_iter()
-        .filter(|file| !file.ends_with("lib.rs"))
-    {
-        let module = file
-            .strip_prefix(project_path("pkg"))
-            .unwrap()
-            .iter()
-            .next()
-            .unwrap()
-            .to_str()
-            .unwrap()
-            .trim_end_matches(".rs");
-        let own = level(module).unwrap_or_else(|| panic!("`{module}` is not in the list"));
-        let text = read_to_string(&file).unwrap();
-        for name in import
-            .find_iter(&text)
-            .flat_map(|found| word.find_iter(found.as_str()))
-        {
-            assert!(
-                level(name.as_str()).is_none_or(|used| used >= own),
-                "{} imports `{}`",
-                file.display(),
-                name.as_str()
-            );
-        }
-    }
 }

@@ -10,6 +10,7 @@ mod engine;
 mod faults;
 mod fitting;
 mod image;
+mod layering;
 mod manifests;
 mod masking;
 mod merging;

@@ -10,3 +10,5 @@ pub const PAUSED_ANNOTATION: &str = "cluster.x-k8s.io/paused";
 pub fn is_cluster_api_group(group: &str) -> bool {
     group.ends_with(GROUP)
 }
+
+pub const IDENTITY: [&str; 2] = ["CLUSTER_NAME", "NAMESPACE"];

@@ -6,11 +6,12 @@ mod inference;
 pub mod lifecycle;
 pub mod pivot;
 pub mod provider;
-use crate::object::references;
+
 mod rules;
 mod stored;
 pub mod template;
 pub mod topology;
+pub mod variables;
 
 pub use api::is_cluster_api_group;
 pub use rules::ClusterApiRules;

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::lifecycle::{Role, readiness};
-use super::{provider, topology};
+use super::provider;
 use crate::engine::{Readiness, Rules};
-use crate::object::Fields;
-use crate::object::ObjectId;
+use crate::object::references::class_of;
+use crate::object::{Fields, ObjectId};
 
 pub struct ClusterApiRules;
 
@@ -25,7 +25,7 @@ impl Rules for ClusterApiRules {
     }
 
     fn judged_by(&self, object: &Value) -> Option<ObjectId> {
-        topology::class_of(object)
+        class_of(object)
     }
 
     fn is_private(&self, object: &Value) -> bool {

@@ -152,13 +152,8 @@ mod tests {
 
     #[test]
     fn what_is_written_is_read_back_by_its_own_version_alone() {
-        let mut random = fastrand::Rng::with_seed(3);
-        for _ in 0..50 {
-            let content = Content {
-                text: (0..random.usize(..20))
-                    .map(|_| random.char(..='\u{2030}'))
-                    .collect(),
-            };
+        for text in crate::testing::samples("[\\x00-\u{2030}]{0,20}", 50) {
+            let content = Content { text };
             for (newer, older) in formats(2).iter().zip(formats(1)) {
                 let mut holder = json!({});
                 newer.write(&content, &mut holder).unwrap();

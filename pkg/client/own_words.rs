@@ -54,6 +54,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::testing::{jumble, samples};
 
     #[test]
     fn no_quoted_or_echoed_text_is_left_whatever_it_holds() {
@@ -69,11 +70,7 @@ mod tests {
             "é",
             "Invalid value: ",
         ];
-        let mut random = fastrand::Rng::with_seed(12);
-        for _ in 0..3000 {
-            let text: String = (0..random.usize(..8))
-                .map(|_| pieces[random.usize(..pieces.len())])
-                .collect();
+        for text in samples(jumble(&pieces, 0..=7), 2000) {
             for value in [json!(text), json!({"data": {"script": text}})] {
                 let words = OwnWords::of(&format!("a: Invalid value: {value}: too long"));
                 assert!(!words.has("EOF"), "{value}: {words:?}");

@@ -3,8 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use crate::object::builtin;
-use crate::object::{Fields, group_of};
+use crate::object::{Crd, builtin, group_of};
 
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -57,25 +56,18 @@ impl ApiResource {
 
     /// What `crd` serves, its storage version first.
     pub fn served_by(crd: &Value) -> Vec<Self> {
-        let mut versions: Vec<&Value> = crd
-            .items("/spec/versions")
-            .iter()
-            .filter(|v| v["served"] == true)
-            .collect();
-        versions.sort_by_key(|version| version["storage"] != true);
-        let serve = |version: &Value| Self {
-            api_version: format!("{}/{}", crd.text("/spec/group"), version.text("/name")),
-            kind: crd.text("/spec/names/kind").into(),
-            plural: crd.text("/spec/names/plural").into(),
-            namespaced: crd.text("/spec/scope") != "Cluster",
-            has_status: version["subresources"]["status"].is_object(),
-            short_names: crd
-                .items("/spec/names/shortNames")
-                .iter()
-                .map(|name| name.text("").into())
-                .collect(),
-        };
-        versions.into_iter().map(serve).collect()
+        let crd = Crd::new(crd);
+        let mut versions: Vec<_> = crd.versions().filter(|version| version.is_served).collect();
+        versions.sort_by_key(|version| !version.is_storage);
+        let served = versions.iter().map(|version| Self {
+            api_version: format!("{}/{}", crd.group(), version.name),
+            kind: crd.kind().into(),
+            plural: crd.plural().into(),
+            namespaced: crd.is_namespaced(),
+            has_status: version.has_status,
+            short_names: crd.short_names().map(Into::into).collect(),
+        });
+        served.collect()
     }
 
     /// For a kind that no server has described, with its plural by the usual rules.

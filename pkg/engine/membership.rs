@@ -2,9 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::object::KUBECTL_MANAGER;
-use crate::object::compare;
-use crate::object::{Fields, FieldsMut};
+use crate::object::{CLIENT_SIDE_MANAGER, Fields, FieldsMut, KUBECTL_MANAGER, ManagedFields};
 
 /// On a set's record.
 pub const ID: &str = "applyset.kubernetes.io/id";
@@ -55,18 +53,9 @@ pub fn release(live: &Value, set: &str) -> Value {
 
 /// False for a copy that some controller made of a member, labels and all.
 pub fn was_labelled_by_apply(live: &Value) -> bool {
-    let label = format!("f:{PART_OF}");
-    let mut owners = live
-        .items("/metadata/managedFields")
-        .iter()
-        .filter(|entry| {
-            entry["fieldsV1"]["f:metadata"]["f:labels"]
-                .get(&label)
-                .is_some()
-        })
-        .peekable();
-    owners.peek().is_none()
-        || owners.any(|entry| [compare::MANAGER, KUBECTL_MANAGER].contains(&entry.text("/manager")))
+    let managers = ManagedFields::of(live).managers_of(&["metadata", "labels", PART_OF]);
+    let is_applier = |manager: &&str| [CLIENT_SIDE_MANAGER, KUBECTL_MANAGER].contains(manager);
+    managers.is_empty() || managers.iter().any(is_applier)
 }
 
 /// What an object's annotations say about deleting it.

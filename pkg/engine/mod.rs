@@ -39,7 +39,7 @@ pub use order::DEPENDS_ON;
 pub use planned::Planned;
 pub use preview::preview;
 pub use prune::{Search, Unselected};
-pub use readiness::{Readiness, condition_verdict, is_stale};
+pub use readiness::{Readiness, condition_verdict, has_stale_status};
 pub use render::render;
 pub use resolve::{resolve, resolve_for_delete};
 pub use rules::Rules;

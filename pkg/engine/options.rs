@@ -1,6 +1,6 @@
 //! How objects are applied and deleted.
 
-use crate::object::{KUBECTL_MANAGER, compare};
+use crate::object::{CLIENT_SIDE_MANAGER, KUBECTL_MANAGER};
 use crate::settings::Timeout;
 
 /// How long readiness is awaited when the step has no `timeout`.
@@ -21,7 +21,7 @@ impl Method {
     /// As `kubectl apply --server-side`. For this manager alone, the server keeps last-applied current.
     pub const KUBECTL_SERVER_SIDE: Self = Self::ServerSide {
         manager: KUBECTL_MANAGER,
-        takes_over: &[compare::MANAGER],
+        takes_over: &[CLIENT_SIDE_MANAGER],
     };
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::rules::Rules;
 use crate::client::ApiResource;
-use crate::object::{Action, Change, Fields, ObjectId, mask};
+use crate::object::{Action, Change, Crd, Fields, ObjectId, mask};
 
 /// A real run starts each step with an empty one.
 #[derive(Default)]
@@ -58,10 +58,8 @@ impl Planned {
     }
 
     fn add_crd(&self, crd: Value) {
-        let key = (
-            crd.text("/spec/group").to_owned(),
-            crd.text("/spec/names/kind").to_owned(),
-        );
+        let (group, kind) = Crd::new(&crd).group_kind();
+        let key = (group.to_owned(), kind.to_owned());
         self.effects().crds.insert(key, Arc::new(crd));
     }
 
@@ -125,7 +123,7 @@ impl Planned {
 
     /// Keeps an object whole for later steps. A Secret is never kept.
     pub fn remember(&self, object: &Value) {
-        if !mask::is_secret(object) {
+        if !object.is_secret() {
             self.effects()
                 .remembered
                 .insert(object.id(), object.clone());

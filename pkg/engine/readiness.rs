@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::object::{Fields, builtin};
+use crate::object::{Condition, Fields, builtin};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Readiness {
@@ -21,7 +21,7 @@ pub fn verdict(object: &Value) -> Readiness {
     if object.is_terminating() {
         return Waiting("it is being deleted".into());
     }
-    if is_stale(object, &object["status"]) {
+    if has_stale_status(object) {
         return Waiting("its controller has not seen the latest change".into());
     }
     match (object.group(), object.kind()) {
@@ -51,8 +51,8 @@ pub fn verdict(object: &Value) -> Readiness {
             Waiting("its load balancer has no address".into())
         }
         ("apiextensions.k8s.io", "CustomResourceDefinition") => {
-            match object.condition("NamesAccepted") {
-                Some(names) if names["status"] == "False" => Failed(words(names)),
+            match Condition::find(object, "NamesAccepted") {
+                Some(names) if names.is_false() => Failed(words(names)),
                 _ => condition_verdict(object, "Established", "True"),
             }
         }
@@ -63,41 +63,32 @@ pub fn verdict(object: &Value) -> Readiness {
 
 /// Ready once the condition has this status for the object's present generation. Case does not matter.
 pub fn condition_verdict(object: &Value, name: &str, status: &str) -> Readiness {
-    match object
-        .items("/status/conditions")
-        .iter()
-        .find(|found| found.text("/type").eq_ignore_ascii_case(name))
-    {
+    match Condition::all_of(object).find(|found| found.type_.eq_ignore_ascii_case(name)) {
         None => Waiting(format!("it has no {name} condition yet")),
-        Some(found) if is_stale(object, found) || is_stale(object, &object["status"]) => Waiting(
-            format!("its {name} condition is from before the latest change"),
-        ),
-        Some(found) if found.text("/status").eq_ignore_ascii_case(status) => Ready,
+        Some(found) if found.is_stale(object) || has_stale_status(object) => Waiting(format!(
+            "its {name} condition is from before the latest change"
+        )),
+        Some(found) if found.status.eq_ignore_ascii_case(status) => Ready,
         Some(found) => Waiting(words(found)),
     }
 }
 
-/// Whether `report`, a status or a condition, is from before the latest change to `object`.
-pub fn is_stale(object: &Value, report: &Value) -> bool {
-    report["observedGeneration"]
+/// Whether the status is from before the latest change to `object`.
+pub fn has_stale_status(object: &Value) -> bool {
+    object["status"]["observedGeneration"]
         .as_i64()
         .zip(object["metadata"]["generation"].as_i64())
         .is_some_and(|(seen, latest)| seen < latest)
 }
 
-fn holds<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
-    object
-        .condition(name)
-        .filter(|condition| condition["status"] == "True" && !is_stale(object, condition))
+fn holds<'a>(object: &'a Value, name: &str) -> Option<Condition<'a>> {
+    Condition::find(object, name)
+        .filter(|condition| condition.is_true() && !condition.is_stale(object))
 }
 
-fn words(condition: &Value) -> String {
-    let state = format!(
-        "{} is {}",
-        condition.text("/type"),
-        condition.text("/status")
-    );
-    let details = [condition.text("/reason"), condition.text("/message")]
+fn words(condition: Condition) -> String {
+    let state = format!("{} is {}", condition.type_, condition.status);
+    let details = [condition.reason, condition.message]
         .into_iter()
         .filter(|text| !text.is_empty());
     details.fold(state, |text, detail| format!("{text}: {detail}"))
@@ -134,9 +125,8 @@ fn exactly(object: &Value, counts: &[(&str, &str)]) -> Readiness {
 }
 
 fn deployment(object: &Value) -> Readiness {
-    if let Some(stalled) = object
-        .condition("Progressing")
-        .filter(|found| found["reason"] == "ProgressDeadlineExceeded")
+    if let Some(stalled) = Condition::find(object, "Progressing")
+        .filter(|found| found.reason == "ProgressDeadlineExceeded")
     {
         return Failed(format!("its rollout has stalled: {}", words(stalled)));
     }
@@ -231,10 +221,7 @@ pub fn pod(object: &Value) -> Readiness {
             Waiting(reason)
         };
     }
-    match object
-        .condition("PodScheduled")
-        .filter(|scheduled| scheduled["status"] == "False")
-    {
+    match Condition::find(object, "PodScheduled").filter(|scheduled| scheduled.is_false()) {
         Some(unscheduled) => Waiting(words(unscheduled)),
         None => Waiting(format!(
             "it is not ready (phase {})",
@@ -261,7 +248,7 @@ fn by_conditions(object: &Value) -> Readiness {
     }
     match ["Ready", "Available", "Programmed", "Accepted"]
         .into_iter()
-        .find(|name| object.condition(name).is_some())
+        .find(|name| Condition::find(object, name).is_some())
     {
         Some(name) => condition_verdict(object, name, "True"),
         None if phase == "Failed" => Failed("its phase is Failed".into()),
@@ -269,11 +256,7 @@ fn by_conditions(object: &Value) -> Readiness {
         None if object["status"]["ready"] == false => {
             Waiting("its status says that it is not ready".into())
         }
-        None if object
-            .items("/status/conditions")
-            .iter()
-            .any(|condition| is_stale(object, condition)) =>
-        {
+        None if Condition::all_of(object).any(|condition| condition.is_stale(object)) => {
             Waiting("its conditions are from before the latest change".into())
         }
         None if builtin::is_group(object.group()) || object["status"].is_null() => Ready,

@@ -11,7 +11,7 @@ use reqwest::StatusCode;
 use super::checksum::Algorithm;
 use super::config::VersionMatch;
 use super::mirror::Mirror;
-use super::store::{self, CachedKubectl, PROGRAM, Store};
+use super::store::{self, CachedKubectl, KubectlStore, PROGRAM};
 use super::{Kubectl, KubectlRelease, KubernetesVersion};
 use crate::cache;
 use crate::error::Problem;
@@ -92,7 +92,7 @@ impl Download {
     }
 
     async fn save_in(&self, root: &Path) -> Result<(CachedKubectl, bool), Fault> {
-        self.find_or_fetch(&Store::in_cache(root))
+        self.find_or_fetch(&KubectlStore::in_cache(root))
             .await
             .map_err(|fault| match fault {
                 Fault::Cache(error) => Fault::Cache(
@@ -102,7 +102,7 @@ impl Download {
             })
     }
 
-    async fn find_or_fetch(&self, store: &Store) -> Result<(CachedKubectl, bool), Fault> {
+    async fn find_or_fetch(&self, store: &KubectlStore) -> Result<(CachedKubectl, bool), Fault> {
         let locked = store.lock().await?;
         let matching = store
             .spares()

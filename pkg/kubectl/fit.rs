@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::config::{MIRROR_VARIABLE, VersionMatch};
 use super::download::Download;
 use super::policy::{self, Choice};
-use super::store::{self, CachedKubectl, Store};
+use super::store::{self, CachedKubectl, KubectlStore};
 use super::{Config, Kubectl, KubernetesVersion};
 use crate::cache;
 use crate::error::Problem;
@@ -57,7 +57,7 @@ pub async fn fit(
         at_hand.spares.extend(
             cache::folders()
                 .iter()
-                .flat_map(|root| Store::in_cache(root).spares()),
+                .flat_map(|root| KubectlStore::in_cache(root).spares()),
         );
     }
     loop {

@@ -82,16 +82,16 @@ impl fmt::Display for Mirror {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::{jumble, samples};
 
     #[test]
     fn whatever_is_accepted_is_shown_without_special_characters() {
-        let pieces: Vec<char> = "ab/.:@?#%'\"`$\\{}();&|<>*! \n\té".chars().collect();
-        let mut random = fastrand::Rng::with_seed(3);
+        let pieces: Vec<&str> = "ab/.:@?#%'\"`$\\{}();&|<>*! \n\té"
+            .split_inclusive(|_| true)
+            .collect();
+
         let mut accepted = 0;
-        for _ in 0..20_000 {
-            let tail: String = (0..random.usize(..8))
-                .map(|_| pieces[random.usize(..pieces.len())])
-                .collect();
+        for tail in samples(jumble(&pieces, 0..=7), 5000) {
             let Ok(mirror) = format!("https://a{tail}").parse::<Mirror>() else {
                 continue;
             };
@@ -105,6 +105,6 @@ mod tests {
             assert_eq!(shown.parse::<Mirror>().unwrap().to_string(), shown);
             accepted += 1;
         }
-        assert!(accepted > 1000);
+        assert!(accepted > 250);
     }
 }

@@ -81,6 +81,7 @@ impl fmt::Display for KubectlRelease {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::{jumble, samples};
 
     #[test]
     fn every_spelling_has_its_name_on_a_mirror() {
@@ -126,12 +127,7 @@ mod tests {
             "٣",
             "/",
         ];
-        let mut random = fastrand::Rng::with_seed(2);
-        let texts = (0..20_000).map(|_| {
-            (0..random.usize(..6))
-                .map(|_| PIECES[random.usize(..16)])
-                .collect::<String>()
-        });
+        let texts = samples(jumble(&PIECES, 0..=5), 20_000).into_iter();
         let names: Vec<_> = texts
             .filter_map(|text| Some(text.parse::<KubectlRelease>().ok()?.to_string()))
             .collect();

@@ -87,11 +87,11 @@ fn spares_in(folder: &Path, cached: bool) -> Vec<CachedKubectl> {
         .collect()
 }
 
-pub struct Store {
+pub struct KubectlStore {
     folder: PathBuf,
 }
 
-impl Store {
+impl KubectlStore {
     pub fn in_cache(root: &Path) -> Self {
         let (os, architecture) = platform();
         Self {

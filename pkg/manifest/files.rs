@@ -82,9 +82,10 @@ pub fn unread_subfolders(paths: &[String], kustomizations: &[String]) -> Vec<Str
 pub fn matching(path: &str) -> Vec<PathBuf> {
     match std::fs::metadata(path) {
         Err(error) if error.kind() != ErrorKind::PermissionDenied => {
-            let matches = is_glob(path)
-                .then(|| glob::glob(&from_go_pattern(path)).ok())
-                .flatten();
+            if !is_glob(path) {
+                return Vec::new();
+            }
+            let matches = glob::glob(&from_go_pattern(path));
             // To the glob crate, `.*` also matches `.` and `..`.
             let is_entry = |found: &PathBuf| {
                 !["/.", "/.."]

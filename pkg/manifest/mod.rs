@@ -213,11 +213,20 @@ fn check_applicable(object: &Object) -> Result<()> {
     if object.group() == "kustomize.config.k8s.io" {
         return Err(misplaced_kustomization(&origin.source));
     }
-    match (object.name(), object.text("/metadata/generateName")) {
-        ("", "") => bail!(Problem::new(format!("{origin}: the {} has no `metadata.name`", object.kind())).hint("give it a name")),
-        ("", _) => bail!(Problem::new(format!("{origin}: the {} has only `metadata.generateName`, so it could never be found again", object.kind())).hint("give it a `metadata.name`")),
-        _ => Ok(()),
+    if !object.name().is_empty() {
+        return Ok(());
     }
+    let kind = object.kind();
+    if object.text("/metadata/generateName").is_empty() {
+        bail!(
+            Problem::new(format!("{origin}: the {kind} has no `metadata.name`"))
+                .hint("give it a name")
+        );
+    }
+    let message = format!(
+        "{origin}: the {kind} has only `metadata.generateName`, so it could never be found again"
+    );
+    bail!(Problem::new(message).hint("give it a `metadata.name`"))
 }
 
 fn misplaced_kustomization(name: &str) -> anyhow::Error {

@@ -8,8 +8,6 @@ use serde_json::{Map, Value, json};
 use super::{CLIENT_SIDE_MANAGER, Fields, FieldsMut, ManagedFields};
 use super::{builtin, covers, last_applied, secret};
 
-pub const MANAGER: &str = CLIENT_SIDE_MANAGER;
-
 /// Where built-in kinds have plain maps and numbers.
 const PLAIN_PATHS: [&[&str]; 7] = [
     &["metadata", "labels"],

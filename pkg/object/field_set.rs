@@ -149,16 +149,6 @@ fn is_written_with(key: &Value, item: &Value) -> bool {
     })
 }
 
-pub fn is_settled(owned: &Value, desired: &Value, live: &Value) -> bool {
-    FieldSet(owned).is_settled(desired, live)
-}
-pub fn unite(set: &mut Map<String, Value>, other: &Value) {
-    FieldSet(other).add_to(set)
-}
-pub fn remove(value: &mut Value, set: &Value, kept: &Value) {
-    FieldSet(set).remove_from(value, FieldSet(kept))
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -180,13 +180,6 @@ pub trait Fields {
         self.json()["metadata"]["annotations"][key].as_str()
     }
 
-    /// The entry of `status.conditions` with this type.
-    fn condition(&self, name: &str) -> Option<&Value> {
-        self.items("/status/conditions")
-            .iter()
-            .find(|condition| condition["type"] == name)
-    }
-
     fn id(&self) -> ObjectId {
         ObjectId::new(self.group(), self.kind(), self.namespace(), self.name())
     }

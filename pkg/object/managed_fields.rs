@@ -1,10 +1,10 @@
 //! Who manages which fields of a live object. Every reading of `managedFields` goes through here.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Fields;
 use super::field_set::FieldSet;
 use super::last_applied::LAST_APPLIED;
+use super::{Fields, OwnerReference};
 
 /// The field manager of `kubectl apply --server-side`.
 pub const KUBECTL_MANAGER: &str = "kubectl";
@@ -58,6 +58,31 @@ impl<'a> ManagedFields<'a> {
             .filter(|entry| entry.fields.at(path).is_some());
         owners.map(|entry| entry.manager).collect()
     }
+}
+
+/// The `managedFields` for a copy of `live` that has no status. Owner references are keyed by uid in there too, so
+/// each takes its `new_uid`, or goes.
+pub fn managed_fields_for_copy<'a>(
+    live: &Value,
+    new_uid: impl Fn(&str) -> Option<&'a str>,
+) -> Vec<Value> {
+    let key = |uid: &str| format!("k:{}", json!({"uid": uid}));
+    let entries = ManagedFields::of(live)
+        .entries()
+        .filter(|entry| entry.subresource != Some("status"));
+    let mut copies: Vec<Value> = entries.map(|entry| entry.json.clone()).collect();
+    for copy in &mut copies {
+        let Some(Value::Object(list)) = copy.pointer_mut("/fieldsV1/f:metadata/f:ownerReferences")
+        else {
+            continue;
+        };
+        for owner in OwnerReference::all_of(live) {
+            if let (Some(fields), Some(new)) = (list.remove(&key(owner.uid)), new_uid(owner.uid)) {
+                list.insert(key(new), fields);
+            }
+        }
+    }
+    copies
 }
 
 impl ManagedFieldsEntry<'_> {

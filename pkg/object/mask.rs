@@ -2,20 +2,16 @@
 
 use serde_json::Value;
 
-pub use super::last_applied::LAST_APPLIED;
-pub use super::secret::fold_string_data;
+use super::last_applied::LAST_APPLIED;
+
+pub use super::secrets::MASK;
+use super::secrets::{self, DISTINCTIVE_LENGTH, Secrets};
 use super::{Fields, FieldsMut, echo, last_applied, secret};
-pub use crate::secrets::MASK;
-use crate::secrets::{self, DISTINCTIVE_LENGTH, Secrets};
 
 const VALUE_FIELDS: [&str; 2] = ["data", "stringData"];
 const OPEN_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "type", "immutable"];
 /// A shorter value in a key is more likely a field's name, such as `password`.
 const KEY_LENGTH: usize = 12;
-
-pub fn is_secret(object: &Value) -> bool {
-    object.is("", "Secret")
-}
 
 /// Notes an object's name and a Secret's values, so that those are masked wherever they turn up.
 pub fn learn(object: &Value) {

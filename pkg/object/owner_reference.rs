@@ -25,6 +25,10 @@ impl<'a> OwnerReference<'a> {
         OwnerReference::all_of(object).len() > 0
     }
 
+    pub fn is_controlled(object: &Value) -> bool {
+        OwnerReference::all_of(object).any(|owner| owner.is_controller)
+    }
+
     fn read(entry: &'a Value) -> Self {
         let text = |field| entry[field].as_str().unwrap_or_default();
         Self {

@@ -93,14 +93,6 @@ impl<'a> Owners<'a> {
     }
 }
 
-/// Whether an entry of `managedFields` is that of a client-side apply, under whatever name.
-pub fn wrote_record(entry: &Value) -> bool {
-    entry["operation"] == "Update"
-        && entry["fieldsV1"]["f:metadata"]["f:annotations"]
-            .get(format!("f:{}", super::last_applied::LAST_APPLIED))
-            .is_some()
-}
-
 /// Whether `found` is `applied` with the server's defaults and spelling.
 fn is_stored_as(applied: &Value, found: &Value) -> bool {
     match (applied, found) {

@@ -46,15 +46,16 @@ impl<'a> SchemaNode<'a> {
     /// Only the items of a keyed list have a past of their own.
     pub fn item(&self, index: usize) -> SchemaNode<'a> {
         let value = &self.value[index];
-        let old = self
-            .old
-            .filter(|_| self.schema["x-kubernetes-list-type"] == "map")
-            .and_then(|old| {
-                let wanted = item_key(self.schema, value);
-                old.items("")
-                    .iter()
-                    .find(|item| item_key(self.schema, item) == wanted)
-            });
+        let mut old = None;
+        if let Some(old_list) = self.old
+            && self.schema["x-kubernetes-list-type"] == "map"
+        {
+            let wanted = item_key(self.schema, value);
+            old = old_list
+                .items("")
+                .iter()
+                .find(|item| item_key(self.schema, item) == wanted);
+        }
         SchemaNode {
             schema: &self.schema["items"],
             value,

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::{Input, NAME};
+use super::Input;
 use crate::error::Problem;
 use crate::object::Fields;
 use crate::settings::nearest;
@@ -26,24 +26,8 @@ const NOT_ACTIONS: [&str; 8] = [
     "maintainers",
 ];
 
-pub fn is_bundle(document: &Value) -> bool {
-    document.get("mixins").is_some()
-}
-
 pub fn is_action(key: &str, value: &Value) -> bool {
     value.is_array() && !NOT_ACTIONS.contains(&key)
-}
-
-/// What is nested under this mixin's entry, whose key may carry a version constraint.
-pub fn mixin_config(document: &Value) -> &Value {
-    let mut entries = document
-        .items("/mixins")
-        .iter()
-        .filter_map(Value::as_object)
-        .flatten();
-    entries
-        .find(|(key, _)| key.split('@').next() == Some(NAME))
-        .map_or(&Value::Null, |(_, config)| config)
 }
 
 pub struct Bundle {

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::bundle;
+use super::NAME;
 use crate::error::Problem;
+use crate::object::Fields;
 use crate::yaml::{self, limits};
 
 pub struct Input {
@@ -54,10 +55,26 @@ impl Input {
 
     /// The mixin's configuration, from a `porter.yaml` or from what Porter sends to `build` and `lint`.
     pub(super) fn config(&self) -> &Value {
-        if bundle::is_bundle(&self.value) {
-            bundle::mixin_config(&self.value)
+        if is_bundle(&self.value) {
+            mixin_config(&self.value)
         } else {
             &self.value["config"]
         }
     }
+}
+
+pub fn is_bundle(document: &Value) -> bool {
+    document.get("mixins").is_some()
+}
+
+/// What is nested under this mixin's entry, whose key may carry a version constraint.
+pub fn mixin_config(document: &Value) -> &Value {
+    let mut entries = document
+        .items("/mixins")
+        .iter()
+        .filter_map(Value::as_object)
+        .flatten();
+    entries
+        .find(|(key, _)| key.split('@').next() == Some(NAME))
+        .map_or(&Value::Null, |(_, config)| config)
 }

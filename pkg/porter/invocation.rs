@@ -35,7 +35,7 @@ pub struct Invocation {
 impl Invocation {
     /// `document` is a `porter.yaml` or Porter's payload.
     pub fn new(document: &Value, selection: &Selection) -> Self {
-        let is_bundle = bundle::is_bundle(document);
+        let is_bundle = super::input::is_bundle(document);
         let given = selection.installation.clone().or_else(porters_installation);
         Self {
             installation: given.map(|name| name.trim_start_matches('/').to_owned()),

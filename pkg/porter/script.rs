@@ -17,11 +17,11 @@ use super::step::Step;
 use super::version::NAME;
 use crate::capi::provider::{Provider, ProviderEntry};
 use crate::error::Problem;
+use crate::event;
 use crate::kubectl::Config;
-use crate::object::Fields;
+use crate::object::{Fields, secrets};
 use crate::settings::Templates;
 use crate::source::ActionName;
-use crate::{event, secrets};
 
 pub struct Script {
     pub(crate) action: ActionName,
@@ -63,8 +63,11 @@ impl Script {
     }
 
     fn unchecked(input: &Input, selection: &Selection) -> Result<Self> {
-        let (name, is_bundle, actions) =
-            (&input.name, bundle::is_bundle(&input.value), actions(input));
+        let (name, is_bundle, actions) = (
+            &input.name,
+            super::input::is_bundle(&input.value),
+            actions(input),
+        );
         let action = match (&selection.action, actions.as_slice()) {
             (Some(action), _) => action.as_str(),
             (None, [only]) if !is_bundle => only,

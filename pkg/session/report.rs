@@ -5,9 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::error::Problem;
-use crate::object::Fields;
-use crate::object::{Action, Change, Kept, ObjectId, mask};
-use crate::secrets;
+use crate::object::{Action, Change, Fields, Kept, ObjectId, mask, secrets};
 
 #[derive(Default)]
 pub struct Outcome {

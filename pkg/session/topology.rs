@@ -9,8 +9,7 @@ use super::run::StepRun;
 use crate::capi::topology::{self, Derived, Fate, PlannedObject};
 use crate::engine::Planned;
 use crate::event;
-use crate::object::{Action, Change};
-use crate::object::{Fields, FieldsMut, ObjectId};
+use crate::object::{Action, Change, Fields, FieldsMut, ObjectId};
 use crate::source::Work;
 
 /// Called once per dry-run step, when the journal has the step's own changes. Records the derived changes

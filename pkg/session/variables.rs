@@ -7,14 +7,14 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use crate::capi::provider::variables::Variable;
 use crate::capi::provider::{
-    Catalog, Provider, ProviderEntry, Release, Text, Values, Variables, choose_with_implied,
-    implied,
+    Catalog, Provider, ProviderEntry, Release, choose_with_implied, implied,
 };
 use crate::capi::template::{
     ClassRef, ClusterEntry, TemplateFinder, TemplateSource, default_counts,
 };
+use crate::capi::variables::Variable;
+use crate::capi::variables::{Text, Values, Variables};
 use crate::error::Problem;
 use crate::event;
 use crate::object::Fields;

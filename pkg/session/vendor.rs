@@ -8,9 +8,10 @@ use futures::future::try_join_all;
 
 use crate::capi::provider::{
     Catalog, CatalogSettings, Gaps, Label, Provider, ProviderEntry, ProviderType, Release, Vendor,
-    choose_with_implied, implied, variables,
+    choose_with_implied, implied,
 };
 use crate::capi::template::{self, Template, TemplateSource};
+use crate::capi::variables;
 use crate::error::Problem;
 use crate::event;
 use crate::manifest::{self, Sources};

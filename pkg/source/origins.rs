@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use anyhow::Result;
 use tokio::sync::OnceCell;
 
-use crate::capi::provider::{Catalog, CatalogSettings, variables};
+use crate::capi::provider::{Catalog, CatalogSettings};
+use crate::capi::variables;
 use crate::manifest;
 use crate::settings::given;
 

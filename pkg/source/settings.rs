@@ -3,8 +3,9 @@
 use std::fmt;
 
 use crate::capi::pivot::{Export, Import, Move};
-use crate::capi::provider::{InstallSettings, RemovalSettings, Values};
+use crate::capi::provider::{InstallSettings, RemovalSettings};
 use crate::capi::template::CheckedEntry;
+use crate::capi::variables::Values;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ActionName(pub String);

@@ -3,8 +3,7 @@
 use std::fmt::Write;
 
 use crate::event::StepPlan;
-use crate::object::{Action, Change, Fields, ObjectId};
-use crate::secrets;
+use crate::object::{Action, Change, Fields, ObjectId, secrets};
 use crate::words::counted;
 
 #[derive(Clone, Copy)]

@@ -13,7 +13,7 @@ use indicatif::ProgressBar;
 use super::changes::{self, Tense};
 use super::format::Format;
 use crate::event::{Event, Reporter};
-use crate::secrets;
+use crate::object::secrets;
 
 /// Leaves a margin under the promised 10 s between lines.
 const LONGEST_SILENCE: Duration = Duration::from_secs(8);

@@ -9,8 +9,8 @@ use super::console::data;
 use super::format::Format;
 use crate::error::Problem;
 use crate::event;
+use crate::object::Fields;
 use crate::object::names::is_manifest_file;
-use crate::object::{Fields, mask};
 use crate::os;
 use crate::words::counted;
 use crate::yaml;
@@ -28,10 +28,7 @@ pub fn show_rendered(objects: &[Value], format: Format, folder: Option<&Path>) -
             .iter()
             .try_for_each(|object| data(format!("---\n{}", yaml::to_yaml(object))))?,
     }
-    let secrets = objects
-        .iter()
-        .filter(|object| mask::is_secret(object))
-        .count();
+    let secrets = objects.iter().filter(|object| object.is_secret()).count();
     if secrets > 0 {
         event::warn(format_args!(
             "this output holds {} with the values in the clear",
@@ -92,11 +89,7 @@ fn write_files(objects: &[Value], format: Format, folder: &Path) -> Result<()> {
         };
         let (path, mode) = (
             folder.join(name),
-            if mask::is_secret(object) {
-                0o600
-            } else {
-                0o644
-            },
+            if object.is_secret() { 0o600 } else { 0o644 },
         );
         os::write_file(&path, text.as_bytes(), mode)
             .with_context(|| format!("cannot write `{}`", path.display()))?;

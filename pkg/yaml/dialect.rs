@@ -97,7 +97,7 @@ impl Respelling {
     pub fn for_flow_scalar(source: &str, range: Range<usize>) -> Option<Self> {
         // [?key]
         if source.get(range.clone())?.starts_with('?') {
-            return Some(Self::space_at(range.start + 1)).filter(|_| range.len() > 1);
+            return (range.len() > 1).then(|| Self::space_at(range.start + 1));
         }
         // [echo, Result:]
         let after = source

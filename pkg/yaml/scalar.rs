@@ -95,10 +95,12 @@ impl Scalar {
 
 /// A whole number is an integer, however it was written.
 pub fn from_float(float: f64) -> Value {
-    let whole = (float.fract() == 0.0)
-        .then(|| float.to_string().parse::<i64>().ok())
-        .flatten();
-    whole.map_or_else(|| float.into(), Value::from)
+    if float.fract() == 0.0
+        && let Ok(whole) = float.to_string().parse::<i64>()
+    {
+        return whole.into();
+    }
+    float.into()
 }
 
 fn number(text: &str) -> Option<Scalar> {

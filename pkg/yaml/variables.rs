@@ -53,7 +53,11 @@ impl Usage {
                     .is_some()
             };
             if let Some((open, source)) = self.open.iter().find(|(open, _)| is_near(open)) {
-                bail!(Problem::new(format!("nothing uses the variable `{unused}`, while `${{{open}}}` in `{source}` is not given")).hint(format!("spell both the same, or remove `{unused}` from `variables`")));
+                let message = format!(
+                    "nothing uses the variable `{unused}`, while `${{{open}}}` in `{source}` is not given"
+                );
+                let hint = format!("spell both the same, or remove `{unused}` from `variables`");
+                bail!(Problem::new(message).hint(hint));
             }
         }
         Ok(())
@@ -153,11 +157,10 @@ impl<'a> Placeholders<'a> {
         }
         let mut filled = String::new();
         for (position, piece) in text.split(&self.marker).enumerate() {
-            let value = piece
-                .parse()
-                .ok()
-                .filter(|_| position % 2 == 1)
-                .and_then(|index: usize| self.values.get(index));
+            let value = match piece.parse::<usize>() {
+                Ok(index) if position % 2 == 1 => self.values.get(index),
+                _ => None,
+            };
             usage
                 .filled
                 .extend(value.map(|(name, _)| (*name).to_owned()));

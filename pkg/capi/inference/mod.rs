@@ -18,7 +18,7 @@ use serde_json::Value;
 pub use fields::{Live, Shape};
 pub use values::Doubt;
 
-use crate::capi::provider::{Text, Values, Variables};
+use crate::capi::variables::{Text, Values, Variables};
 use crate::client::Client;
 use crate::object::{Fields, FieldsMut, Object, secret};
 

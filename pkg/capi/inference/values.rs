@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::fields::{self, NAME};
 use super::pattern::{self, ANY, OWN};
 use super::{Live, Shape, Use, VariableUses};
-use crate::capi::provider::Values;
-use crate::capi::template::IDENTITY;
+use crate::capi::api::IDENTITY;
+use crate::capi::variables::Values;
 
 #[derive(Default)]
 pub struct Inferred {

@@ -6,10 +6,12 @@ use futures::future::try_join_all;
 use super::inventory::ClusterInventory;
 use super::kept::{LiveValues, Recovered};
 use super::{GROUP, Role};
-use crate::capi::provider::{Release, Values, Variables};
+use crate::capi::api::IDENTITY;
+use crate::capi::provider::Release;
 use crate::capi::template::{
-    self, BUILT_IN, ClassRef, IDENTITY, Template, TemplateFinder, WORKER_MACHINE_COUNT,
+    self, BUILT_IN, ClassRef, Template, TemplateFinder, WORKER_MACHINE_COUNT,
 };
+use crate::capi::variables::{Values, Variables};
 use crate::engine::ClusterView;
 use crate::error::Problem;
 use crate::event;

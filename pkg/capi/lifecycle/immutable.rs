@@ -10,9 +10,8 @@ use crate::client::{Client, Write};
 use crate::engine::{self, Batch, ClusterView, Options};
 use crate::error::Problem;
 use crate::event;
-use crate::object::Change;
-use crate::object::mask::{self, Redactor};
-use crate::object::{Fields, Object};
+use crate::object::mask::Redactor;
+use crate::object::{Change, Fields, Object, secret};
 use crate::words::counted;
 
 const ROTATE: &str = "give it a new name in the cluster's template, and in what refers to it; Cluster API then \
@@ -51,7 +50,7 @@ async fn refusal(
         return Ok(None);
     };
     let mut desired = object.value.clone();
-    mask::fold_string_data(&mut desired);
+    secret::fold_string_data(&mut desired);
     let trial = Write::apply(&handle.resource, desired, MANAGER).forced(true);
     let (is_template, id) = (
         Role::of(object) == Some(Role::Template),

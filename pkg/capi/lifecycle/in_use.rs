@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use super::inventory::ClusterInventory;
 use super::{MANAGER, Role, list, locate};
 use crate::capi::api::GROUP;
-use crate::capi::references::{Kind, Reference};
 use crate::client::{ApiError, ApiResource, Client, Write};
 use crate::engine::Planned;
 use crate::engine::Store;
-use crate::object::{Fields, ObjectId, Selector, group_of};
+use crate::object::references::{Kind, Reference};
+use crate::object::{Fields, ObjectId, OwnerReference, Selector};
 
 /// The kinds that use others whether a Cluster uses them or not.
 const LIBRARIES: [(&str, &str); 2] = [
@@ -126,11 +126,7 @@ impl UsageSearch<'_> {
         let mut members = unless_forbidden(workers)?.unwrap_or_default();
         members.retain(|group| group["spec"]["clusterName"] == id.name);
         // A Machine that has a controller is made from what that one refers to.
-        let is_standalone = |machine: &Value| {
-            owners(machine)
-                .iter()
-                .all(|owner| owner["controller"] != true)
-        };
+        let is_standalone = |machine: &Value| !OwnerReference::is_controlled(machine);
         members.extend(
             unless_forbidden(machines)?
                 .into_iter()
@@ -230,16 +226,11 @@ async fn is_collected(
 ) -> Result<bool> {
     // Owners may form a cycle.
     const DEEPEST: usize = 8;
-    for owner in owners(live) {
-        if going.contains(owner.text("/uid")) {
+    for owner in OwnerReference::all_of(live) {
+        if going.contains(owner.uid) {
             continue;
         }
-        let id = ObjectId::new(
-            group_of(owner.api_version()),
-            owner.kind(),
-            live.namespace(),
-            owner.text("/name"),
-        );
+        let id = ObjectId::new(owner.group(), owner.kind, live.namespace(), owner.name);
         let Some((_, owner)) = unless_forbidden(locate(management, &id).await)?.flatten() else {
             return Ok(false);
         };
@@ -248,11 +239,7 @@ async fn is_collected(
             return Ok(false);
         }
     }
-    Ok(!owners(live).is_empty())
-}
-
-fn owners(live: &Value) -> &[Value] {
-    live.items("/metadata/ownerReferences")
+    Ok(OwnerReference::is_owned(live))
 }
 
 fn is_working_part(live: &Value) -> bool {

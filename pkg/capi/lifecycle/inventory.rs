@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{CLUSTER_NAME_LABEL, MANAGER};
-use crate::capi::provider::Values;
+use crate::capi::variables::Values;
 use crate::client::{ApiResource, Client, Write};
 use crate::engine::Store;
 use crate::error::Problem;
-use crate::object::{Fields, FieldsMut, ObjectId};
+use crate::object::{Fields, FieldsMut, ObjectId, OwnerReference};
 
 const TYPE: &str = "porter.sh/cluster";
 const FORMAT: u64 = 1;
@@ -82,12 +82,8 @@ impl ClusterInventory {
             .objects
             .iter()
             .map(|[group, kind, space, name]| ObjectId::new(group, kind, space, name));
-        let owner = secret
-            .items("/metadata/ownerReferences")
-            .iter()
-            .find(|owner| owner["kind"] == "Cluster");
-        let owner = owner
-            .map(|owner| reference(owner.api_version(), owner.text("/name"), owner.text("/uid")));
+        let owner = OwnerReference::all_of(secret).find(|owner| owner.kind == "Cluster");
+        let owner = owner.map(|owner| reference(owner.api_version, owner.name, owner.uid));
         Ok(Self {
             variables: stored.variables,
             objects: objects.collect(),

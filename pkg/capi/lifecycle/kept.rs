@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use crate::capi::inference::{Doubt, Live, Shape, VariableUses};
-use crate::capi::provider::{Text, Values, Variables};
 use crate::capi::template::{BUILT_IN, KUBERNETES_VERSION};
+use crate::capi::variables::{Text, Values, Variables};
 use crate::client::Client;
 use crate::error::Problem;
 use crate::object::{Fields, Object, ObjectId};

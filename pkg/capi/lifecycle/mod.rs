@@ -22,10 +22,10 @@ pub use role::Role;
 pub use rollout::Rollout;
 
 use crate::capi::api::{CLUSTER_NAME_LABEL, GROUP};
-use crate::capi::references::Reference;
 use crate::client::{ApiResource, Client};
 use crate::engine::{Method, Options};
-use crate::object::{Fields, ObjectId};
+use crate::object::references::Reference;
+use crate::object::{Fields, ManagedFields, ObjectId};
 use crate::settings::Timeout;
 
 /// How long a cluster is awaited when the step has no `timeout`.
@@ -101,9 +101,7 @@ fn templates_of(class: &Value) -> Vec<ObjectId> {
 
 /// Whether a template's objects, as applied here, include this one.
 fn is_ours(live: &Value) -> bool {
-    live.items("/metadata/managedFields")
-        .iter()
-        .any(|entry| entry["manager"] == MANAGER)
+    ManagedFields::of(live).has_manager(MANAGER)
 }
 
 /// The step's options, as clusters use them. Whatever the step says, a deletion is graceful and awaited.

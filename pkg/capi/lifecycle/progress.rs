@@ -8,11 +8,11 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::readiness::{self, is_same_version};
-use crate::capi::references::Reference;
 use crate::client::Client;
 use crate::engine::Readiness;
 use crate::error::Problem;
 use crate::event::{self, Activity};
+use crate::object::references::Reference;
 use crate::object::{Fields, ObjectId};
 use crate::retry;
 use crate::settings::Timeout;

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::Role;
 use crate::engine::Readiness::{Failed, Ready, Waiting};
-use crate::engine::{Readiness, condition_verdict, is_stale};
-use crate::object::Fields;
+use crate::engine::{Readiness, condition_verdict, has_stale_status};
+use crate::object::{Condition, Fields};
 
 /// Conditions of v1beta2 that tell of a change under way, with the status that does so.
 const IN_MOTION: [(&str, &str); 7] = [
@@ -31,13 +31,12 @@ pub fn verdict(object: &Value) -> Option<Readiness> {
         Role::Template | Role::Setting => Some(Ready),
         Role::Infrastructure => None,
         _ if object["spec"]["paused"] == true => Some(Waiting("it is paused".into())),
-        _ if is_stale(object, &object["status"]) => Some(Waiting(UNSEEN.into())),
+        _ if has_stale_status(object) => Some(Waiting(UNSEEN.into())),
         Role::Class => Some(
-            match object
-                .condition("VariablesReady")
-                .or(object.condition("VariablesReconciled"))
+            match Condition::find(object, "VariablesReady")
+                .or(Condition::find(object, "VariablesReconciled"))
             {
-                Some(condition) => condition_verdict(object, condition.text("/type"), "True"),
+                Some(condition) => condition_verdict(object, condition.type_, "True"),
                 None => Ready,
             },
         ),
@@ -99,7 +98,7 @@ fn group_of_machines(object: &Value) -> Readiness {
     }
     let overall = ["Ready", "Available"]
         .into_iter()
-        .find(|name| object.condition(name).is_some());
+        .find(|name| Condition::find(object, name).is_some());
     match overall.map(|name| condition_verdict(object, name, "True")) {
         None if status["ready"] == false => Waiting("its status says that it is not ready".into()),
         None | Some(Ready) => at_rest(object),
@@ -109,22 +108,18 @@ fn group_of_machines(object: &Value) -> Readiness {
 
 fn at_rest(object: &Value) -> Readiness {
     // Where v1beta1 shows the conditions of v1beta2.
-    let conditions = object
-        .items("/status/conditions")
-        .iter()
-        .chain(object.items("/status/v1beta2/conditions"));
+    let conditions =
+        Condition::all_of(object).chain(Condition::all_in(&object["status"]["v1beta2"]));
     for condition in conditions {
-        let Some((name, moving)) = IN_MOTION
-            .iter()
-            .find(|(name, _)| condition["type"] == *name)
+        let Some((name, moving)) = IN_MOTION.iter().find(|(name, _)| condition.type_ == *name)
         else {
             continue;
         };
-        if is_stale(object, condition) {
+        if condition.is_stale(object) {
             return Waiting(UNSEEN.into());
-        } else if condition["status"] == *moving {
+        } else if condition.status == *moving {
             return Waiting(
-                format!("{name} is {moving}: {}", condition.text("/message"))
+                format!("{name} is {moving}: {}", condition.message)
                     .trim_end_matches(": ")
                     .into(),
             );

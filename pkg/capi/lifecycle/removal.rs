@@ -11,11 +11,11 @@ use super::in_use::{InUse, LiveObjects, UsageSearch};
 use super::inventory::ClusterInventory;
 use super::{Role, TIMEOUT, for_clusters, is_ours, kubeconfig, locate, templates_of};
 use crate::capi::api::PAUSED_ANNOTATION;
-use crate::capi::topology;
 use crate::client::ObjectRef;
 use crate::client::{ApiResource, Client};
 use crate::engine::{ClusterView, Deletion, Found, Operation, Options, Store};
 use crate::error::Problem;
+use crate::object::references::class_of;
 use crate::object::{Fields, ObjectId};
 
 pub struct ClusterRemoval {
@@ -266,7 +266,7 @@ async fn manages_itself(
 
 /// Nothing, unless a template brought the class.
 async fn class_with_templates(management: &Client, cluster: &Value) -> Result<Vec<ObjectId>> {
-    let Some(id) = topology::class_of(cluster) else {
+    let Some(id) = class_of(cluster) else {
         return Ok(Vec::new());
     };
     let Some(class) = super::read(management, &id).await?.filter(is_ours) else {

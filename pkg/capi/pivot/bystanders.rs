@@ -71,8 +71,8 @@ impl Bystanders {
                 collection: Collection::new(resource, scope.namespace),
                 object,
             };
-            let is_leaving = |owner: &Value| leaving.contains(owner.text("/uid"));
-            if node.owner_references().iter().any(is_leaving) {
+
+            if node.owners().any(|owner| leaving.contains(owner.uid)) {
                 by_name.insert(node.name().to_owned(), node);
             }
         };

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::graph::GraphNode;
 use super::marks::{ARRIVING, DELETE_FOR_MOVE, MANAGER, PAUSED_BEFORE};
 use super::pause;
 use crate::client::Write;
 use crate::error::Problem;
-use crate::object::{Fields, FieldsMut};
+use crate::object::{Fields, FieldsMut, managed_fields_for_copy};
 
 /// Where Cluster API's conversion keeps the fields that the version being read lacks.
 const CONVERSION_DATA: &str = "cluster.x-k8s.io/conversion-data";
@@ -82,24 +82,6 @@ pub fn owners(node: &GraphNode, uids: &Uids) -> Vec<Value> {
     node.owner_references().iter().filter_map(remap).collect()
 }
 
-/// Owner references are keyed by uid in here too.
 pub fn managed_fields(node: &GraphNode, uids: &Uids) -> Vec<Value> {
-    let key = |uid: &str| format!("k:{}", json!({"uid": uid}));
-    let mut entries = node.items("/metadata/managedFields").to_vec();
-    entries.retain(|entry| entry["subresource"] != "status");
-    let lists = entries
-        .iter_mut()
-        .filter_map(|entry| entry.pointer_mut("/fieldsV1/f:metadata/f:ownerReferences"));
-    for list in lists.filter_map(Value::as_object_mut) {
-        for uid in node
-            .owner_references()
-            .iter()
-            .map(|owner| owner.text("/uid"))
-        {
-            if let (Some(fields), Some(new)) = (list.remove(&key(uid)), uids.get(uid)) {
-                list.insert(key(new), fields);
-            }
-        }
-    }
-    entries
+    managed_fields_for_copy(&node.object, |uid| uids.get(uid).map(String::as_str))
 }

@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::marks;
 use crate::capi::api::GROUP;
-use crate::capi::topology;
 use crate::client::{ApiError, ApiResource, Client};
-use crate::object::{Fields, ObjectId};
+use crate::object::references::class_of;
+use crate::object::{Fields, ObjectId, OwnerReference};
 
 /// A Secret named `CLUSTER-SUFFIX` belongs to that Cluster, with or without an owner.
 const SECRET_SUFFIXES: [&str; 6] = [
@@ -127,18 +127,23 @@ impl GraphNode {
         self.group().is_empty() || self.kind().ends_with("Template")
     }
 
+    pub fn owners(&self) -> impl Iterator<Item = OwnerReference<'_>> {
+        OwnerReference::all_of(&self.object)
+    }
+
+    /// As they are written, to be changed and sent back.
     pub fn owner_references(&self) -> &[Value] {
         self.items("/metadata/ownerReferences")
     }
 
     pub fn class(&self) -> Option<ObjectId> {
-        topology::class_of(&self.object)
+        class_of(&self.object)
     }
 
     /// The Cluster that it belongs to by convention.
     fn implied_cluster(&self) -> Option<ObjectId> {
         let name = match self.kind() {
-            "Secret" if self.group().is_empty() && self.owner_references().is_empty() => {
+            "Secret" if self.group().is_empty() && !OwnerReference::is_owned(&self.object) => {
                 SECRET_SUFFIXES
                     .iter()
                     .find_map(|suffix| self.name().strip_suffix(suffix))?
@@ -167,10 +172,7 @@ impl Graph {
         let by_id: HashMap<ObjectId, usize> = nodes.iter().map(GraphNode::id).zip(0..).collect();
         let by_uid: HashMap<&str, usize> = nodes.iter().map(GraphNode::uid).zip(0..).collect();
         let owners_of = |node: &GraphNode| {
-            let named = node
-                .owner_references()
-                .iter()
-                .filter_map(|owner| by_uid.get(owner.text("/uid")));
+            let named = node.owners().filter_map(|owner| by_uid.get(owner.uid));
             named
                 .chain(node.implied_cluster().and_then(|id| by_id.get(&id)))
                 .copied()
@@ -285,22 +287,31 @@ impl Graph {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
     use serde_json::json;
 
     use super::*;
+    use crate::testing::samples;
 
     #[test]
     fn waves_hold_every_object_once_and_owners_first_unless_they_form_a_cycle() {
-        let mut random = fastrand::Rng::with_seed(6);
-        for round in 0..400 {
-            let (count, has_cycles) = (random.usize(2..12), round % 2 == 1);
+        // Each object's name, and which of the others own it.
+        let drawn = (
+            any::<u64>(),
+            prop::array::uniform12(prop::bool::weighted(0.25)),
+        );
+        for (objects, has_cycles) in
+            samples((prop::collection::vec(drawn, 2..12), any::<bool>()), 400)
+        {
+            let count = objects.len();
             let node = |index: usize| {
+                let (name, is_owner) = objects[index];
                 let candidates =
-                    (0..if has_cycles { count } else { index }).filter(|_| random.u8(..4) == 0);
+                    (0..if has_cycles { count } else { index }).filter(|other| is_owner[*other]);
                 let owners: Value = candidates
                     .map(|owner| json!({"uid": owner.to_string()}))
                     .collect();
-                let metadata = json!({"name": random.u64(..).to_string(), "uid": index.to_string(), "ownerReferences": owners});
+                let metadata = json!({"name": name.to_string(), "uid": index.to_string(), "ownerReferences": owners});
                 GraphNode {
                     collection: Collection::new(&ApiResource::config_maps(), "a"),
                     object: json!({"metadata": metadata}),

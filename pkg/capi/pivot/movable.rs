@@ -13,7 +13,7 @@ use super::{marks, pause};
 use crate::capi::api::GROUP;
 use crate::error::Problem;
 use crate::event::Activity;
-use crate::object::Fields;
+use crate::object::{Condition, Fields};
 use crate::retry::{backoff, poll_until};
 
 const BLOCK_MOVE: &str = "clusterctl.cluster.x-k8s.io/block-move";
@@ -76,9 +76,8 @@ fn obstacle(node: &GraphNode) -> Option<&'static str> {
     let is_provisioned = status["initialization"]["infrastructureProvisioned"] == true
         || status["infrastructureReady"] == true;
     let is_initialized = status["initialization"]["controlPlaneInitialized"] == true
-        || node
-            .condition("ControlPlaneInitialized")
-            .is_some_and(|condition| condition["status"] == "True");
+        || Condition::find(&node.object, "ControlPlaneInitialized")
+            .is_some_and(|condition| condition.is_true());
     if node.is_terminating() {
         Some("is being deleted")
     } else if node.is_cluster() && !is_provisioned {

@@ -14,7 +14,7 @@ use super::source::MoveSource;
 use super::wording::listed;
 use crate::error::Problem;
 use crate::event::Activity;
-use crate::object::{Fields, ObjectId};
+use crate::object::{Condition, ObjectId};
 use crate::retry::{every, poll_until};
 use crate::settings::Timeout;
 
@@ -72,8 +72,7 @@ fn keeps_changing(changed: &[ObjectId]) -> Problem {
 fn awaits_a_controller(move_set: &MoveSet) -> bool {
     let parts = move_set.graph.hierarchy(move_set.cluster_members());
     let is_unaware = |node: &GraphNode| {
-        node.condition("Paused")
-            .is_some_and(|paused| paused["status"] == "False")
+        Condition::find(&node.object, "Paused").is_some_and(|paused| paused.is_false())
     };
     move_set.graph.each(&parts).any(is_unaware)
 }

@@ -52,7 +52,7 @@ impl<'a> Remover<'a> {
     ) -> Result<()> {
         let _activity =
             Activity::start(format_args!("deleting {}", counted(doomed.len(), "object")));
-        let staying = &graph.select(|node| !node.owner_references().is_empty()) - doomed;
+        let staying = &graph.select(|node| node.owners().next().is_some()) - doomed;
         for wave in graph.waves(doomed).iter().rev() {
             let uids: HashSet<&str> = graph.each(wave).map(GraphNode::uid).collect();
             let is_going = |owner: &Value| uids.contains(owner.text("/uid"));
@@ -67,7 +67,7 @@ impl<'a> Remover<'a> {
             settle(
                 graph
                     .each(&staying)
-                    .filter(|node| node.owner_references().iter().any(is_going))
+                    .filter(|node| node.owners().any(|owner| uids.contains(owner.uid)))
                     .map(detach),
             )
             .await?;

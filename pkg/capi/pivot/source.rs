@@ -11,10 +11,10 @@ use super::move_set::MoveSet;
 use crate::capi::api::{CLUSTERS_CRD, GROUP};
 use crate::capi::provider::inventory::{self, Installed};
 use crate::capi::provider::{CLUSTERCTL_LABEL, PROVIDER_LABEL, ProviderType};
-use crate::capi::topology;
 use crate::client::{ApiResource, Client};
 use crate::error::Problem;
 use crate::object::Fields;
+use crate::object::references::class_of;
 use crate::settings::Timeout;
 
 /// What a move or an export takes, and from where.
@@ -147,7 +147,7 @@ impl<'a> MoveSource<'a> {
         clusters.retain(|cluster| {
             cluster.is(GROUP, "Cluster") && cluster.namespace() != self.scope.namespace
         });
-        let classes = clusters.iter().filter_map(topology::class_of).collect();
+        let classes = clusters.iter().filter_map(class_of).collect();
         Ok(if clusters.is_empty() {
             Neighbours::None
         } else {

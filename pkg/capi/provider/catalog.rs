@@ -16,8 +16,9 @@ use super::repository::{self, Address, Fallback, Gaps, Hosts, Place, Repository,
 use super::settings::CertManagerMode;
 use super::{
     CERT_MANAGER, CertManager, CertManagerFile, Contract, Document, Images, Provider, Release,
-    Releases, Values, Variables, Version, known,
+    Releases, Version, known,
 };
+use crate::capi::variables::{Values, Variables};
 use crate::error::Problem;
 use crate::event;
 use crate::http;

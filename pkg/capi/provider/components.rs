@@ -4,13 +4,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::settings::ALL_NAMESPACES;
-use super::{
-    CLUSTERCTL_LABEL, Document, Images, PROVIDER_LABEL, Provider, Rendered, Text, Values,
-    Variables, retarget,
-};
+use super::{CLUSTERCTL_LABEL, Document, Images, PROVIDER_LABEL, Provider, retarget};
+use crate::capi::variables::{Rendered, Text, Values, Variables};
 use crate::error::Problem;
-use crate::object::PodSpec;
-use crate::object::{Fields, FieldsMut, Object, Origin};
+use crate::object::{Fields, FieldsMut, Object, Origin, PodSpec};
 
 const WATCH_FLAG: &str = "--namespace";
 

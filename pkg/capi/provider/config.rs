@@ -10,7 +10,8 @@ use serde_json::Value;
 
 use super::repository::{self, Hosts, Place};
 use super::settings::CertManagerRelease;
-use super::{Document, Images, Label, Text, Values, Variables, Version};
+use super::{Document, Images, Label, Version};
+use crate::capi::variables::{Text, Values, Variables};
 use crate::object::Fields;
 use crate::yaml;
 

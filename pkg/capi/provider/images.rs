@@ -9,8 +9,7 @@ use serde_json::Value;
 
 use super::{CERT_MANAGER, Label};
 use crate::error::Problem;
-use crate::object::PodSpec;
-use crate::object::{Fields, Object};
+use crate::object::{Fields, Object, PodSpec};
 use crate::settings::given;
 
 /// Changes to container images, keyed by `all`, a provider's label, `cert-manager`, or `LABEL/IMAGE`.

@@ -19,7 +19,7 @@ mod retarget;
 pub mod settings;
 #[cfg(test)]
 pub mod testing;
-pub mod variables;
+
 mod vendor;
 mod version;
 
@@ -38,7 +38,6 @@ pub use release::{Release, Releases, check_contracts};
 pub use repository::Gaps;
 pub use retarget::retarget;
 pub use settings::{Allow, CertManager, Provider, ProviderEntry};
-pub use variables::{MissingVariables, Rendered, Text, Values, Variables};
 pub use vendor::Vendor;
 pub use version::Version;
 

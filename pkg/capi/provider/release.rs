@@ -161,7 +161,14 @@ impl Release {
             .ok_or_else(|| absent(&self.repository, &self.version, file))?;
         if let Some(expected) = &self.provider.sha256 {
             let actual = sha256(&document.bytes);
-            ensure!(actual == *expected, Problem::new(format!("{self}: the SHA-256 of `{}` is {actual}, but `sha256` says {expected}", document.source)).hint("check that the checksum is this version's; if it is, the file has changed since"));
+            if actual != *expected {
+                let source = &document.source;
+                let message = format!(
+                    "{self}: the SHA-256 of `{source}` is {actual}, but `sha256` says {expected}"
+                );
+                let hint = "check that the checksum is this version's; if it is, the file has changed since";
+                anyhow::bail!(Problem::new(message).hint(hint));
+            }
         }
         Ok(document)
     }
@@ -192,7 +199,8 @@ impl std::fmt::Display for Release {
 }
 
 pub(super) fn absent(repository: &Repository, version: &Version, file: &str) -> Error {
-    anyhow!(Problem::new(format!("`{repository}` has no `{file}` for {version}")).hint("check the version and `url`; a private repository needs its token, and a vendored one `vendor` run again"))
+    let hint = "check the version and `url`; a private repository needs its token, and a vendored one `vendor` run again";
+    anyhow!(Problem::new(format!("`{repository}` has no `{file}` for {version}")).hint(hint))
 }
 
 /// Fails, naming them all, if a core provider of the contract `core` does not work with some of `releases`.

@@ -5,9 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use crate::object::Crd;
-use crate::object::builtin;
-use crate::object::{Fields, FieldsMut, Object};
+use crate::object::{Crd, Fields, FieldsMut, Object, builtin};
 
 pub(super) const INJECT_CA: &str = "cert-manager.io/inject-ca-from";
 

@@ -4,7 +4,8 @@ use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Label, Values, Version};
+use super::{Label, Version};
+use crate::capi::variables::Values;
 use crate::error::Problem;
 use crate::object::names;
 use crate::settings::given;
@@ -136,8 +137,16 @@ impl ProviderEntry {
             let provider = entry
                 .check()
                 .with_context(|| format!("`providers[{index}]`"))?;
-            ensure!(!providers.iter().any(|other| other.label == provider.label && other.namespace == provider.namespace), Problem::new(format!("`providers[{index}]`: `{}` is named twice for one namespace, where its objects would overwrite each \
-                 other", provider.label)).hint("remove one of the entries"));
+            let is_same = |other: &Provider| {
+                other.label == provider.label && other.namespace == provider.namespace
+            };
+            if providers.iter().any(is_same) {
+                let message = format!(
+                    "`providers[{index}]`: `{}` is named twice for one namespace, where its objects would overwrite each other",
+                    provider.label
+                );
+                anyhow::bail!(Problem::new(message).hint("remove one of the entries"));
+            }
             providers.push(provider);
         }
         providers.sort_by_key(|provider| provider.label.kind());

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Catalog, CatalogSettings, Provider, Release, Values, Variables};
+use super::{Catalog, CatalogSettings, Provider, Release};
+use crate::capi::variables::{Values, Variables};
 
 #[allow(dead_code, unused_imports)]
 #[path = "../../../tests/support"]

@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 
 use super::ClassRef;
-use crate::capi::provider::{
-    Document, MissingVariables, Release, Rendered, Text, Variables, Vendor, retarget,
-};
+use crate::capi::provider::{Document, Release, Vendor, retarget};
+use crate::capi::variables::{MissingVariables, Rendered, Text, Variables};
 use crate::error::Problem;
 use crate::object::names;
 

@@ -11,7 +11,7 @@ mod tests;
 pub use class::ClassRef;
 pub use file::Template;
 pub use settings::{
-    BUILT_IN, CheckedEntry, ClusterEntry, IDENTITY, KUBERNETES_VERSION, TemplateSource,
-    WORKER_MACHINE_COUNT, default_counts,
+    BUILT_IN, CheckedEntry, ClusterEntry, KUBERNETES_VERSION, TemplateSource, WORKER_MACHINE_COUNT,
+    default_counts,
 };
 pub use source::TemplateFinder;

@@ -4,7 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::capi::provider::{Provider, Values, Variables, Version};
+use crate::capi::api::IDENTITY;
+use crate::capi::provider::{Provider, Version};
+use crate::capi::variables::{Values, Variables};
 use crate::error::Problem;
 use crate::object::names;
 use crate::settings::given;
@@ -18,7 +20,6 @@ pub const BUILT_IN: [&str; 3] = [
     CONTROL_PLANE_MACHINE_COUNT,
     WORKER_MACHINE_COUNT,
 ];
-pub const IDENTITY: [&str; 2] = ["CLUSTER_NAME", "NAMESPACE"];
 /// Each count's variable, and its default, which is also its least value.
 const COUNTS: [(&str, u32); 2] = [(CONTROL_PLANE_MACHINE_COUNT, 1), (WORKER_MACHINE_COUNT, 0)];
 
@@ -118,7 +119,13 @@ impl ClusterEntry {
             let cluster = entry
                 .check()
                 .with_context(|| format!("`clusters[{index}]`"))?;
-            ensure!(!clusters.iter().any(|other| other.name == cluster.name && other.namespace == cluster.namespace), Problem::new(format!("`clusters[{index}]`: `{}` is named twice", cluster.name)).hint("give each cluster its own `name`"));
+            let is_same = |other: &CheckedEntry| {
+                other.name == cluster.name && other.namespace == cluster.namespace
+            };
+            if clusters.iter().any(is_same) {
+                let message = format!("`clusters[{index}]`: `{}` is named twice", cluster.name);
+                anyhow::bail!(Problem::new(message).hint("give each cluster its own `name`"));
+            }
             clusters.push(cluster);
         }
         Ok(clusters)

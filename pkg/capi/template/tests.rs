@@ -2,7 +2,8 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::capi::provider::testing::{self, Clusterctl, failure, release_in, values, variables};
-use crate::capi::provider::{Provider, Release, Rendered, Variables, Vendor};
+use crate::capi::provider::{Provider, Release, Vendor};
+use crate::capi::variables::{Rendered, Variables};
 use crate::object::{Fields, Object};
 use crate::yaml;
 

@@ -52,10 +52,10 @@ pub fn of_cluster(plan: &Blueprint) -> Value {
 
 /// What a group's own templates see in addition. Null for the infrastructure cluster.
 pub fn of_group(group: &Group, desired: &Slots) -> Value {
-    let Some(main) = desired
-        .get(&Slot::Main)
-        .filter(|_| group.role != GroupRole::Infrastructure)
-    else {
+    if group.role == GroupRole::Infrastructure {
+        return Value::Null;
+    }
+    let Some(main) = desired.get(&Slot::Main) else {
         return Value::Null;
     };
     let name_of = |slot| desired.get(&slot).map_or("", Fields::name);

@@ -1,4 +1,5 @@
-//! Reading and writing by dotted path.
+//! Reading and writing by dotted path. These paths are shown to users and sent to runtime extensions, which is why
+//! they are not JSON pointers.
 
 use serde_json::Value;
 
@@ -26,7 +27,9 @@ impl Dotted for Value {
 
     fn put(&mut self, path: &str, value: impl Into<Value>) {
         let (value, keys) = (value.into(), path.split('.').collect::<Vec<_>>());
-        if let Some((last, parents)) = keys.split_last().filter(|_| !is_unset(&value)) {
+        if let Some((last, parents)) = keys.split_last()
+            && !is_unset(&value)
+        {
             self.map_at(parents).insert((*last).into(), value);
         }
     }

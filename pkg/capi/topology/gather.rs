@@ -201,10 +201,8 @@ async fn read_templates(view: &View<'_>, plan: &Blueprint, group: &mut Group) ->
             .templates
             .insert(slot, template.ok_or_else(missing)?.as_ref().clone());
     }
-    if let Some(template) = group
-        .templates
-        .get(&Slot::Main)
-        .filter(|_| group.role == GroupRole::ControlPlane)
+    if let Some(template) = group.templates.get(&Slot::Main)
+        && group.role == GroupRole::ControlPlane
     {
         let (api_version, kind) = (
             template.api_version(),
@@ -237,12 +235,10 @@ async fn read_current(
         .await?;
         group.current.extend(main.map(|main| (Slot::Main, main)));
     }
-    let Some(main) = group
-        .current
-        .get(&Slot::Main)
-        .filter(|_| group.role != GroupRole::Infrastructure)
-        .cloned()
-    else {
+    if group.role == GroupRole::Infrastructure {
+        return Ok(());
+    }
+    let Some(main) = group.current.get(&Slot::Main).cloned() else {
         return Ok(());
     };
     if group.role == GroupRole::ControlPlane && group.is_removed() {

@@ -69,8 +69,6 @@ pub fn bears_on_topologies(object: &Value) -> bool {
     affected::is_managed_cluster(object) || affected::shapes_clusters(object)
 }
 
-pub use crate::object::references::class_of;
-
 /// Plans every Cluster that `step` bears on; those that would or might lose machines come first.
 /// `earlier` has what the steps before it in the same dry run planned.
 pub async fn plan(
@@ -118,7 +116,9 @@ pub async fn plan(
     }
     if !failures.is_empty() {
         let hidden = failures.split_off(failures.len().min(MOST_FAILURES_SHOWN));
-        failures.extend((!hidden.is_empty()).then(|| format!("and {} more", hidden.len())));
+        if !hidden.is_empty() {
+            failures.push(format!("and {} more", hidden.len()));
+        }
         bail!("{}", failures.join("\n"));
     }
     plans.sort_by_key(|plan| !plan.disrupts);
@@ -158,10 +158,10 @@ impl Planner<'_> {
             (upgrade::of(&plan)?, self.desired(&plan, &stored).await?)
         };
         let steps = upgrade.as_ref().map_or(&[][..], |upgrade| &upgrade.steps);
-        let first_step = steps
-            .first()
-            .filter(|_| steps.len() > 1)
-            .map(String::as_str);
+        let first_step = match steps {
+            [first, _, ..] => Some(first.as_str()),
+            _ => None,
+        };
         let reconciler = Reconciler {
             view: self.view,
             plan: &plan,
@@ -193,7 +193,8 @@ impl Planner<'_> {
             notes.push("it is paused, so none of this happens before it is resumed".into());
         }
         let event = match &upgrade {
-            _ if is_deleted => Some(LifecycleEvent::Delete).filter(|_| !stored.is_null()),
+            _ if is_deleted && stored.is_null() => None,
+            _ if is_deleted => Some(LifecycleEvent::Delete),
             Some(_) => Some(LifecycleEvent::Upgrade),
             None => stored
                 .at("spec.controlPlaneRef")
@@ -207,9 +208,9 @@ impl Planner<'_> {
                 .await;
             let chooser = upgrade.and_then(|upgrade| upgrade.decided_by);
             skipped.extend(chooser.map(|handler| format!("GenerateUpgradePlan ({handler})")));
-            notes.extend(
-                (!skipped.is_empty()).then(|| format!("skipped hooks: {}", skipped.join(", "))),
-            );
+            if !skipped.is_empty() {
+                notes.push(format!("skipped hooks: {}", skipped.join(", ")));
+            }
         }
 
         let heading = format!(

@@ -172,11 +172,9 @@ impl<'a> Patcher<'a> {
     async fn call(&self, hook: Hook, patch: &Value, extensions: &Extensions<'_>) -> Result<Value> {
         let listed = |values: &VariableValues, builtin: &Value| -> Vec<Value> {
             let mut values = self.definitions.visible_to(patch.text_at("name"), values);
-            values.extend(
-                builtin
-                    .is_object()
-                    .then(|| ("builtin".into(), builtin.clone())),
-            );
+            if builtin.is_object() {
+                values.insert("builtin".into(), builtin.clone());
+            }
             values
                 .into_iter()
                 .map(|(name, value)| json!({"name": name, "value": value}))
@@ -259,7 +257,9 @@ fn apply_json_patch(template: &mut Value, operations: Value) -> Result<()> {
 /// Unlike `put`, writes an empty map too. A field that a patch has removed as a whole stays as it was.
 fn overwrite(object: &mut Value, path: &str, value: &Value) {
     let keys: Vec<_> = path.split('.').collect();
-    if let Some((last, parents)) = keys.split_last().filter(|_| !value.is_null()) {
+    if let Some((last, parents)) = keys.split_last()
+        && !value.is_null()
+    {
         object.map_at(parents).insert((*last).into(), value.clone());
     }
 }

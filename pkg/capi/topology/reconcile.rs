@@ -98,9 +98,10 @@ impl Reconciler<'_> {
         desired: &Value,
         current: &Value,
     ) -> Result<(Value, Value, bool)> {
-        let first_step = self
-            .first_step
-            .filter(|_| (group.role, slot) == (GroupRole::ControlPlane, Slot::Main));
+        let first_step = match (group.role, slot) {
+            (GroupRole::ControlPlane, Slot::Main) => self.first_step,
+            _ => None,
+        };
         let mut sent = desired.clone();
         sent.put("spec.version", first_step);
         let (mut after, verified) = self.apply(&sent, Some(current)).await?;

@@ -51,10 +51,18 @@ pub fn of(plan: &Blueprint) -> Result<Option<Upgrade>> {
         .as_str();
     let mut steps = Vec::new();
     for minor in (start.minor..target.minor).skip(1).take(100) {
-        match listed.iter().rfind(|version| parse(version).is_some_and(|version| version.minor == minor)) {
+        match listed
+            .iter()
+            .rfind(|version| parse(version).is_some_and(|version| version.minor == minor))
+        {
             Some(version) => steps.push((*version).to_owned()),
             None if extension.is_some() => steps.push(format!("v{}.{minor}.0", target.major)),
-            None => bail!(Problem::new(format!("its control plane cannot go from {from} to {wanted} in one step")).hint("upgrade one minor version at a time, or list the steps in the class's `kubernetesVersions`")),
+            None => {
+                let message =
+                    format!("its control plane cannot go from {from} to {wanted} in one step");
+                let hint = "upgrade one minor version at a time, or list the steps in the class's `kubernetesVersions`";
+                bail!(Problem::new(message).hint(hint));
+            }
         }
     }
     steps.push(wanted.to_owned());

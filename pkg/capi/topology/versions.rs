@@ -202,25 +202,26 @@ fn each(value: &mut Value, pointer: &str, mut visit: impl FnMut(&mut Value)) {
 
 fn forward(object: &mut Value, moves: Moves) {
     for (old, new) in moves {
-        let value = object.take_at(old);
-        let seconds = value
-            .as_str()
-            .filter(|_| new.ends_with("Seconds"))
-            .and_then(parse_seconds);
-        object.put(new, seconds.map_or(value, Value::from));
+        let mut value = object.take_at(old);
+        if new.ends_with("Seconds")
+            && let Some(seconds) = value.as_str().and_then(parse_seconds)
+        {
+            value = seconds.into();
+        }
+        object.put(new, value);
     }
 }
 
 pub fn backward(object: &mut Value, moves: Moves) {
     for (old, new) in moves {
-        let value = object.take_at(new);
-        let duration = value
-            .as_u64()
-            .filter(|_| !old.ends_with("Seconds") && new.ends_with("Seconds"));
-        object.put(
-            old,
-            duration.map_or(value, |seconds| format_seconds(seconds).into()),
-        );
+        let mut value = object.take_at(new);
+        if !old.ends_with("Seconds")
+            && new.ends_with("Seconds")
+            && let Some(seconds) = value.as_u64()
+        {
+            value = format_seconds(seconds).into();
+        }
+        object.put(old, value);
     }
     let emptied = moves
         .iter()

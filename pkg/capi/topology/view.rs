@@ -16,8 +16,7 @@ use crate::capi::api::{CLUSTER_NAME_LABEL, GROUP};
 use crate::capi::contract::Contract;
 use crate::client::{ApiResource, Client};
 use crate::error::Problem;
-use crate::object::Crd;
-use crate::object::{Fields, ObjectId, group_of};
+use crate::object::{Crd, Fields, ObjectId, group_of};
 
 /// An object of the dry run, as it would be.
 #[derive(Clone, Debug)]

@@ -13,9 +13,8 @@ use crate::client::resource::api_path;
 use crate::client::transport::REPLY_DEADLINE;
 use crate::client::{ApiError, ApiResource, Client, Write};
 use crate::kubectl::{KubernetesVersion, Target};
-use crate::object::builtin;
-use crate::object::compare::MANAGER;
 use crate::object::mask::Redactor;
+use crate::object::{CLIENT_SIDE_MANAGER, builtin};
 use crate::os;
 use crate::settings::Timeout;
 
@@ -128,7 +127,11 @@ impl<'a> Merger<'a> {
         } else {
             None
         };
-        let ready = |write: Write| write.manager(MANAGER).strict(self.options.validate);
+        let ready = |write: Write| {
+            write
+                .manager(CLIENT_SIDE_MANAGER)
+                .strict(self.options.validate)
+        };
         let writes = stand_in.into_writes().map(|write| write.map(ready));
         Ok(KubectlRun {
             writes: writes.collect(),

@@ -8,8 +8,8 @@ use crate::engine::interpreter::Interpreter;
 use crate::engine::item::Item;
 use crate::engine::options::Method;
 use crate::error::Problem;
-use crate::object::mask::LAST_APPLIED;
-use crate::object::{Fields, KUBECTL_MANAGER, compare, last_applied, three_way};
+use crate::object::last_applied::LAST_APPLIED;
+use crate::object::{CLIENT_SIDE_MANAGER, Fields, KUBECTL_MANAGER, last_applied, three_way};
 
 pub use client_side::Attempt;
 
@@ -35,10 +35,10 @@ pub async fn attempt(
         live.annotation(LAST_APPLIED).is_none() && last_applied::annotated(live).is_none()
     };
     match last_applied::annotated(&item.object) {
-        None => server_side(&item.object, KUBECTL_MANAGER, &[compare::MANAGER]).await,
+        None => server_side(&item.object, KUBECTL_MANAGER, &[CLIENT_SIDE_MANAGER]).await,
         // Only the server knows what to drop from it. The annotation hands it back to client-side apply.
         Some(desired) if live.is_some_and(was_too_large) => {
-            server_side(&desired, KUBECTL_MANAGER, &[compare::MANAGER]).await
+            server_side(&desired, KUBECTL_MANAGER, &[CLIENT_SIDE_MANAGER]).await
         }
         Some(desired) => client_side::apply(run, item, desired, live).await,
     }

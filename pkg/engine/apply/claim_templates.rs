@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::client::{ApiError, ApiResource, Client};
 use crate::engine::guard::{claim_prefix, without_ordinal};
-use crate::object::Fields;
+use crate::object::{Fields, Quantity};
 
 const TEMPLATES: &str = "/spec/volumeClaimTemplates";
 const SIZE: &str = "/spec/resources/requests/storage";
@@ -64,44 +64,6 @@ fn fits(claim: &Value, template: &Value) -> bool {
             .is_none_or(|wanted| Some(wanted) == claim.pointer(field))
     };
     FIXED.iter().all(agrees)
-        && claim.pointer(SIZE).and_then(bytes) == template.pointer(SIZE).and_then(bytes)
-}
-
-/// The server respells a quantity, such as `1024Mi` as `1Gi`.
-fn bytes(quantity: &Value) -> Option<u128> {
-    let text = quantity
-        .as_str()
-        .map_or_else(|| quantity.to_string(), Into::into);
-    let (number, base) = text
-        .strip_suffix('i')
-        .map_or((text.as_str(), 1000_f64), |number| (number, 1024.0));
-    let power = number
-        .chars()
-        .next_back()
-        .and_then(|suffix| "KMGTPE".find(suffix.to_ascii_uppercase()));
-    let (digits, power) = power.map_or((number, 0), |power| {
-        (&number[..number.len() - 1], power as i32 + 1)
-    });
-    Some((digits.parse::<f64>().ok()? * base.powi(power)).round() as u128)
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_size_is_the_same_in_any_spelling() {
-        for size in [
-            json!("1536Mi"),
-            json!("1.5Gi"),
-            json!(1_610_612_736),
-            json!("1610612.736k"),
-        ] {
-            assert_eq!(bytes(&size), Some(1_610_612_736), "{size}");
-        }
-        assert_eq!(bytes(&json!("2G")), bytes(&json!("2e9")));
-        assert_eq!(bytes(&json!("large")), None);
-    }
+        && claim.pointer(SIZE).and_then(Quantity::of)
+            == template.pointer(SIZE).and_then(Quantity::of)
 }

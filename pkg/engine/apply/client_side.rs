@@ -6,10 +6,10 @@ use crate::client::{ApiError, Client, Write};
 use crate::engine::interpreter::Interpreter;
 use crate::engine::item::Item;
 use crate::kubectl::KubernetesVersion;
-use crate::object::compare::{self, Difference, MANAGER};
-use crate::object::mask::LAST_APPLIED;
+use crate::object::compare::{self, Difference};
+use crate::object::last_applied::LAST_APPLIED;
 use crate::object::three_way::{self, Merged};
-use crate::object::{Fields, FieldsMut, builtin, diff};
+use crate::object::{CLIENT_SIDE_MANAGER, Fields, FieldsMut, builtin, diff};
 
 /// Older servers do not refuse unknown fields; kubectl does that for them.
 const VALIDATING_SERVER: KubernetesVersion = KubernetesVersion::new(1, 25, 0);
@@ -33,7 +33,8 @@ impl Attempt {
 /// As kubectl sends an object that does not exist yet.
 pub fn creation(item: &Item, mut desired: Value) -> Write {
     desired.remove_at(&["metadata", "resourceVersion"]);
-    Write::create(&item.handle.resource, three_way::without_nulls(&desired)).manager(MANAGER)
+    Write::create(&item.handle.resource, three_way::without_nulls(&desired))
+        .manager(CLIENT_SIDE_MANAGER)
 }
 
 /// `desired` carries its last-applied annotation.
@@ -61,7 +62,7 @@ pub async fn apply(
                 return Ok(Attempt::Unchanged);
             }
             Difference::Plain(patch) if options.overwrite && server_checks_enough => {
-                Write::merge_patch(item.handle.path(), patch).manager(MANAGER)
+                Write::merge_patch(item.handle.path(), patch).manager(CLIENT_SIDE_MANAGER)
             }
             _ => return Ok(Attempt::NeedsKubectl),
         },
@@ -137,7 +138,7 @@ fn pinned_patch(item: &Item, desired: &Value, live: &Value, merged: &Value) -> W
             patch.set_metadata(field, pinned);
         }
     }
-    Write::merge_patch(item.handle.path(), patch).manager(MANAGER)
+    Write::merge_patch(item.handle.path(), patch).manager(CLIENT_SIDE_MANAGER)
 }
 
 fn is_invalid(error: &ApiError) -> bool {
@@ -156,7 +157,7 @@ async fn changes_nothing(client: &Client, item: &Item, desired: &Value, live: &V
         Write::merge_patch
     };
     let request = patch(item.handle.path(), desired.clone())
-        .manager(MANAGER)
+        .manager(CLIENT_SIDE_MANAGER)
         .strict(false);
     client
         .dry_run_once(&request)

@@ -14,7 +14,7 @@ use crate::engine::order::Rank;
 use crate::engine::readiness::{self, Readiness};
 use crate::engine::{kinds, wait};
 use crate::event;
-use crate::object::{Fields, ObjectId};
+use crate::object::{Condition, Crd, Fields, ObjectId};
 
 /// The API server picks up a webhook at once, but looks for new policies only once a second.
 const WEBHOOK_DELAY: Duration = Duration::from_millis(250);
@@ -59,8 +59,7 @@ pub async fn await_ready(run: &impl Interpreter, awaited: &[ObjectId]) -> Result
 }
 
 pub fn is_established(crd: &Value) -> bool {
-    crd.condition("Established")
-        .is_some_and(|found| found["status"] == "True")
+    Condition::find(crd, "Established").is_some_and(|found| found.is_true())
 }
 
 /// The server does not establish a CRD whose CA bundle is invalid. A later step may bring a valid one, so that is
@@ -70,18 +69,14 @@ pub async fn await_established(
     batch: &Batch,
     crd: &Item,
 ) -> Result<(), ApiError> {
-    let (group, kind) = (
-        crd.object.text("/spec/group"),
-        crd.object.text("/spec/names/kind"),
-    );
+    let (group, kind) = Crd::new(&crd.object).group_kind();
     let is_needed = batch.objects().any(|object| object.is(group, kind));
     let judge = async |handle: &ObjectRef, live: Option<&Value>| {
         let Some(live) = live else {
             return Ok(Readiness::Waiting("it does not exist".into()));
         };
-        let lacks_bundle = live
-            .condition("Established")
-            .is_some_and(|found| found["reason"] == "InvalidCABundle");
+        let lacks_bundle = Condition::find(live, "Established")
+            .is_some_and(|found| found.reason == "InvalidCABundle");
         if lacks_bundle && !is_needed {
             event::warn(format_args!(
                 "{} is not established until it has a valid `caBundle`",

@@ -74,7 +74,7 @@ pub async fn apply_together(
 async fn apply_one(run: &impl Interpreter, item: &Item, start: Start) -> Result<Tried, ApiError> {
     let may_pass = Cell::new(false);
     let may_defer = !matches!(start, Start::Merged(..));
-    let mut tries = Tries {
+    let mut tries = ItemTries {
         run,
         item,
         start,
@@ -87,7 +87,7 @@ async fn apply_one(run: &impl Interpreter, item: &Item, start: Start) -> Result<
         .await
 }
 
-struct Tries<'a, I> {
+struct ItemTries<'a, I> {
     run: &'a I,
     item: &'a Item,
     start: Start,
@@ -102,7 +102,7 @@ struct LostWrite {
     before: Option<Value>,
 }
 
-impl<I: Interpreter> Tries<'_, I> {
+impl<I: Interpreter> ItemTries<'_, I> {
     async fn once(&mut self) -> Result<Tried, ApiError> {
         let (run, item) = (self.run, self.item);
         let (live, patch) = match std::mem::replace(&mut self.start, Start::Unread) {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::engine::membership::{self, Retention};
 use crate::engine::rules::Rules;
-use crate::object::{Fields, ObjectId};
+use crate::object::{Crd, Fields, ObjectId, OwnerReference};
 
 #[derive(Clone)]
 pub struct OwnerRef {
@@ -40,13 +40,11 @@ pub struct Node {
 
 impl Node {
     pub fn of(live: &Value, rules: &dyn Rules) -> Self {
-        let owners = live.items("/metadata/ownerReferences");
-        let is_its_pod = |owner: &Value| {
-            owner.is("", "Pod")
-                && owner["controller"] == true
-                && live
-                    .name()
-                    .starts_with(&format!("{}-", owner.text("/name")))
+        let owners = OwnerReference::all_of(live);
+        let is_its_pod = |owner: OwnerReference| {
+            (owner.group(), owner.kind) == ("", "Pod")
+                && owner.is_controller
+                && live.name().starts_with(&format!("{}-", owner.name))
         };
         let deletes_claims = live.is("apps", "StatefulSet")
             && live.text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete";
@@ -63,10 +61,10 @@ impl Node {
             id: live.id(),
             uid: live.uid().into(),
             owners: owners
-                .iter()
+                .clone()
                 .map(|it| OwnerRef {
-                    uid: it.text("/uid").into(),
-                    kind: it.kind().into(),
+                    uid: it.uid.into(),
+                    kind: it.kind.into(),
                 })
                 .collect(),
             is_terminating: live.is_terminating(),
@@ -76,18 +74,13 @@ impl Node {
             was_applied: live.label(membership::PART_OF).is_some()
                 && membership::was_labelled_by_apply(live),
             sets,
-            defines: live.is_crd().then(|| {
-                (
-                    live.text("/spec/group").into(),
-                    live.text("/spec/names/kind").into(),
-                )
-            }),
+            defines: Crd::of(live).map(|crd| (crd.group().into(), crd.kind().into())),
             claim_prefixes: templates
                 .iter()
                 .map(|template| claim_prefix(live, template))
                 .collect(),
             reclaimed_with: is_reclaimed.then(|| live.text("/spec/claimRef/uid").into()),
-            is_ephemeral: live.is("", "PersistentVolumeClaim") && owners.iter().any(is_its_pod),
+            is_ephemeral: live.is("", "PersistentVolumeClaim") && owners.clone().any(is_its_pod),
         }
     }
 

@@ -9,8 +9,8 @@ use serde_json::Value;
 use crate::client::{ApiResource, Client, Detail, ObjectRef};
 use crate::engine::batch::{Batch, Found};
 use crate::engine::view::ClusterView;
-use crate::object::mask::{self, LAST_APPLIED};
-use crate::object::{Action, Fields, Object, ObjectId};
+use crate::object::last_applied::LAST_APPLIED;
+use crate::object::{Action, Fields, Object, ObjectId, OwnerReference, mask};
 
 /// The kinds that kubectl prunes, by group.
 const PRUNED: [(&str, &[&str]); 5] = [
@@ -137,12 +137,8 @@ impl Search {
             .map(|live| live.uid().to_owned())
             .collect();
         found.retain(|(_, live)| {
-            let has_controller = live
-                .items("/metadata/ownerReferences")
-                .iter()
-                .any(|owner| owner["controller"] == true);
             (self.was_applied)(live)
-                && !has_controller
+                && !OwnerReference::is_controlled(live)
                 && !view.planned.deletes(&live.id())
                 && taken.insert(live.uid().into())
         });

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::client::{ApiResource, Client, ObjectRef};
 use crate::engine::readiness::{self, Readiness};
-use crate::object::{Fields, Selector};
+use crate::object::{Condition, Fields, Selector};
 use crate::settings::Timeout;
 
 const MOST_READ: usize = 500;
@@ -19,11 +19,9 @@ pub fn what_holds(live: &Value) -> String {
         .items("/metadata/finalizers")
         .iter()
         .map(|name| format!("finalizer {}", name.text("")));
-    let remaining = live
-        .condition("NamespaceContentRemaining")
-        .filter(|found| found["status"] == "True");
+    let remaining = Condition::find(live, "NamespaceContentRemaining").filter(Condition::is_true);
     let holds: Vec<String> = finalizers
-        .chain(remaining.map(|found| found.text("/message").to_owned()))
+        .chain(remaining.map(|found| found.message.to_owned()))
         .collect();
     if holds.is_empty() {
         "it is being deleted".into()

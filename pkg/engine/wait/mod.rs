@@ -14,7 +14,7 @@ use super::view::ClusterView;
 use crate::client::{ApiResource, Client, ObjectRef, read_states};
 use crate::error::Problem;
 use crate::event::{self, Activity};
-use crate::object::{Fields, ObjectId, builtin};
+use crate::object::{Crd, Fields, ObjectId, builtin};
 use crate::settings::Timeout;
 use crate::words::counted;
 use explain::{explain, what_holds};
@@ -257,13 +257,9 @@ async fn reports_readiness(client: &Client, resource: &ApiResource) -> bool {
     else {
         return true;
     };
-    let version = crd
-        .items("/spec/versions")
-        .iter()
-        .find(|version| version["name"] == resource.version());
-    let fields = version.and_then(|version| {
-        version.pointer("/schema/openAPIV3Schema/properties/status/properties")
-    });
+    let version = Crd::new(&crd).version(resource.version());
+    let fields =
+        version.and_then(|version| version.schema?.pointer("/properties/status/properties"));
     fields.is_none_or(|fields| {
         ["conditions", "observedGeneration", "ready", "phase"]
             .iter()

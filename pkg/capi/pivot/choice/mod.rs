@@ -12,7 +12,7 @@ use super::move_set::MoveSet;
 use crate::capi::api::CLUSTER_NAME_LABEL;
 use crate::client::ApiResource;
 use crate::object::references::Reference;
-use crate::object::{Fields, ObjectId, Selector, group_of};
+use crate::object::{Fields, ObjectId, Selector};
 
 const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
 const HIERARCHY_LABEL: &str = "clusterctl.cluster.x-k8s.io/move-hierarchy";
@@ -308,16 +308,10 @@ impl<'a> MoveChoice<'a> {
                 left.insert(id, format!("{} refers to it", node.id()));
             }
             for owner in node
-                .owner_references()
-                .iter()
-                .filter(|owner| !self.travels_by_kind(owner.kind()))
+                .owners()
+                .filter(|owner| !self.travels_by_kind(owner.kind))
             {
-                let id = ObjectId::new(
-                    group_of(owner.api_version()),
-                    owner.kind(),
-                    node.namespace(),
-                    owner.text("/name"),
-                );
+                let id = ObjectId::new(owner.group(), owner.kind, node.namespace(), owner.name);
                 left.insert(
                     id,
                     format!("it owns {}, and may create that again", node.id()),

@@ -18,7 +18,7 @@ use crate::engine::Deletion;
 use crate::engine::{Batch, ClusterView};
 use crate::error::Problem;
 use crate::event::{self, Activity};
-use crate::object::{Fields, Object};
+use crate::object::{Fields, ManagedFields, Object};
 use crate::retry;
 use crate::settings::Timeout;
 use crate::transform::Resolver;
@@ -103,16 +103,14 @@ impl Presence {
                 .parse()
                 .ok()
         };
-        let managers = signs
-            .iter()
-            .flat_map(|sign| sign.items("/metadata/managedFields"));
+
         Ok(Self::Managed {
             version: signs.iter().filter_map(version_of).max(),
             // Webhooks are applied last.
             is_whole: crd.is_some() && !own_deployments.is_empty() && !own_webhooks.is_empty(),
-            is_by_mixin: managers
-                .into_iter()
-                .any(|entry| entry["manager"] == MANAGER),
+            is_by_mixin: signs
+                .iter()
+                .any(|sign| ManagedFields::of(sign).has_manager(MANAGER)),
         })
     }
 

@@ -9,7 +9,7 @@ use crate::capi::provider::inventory::Installed;
 use crate::capi::provider::{Contract, Release, check_contracts};
 use crate::client::ApiResource;
 use crate::error::Problem;
-use crate::object::{Fields, Object};
+use crate::object::{Crd, Fields, Object};
 
 /// How many minor versions Cluster API's own providers may advance at once, from v1.10 on.
 const SKEW: u64 = 3;
@@ -97,7 +97,7 @@ pub fn crd_names(release: &Release, objects: &[Object]) -> Result<()> {
         .iter()
         .filter(|object| object.is_crd() && object.annotation(SKIP_NAME_CHECK).is_none())
     {
-        let (group, kind) = (crd.text("/spec/group"), crd.text("/spec/names/kind"));
+        let (group, kind) = Crd::new(crd).group_kind();
         let plural = crd
             .name()
             .strip_suffix(&format!(".{group}"))
@@ -138,18 +138,9 @@ pub fn stored_versions<'a>(
     let mut losses = Vec::new();
     for crd in objects.into_iter().filter(|object| object.is_crd()) {
         let live = live_crds.iter().filter(|live| live.name() == crd.name());
-        for stored in live.flat_map(|live| live.items("/status/storedVersions")) {
-            if !crd
-                .items("/spec/versions")
-                .iter()
-                .any(|version| version["name"] == *stored)
-            {
-                losses.push(format!(
-                    "{}: `{}` lacks `{}`",
-                    crd.origin,
-                    crd.name(),
-                    stored.text("")
-                ));
+        for stored in live.flat_map(|live| Crd::new(live).stored_versions()) {
+            if Crd::new(crd).version(stored).is_none() {
+                losses.push(format!("{}: `{}` lacks `{stored}`", crd.origin, crd.name()));
             }
         }
     }

@@ -3,28 +3,12 @@
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
 
+use super::implied::implied;
 use super::management_cluster::ManagementCluster;
-use crate::capi::provider::{Catalog, Contract, Label, Provider, ProviderType, Release};
+use crate::capi::provider::{Catalog, Contract, Label, Provider, Release};
 use crate::engine::ClusterView;
 use crate::error::Problem;
 use crate::event;
-
-/// What a cluster with no core provider gets besides `named`: core, and kubeadm for each of its two types
-/// of which no provider is named.
-pub fn implied(named: &[Provider]) -> Vec<Label> {
-    let kubeadm = [ProviderType::Bootstrap, ProviderType::ControlPlane]
-        .map(|kind| Label::new(kind, "kubeadm").ok());
-    let defaults = [Label::core()]
-        .into_iter()
-        .chain(kubeadm.into_iter().flatten());
-    defaults
-        .filter(|label| {
-            !named
-                .iter()
-                .any(|provider| provider.label.kind() == label.kind())
-        })
-        .collect()
-}
 
 /// The releases that a step installs on the cluster of `survey`.
 pub async fn for_step(

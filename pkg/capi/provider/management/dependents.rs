@@ -10,10 +10,11 @@ use super::installed_objects;
 use super::management_cluster::ManagementCluster;
 use crate::capi::api::{CLUSTER_NAME_LABEL, CLUSTERS_CRD};
 use crate::capi::provider::Label;
-use crate::capi::topology;
 use crate::client::Client;
 use crate::error::Problem;
-use crate::object::{Fields, ObjectId, group_of};
+use crate::object::references::Reference;
+use crate::object::references::class_of;
+use crate::object::{Crd, Fields, ObjectId};
 
 /// The kinds besides Cluster that refer to providers' kinds.
 const REFERRERS: [&str; 6] = [
@@ -51,10 +52,7 @@ pub async fn of(
         return Ok(clusters.iter().map(|one| one.id()).collect());
     }
     let crds = management_cluster.crds_of(label);
-    let kinds: Vec<_> = crds
-        .iter()
-        .map(|crd| (crd.text("/spec/group"), crd.text("/spec/names/kind")))
-        .collect();
+    let kinds: Vec<_> = crds.iter().map(|crd| Crd::new(crd).group_kind()).collect();
     let is_referrer = |crd: &&Value| {
         crd.name()
             .strip_suffix(".cluster.x-k8s.io")
@@ -70,18 +68,18 @@ pub async fn of(
     )?;
     let links: Vec<&Value> = referrers
         .iter()
-        .filter(|one| refers_to(&one["spec"], &kinds))
+        .filter(|one| refers_to(one, &kinds))
         .chain(&parts)
         .collect();
     let depends = |one: &&&Value| {
-        let class = topology::class_of(one);
+        let class = class_of(one);
         let is_part = |link: &Value| {
             let name = link
                 .label(CLUSTER_NAME_LABEL)
                 .unwrap_or(link.text("/spec/clusterName"));
             name == one.name() && link.namespace() == one.namespace()
         };
-        refers_to(&one["spec"], &kinds)
+        refers_to(one, &kinds)
             || links
                 .iter()
                 .any(|link| is_part(link) || class == Some(link.id()))
@@ -110,17 +108,8 @@ async fn list_all<'a>(
         .collect())
 }
 
-/// v1beta1 references name an `apiVersion`, and v1beta2 ones an `apiGroup`.
-fn refers_to(value: &Value, kinds: &[(&str, &str)]) -> bool {
-    match value {
-        Value::Object(fields) => {
-            let group = value["apiGroup"]
-                .as_str()
-                .unwrap_or(group_of(value.api_version()));
-            kinds.contains(&(group, value.kind()))
-                || fields.values().any(|field| refers_to(field, kinds))
-        }
-        Value::Array(items) => items.iter().any(|item| refers_to(item, kinds)),
-        _ => false,
-    }
+fn refers_to(object: &Value, kinds: &[(&str, &str)]) -> bool {
+    let references = Reference::all_of(object);
+    let mut ids = references.iter().filter_map(Reference::id);
+    ids.any(|id| kinds.contains(&(&id.group, &id.kind)))
 }

@@ -12,8 +12,7 @@ use crate::client::{ApiError, ApiResource, Client, Detail};
 use crate::engine::ClusterView;
 pub use crate::engine::Found;
 use crate::event;
-use crate::object::Fields;
-use crate::object::builtin;
+use crate::object::{Fields, ManagedFields, OwnerReference, builtin};
 
 /// Kinds that no release ships, and that may be many or bear labels copied from what made them.
 const NEVER_SHIPPED: [&str; 8] = [
@@ -94,7 +93,7 @@ pub async fn labelled(
                     Vec::new()
                 })
         };
-        let is_unowned = |object: &Value| object.items("/metadata/ownerReferences").is_empty();
+        let is_unowned = |object: &Value| !OwnerReference::is_owned(object);
         anyhow::Ok(
             objects
                 .into_iter()
@@ -112,11 +111,8 @@ pub async fn labelled(
 
 /// A user's copy of a provider's object has its labels too, but no installer has written to it.
 pub fn was_installed(live: &Value) -> bool {
-    let mut managers = live
-        .items("/metadata/managedFields")
-        .iter()
-        .map(|entry| entry.text("/manager"));
-    managers.any(|manager| manager == MANAGER || manager == CLUSTERCTL_MANAGER)
+    let managed = ManagedFields::of(live);
+    managed.has_manager(MANAGER) || managed.has_manager(CLUSTERCTL_MANAGER)
 }
 
 /// The instances of a CRD that match `selector`.

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::choice::implied;
+use super::implied::implied;
 use super::installed_objects::selector_of;
 use super::operator::{self, OPERATOR, Operated};
 use crate::capi::api::CLUSTERS_CRD;

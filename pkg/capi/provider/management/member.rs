@@ -11,9 +11,8 @@ use super::stored;
 use crate::capi::provider::document::sha256;
 use crate::capi::provider::inventory::Installed;
 use crate::capi::provider::settings::ALL_NAMESPACES;
-use crate::capi::provider::{
-    Allow, Catalog, Components, MissingVariables, PROVIDER_LABEL, Provider, Release, Values,
-};
+use crate::capi::provider::{Allow, Catalog, Components, PROVIDER_LABEL, Provider, Release};
+use crate::capi::variables::{MissingVariables, Values};
 use crate::engine::ClusterView;
 use crate::error::Problem;
 use crate::object::{Fields, FieldsMut, Object, ObjectId};

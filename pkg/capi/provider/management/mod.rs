@@ -5,6 +5,7 @@ mod checks;
 mod choice;
 mod dependents;
 mod dropped;
+mod implied;
 mod install;
 mod installed_objects;
 mod layout;
@@ -18,7 +19,8 @@ mod upgrades;
 use crate::engine::{Method, Mode, Options};
 use crate::transform::Resolver;
 
-pub use choice::{choose_with_implied, implied};
+pub use choice::choose_with_implied;
+pub use implied::implied;
 pub use install::{InstallSettings, ProviderInstall};
 pub use stored::is_store as is_variable_store;
 pub use uninstall::{ProviderRemoval, RemovalSettings};

@@ -6,14 +6,13 @@ use serde_json::{Value, json};
 
 use crate::capi::inference::VariableUses;
 use crate::capi::provider::inventory::Installed;
-use crate::capi::provider::variables::Variable;
-use crate::capi::provider::{
-    CLUSTERCTL_LABEL, Components, Label, PROVIDER_LABEL, Values, Variables,
-};
+use crate::capi::provider::{CLUSTERCTL_LABEL, Components, Label, PROVIDER_LABEL};
+use crate::capi::variables::Variable;
+use crate::capi::variables::{Values, Variables};
 use crate::client::{ApiResource, Client};
 use crate::error::Problem;
 use crate::event;
-use crate::object::{Fields, Object, Origin};
+use crate::object::{Fields, Object, Origin, PodSpec};
 
 const SECRET_TYPE: &str = "kubernetes.porter.sh/provider-variables";
 const FORMAT_VERSION: &str = "1";
@@ -130,7 +129,8 @@ fn decode(secret: &Value, place: &str) -> Result<Values> {
 fn gates_in_force(deployments: &[Value], components: &Components, given: &Variables) -> Values {
     let containers = deployments
         .iter()
-        .flat_map(|deployment| deployment.items("/spec/template/spec/containers"));
+        .filter_map(PodSpec::of)
+        .flat_map(PodSpec::containers);
     let arguments = containers.flat_map(|container| container.items("/args"));
     let lists = arguments.filter_map(|argument| argument.text("").strip_prefix("--feature-gates="));
     let (mut kept, label) = (Values::new(), &components.provider.label);

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::github::{Project, Server};
 use super::place;
-use crate::capi::provider::Variables;
+use crate::capi::variables::Variables;
 
 const GITHUB: &str = "https://github.com";
 const GITHUB_API: &str = "https://api.github.com";
@@ -79,8 +79,9 @@ impl Hosts {
     }
 
     pub fn gitlab_token(&self, url: &Url) -> Option<&str> {
-        self.gitlab_token
-            .as_deref()
-            .filter(|_| url.origin() == self.gitlab.origin())
+        if url.origin() != self.gitlab.origin() {
+            return None;
+        }
+        self.gitlab_token.as_deref()
     }
 }

@@ -64,7 +64,12 @@ impl Index {
                     .hint("run `vendor` again")
             ),
             (Some(expected), Some(actual)) if *expected != actual => {
-                bail!(Problem::new(format!("its SHA-256 is {actual}, but `{INDEX_FILE}` says {expected}")).hint("delete the file and run `vendor` again, or keep it by removing its line from the index").hint("if Git converts line ends, mark the folder `-text` in `.gitattributes`"))
+                let message =
+                    format!("its SHA-256 is {actual}, but `{INDEX_FILE}` says {expected}");
+                let remedy = "delete the file and run `vendor` again, or keep it by removing its line from the index";
+                let in_git =
+                    "if Git converts line ends, mark the folder `-text` in `.gitattributes`";
+                bail!(Problem::new(message).hint(remedy).hint(in_git))
             }
             _ => Ok(()),
         }

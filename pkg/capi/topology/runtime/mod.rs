@@ -13,14 +13,13 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use self::wire::{CallFailure, Connection};
+use self::wire::{CallFailure, ExtensionClient};
 use super::fields::Dotted;
 use super::view::{Fate, Memo, View};
 use crate::capi::api::RUNTIME_GROUP;
 use crate::error::Problem;
 use crate::event;
-use crate::object::secret;
-use crate::object::{Fields, FieldsMut, ObjectId, Selector};
+use crate::object::{Fields, FieldsMut, ObjectId, Selector, secret};
 
 pub use wire::Hook;
 
@@ -84,7 +83,7 @@ struct Extension {
     config: Rc<Value>,
     handlers: Vec<Value>,
     /// Or why there is none.
-    connection: Result<Connection, Problem>,
+    connection: Result<ExtensionClient, Problem>,
 }
 
 impl<'a> Extensions<'a> {
@@ -250,7 +249,7 @@ impl<'a> Extensions<'a> {
                 let authority = self.authority(&config).await?;
                 let redirect = self.endpoints.get(name).map(String::as_str);
                 let connection =
-                    Connection::open(&config, &authority, redirect, self.view.live).await?;
+                    ExtensionClient::open(&config, &authority, redirect, self.view.live).await?;
                 anyhow::Ok((connection.discover().await?, connection))
             };
             let (handlers, connection) = match attempt
@@ -277,10 +276,8 @@ impl<'a> Extensions<'a> {
     async fn authority(&self, config: &Value) -> Result<Vec<u8>> {
         let bundle = config.text_at("spec.clientConfig.caBundle");
         let source = config.annotation("runtime.cluster.x-k8s.io/inject-ca-from-secret");
-        let Some((namespace, name)) = source
-            .filter(|_| bundle.is_empty())
-            .and_then(|source| source.split_once('/'))
-        else {
+        let injected = source.and_then(|source| source.split_once('/'));
+        let (Some((namespace, name)), "") = (injected, bundle) else {
             return STANDARD.decode(bundle).context("`caBundle` is not base64");
         };
         let secret = self

@@ -79,7 +79,7 @@ impl From<CallFailure> for anyhow::Error {
     }
 }
 
-pub struct Connection {
+pub struct ExtensionClient {
     client: reqwest::Client,
     base: Url,
     /// Said when the extension cannot be reached.
@@ -87,7 +87,7 @@ pub struct Connection {
     _forward: Option<PortForward>,
 }
 
-impl Connection {
+impl ExtensionClient {
     pub async fn open(
         config: &Value,
         authority: &[u8],

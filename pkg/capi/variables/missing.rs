@@ -5,18 +5,21 @@ use std::fmt;
 
 use anyhow::Result;
 
+use crate::error::Problem;
+
 /// The names that have no value, by the file that needs them.
 #[derive(Debug, Default, thiserror::Error)]
 pub struct MissingVariables(pub BTreeMap<String, BTreeSet<String>>);
 
 impl fmt::Display for MissingVariables {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "some variables have no value")?;
+        let mut message = String::from("some variables have no value");
         for (source, names) in &self.0 {
             let names: Vec<_> = names.iter().map(|name| format!("`{name}`")).collect();
-            writeln!(f, "  {source} needs {}", names.join(", "))?;
+            message += &format!("\n  {source} needs {}", names.join(", "));
         }
-        f.write_str("hint: set them under `variables`, in the environment or in `clusterctlConfig`")
+        let hint = "set them under `variables`, in the environment or in `clusterctlConfig`";
+        Problem::new(message).hint(hint).fmt(f)
     }
 }
 

@@ -7,6 +7,9 @@ use aho_corasick::AhoCorasick;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+use super::to_go_json;
 
 pub const MASK: &str = "***";
 /// A shorter value is masked only where it stands alone.
@@ -200,20 +203,16 @@ fn secret_part(line: &str) -> Option<&str> {
 }
 
 fn escape(text: &str) -> String {
-    let quoted = serde_json::Value::from(text).to_string();
-    quoted[1..quoted.len() - 1].to_owned()
+    unquoted(&Value::from(text).to_string())
 }
 
 /// Go's JSON escapes more than ours does.
 fn go_escape(text: &str) -> String {
-    ['<', '>', '&', '\u{2028}', '\u{2029}']
-        .iter()
-        .fold(escape(text), |text, unsafe_in_html| {
-            text.replace(
-                *unsafe_in_html,
-                &format!("\\u{:04x}", u32::from(*unsafe_in_html)),
-            )
-        })
+    unquoted(&to_go_json(&text.into()))
+}
+
+fn unquoted(json: &str) -> String {
+    json[1..json.len() - 1].to_owned()
 }
 
 #[cfg(test)]
