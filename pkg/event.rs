@@ -4,7 +4,7 @@
 //! reports to nobody.
 
 use std::fmt::Display;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::error::Problem;
@@ -17,6 +17,8 @@ pub enum Event<'a> {
     Debug(&'a str),
     /// The [`Activity`] with this id has begun, or has a new description.
     Busy(u64, &'a str),
+    /// The [`Activity`] with this id has come this far.
+    Advanced(u64, Progress),
     Idle(u64),
     /// A change has been made. `is_pruning` says that its step deletes only what it no longer has.
     Changed {
@@ -28,6 +30,13 @@ pub enum Event<'a> {
     Applied(&'a [Change]),
     /// A step has been previewed.
     Planned(&'a StepPlan<'a>),
+}
+
+/// In objects.
+#[derive(Clone, Copy)]
+pub struct Progress {
+    pub done: usize,
+    pub total: usize,
 }
 
 pub struct StepPlan<'a> {
@@ -111,6 +120,8 @@ pub fn debug(message: impl Display) {
 /// Something that may take a while. It ends when it is dropped.
 pub struct Activity {
     id: u64,
+    done: AtomicUsize,
+    total: usize,
     /// Kept, since a future may be dropped outside the work that made it.
     reporter: Option<Arc<dyn Reporter>>,
 }
@@ -120,10 +131,29 @@ impl Activity {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let activity = Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            done: AtomicUsize::new(0),
+            total: 0,
             reporter: REPORTER.try_get().ok(),
         };
         activity.update(description);
         activity
+    }
+
+    /// Makes it work on this many objects. One alone is not counted.
+    pub fn counting(mut self, total: usize) -> Self {
+        self.total = total;
+        self.advance(0);
+        self
+    }
+
+    /// This many more of its objects are done.
+    pub fn advance(&self, objects: usize) {
+        let total = self.total;
+        let done = self.done.fetch_add(objects, Ordering::Relaxed) + objects;
+        if total > 1 {
+            let done = done.min(total);
+            self.report(&Event::Advanced(self.id, Progress { done, total }));
+        }
     }
 
     pub fn update(&self, description: impl Display) {

@@ -1,5 +1,8 @@
 //! `-f porter.yaml`: a bundle's steps with no image built.
 
+mod linting;
+mod options;
+
 use crate::support::*;
 use serde_json::json;
 
@@ -186,6 +189,7 @@ fn a_credential_that_is_given_sets_its_variable() {
 #[test]
 fn lint_fails_on_errors_for_an_author_but_not_for_porter() {
     let mixin = Mixin::offline();
+    mixin.write("a", "");
     for (field, code) in [("dryrun: true", 1), ("typo: true", 0)] {
         let bundle = format!(
             "{{mixins: [kubernetes], install: [{{kubernetes: {{manifests: [a], {field}}}}}]}}"

@@ -136,3 +136,70 @@ fn a_dry_run_keeps_no_secret_value_on_disk() {
         "{kept}"
     );
 }
+
+fn pod_with(container: &str) -> Value {
+    let container = format!("{{name: main, image: a, {container}}}");
+    let template = format!("spec: {{template: {{spec: {{containers: [{container}]}}}}}}");
+    changed(deployment("web", "a"), &template)
+}
+
+#[test]
+fn what_a_secret_replaces_is_masked_in_the_other_fields_and_objects_too() {
+    let site = Site::new();
+    let first = [
+        config_map("early", "old-key: former-Fm31"),
+        config_map("settings", "password: former-Fm31"),
+        pod_with("args: [former-Fm31, -v, '--token=former-Fm32', -q]"),
+    ];
+    site.run("install", &first, "").success();
+    let second = [
+        config_map("early", "new-key: something"),
+        config_map("settings", "password: current-Cr33"),
+        pod_with("args: [-v, -q, '--token=current-Cr33']"),
+        secret("current-Cr33"),
+    ];
+    let shown = everything_shown(&site, &second);
+    assert!(shown.contains(r#"- data.old-key: "***""#), "{shown}");
+    for part in ["Fm31", "Fm32", "Cr33"] {
+        assert!(!shown.contains(part), "`{part}` in {shown}");
+    }
+}
+
+#[test]
+fn a_variable_that_moves_into_a_secret_was_one_before() {
+    let site = Site::new();
+    let first = [
+        config_map("settings", "copy: inline-In41"),
+        pod_with("env: [{name: PASSWORD, value: inline-In41}]"),
+    ];
+    site.run("install", &first, "").success();
+    let second = [
+        config_map("settings", ""),
+        pod_with("env: [{name: PASSWORD, valueFrom: {secretKeyRef: {name: db, key: a}}}]"),
+    ];
+    let shown = everything_shown(&site, &second);
+    assert!(shown.contains(r#"env[PASSWORD].value: "***""#), "{shown}");
+    assert!(!shown.contains("In41"), "{shown}");
+}
+
+#[test]
+fn a_secret_that_spans_lines_is_masked_in_a_multi_line_value_and_so_is_what_it_replaces() {
+    let site = Site::new();
+    let file = |key: &str, level: &str| {
+        let text = format!("[keys]\n{key}\n[log]\nlevel = {level}\n");
+        config_map("settings", &format!("file: {}", json!(text)))
+    };
+    site.run("install", &[file("Ol51\nOl52\nOl53", "info")], "")
+        .success();
+    let key = "Nw54\nNw55";
+    let shown = everything_shown(&site, &[secret(key), file(key, "debug")]);
+    for line in [
+        "- 2: ***\n",
+        "+ 2: ***\n",
+        "- 6: level = info\n",
+        "+ 5: level = debug\n",
+    ] {
+        assert!(shown.contains(line), "no `{line}` in {shown}");
+    }
+    assert!(!shown.contains("Ol5") && !shown.contains("Nw5"), "{shown}");
+}

@@ -1,6 +1,8 @@
 //! Plans and dry runs: they write nothing, and they are true.
 
+mod agreeing;
 mod planned;
+mod reading;
 
 use crate::applying::awkward;
 use crate::support::*;

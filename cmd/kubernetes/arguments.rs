@@ -1,12 +1,15 @@
 //! The command line. Help and completions come from these definitions.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::io;
+use std::path::{PathBuf, absolute};
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use mixin::kubectl::Target;
+
 use mixin::porter::{self, Selection};
-use mixin::ui::Format;
+use mixin::ui::{Format, PlanStyle, Verbosity};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -53,6 +56,12 @@ pub enum Command {
         /// Exit with 2 when anything would change, or no cluster could be asked
         #[arg(long)]
         exit_code: bool,
+        /// List the unchanged objects, which are otherwise only counted
+        #[arg(long)]
+        show_unchanged: bool,
+        /// Show long values whole, and each field of a CRD's schema
+        #[arg(long)]
+        full: bool,
     },
     /// Print the objects that steps would send, in order, with no cluster
     #[command(
@@ -76,12 +85,6 @@ pub enum Command {
         steps: Steps,
         #[command(flatten)]
         output: Output,
-        /// The kubeconfig's context to use
-        #[arg(long)]
-        context: Option<String>,
-        /// The kubeconfig to use
-        #[arg(long, value_name = "FILE")]
-        kubeconfig: Option<PathBuf>,
     },
     /// List the variables that a bundle's providers and clusters take
     #[command(after_help = "Example:\n  kubernetes variables -f porter.yaml")]
@@ -115,7 +118,13 @@ pub enum Command {
     Build(File),
     /// Check steps and configuration, for `porter lint`
     #[command(after_help = "Example:\n  kubernetes lint -f porter.yaml")]
-    Lint(File),
+    Lint {
+        #[command(flatten)]
+        input: File,
+        /// The form of the output [default: text for a file on a terminal, else json]
+        #[arg(short, long, value_enum, value_name = "FORMAT")]
+        output: Option<OutputFormat>,
+    },
     /// Print the JSON Schema of steps and configuration, for `porter schema`
     Schema,
     /// Print the version
@@ -145,18 +154,36 @@ impl Command {
             _ => Format::Text,
         }
     }
+
+    pub fn plan_style(&self) -> PlanStyle {
+        match self {
+            Self::Plan {
+                show_unchanged,
+                full,
+                ..
+            } => PlanStyle {
+                lists_unchanged: *show_unchanged,
+                verbosity: if *full {
+                    Verbosity::Full
+                } else {
+                    Verbosity::Brief
+                },
+            },
+            _ => PlanStyle::default(),
+        }
+    }
 }
 
 #[derive(Args)]
 pub struct File {
-    /// Read from this file, not standard input
+    /// Read from this file [default: standard input, else ./porter.yaml]
     #[arg(short, long, value_name = "FILE")]
     pub file: Option<PathBuf>,
 }
 
 #[derive(Args)]
 pub struct Steps {
-    /// A porter.yaml, or steps as Porter sends them [default: standard input]
+    /// A porter.yaml, or steps as Porter sends them [default: standard input, else ./porter.yaml]
     #[arg(short, long, value_name = "FILE")]
     pub file: Option<PathBuf>,
     /// The action whose steps to take
@@ -168,19 +195,34 @@ pub struct Steps {
     /// A value for one of the bundle's parameters
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = assignment)]
     parameters: Vec<(String, String)>,
+    /// A Porter parameter set, as YAML or JSON; later ones win, and --param wins over all
+    #[arg(long = "parameter-set", value_name = "FILE")]
+    parameter_sets: Vec<PathBuf>,
     /// A value for any other reference, such as bundle.credentials.token
     #[arg(long = "set", value_name = "PATH=VALUE", value_parser = assignment)]
     references: Vec<(String, String)>,
+    /// The kubeconfig of the steps that name none
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The context of the steps that name neither a context nor a kubeconfig
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    context: Option<String>,
 }
 
 impl Steps {
-    pub fn selection(&self) -> Selection {
-        Selection {
+    /// Must be called before the working folder changes.
+    pub fn selection(&self) -> io::Result<Selection> {
+        Ok(Selection {
             action: self.action.clone(),
             installation: self.installation.clone(),
             parameters: self.parameters.clone(),
+            parameter_sets: self.parameter_sets.clone(),
             references: self.references.clone(),
-        }
+            target: Target {
+                context: self.context.clone(),
+                kubeconfig: self.kubeconfig.as_ref().map(absolute).transpose()?,
+            },
+        })
     }
 }
 
@@ -198,7 +240,7 @@ pub struct Output {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum OutputFormat {
+pub enum OutputFormat {
     #[value(aliases = ["plaintext", "yaml", "table"])]
     Text,
     Json,
@@ -206,9 +248,15 @@ enum OutputFormat {
 
 impl Output {
     pub fn format(&self) -> Format {
-        match self.output {
-            OutputFormat::Text => Format::Text,
-            OutputFormat::Json => Format::Json,
+        self.output.into()
+    }
+}
+
+impl From<OutputFormat> for Format {
+    fn from(format: OutputFormat) -> Self {
+        match format {
+            OutputFormat::Text => Self::Text,
+            OutputFormat::Json => Self::Json,
         }
     }
 }

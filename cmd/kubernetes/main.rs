@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, Parser};
 use mixin::error::Problem;
 use mixin::event::{self, Recorder};
-use mixin::kubectl::{Config, Target};
+use mixin::kubectl::Config;
 use mixin::os;
 use mixin::porter::{self, BundleEnvironment, Input, Script};
 use mixin::session::{self, Purpose, Session};
@@ -43,6 +43,7 @@ fn main() -> ExitCode {
     let recorder = Recorder::before(Arc::new(ui::Console {
         shows_debug,
         format: arguments.command.plan_format(),
+        plan_style: arguments.command.plan_style(),
     }));
     let result = event::reporting_sync(recorder.clone(), || run(arguments.command, &recorder));
     os::clean_up();
@@ -57,6 +58,7 @@ fn run(command: Command, recorder: &Arc<Recorder>) -> Result<ExitCode> {
         let session = Session::new(script.config().clone(), recorder.clone());
         supervised(async move { session.run(script, purpose).await })
     };
+    let plan_style = command.plan_style();
     match command {
         Command::Install(steps) => _ = run_steps(&load_action(steps, "install")?, Purpose::Act)?,
         Command::Upgrade(steps) => _ = run_steps(&load_action(steps, "upgrade")?, Purpose::Act)?,
@@ -71,6 +73,7 @@ fn run(command: Command, recorder: &Arc<Recorder>) -> Result<ExitCode> {
             steps,
             output,
             exit_code,
+            ..
         } => {
             let script = load(&steps)?;
             let outcome = run_steps(&script, Purpose::Plan)?;
@@ -79,6 +82,7 @@ fn run(command: Command, recorder: &Arc<Recorder>) -> Result<ExitCode> {
                 script.step_count(),
                 &recorder.warnings(),
                 output.format(),
+                plan_style,
             )?;
             ui::check_output()?;
             if exit_code && outcome.changes_anything() {
@@ -90,16 +94,9 @@ fn run(command: Command, recorder: &Arc<Recorder>) -> Result<ExitCode> {
             let outcome = run_steps(&load(&steps)?, Purpose::Render)?;
             ui::show_rendered(&outcome.rendered, output.format(), to.as_deref())?;
         }
-        Command::Providers {
-            steps,
-            output,
-            context,
-            kubeconfig,
-        } => {
-            let target = Target {
-                context,
-                kubeconfig: anchored(kubeconfig)?,
-            };
+        Command::Providers { mut steps, output } => {
+            let target = steps.selection()?.target;
+            steps.file = steps.file.or(Input::default_file().map(Into::into));
             let scripts = if steps.file.is_some() {
                 survey(&steps)?
             } else {
@@ -124,11 +121,13 @@ fn run(command: Command, recorder: &Arc<Recorder>) -> Result<ExitCode> {
         }
         Command::Kubectl { arguments } => supervised(session::kubectl(&arguments))?,
         Command::Build(input) => ui::data(porter::build(&Input::read(input.file.as_deref())?)?)?,
-        Command::Lint(input) => {
-            let findings = porter::lint(&Input::read(input.file.as_deref())?);
-            ui::data(format!("{findings:#}\n"))?;
+        Command::Lint { input, output } => {
+            let is_named = input.file.is_some();
+            let input = Input::read(input.file.as_deref())?;
+            let found = porter::lint(&input);
+            ui::show_lint(&input, &found, output.map(Into::into))?;
             // Porter, which pipes its input in, would take a failure for a mixin that cannot lint.
-            if input.file.is_some() && porter::has_errors(&findings) {
+            if (is_named || input.is_file()) && found.iter().any(|lint| lint.is_error) {
                 return Ok(ExitCode::FAILURE);
             }
         }
@@ -160,13 +159,13 @@ fn load_action(mut steps: Steps, action: &str) -> Result<Script> {
 }
 
 fn load(steps: &Steps) -> Result<Script> {
-    let script = Script::load(&Input::read(steps.file.as_deref())?, &steps.selection())?;
+    let script = Script::load(&Input::read(steps.file.as_deref())?, &steps.selection()?)?;
     enter(&script)?;
     Ok(script)
 }
 
 fn survey(steps: &Steps) -> Result<Vec<Script>> {
-    let scripts = Script::survey(&Input::read(steps.file.as_deref())?, &steps.selection())?;
+    let scripts = Script::survey(&Input::read(steps.file.as_deref())?, &steps.selection()?)?;
     scripts.first().map(enter).transpose()?;
     Ok(scripts)
 }

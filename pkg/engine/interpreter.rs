@@ -11,7 +11,7 @@ use crate::event;
 use crate::object::{Action, Change, Fields};
 
 pub trait Interpreter {
-    /// As in "applying: 3 objects to go".
+    /// As in "applying 3 objects".
     const APPLYING: &str;
     /// As in "2 objects could not be applied".
     const NOT_APPLIED: &str;
@@ -59,6 +59,11 @@ pub trait Interpreter {
     /// The change to an object that the server refuses only because earlier changes have not really been made.
     fn excuse(&self, _item: &Item, _live: Option<&Value>, _error: &ApiError) -> Option<Change> {
         None
+    }
+
+    /// Whether a deletion is refused only because earlier ones have not really been made.
+    async fn excuses_deletion(&self, _item: &Item, _error: &ApiError) -> bool {
+        false
     }
 
     /// For an object that needs no write.

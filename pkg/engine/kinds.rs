@@ -133,12 +133,35 @@ impl<'a> KindFinder<'a> {
         if let Some(resource) = served_soon(client, api_version, kind).await? {
             return Ok(Ok((resource, Known::Served)));
         }
+        let awaited = self.unserved_awaited(client, group).await?;
+        if awaited.contains(&guess.0.plural) {
+            return Ok(Ok(guess));
+        }
+        if let Some(plural) = awaited.first() {
+            event::warn(format_args!(
+                "taking the kind `{kind}` to be that of the CRD `{plural}.{group}`, which an earlier step waits for"
+            ));
+            return Ok(Ok(guess));
+        }
         let problem = self.explain_unknown(client, api_version, kind).await?;
         if self.view.mode == Mode::Preview && !options.validate {
             event::warn(problem);
             return Ok(Ok(guess));
         }
         Ok(Err(problem))
+    }
+
+    /// The plurals of a group that earlier steps of a preview wait for, and that are yet to come.
+    async fn unserved_awaited(&self, client: &Client, group: &str) -> Result<Vec<String>> {
+        let mut unserved = Vec::new();
+        for plural in self.view.planned.awaited_plurals(group) {
+            let name = format!("{plural}.{group}");
+            let is_defined = self.defined.iter().any(|it| it.qualified_plural() == name);
+            if !is_defined && client.resource_named(&name).await?.is_none() {
+                unserved.push(plural);
+            }
+        }
+        Ok(unserved)
     }
 
     async fn explain_unknown(

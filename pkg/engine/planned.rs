@@ -22,6 +22,8 @@ struct Effects {
     released: BTreeSet<(ObjectId, String)>,
     /// New or changed CRDs, by group and kind.
     crds: BTreeMap<(String, String), Arc<Value>>,
+    /// The names of the CRDs that a step waits for. Something else is to make them.
+    awaited_crds: BTreeSet<String>,
     remembered: BTreeMap<ObjectId, Value>,
     /// Kinds whose CRDs are in batches that have been resolved but not yet applied.
     expected: Vec<ApiResource>,
@@ -64,7 +66,50 @@ impl Planned {
     }
 
     pub fn note_creation(&self, id: ObjectId) {
-        self.effects().created.insert(id);
+        let mut effects = self.effects();
+        effects.deleted.remove(&id);
+        effects.created.insert(id);
+    }
+
+    pub fn note_awaited_crd(&self, name: &str) {
+        self.effects().awaited_crds.insert(name.into());
+    }
+
+    /// The plurals of the CRDs in `group` that earlier steps wait for.
+    pub(super) fn awaited_plurals(&self, group: &str) -> Vec<String> {
+        let effects = self.effects();
+        let names = effects
+            .awaited_crds
+            .iter()
+            .filter_map(|name| name.split_once('.'));
+        let in_group = names.filter(|(_, own)| *own == group);
+        in_group.map(|(plural, _)| plural.to_owned()).collect()
+    }
+
+    /// Drops what was planned for objects that a real step has since dealt with. True if there was any.
+    pub fn forget(&self, changes: &[Change]) -> bool {
+        let mut effects = self.effects();
+        let mut was_planned = false;
+        for id in changes
+            .iter()
+            .flat_map(|change| change.along.iter().chain([&change.id]))
+        {
+            was_planned |= effects.created.remove(id);
+            was_planned |= effects.updated.remove(id);
+            was_planned |= effects.deleted.remove(id);
+            was_planned |= effects.remembered.remove(id).is_some();
+            was_planned |= effects
+                .crds
+                .extract_if(.., |_, crd| crd.id() == *id)
+                .count()
+                > 0;
+            was_planned |= effects
+                .released
+                .extract_if(.., |(one, _)| one == id)
+                .count()
+                > 0;
+        }
+        was_planned
     }
 
     pub(super) fn note_deletion(&self, id: ObjectId) {
@@ -148,6 +193,7 @@ impl Planned {
             "updated": list(&effects.updated),
             "deleted": list(&effects.deleted),
             "released": released.collect::<Value>(),
+            "awaitedCrds": effects.awaited_crds,
             "crds": effects.crds.values().map(|crd| mask::masked(crd)).collect::<Value>(),
             "objects": effects.remembered.values().map(mask::masked).collect::<Value>(),
         })
@@ -173,6 +219,9 @@ impl Planned {
             .items("/released")
             .iter()
             .for_each(|entry| planned.note_release(id(&entry[0]), entry.text("/1")));
+        for name in stored.items("/awaitedCrds") {
+            planned.note_awaited_crd(name.text(""));
+        }
         stored
             .items("/crds")
             .iter()

@@ -14,6 +14,7 @@ use futures::{StreamExt, stream};
 use url::Url;
 
 pub use entry::{is_url, urls};
+pub use files::matching;
 
 use crate::error::Problem;
 use crate::http;

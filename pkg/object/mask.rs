@@ -93,44 +93,9 @@ fn mask_values(value: &mut Value, known: &Secrets) {
     }
 }
 
-/// Masks the two values of a changed field so that they still differ. What a secret takes the place of was
-/// one too, though nothing else may tell so any more.
-pub fn mask_change(before: &mut Value, after: &mut Value) {
-    let known = secrets::known();
-    let unmasked = after.clone();
-    mask_values(before, &known);
-    mask_values(after, &known);
-    let has_secret = *after != unmasked;
-    if has_secret && before.is_number() {
-        *before = MASK.into();
-    }
-    let (Value::String(old), Value::String(new)) = (before, after) else {
-        return;
-    };
-    if has_secret {
-        *old = without_replaced(old, new);
-    }
-    if old == new {
-        old.push_str(" (before)");
-        new.push_str(" (after)");
-    }
-}
-
-/// `old` with a mask for all that differs from `new`, if `new` has more masks there.
-fn without_replaced(old: &str, new: &str) -> String {
-    let shared = |pairs: &mut dyn Iterator<Item = (char, char)>| -> usize {
-        pairs
-            .take_while(|(a, b)| a == b)
-            .map(|(a, _)| a.len_utf8())
-            .sum()
-    };
-    let start = shared(&mut old.chars().zip(new.chars()));
-    let end = shared(&mut old[start..].chars().rev().zip(new[start..].chars().rev()));
-    let masks = |text: &str| text[start..text.len() - end].matches('*').count();
-    if masks(new) <= masks(old) || old.len() == start + end {
-        return old.into();
-    }
-    format!("{}{MASK}{}", &old[..start], &old[old.len() - end..])
+/// Masks the known secrets in any value.
+pub fn mask_known(value: &mut Value) {
+    mask_values(value, &secrets::known());
 }
 
 /// Cleans what a server or kubectl says about some objects.
@@ -276,23 +241,6 @@ mod tests {
             Redactor::of([]).redact(text),
             "patch: Invalid value: strict decoding error"
         );
-    }
-
-    #[test]
-    fn what_a_secret_replaces_is_masked_though_it_was_never_learnt() {
-        assert_eq!(
-            without_replaced("pg://app:former@db", "pg://app:***@db"),
-            "pg://app:***@db"
-        );
-        assert_eq!(
-            without_replaced("pg://app:f*rmer@db1/x", "pg://app:***@db2/x"),
-            "pg://app:***/x"
-        );
-        assert_eq!(
-            without_replaced("pg://app:***@db1", "pg://app:***@db2"),
-            "pg://app:***@db1"
-        );
-        assert_eq!(without_replaced("a=1", "a=1 b=***"), "a=1");
     }
 
     #[test]

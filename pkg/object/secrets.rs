@@ -1,6 +1,7 @@
 //! The values that must not be shown, and how they are found in text.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use aho_corasick::AhoCorasick;
@@ -122,15 +123,26 @@ impl Secrets {
 
     /// Masks only the values of at least `shortest` bytes.
     pub fn mask_from(&self, text: &str, shortest: usize) -> String {
+        let (mut masked, mut copied) = (String::new(), 0);
+        for span in self.spans(text, shortest) {
+            masked.push_str(&text[copied..span.start]);
+            masked.push_str(MASK);
+            copied = span.end;
+        }
+        masked + &text[copied..]
+    }
+
+    /// Where `text` has values of at least `shortest` bytes, in order. Those that overlap are joined.
+    pub fn spans(&self, text: &str, shortest: usize) -> Vec<Range<usize>> {
         if self.spellings.is_empty() {
-            return text.into();
+            return Vec::new();
         }
         let searcher = self.searcher.get_or_init(|| {
             let starts: Vec<Vec<u8>> = self.spellings.keys().cloned().collect();
             Some((AhoCorasick::new(&starts).ok()?, starts))
         });
         let Some((searcher, starts)) = searcher else {
-            return MASK.into();
+            return std::iter::once(0..text.len()).collect();
         };
         let mut spans = Vec::new();
         for found in searcher.find_overlapping_iter(text) {
@@ -143,15 +155,14 @@ impl Secrets {
             }
         }
         spans.sort_unstable();
-        let (mut masked, mut copied) = (String::new(), 0);
+        let mut joined: Vec<Range<usize>> = Vec::new();
         for (start, end) in spans {
-            if start >= copied {
-                masked.push_str(&text[copied..start]);
-                masked.push_str(MASK);
+            match joined.last_mut() {
+                Some(last) if start < last.end => last.end = last.end.max(end),
+                _ => joined.push(start..end),
             }
-            copied = copied.max(end);
         }
-        masked + &text[copied..]
+        joined
     }
 
     fn is_telling(&self, text: &str, start: usize, value: &str) -> bool {

@@ -15,6 +15,8 @@ use crate::settings::nearest;
 
 /// Where the bundle's folder is in its image.
 const BUNDLE_DIR: &str = "/cnab/app";
+/// The fields of an entry of `images` that are empty if left out. A digest is not: `porter build` looks it up.
+const IMAGE_FIELDS: [&str; 5] = ["description", "imageType", "repository", "mediaType", "tag"];
 const NOT_ACTIONS: [&str; 8] = [
     "required",
     "files",
@@ -28,6 +30,22 @@ const NOT_ACTIONS: [&str; 8] = [
 
 pub fn is_action(key: &str, value: &Value) -> bool {
     value.is_array() && !NOT_ACTIONS.contains(&key)
+}
+
+/// Whether a template gives the path of the parameter or credential, not its value.
+pub fn is_file_parameter(declared: &Value) -> bool {
+    !declared.text("/path").is_empty() && declared["env"].is_null()
+}
+
+/// Finds a bundle's templates. Its first group is the reference.
+pub fn template(document: &Value) -> Result<Regex> {
+    let uses_braces = ["", "1.0.0-alpha.1"].contains(&document.text("/schemaVersion"));
+    let template = if uses_braces {
+        r"\{\{\{?\s*([\w.\-]+)\s*\}?\}\}"
+    } else {
+        r"\$\{\s*([\w.\-]+)\s*\}"
+    };
+    Ok(Regex::new(template)?)
 }
 
 pub struct Bundle {
@@ -96,8 +114,15 @@ impl Bundle {
             bail!(Problem::new(format!("`{}` has no parameter `{name}`", input.name)).hint(hint));
         }
         let mut values = BTreeMap::new();
-        for key in ["name", "version", "description", "custom"] {
+        for key in ["name", "version", "description", "custom", "images"] {
             flatten(format!("bundle.{key}"), &document[key], &mut values);
+        }
+        for (alias, _) in document["images"].as_object().into_iter().flatten() {
+            for field in IMAGE_FIELDS {
+                values
+                    .entry(format!("bundle.images.{alias}.{field}"))
+                    .or_default();
+            }
         }
         let mut variables = Vec::new();
         for parameter in declared {
@@ -107,7 +132,7 @@ impl Bundle {
                 .rfind(|(given, _)| given == name)
                 .map(|(_, value)| value.clone());
             let is_passed = passed.is_some();
-            let is_file = !path.is_empty() && parameter["env"].is_null();
+            let is_file = is_file_parameter(parameter);
             let value = match passed {
                 Some(local) if is_file => Some(std::path::absolute(local)?.display().to_string()),
                 None if is_file => Some(path.to_owned()),
@@ -141,12 +166,6 @@ impl Bundle {
                     .map(|(name, value)| (name.into(), value.clone(), true)),
             );
         }
-        let uses_braces = ["", "1.0.0-alpha.1"].contains(&document.text("/schemaVersion"));
-        let template = if uses_braces {
-            r"\{\{\{?\s*([\w.\-]+)\s*\}?\}\}"
-        } else {
-            r"\$\{\s*([\w.\-]+)\s*\}"
-        };
         let folder = file
             .parent()
             .context("the bundle has no folder")?
@@ -155,7 +174,7 @@ impl Bundle {
             folder,
             variables,
             values,
-            template: Regex::new(template)?,
+            template: template(document)?,
             text: input.text.clone(),
         })
     }
@@ -241,15 +260,16 @@ impl Bundle {
 fn with_local_paths(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(with_local_paths).collect(),
-        Value::String(text) => match text
-            .strip_prefix("file://")
-            .unwrap_or(&text)
-            .strip_prefix(BUNDLE_DIR)
-        {
-            Some(rest) if rest.is_empty() || rest.starts_with('/') => format!(".{rest}").into(),
-            _ => text.into(),
-        },
+        Value::String(text) => local_path(&text).into(),
         other => other,
+    }
+}
+
+pub fn local_path(text: &str) -> String {
+    let path = text.strip_prefix("file://").unwrap_or(text);
+    match path.strip_prefix(BUNDLE_DIR) {
+        Some(rest) if rest.is_empty() || rest.starts_with('/') => format!(".{rest}"),
+        _ => text.into(),
     }
 }
 

@@ -8,8 +8,12 @@ use serde_json::Value;
 
 use super::NAME;
 use crate::error::Problem;
+use crate::event;
 use crate::object::Fields;
 use crate::yaml::{self, limits};
+
+const DEFAULT_FILE: &str = "porter.yaml";
+const STANDARD_INPUT: &str = "standard input";
 
 pub struct Input {
     pub(super) name: String,
@@ -19,26 +23,41 @@ pub struct Input {
 }
 
 impl Input {
-    /// Reads `file`, or standard input when there is none or it is `-`.
+    /// Reads `file`, of which `-` is standard input. With none, that is read too, and if it gives nothing, the
+    /// `porter.yaml` of the working folder.
     pub fn read(file: Option<&Path>) -> Result<Self> {
-        let file = file.filter(|path| *path != Path::new("-"));
-        let name = file.map_or("standard input".into(), |path| path.display().to_string());
-        let text = match file {
-            Some(path) => yaml::read_text(path)?,
-            None => {
-                ensure!(
-                    !std::io::stdin().is_terminal(),
-                    Problem::new("there is no input").hint("pipe it in, or give `-f porter.yaml`")
-                );
-                let mut bytes = Vec::new();
-                std::io::stdin()
-                    .take(limits::SETTINGS_BYTES as u64 + 2)
-                    .read_to_end(&mut bytes)
-                    .context("cannot read standard input")?;
-                yaml::check_settings_size(bytes.len(), &name)?;
-                yaml::decode(&bytes, &name)?
-            }
-        };
+        if let Some(path) = file.filter(|path| *path != Path::new("-")) {
+            return Self::parse(yaml::read_text(path)?, Some(path));
+        }
+        let piped = read_standard_input()?;
+        if file.is_none()
+            && piped.as_ref().is_none_or(|text| text.is_empty())
+            && let Some(path) = Self::default_file()
+        {
+            event::note(format_args!("Using ./{DEFAULT_FILE}"));
+            return Self::read(Some(path));
+        }
+        let text = piped.with_context(|| {
+            Problem::new("there is no input").hint("pipe it in, or give `-f porter.yaml`")
+        })?;
+        Self::parse(text, None)
+    }
+
+    /// The working folder's `porter.yaml`, if it has one.
+    pub fn default_file() -> Option<&'static Path> {
+        Some(Path::new(DEFAULT_FILE)).filter(|path| path.is_file())
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.file.is_some()
+    }
+
+    fn parse(text: String, file: Option<&Path>) -> Result<Self> {
+        let name = file.map_or(STANDARD_INPUT.into(), |path| path.display().to_string());
         let value = yaml::parse_steps(&text, &name)?;
         ensure!(
             value.is_object() || value.is_null(),
@@ -61,6 +80,20 @@ impl Input {
             &self.value["config"]
         }
     }
+}
+
+/// Nothing is read from a terminal.
+fn read_standard_input() -> Result<Option<String>> {
+    if std::io::stdin().is_terminal() {
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin()
+        .take(limits::SETTINGS_BYTES as u64 + 2)
+        .read_to_end(&mut bytes)
+        .context("cannot read standard input")?;
+    yaml::check_settings_size(bytes.len(), STANDARD_INPUT)?;
+    Ok(Some(yaml::decode(&bytes, STANDARD_INPUT)?))
 }
 
 pub fn is_bundle(document: &Value) -> bool {

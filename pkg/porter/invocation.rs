@@ -1,10 +1,11 @@
 //! What a run is told about itself besides its steps: whose it is, and which of its values are sensitive.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::bundle;
+use crate::kubectl::Target;
 use crate::object::Fields;
 
 /// A larger file is data rather than a credential.
@@ -17,6 +18,10 @@ pub struct Selection {
     pub action: Option<String>,
     pub installation: Option<String>,
     pub parameters: Vec<(String, String)>,
+    /// Files of values for the parameters that are not given one by one.
+    pub parameter_sets: Vec<PathBuf>,
+    /// For the steps that name no cluster of their own.
+    pub target: Target,
     /// Values for any other reference, by its path.
     pub references: Vec<(String, String)>,
 }
@@ -117,21 +122,36 @@ fn sensitive_in_manifest(document: &Value, selection: &Selection) -> Vec<String>
             .iter()
             .filter(|(given, _)| *given == reference);
         let given = passed.chain(set).map(|(_, value)| value.clone());
-        if declared["env"].is_null() && !declared["path"].is_null() {
+        if bundle::is_file_parameter(declared) {
             values.extend(
                 given
                     .chain([declared.text("/path").to_owned()])
                     .filter_map(|path| content(&path)),
             );
         } else {
-            values.extend(
-                given
-                    .chain(bundle::text_of(&declared["default"]))
-                    .chain(variable(declared.text("/env"))),
-            );
+            let others = [
+                bundle::text_of(&declared["default"]),
+                variable(declared.text("/env")),
+            ];
+            for value in given.chain(others.into_iter().flatten()) {
+                if declared["type"] == "object" {
+                    values.extend(fields_of(&value));
+                }
+                values.push(value);
+            }
         }
     }
     values
+}
+
+/// The texts in a JSON object, each of which a template can take alone.
+fn fields_of(text: &str) -> Vec<String> {
+    let object: Map<String, Value> = serde_json::from_str(text).unwrap_or_default();
+    let texts = object.values().flat_map(|field| match field {
+        Value::String(text) => vec![text.clone()],
+        other => fields_of(&other.to_string()),
+    });
+    texts.collect()
 }
 
 fn content(path: &str) -> Option<String> {

@@ -2,6 +2,7 @@
 
 mod build;
 mod bundle;
+mod bundle_context;
 mod check;
 mod config;
 mod fields;
@@ -11,6 +12,7 @@ mod input;
 mod invocation;
 mod lint;
 mod meaning;
+mod parameters;
 mod schema;
 mod script;
 mod self_install;
@@ -25,7 +27,7 @@ pub(crate) use fields::{Report, StepFields};
 pub use input::Input;
 pub use invocation::Selection;
 pub(crate) use invocation::bundle_json;
-pub use lint::{has_errors, lint};
+pub use lint::{Lint, lint, lint_json};
 pub use schema::schema;
 pub use script::Script;
 pub use self_install::self_install;

@@ -12,13 +12,13 @@ use super::config::usable_config;
 use super::fields::StepFields;
 use super::input::Input;
 use super::invocation::{Invocation, Selection};
-use super::spelling;
 use super::step::Step;
 use super::version::NAME;
+use super::{parameters, spelling};
 use crate::capi::provider::{Provider, ProviderEntry};
 use crate::error::Problem;
 use crate::event;
-use crate::kubectl::Config;
+use crate::kubectl::{Config, Target};
 use crate::object::{Fields, secrets};
 use crate::settings::Templates;
 use crate::source::ActionName;
@@ -30,6 +30,8 @@ pub struct Script {
     name: String,
     steps: Vec<Value>,
     bundle: Option<Bundle>,
+    /// For the steps that name no cluster of their own.
+    target: Target,
     /// By position, the steps that wait for no earlier one's output.
     ready: BTreeMap<usize, Arc<Step>>,
     /// The providers of all steps, as far as they can be read before any has run.
@@ -105,6 +107,7 @@ impl Script {
                 ),
             }
         }
+        let selection = &parameters::settle(input, selection)?;
         let (config, bundle) = if is_bundle {
             let config = usable_config(input.config())?.with_environment_overrides();
             (
@@ -119,7 +122,7 @@ impl Script {
             let has_values = !selection.parameters.is_empty() || !selection.references.is_empty();
             ensure!(
                 !has_values,
-                "`--param` and `--set` need a whole `porter.yaml`, and `{name}` has no `mixins`"
+                "`--param`, `--parameter-set` and `--set` need a whole `porter.yaml`, and `{name}` has no `mixins`"
             );
             steps.iter_mut().for_each(spelling::restore);
             (Config::from_environment()?, None)
@@ -136,6 +139,7 @@ impl Script {
             name: name.clone(),
             steps,
             bundle,
+            target: selection.target.clone(),
             ready: BTreeMap::new(),
             named_providers: Vec::new(),
         })
@@ -215,9 +219,28 @@ impl Script {
         outputs: &BTreeMap<String, String>,
         open: &mut BTreeSet<String>,
     ) -> Value {
-        self.bundle
-            .as_ref()
-            .map_or_else(|| step.clone(), |bundle| bundle.render(step, outputs, open))
+        let mut step = match &self.bundle {
+            Some(bundle) => bundle.render(step, outputs, open),
+            None => step.clone(),
+        };
+        self.aim(&mut step);
+        step
+    }
+
+    /// A step with its own kubeconfig means another cluster, and gets no context either.
+    fn aim(&self, step: &mut Value) {
+        let lacks = |step: &Value, key: &str| step[key].is_null() || step[key] == "";
+        if !step.is_object() || !lacks(step, "kubeConfig") {
+            return;
+        }
+        if let Some(path) = &self.target.kubeconfig {
+            step["kubeConfig"] = path.to_string_lossy().into();
+        }
+        if let Some(context) = &self.target.context
+            && lacks(step, "context")
+        {
+            step["context"] = context.as_str().into();
+        }
     }
 
     /// What a whole `porter.yaml` would find in its image.

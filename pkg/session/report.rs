@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::error::Problem;
+use crate::object::diff::Verbosity;
 use crate::object::{Action, Change, Fields, Kept, ObjectId, mask, secrets};
 
 #[derive(Default)]
@@ -112,7 +113,7 @@ fn change_entry(change: &Change) -> ChangeEntry<'_> {
         name: &change.id.name,
         verified: change.verified,
         derived_from: change.derived_from.as_deref(),
-        diff: change.diff.lines().collect::<Vec<_>>().join("\n"),
+        diff: change.diff.lines(Verbosity::Full).join("\n"),
         along: along
             .map(
                 |ObjectId {

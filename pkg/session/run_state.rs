@@ -16,6 +16,7 @@ use crate::cache;
 use crate::engine::{Mode, Planned};
 use crate::error::Problem;
 use crate::event;
+use crate::object::Change;
 use crate::os;
 use crate::source::ActionName;
 
@@ -59,6 +60,13 @@ impl RunState {
                 .entry(cluster.to_owned())
                 .or_insert_with(load),
         )
+    }
+
+    /// What a real step has done holds over what an earlier dry run planned.
+    pub fn forget_planned(&self, cluster: &str, done: &[Change]) {
+        if self.planned(cluster, Mode::Preview).forget(done) {
+            self.save_planned(cluster);
+        }
     }
 
     pub fn save_planned(&self, cluster: &str) {

@@ -121,6 +121,7 @@ pub async fn run(
     match (mode, &writer) {
         (Mode::Execute, Some(writer)) => {
             engine::execute(plan.operations, view, writer, peer.as_deref()).await?;
+            script.state.forget_planned(&cluster, &journal.changes());
             if step.has_objects() {
                 event::emit(&Event::Applied(&journal.changes()));
             }
@@ -129,6 +130,7 @@ pub async fn run(
         (Mode::Render, _) => rendered = engine::render(&plan.operations, view),
         _ => {
             preview(&run, plan.operations).await?;
+            wait_for::preview(&run);
             script.state.save_planned(&cluster);
             if let Some(peer) = &peer {
                 script.state.save_planned(&peer.key());

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::json_path::{self, Printed};
 use super::run::StepRun;
 use crate::capi::{is_cluster_api_group, lifecycle};
-use crate::client::{Client, ObjectRef};
+use crate::client::{ApiResource, Client, ObjectRef};
 use crate::engine::{self, READINESS_TIMEOUT, Readiness, condition_verdict};
 use crate::error::Problem;
 use crate::event::{self, Activity};
@@ -33,6 +33,19 @@ pub async fn wait(run: &StepRun<'_>, client: &Client, manifests: Vec<ObjectRef>)
     futures::try_join!(wait_for_all(run, client, manifests), try_join_all(named))?;
     event::note("all that was waited for is ready");
     Ok(())
+}
+
+/// A preview waits for nothing, but later steps may count on the CRDs that the run would have waited for.
+pub fn preview(run: &StepRun<'_>) {
+    let crds = ApiResource {
+        short_names: vec!["crd".into(), "crds".into()],
+        ..ApiResource::crds()
+    };
+    for ObjectWait { object, .. } in &run.step.waits {
+        if crds.answers_to(&object.resource_type) {
+            run.view.planned.note_awaited_crd(&object.name);
+        }
+    }
 }
 
 async fn wait_for_all(run: &StepRun<'_>, client: &Client, manifests: Vec<ObjectRef>) -> Result<()> {

@@ -1,9 +1,6 @@
 //! Changes, put into words.
 
-use std::fmt::Write;
-
-use crate::event::StepPlan;
-use crate::object::{Action, Change, Fields, ObjectId, secrets};
+use crate::object::{Action, Change, Fields, ObjectId};
 use crate::words::counted;
 
 #[derive(Clone, Copy)]
@@ -20,7 +17,7 @@ const ACTIONS: [Action; 5] = [
     Action::Unchanged,
 ];
 
-fn word(action: Action, tense: Tense) -> &'static str {
+pub fn word(action: Action, tense: Tense) -> &'static str {
     let [past, future] = match action {
         Action::Create => ["created", "to create"],
         Action::Update => ["configured", "to update"],
@@ -46,24 +43,8 @@ pub fn done(change: &Change, is_pruning: bool) -> String {
     format!("{} {word}\n{along}", change.id)
 }
 
-pub fn plan(plan: &StepPlan<'_>) -> String {
-    let mut text: String = plan
-        .lead
-        .iter()
-        .map(|line| secrets::mask(line) + "\n")
-        .collect();
-    text += &plan_lines(plan.changes);
-    if plan.is_whole {
-        text += &format!(
-            "Plan: {}\n",
-            plan_summary(plan.changes, plan.is_approximate)
-        );
-    }
-    text
-}
-
 /// What the server deletes along with an object. The first are the irreplaceable ones, and claims are never cut.
-fn along(change: &Change) -> Option<String> {
+pub fn along(change: &Change) -> Option<String> {
     const MOST: usize = 20;
     let home = if change.object.is("", "Namespace") {
         &change.id.name
@@ -119,29 +100,4 @@ pub fn plan_summary(changes: &[Change], is_approximate: bool) -> String {
     } else {
         summary(changes, Tense::Future)
     }
-}
-
-fn plan_lines(changes: &[Change]) -> String {
-    let mut text = String::new();
-    for change in changes {
-        let verb = word(change.action, Tense::Future).trim_start_matches("to ");
-        let source = change
-            .derived_from
-            .as_ref()
-            .map_or(String::new(), |cluster| format!(", for {cluster}"));
-        let caveat = if change.verified {
-            ""
-        } else {
-            " (not verified by the server)"
-        };
-        let _ = writeln!(text, "{verb:<9} {}{source}{caveat}", change.id.qualified());
-        along(change)
-            .into_iter()
-            .for_each(|names| _ = writeln!(text, "            with {names}"));
-        change
-            .diff
-            .lines()
-            .for_each(|line| _ = writeln!(text, "            {line}"));
-    }
-    text
 }

@@ -6,41 +6,45 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
 use std::time::{Duration, Instant};
 
-use anstream::{AutoStream, ColorChoice};
-use clap::builder::styling::AnsiColor;
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressStyle};
 
 use super::changes::{self, Tense};
+use super::colour::Palette;
 use super::format::Format;
-use crate::event::{Event, Reporter};
+use super::plan::{self, PlanStyle};
+use crate::event::{Event, Progress, Reporter};
 use crate::object::secrets;
 
 /// Leaves a margin under the promised 10 s between lines.
 const LONGEST_SILENCE: Duration = Duration::from_secs(8);
 const TICK: Duration = Duration::from_millis(150);
 
+const SPINNER: &str = "{spinner} {msg}";
+const BAR: &str = "[{bar:20}] {pos}/{len} {msg}";
+
 /// Shows events as text.
 pub struct Console {
     pub shows_debug: bool,
     /// As JSON, a plan is one document that follows the last step.
     pub format: Format,
+    pub plan_style: PlanStyle,
 }
 
 impl Reporter for Console {
     fn report(&self, event: &Event<'_>) {
         match event {
             Event::Note(text) => line(text),
-            Event::Warning(problem) => line(&format!(
-                "{} {problem}",
-                label("warning:", AnsiColor::Yellow)
-            )),
+            Event::Warning(problem) => {
+                line(&format!("{} {problem}", Palette::of_stderr().warning()))
+            }
             Event::Debug(text) if self.shows_debug => line(&format!("debug: {text}")),
             Event::Debug(_) => {}
             Event::Busy(id, description) => screen().show_activity(*id, description),
+            Event::Advanced(id, progress) => screen().advance_activity(*id, *progress),
             Event::Idle(id) => screen().end_activity(*id),
             Event::Changed { change, is_pruning } => progress(&changes::done(change, *is_pruning)),
             Event::Kept(kept) => {
-                let warning = label("warning:", AnsiColor::Yellow);
+                let warning = Palette::of_stderr().warning();
                 line(&format!(
                     "{warning} {} is kept, since {}",
                     kept.id.qualified(),
@@ -51,7 +55,9 @@ impl Reporter for Console {
             Event::Planned(plan) if self.format == Format::Json => {
                 plan.lead.iter().for_each(|text| line(text))
             }
-            Event::Planned(plan) => progress(&changes::plan(plan)),
+            Event::Planned(plan) => {
+                progress(&plan::text(plan, self.plan_style, Palette::of_stdout()))
+            }
         }
     }
 }
@@ -77,15 +83,7 @@ pub fn check_output() -> io::Result<()> {
 }
 
 pub fn error(message: impl Display) {
-    line(&format!("{} {message}", label("error:", AnsiColor::Red)));
-}
-
-fn label(text: &str, colour: AnsiColor) -> String {
-    if AutoStream::choice(&io::stderr()) == ColorChoice::Never {
-        return text.to_owned();
-    }
-    let style = colour.on_default().bold();
-    format!("{style}{text}{style:#}")
+    line(&format!("{} {message}", Palette::of_stderr().error()));
 }
 
 fn line(text: &str) {
@@ -94,8 +92,8 @@ fn line(text: &str) {
     let _ = screen().write(io::stderr(), text.as_bytes());
 }
 
-/// The newest activity is a spinner on a terminal. Elsewhere it is a plain line whenever nothing else has been
-/// printed for a few seconds.
+/// The newest activity is a spinner on a terminal, or a bar if it counts objects. Elsewhere it is a plain line
+/// whenever nothing else has been printed for a few seconds.
 struct Screen {
     last_line: Instant,
     activities: Vec<ShownActivity>,
@@ -107,6 +105,7 @@ struct ShownActivity {
     id: u64,
     started: Instant,
     description: String,
+    progress: Option<Progress>,
 }
 
 fn screen() -> MutexGuard<'static, Screen> {
@@ -145,8 +144,33 @@ impl Screen {
                 id,
                 started: Instant::now(),
                 description,
+                progress: None,
             }),
         }
+    }
+
+    fn advance_activity(&mut self, id: u64, progress: Progress) {
+        if let Some(shown) = self.activities.iter_mut().find(|shown| shown.id == id) {
+            shown.progress = Some(progress);
+        }
+    }
+
+    fn draw(&mut self, text: String, progress: Option<Progress>) {
+        let template = if progress.is_some() { BAR } else { SPINNER };
+        let Ok(style) = ProgressStyle::with_template(template) else {
+            return;
+        };
+        let new = || ProgressBar::new_spinner().with_message(text.clone());
+        let spinner = self.spinner.get_or_insert_with(new);
+        spinner.set_style(style.progress_chars("=> "));
+        if let Some(Progress { done, total }) = progress {
+            spinner.update(|state| {
+                state.set_len(total as u64);
+                state.set_pos(done as u64);
+            });
+        }
+        spinner.set_message(text);
+        spinner.tick();
     }
 
     fn end_activity(&mut self, id: u64) {
@@ -163,17 +187,15 @@ fn heartbeat() {
         let Some(newest) = screen.activities.last() else {
             continue;
         };
-        let text = format!(
-            "{} ({}s)",
-            newest.description,
-            newest.started.elapsed().as_secs()
-        );
+        let (mut text, progress) = (newest.description.clone(), newest.progress);
+        let seconds = newest.started.elapsed().as_secs();
         if is_terminal {
-            let spinner = screen.spinner.get_or_insert_with(ProgressBar::new_spinner);
-            spinner.set_message(text);
-            spinner.tick();
+            screen.draw(format!("{text} ({seconds}s)"), progress);
         } else if screen.last_line.elapsed() >= LONGEST_SILENCE {
-            let _ = screen.write(io::stderr(), format!("{text}\n").as_bytes());
+            if let Some(Progress { done, total }) = progress {
+                text += &format!(": {done} of {total} done");
+            }
+            let _ = screen.write(io::stderr(), format!("{text} ({seconds}s)\n").as_bytes());
         }
     }
 }

@@ -1,13 +1,19 @@
 //! Everything that people see: events and results as text or JSON. Nothing else prints.
 
 mod changes;
+mod colour;
 mod console;
 mod format;
+mod lint;
+mod plan;
 mod render;
 mod results;
 mod tables;
 
+pub use crate::object::diff::Verbosity;
 pub use console::{Console, check_output, data, error};
 pub use format::Format;
+pub use lint::show_lint;
+pub use plan::PlanStyle;
 pub use render::show_rendered;
 pub use results::{show_images, show_plan, show_providers, show_variables};

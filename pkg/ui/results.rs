@@ -7,10 +7,12 @@ use serde_json::json;
 
 use super::console::data;
 use super::format::Format;
+use super::plan::{self, PlanStyle};
 use super::{changes, tables};
 use crate::capi::provider::ProviderStatus;
 use crate::error::Problem;
 use crate::event;
+use crate::object::diff::Verbosity;
 use crate::session::{Outcome, VariableRow, providers_json};
 
 /// As text, each step's plan has been shown by now.
@@ -19,7 +21,14 @@ pub fn show_plan(
     steps: usize,
     warnings: &[Problem],
     format: Format,
+    style: PlanStyle,
 ) -> Result<()> {
+    if format == Format::Text
+        && style.verbosity == Verbosity::Brief
+        && plan::is_abridged(&outcome.changes)
+    {
+        event::note("`--full` shows what is cut or summed up here");
+    }
     match format {
         Format::Json => data(outcome.to_json(warnings)?)?,
         Format::Text if steps > 1 => {

@@ -299,3 +299,46 @@ fn what_another_cluster_refers_to_stays_by_any_shape_and_whoever_owns_it() {
     }
     assert!(site.get("configmap/unused").is_none() && site.get("secret/a-credentials").is_none());
 }
+
+#[test]
+fn a_plan_deletes_a_class_that_only_its_own_clusters_use() {
+    let site = Site::new();
+    let cluster = format!("clusters: [{{name: a, flavor: topology, {NEW}}}]");
+    site.run("install", &cluster).success();
+    let judge = Server::webhook(|_| {
+        Err("ClusterClass cannot be deleted because it is used by Cluster(s): a".into())
+    });
+    let webhook = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": site.namespace},
+        "webhooks": [{
+            "name": "class.example.test", "clientConfig": judge.client_config(),
+            "sideEffects": "None", "admissionReviewVersions": ["v1"],
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": site.namespace}},
+            "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["DELETE"], "resources": ["clusterclasses"]}],
+        }],
+    });
+    site.management.create(&webhook);
+    let trial = [
+        "delete",
+        "clusterclass/small",
+        "--dry-run=server",
+        "-n",
+        &site.namespace,
+    ];
+    eventually("the webhook is in force", || {
+        site.management.try_kubectl(&trial).code != Some(0)
+    });
+
+    site.run("uninstall", "clusters: [{name: a}], dryRun: true")
+        .success()
+        .prints(&format!(
+            "/small in {} (not verified by the server)",
+            site.namespace
+        ));
+    let class = site.get("clusterclass/small").unwrap();
+    site.mixin.write("class.yaml", class.to_string());
+    site.run("uninstall", "manifests: [class.yaml], dryRun: true")
+        .failure()
+        .logs("used by Cluster");
+}

@@ -113,6 +113,15 @@ fn core_kubeadm_and_aws_are_installed_upgraded_and_removed() {
     it.without_writes(|| it.run("upgrade", &at("v1.13.2")))
         .success();
 
+    let core = it.run(
+        "upgrade",
+        "providers: ['cluster-api:v1.14.0'], dryRun: true",
+    );
+    let text = core.success().stdout;
+    let image = text.lines().position(|line| line.contains("].image: "));
+    assert!(text.lines().count() <= 40, "{text}");
+    assert!(image.is_some_and(|line| line < 15), "{text}");
+
     it.uninstall(&format!(
         "{NAMES}, deleteCRDs: true, deleteNamespaces: true"
     ))

@@ -182,6 +182,14 @@ impl Mixin {
         Running::start(self.command(&self.program).args(arguments), stdin)
     }
 
+    /// Runs with a pseudo-terminal as all three streams. All that it shows is in `stdout`.
+    pub fn spawn_on_terminal(&self, arguments: &str) -> Running {
+        let line = format!("exec '{}' {arguments}", self.program.display());
+        let mut script = self.command(which::which("script").unwrap());
+        script.env("TERM", "xterm").env("SHELL", "/bin/sh");
+        Running::start(script.args(["-qec", &line, "/dev/null"]), "")
+    }
+
     /// Any program, set up to run in this sandbox.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);

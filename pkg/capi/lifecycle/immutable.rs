@@ -10,6 +10,7 @@ use crate::client::{Client, Write};
 use crate::engine::{self, Batch, ClusterView, Options};
 use crate::error::Problem;
 use crate::event;
+use crate::object::diff::Verbosity;
 use crate::object::mask::Redactor;
 use crate::object::{Change, Fields, Object, secret};
 use crate::words::counted;
@@ -101,7 +102,8 @@ fn difference(live: &Value, desired: &Value) -> String {
     }
     Change::between(Some(live), after)
         .diff
-        .lines()
+        .lines(Verbosity::Brief)
+        .iter()
         .map(|line| format!("\n  {line}"))
         .collect()
 }

@@ -28,19 +28,20 @@ impl Copier<'_> {
 
     /// Creates the members that `present`, the target's objects, lacks.
     pub async fn copy(&self, move_set: &MoveSet, present: &Graph) -> Result<()> {
-        let _activity = Activity::start(format_args!(
-            "copying {}",
-            counted(move_set.members.len(), "object")
-        ));
+        let total = move_set.members.len();
+        let activity =
+            Activity::start(format_args!("copying {}", counted(total, "object"))).counting(total);
         let mut uids = Uids::new();
         let mut pairs: Vec<(&GraphNode, GraphNode)> = Vec::new();
         for wave in move_set.graph.waves(&move_set.members) {
             let arrive = async |index: usize| {
                 let node = &move_set.graph.nodes[index];
-                match present.get(&node.id()) {
-                    Some(target_copy) => Ok((node, target_copy.clone())),
-                    None => Ok((node, self.create(node, &uids).await?)),
-                }
+                let target_copy = match present.get(&node.id()) {
+                    Some(target_copy) => target_copy.clone(),
+                    None => self.create(node, &uids).await?,
+                };
+                activity.advance(1);
+                Ok((node, target_copy))
             };
             let arrived = settle(wave.into_iter().map(arrive)).await?;
             uids.extend(

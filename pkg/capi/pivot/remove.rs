@@ -50,8 +50,9 @@ impl<'a> Remover<'a> {
         last_look: impl AsyncFn(&GraphNode, &Value) -> Result<()>,
         on_gone: impl Fn(&GraphNode),
     ) -> Result<()> {
-        let _activity =
-            Activity::start(format_args!("deleting {}", counted(doomed.len(), "object")));
+        let activity =
+            Activity::start(format_args!("deleting {}", counted(doomed.len(), "object")))
+                .counting(doomed.len());
         let staying = &graph.select(|node| node.owners().next().is_some()) - doomed;
         for wave in graph.waves(doomed).iter().rev() {
             let uids: HashSet<&str> = graph.each(wave).map(GraphNode::uid).collect();
@@ -82,6 +83,7 @@ impl<'a> Remover<'a> {
                     self.delete(node).await.with_context(failure)?;
                 }
                 on_gone(node);
+                activity.advance(1);
                 Ok(())
             };
             settle(graph.each(wave).map(delete)).await?;

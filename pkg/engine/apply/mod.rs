@@ -96,21 +96,24 @@ impl<'a, I: Interpreter> BatchRun<'a, I> {
     async fn pass(&mut self) -> bool {
         let batch = self.batch;
         let open = self.open(0..batch.items.len());
-        let activity = Activity::start(format_args!("reading {}", counted(open.len(), "object")));
+        let activity = Activity::start(format_args!("reading {}", counted(open.len(), "object")))
+            .counting(open.len());
         let (mut states, read_at) = self.read(&open).await;
-        let (mut left, mut has_changed, mut in_force) = (open.len(), false, BTreeSet::new());
+        activity.update(format_args!(
+            "{} {}",
+            I::APPLYING,
+            counted(open.len(), "object")
+        ));
+        let (mut has_changed, mut in_force) = (false, BTreeSet::new());
         for stage in &batch.order.stages {
-            activity.update(format_args!(
-                "{}: {} to go",
-                I::APPLYING,
-                counted(left, "object")
-            ));
             let mut positions = self.open(stage.iter().copied());
-            left -= positions.len();
-            positions.retain(|position| !self.block(*position));
+            let blocked = positions.extract_if(.., |position| self.block(*position));
+            activity.advance(blocked.count());
             let delay = self.admission_delay(&positions, &mut in_force);
             dependencies::let_admission_catch_up(self.run, delay).await;
-            let outcomes = self.apply_stage(positions, &mut states, read_at).await;
+            let outcomes = self
+                .apply_stage(positions, &mut states, read_at, &activity)
+                .await;
             has_changed |= self.settle(outcomes).await;
         }
         has_changed
@@ -175,6 +178,7 @@ impl<'a, I: Interpreter> BatchRun<'a, I> {
         positions: Vec<usize>,
         states: &mut States,
         read_at: Instant,
+        activity: &Activity,
     ) -> BTreeMap<usize, Result<Change, ApiError>> {
         let mut cohorts: BTreeMap<&[ObjectId], Cohort> = BTreeMap::new();
         for position in positions {
@@ -204,7 +208,8 @@ impl<'a, I: Interpreter> BatchRun<'a, I> {
                 cohort.states =
                     read_states(self.run.client(), items.iter().map(|item| &item.handle)).await;
             }
-            let outcomes = apply_together(self.run, &items, cohort.states).await;
+            let outcomes =
+                apply_together(self.run, &items, cohort.states, || activity.advance(1)).await;
             cohort
                 .positions
                 .into_iter()
@@ -256,7 +261,11 @@ impl<'a, I: Interpreter> BatchRun<'a, I> {
     /// Admission may insist on the earlier copy of an object that is given twice, such as a laxer Namespace.
     async fn retry_under_superseded(&mut self) {
         let (run, batch) = (self.run, self.batch);
-        let put = async |item: &Item| apply_together(run, &[item], States::new()).await.remove(0);
+        let put = async |item: &Item| {
+            apply_together(run, &[item], States::new(), || ())
+                .await
+                .remove(0)
+        };
         for superseded in &batch.superseded {
             let between = &self.standings[superseded.stood_during.clone()];
             if !between.iter().any(Standing::is_denied) || put(&superseded.item).await.is_err() {

@@ -27,17 +27,25 @@ enum Tried {
     Deferred(Option<Value>),
 }
 
-/// An outcome per item, in order. `states` saves reading them.
+/// An outcome per item, in order. `states` saves reading them. `on_done` is called as each item is through.
 pub async fn apply_together(
     run: &impl Interpreter,
     items: &[&Item],
     mut states: States,
+    on_done: impl Fn(),
 ) -> Vec<Result<Change, ApiError>> {
+    let apply = async |item: &Item, start: Start| {
+        let tried = apply_one(run, item, start).await;
+        if !matches!(tried, Ok(Tried::Deferred(_))) {
+            on_done();
+        }
+        tried
+    };
     let first_tries = items.iter().map(|item| {
         let start = states
             .remove(&item.handle.id)
             .map_or(Start::Unread, Start::Read);
-        apply_one(run, item, start)
+        apply(item, start)
     });
     let mut tries = join_all(first_tries).await;
     let mut deferred = Vec::new();
@@ -57,7 +65,7 @@ pub async fn apply_together(
         .map(async |((position, live), patch)| {
             (
                 position,
-                apply_one(run, items[position], Start::Merged(live, patch)).await,
+                apply(items[position], Start::Merged(live, patch)).await,
             )
         });
     for (position, tried) in join_all(second_tries).await {

@@ -33,10 +33,11 @@ pub async fn delete(run: &impl Interpreter, deletion: Deletion, intent: Intent) 
 /// Each stage is gone, finalizers and all, before the next begins.
 pub async fn delete_cleared(run: &impl Interpreter, mut stages: Vec<Vec<Cleared>>) -> Result<()> {
     let total = stages.iter().map(Vec::len).sum();
-    let _activity = Activity::start(format_args!("deleting {}", counted(total, "object")));
+    let activity = Activity::start(format_args!("deleting {}", counted(total, "object")));
     let mut teardown = Teardown {
         run,
         total,
+        activity: activity.counting(total),
         failures: Failures::default(),
         awaited_last: Vec::new(),
     };
@@ -76,6 +77,7 @@ pub async fn delete_cleared(run: &impl Interpreter, mut stages: Vec<Vec<Cleared>
 struct Teardown<'a, I> {
     run: &'a I,
     total: usize,
+    activity: Activity,
     failures: Failures,
     /// With their uids.
     awaited_last: Vec<(ObjectRef, String)>,
@@ -94,7 +96,12 @@ impl<I: Interpreter> Teardown<'_, I> {
             .any(|one| run.view().rules.is_deleted_first(&one.item.object));
         let must_be_gone =
             run.options().wait_for_deletion || (has_cluster && stage.len() < self.total);
-        let replies = join_all(stage.iter().map(|one| delete_one(run, one))).await;
+        let delete = async |one: &Cleared| {
+            let reply = delete_one(run, one).await;
+            self.activity.advance(1);
+            reply
+        };
+        let replies = join_all(stage.iter().map(delete)).await;
         let mut lingering = Vec::new();
         for (
             Cleared {
@@ -108,6 +115,14 @@ impl<I: Interpreter> Teardown<'_, I> {
             let reply = match reply {
                 Ok(Some(reply)) => reply,
                 Ok(None) => continue,
+                Err(error) if run.excuses_deletion(&item, &error).await => {
+                    let change = Change {
+                        along: fallout.along,
+                        ..Change::new(Action::Delete, live)
+                    };
+                    run.record(&item, change.unverified());
+                    continue;
+                }
                 Err(error) => {
                     self.failures.add(&item, error.problem());
                     continue;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::estimate::Estimator;
-use crate::client::{ApiError, Client, Write};
+use crate::client::{ApiError, ApiResource, Client, Write};
 use crate::engine::apply::attempt;
 use crate::engine::interpreter::Interpreter;
 use crate::engine::item::{Item, Known};
@@ -56,8 +56,15 @@ impl Interpreter for Previewer<'_> {
     /// For an object whose kind, namespace or judge is only planned.
     async fn foresee(&self, item: &Item, live: Option<&Value>) -> Result<Option<Change>, ApiError> {
         let (planned, object) = (self.view.planned, &item.object);
-        let namespace = ObjectId::new("", "Namespace", "", object.namespace());
-        if planned.creates(&namespace) || item.known == Known::Guessed {
+        if item.known == Known::Guessed {
+            return self.estimator().checked(item, None).map(Some);
+        }
+        let is_new = match live {
+            Some(_) => planned.deletes(&item.handle.id),
+            None => self.has_only_planned_namespace(item).await,
+        };
+        if is_new {
+            self.check_decoding(item).await?;
             return self.estimator().checked(item, None).map(Some);
         }
         let has_new_judge = item
@@ -90,6 +97,20 @@ impl Interpreter for Previewer<'_> {
             return Some(self.estimator().unchecked(item, live));
         }
         None
+    }
+
+    /// A ClusterClass is free once the plan has deleted all that it judges.
+    async fn excuses_deletion(&self, item: &Item, error: &ApiError) -> bool {
+        if !error.is_class_in_use() {
+            return false;
+        }
+        let class = &item.handle.id;
+        let Ok(clusters) = self.clusters_near(class).await else {
+            return false;
+        };
+        let is_user = |cluster: &&Value| self.view.rules.judged_by(cluster).as_ref() == Some(class);
+        let users: Vec<ObjectId> = clusters.iter().filter(is_user).map(|it| it.id()).collect();
+        !users.is_empty() && users.iter().all(|id| self.view.planned.deletes(id))
     }
 
     /// A real run sends nothing for this object. Admission is still asked, but its answer cannot fail the plan.
@@ -139,6 +160,52 @@ impl Previewer<'_> {
         Estimator {
             planned: self.view.planned,
             options: self.options,
+        }
+    }
+
+    /// The cluster is believed over the plan: another step may have made the Namespace since.
+    async fn has_only_planned_namespace(&self, item: &Item) -> bool {
+        let name = item.object.namespace();
+        let namespace = ObjectId::new("", "Namespace", "", name);
+        if !self.view.planned.creates(&namespace) {
+            return false;
+        }
+        let live = self.client.get(&ApiResource::namespaces(), "", name).await;
+        !matches!(live, Ok(Some(_)))
+    }
+
+    /// The server decodes a new object, and refuses an unknown field or a wrong type, before it looks at its
+    /// namespace or its name. What it says after that is about the cluster as it is, not as planned.
+    async fn check_decoding(&self, item: &Item) -> Result<(), ApiError> {
+        if item.known != Known::Served {
+            return Ok(());
+        }
+        let mut object = item.object.value.clone();
+        object.remove_at(&["metadata", "resourceVersion"]);
+        let request = Write::create(&item.handle.resource, object);
+        match self.send_once(&request.strict(self.options.validate)).await {
+            Err(mut error) if error.code == 400 && !error.is_denied_by_webhook_or_policy() => {
+                error.message = mask::Redactor::of([&item.object.value]).redact(&error.message);
+                Err(error)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Those of all namespaces, or of the class's own for an account that sees no others.
+    async fn clusters_near(&self, class: &ObjectId) -> Result<Vec<Value>, ApiError> {
+        let Some(clusters) = self
+            .client
+            .preferred_resource(&class.group, "Cluster")
+            .await?
+        else {
+            return Ok(Vec::new());
+        };
+        match self.client.list(&clusters, "", "").await {
+            Err(error) if error.code == 403 => {
+                self.client.list(&clusters, &class.namespace, "").await
+            }
+            all => all,
         }
     }
 

@@ -97,7 +97,7 @@ pub async fn hand_down(run: &impl Interpreter, heirs: Vec<Heir>) -> Result<()> {
     let mut failures = Failures::default();
     for (item, outcome) in items
         .iter()
-        .zip(apply_together(run, &items, States::new()).await)
+        .zip(apply_together(run, &items, States::new(), || ()).await)
     {
         match outcome {
             Ok(second) => journal.amend(&item.handle.id, |first| match first.action {

@@ -83,7 +83,8 @@ pub async fn wait_until(
     let activity = Activity::start(format_args!(
         "waiting for {} to be {goal}",
         counted(handles.len(), "object")
-    ));
+    ))
+    .counting(handles.len());
     let pending: RefCell<BTreeMap<&ObjectId, String>> = RefCell::new(
         handles
             .iter()
@@ -101,7 +102,11 @@ pub async fn wait_until(
         let mut pending = pending.borrow_mut();
         match (verdict, pending.get_mut(&handle.id)) {
             (Readiness::Waiting(reason), Some(slot)) => *slot = reason,
-            _ => _ = pending.remove(&handle.id),
+            (_, Some(_)) => {
+                pending.remove(&handle.id);
+                activity.advance(1);
+            }
+            (_, None) => {}
         }
         if let Some((id, reason)) = pending.first_key_value() {
             let others = if pending.len() > 1 {

@@ -1,0 +1,139 @@
+//! Checks a step against the rest of its `porter.yaml`, and the folder of that file. Porter sends `lint` neither.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
+use serde_json::Value;
+
+use super::bundle::{self, local_path};
+use super::findings::Findings;
+use super::version::NAME;
+use crate::manifest;
+use crate::object::Fields;
+use crate::settings::nearest;
+
+/// The fields that name what a step reads.
+const PATH_FIELDS: [&str; 4] = ["manifests", "kustomize", "repository", "clusterctlConfig"];
+
+pub struct BundleContext<'a> {
+    pub document: &'a Value,
+    pub file: &'a Path,
+    pub action: &'a str,
+    /// The action's steps before this one, of any mixin.
+    pub earlier: &'a [Value],
+}
+
+impl BundleContext<'_> {
+    pub fn check(&self, step: &Value, findings: &mut Findings) {
+        for reference in self.references(step) {
+            if let Some(fault) = self.undeclared(&reference) {
+                findings.add(true, fault);
+            }
+        }
+        for field in PATH_FIELDS {
+            let entries = match &step[field] {
+                Value::Array(entries) => entries,
+                one => std::slice::from_ref(one),
+            };
+            for entry in entries.iter().filter_map(Value::as_str) {
+                if self.is_missing(entry) {
+                    self.report_missing(field, entry, findings);
+                }
+            }
+        }
+    }
+
+    fn references(&self, step: &Value) -> BTreeSet<String> {
+        let Ok(template) = bundle::template(self.document) else {
+            return BTreeSet::new();
+        };
+        let text = step.to_string();
+        let found = template.captures_iter(&text);
+        found.map(|found| found[1].to_owned()).collect()
+    }
+
+    /// Why Porter would have no value for a reference.
+    fn undeclared(&self, reference: &str) -> Option<String> {
+        let (section, path) = reference.strip_prefix("bundle.")?.split_once('.')?;
+        let declared: Vec<(&str, &Value)> = match section {
+            "parameters" | "credentials" => {
+                let entries = self.document[section].items("").iter();
+                entries.map(|entry| (entry.text("/name"), entry)).collect()
+            }
+            "images" => {
+                let images = self.document[section].as_object().into_iter().flatten();
+                images.map(|(name, image)| (name.as_str(), image)).collect()
+            }
+            _ => return None,
+        };
+        let head = path.split('.').next()?;
+        let mut entries = declared.iter();
+        let Some((name, entry)) = entries.find(|(name, _)| *name == path || *name == head) else {
+            let advice = match nearest(head, declared.iter().map(|(name, _)| *name)) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!("add it to `{section}`"),
+            };
+            return Some(format!("`{reference}` is not declared; {advice}"));
+        };
+        let actions = entry.items("/applyTo");
+        if actions.is_empty() || actions.iter().any(|action| action == self.action) {
+            return None;
+        }
+        Some(format!(
+            "`{reference}` has no value in `{}`; add that action to the `applyTo` of `{name}`",
+            self.action
+        ))
+    }
+
+    fn is_missing(&self, entry: &str) -> bool {
+        let is_template = entry.contains("${") || entry.contains("{{");
+        // kustomize takes a repository with no scheme too.
+        let is_remote = entry.contains([':', '?']) || entry.starts_with("github.com/");
+        if is_template || is_remote {
+            return false;
+        }
+        let is_there = |part: &str| {
+            let path = local_path(part);
+            let in_folder = self.file.with_file_name("").join(&path);
+            Path::new(&path).has_root()
+                || self.is_provided(&path)
+                || !manifest::matching(&in_folder.to_string_lossy()).is_empty()
+        };
+        !entry.is_empty() && !is_there(entry) && !entry.split(',').all(is_there)
+    }
+
+    /// Whether Porter or an earlier step of this mixin puts a file at or under `path`.
+    fn is_provided(&self, path: &str) -> bool {
+        let mut places = Vec::new();
+        for file in self.document.items("/files") {
+            places.push(file.text("/destination"));
+        }
+        for section in ["/parameters", "/credentials", "/state"] {
+            let entries = self.document.items(section).iter();
+            places.extend(entries.map(|entry| entry.text("/path")));
+        }
+        for step in self.earlier {
+            let outputs = step[NAME].items("/outputs").iter();
+            places.extend(outputs.map(|output| output.text("/path")));
+        }
+        let plain = |path: &str| -> PathBuf {
+            let parts = Path::new(path).components();
+            parts.filter(|part| *part != Component::CurDir).collect()
+        };
+        let wanted = plain(path);
+        let pattern = glob::Pattern::new(&wanted.to_string_lossy()).unwrap_or_default();
+        let mut places = places.into_iter().map(|place| plain(&local_path(place)));
+        places.any(|place| place.starts_with(&wanted) || pattern.matches_path(&place))
+    }
+
+    fn report_missing(&self, field: &str, entry: &str, findings: &mut Findings) {
+        let message = format!("`{field}`: the bundle's folder has no `{entry}`");
+        let follows_another_mixin = self.earlier.iter().any(|step| step.get(NAME).is_none());
+        if follows_another_mixin || !self.document["dockerfile"].is_null() {
+            let caveat = "an earlier step or the Dockerfile must make it";
+            findings.add(false, format!("{message}; {caveat}"));
+        } else {
+            findings.add(true, message);
+        }
+    }
+}
