@@ -306,3 +306,41 @@ fn a_renamed_service_gets_the_node_port_of_the_one_that_is_pruned() {
         .prints("service/old pruned");
     assert_eq!(node_port("service/new"), port);
 }
+
+#[test]
+fn a_double_star_prunes_nothing_that_lies_deeper_than_it_reads() {
+    let site = Site::new();
+    let step = |fields: &str| {
+        site.mixin.step(
+            "upgrade",
+            format!("{{manifests: ['app/**/*.yaml'], applySet: shop, {fields}}}"),
+        )
+    };
+    site.mixin
+        .write("app/web/web.yaml", config_map("web", "").to_string());
+    let file = site
+        .mixin
+        .write("app/db/db.yaml", config_map("db", "").to_string());
+    step("").success();
+    std::fs::remove_file(file).unwrap();
+    site.mixin
+        .write("app/db/deep/db.yaml", config_map("db", "").to_string());
+
+    step("")
+        .failure()
+        .logs("would be pruned, while the manifests in `app/db`");
+    step("recursive: true").success().prints("2 unchanged");
+}
+
+#[test]
+fn a_secrets_dropped_key_goes_when_the_method_changes_too() {
+    let site = Site::new();
+    let secret = |keys: &str| object("v1/Secret", "keys", &format!("stringData: {{{keys}}}"));
+    site.run("install", &[secret("a: x, b: z")], "serverSide: true")
+        .success();
+    site.run("upgrade", &[secret("a: x")], "").success();
+    assert_eq!(site.live("secret/keys")["data"], json!({"a": "eA=="}));
+    site.run("upgrade", &[secret("a: x")], "")
+        .success()
+        .prints("1 unchanged");
+}

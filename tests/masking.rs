@@ -203,3 +203,72 @@ fn a_secret_that_spans_lines_is_masked_in_a_multi_line_value_and_so_is_what_it_r
     }
     assert!(!shown.contains("Ol5") && !shown.contains("Nw5"), "{shown}");
 }
+
+#[test]
+fn an_output_read_from_a_secret_is_masked_in_later_steps() {
+    let site = Site::new();
+    site.run(
+        "install",
+        &[secret("out-Op12-value"), settings("plain")],
+        "",
+    )
+    .success();
+    site.write(&[settings("${PASSWORD}")]);
+    let read = "{name: password, resourceType: secret, resourceName: database, jsonPath: '{.data.password}', \
+                base64Decode: true}";
+    let apply = "{manifests: [app.yaml], variables: {PASSWORD: '${ bundle.outputs.password }'}}";
+    let steps = payload("install", &[&format!("outputs: [{read}]"), apply]);
+    site.mixin.write(
+        "porter.yaml",
+        format!("schemaVersion: 1.0.1\nname: shop\nmixins: [kubernetes]\n{steps}"),
+    );
+    site.mixin
+        .run(&["plan", "-f", "porter.yaml"], "")
+        .success()
+        .prints("app:***@db")
+        .never_says("Op12");
+}
+
+#[test]
+fn a_value_is_masked_as_go_quotes_it_and_as_the_password_of_a_url() {
+    let site = Site::new();
+    let labelled = |value: &str| {
+        changed(
+            config_map("settings", ""),
+            &format!("metadata: {{labels: {{a: {}}}}}", json!(value)),
+        )
+    };
+    for (stored, used) in [
+        ("Gq33\u{a0}two\u{1}!", "Gq33\u{a0}two\u{1}!"),
+        ("postgres://app:Gq33 word@db/shop", "Gq33 word"),
+    ] {
+        site.run("install", &[secret(stored), labelled(used)], "")
+            .failure()
+            .logs("Invalid value")
+            .never_says("Gq33");
+    }
+    let long = "{manifests: [app.yaml], variables: {PIN: 123456789012345678901234}}";
+    site.mixin
+        .step("install", long)
+        .failure()
+        .logs("put it in quotes")
+        .never_says("1234567890");
+}
+
+#[test]
+fn the_live_value_of_a_secret_that_the_selector_leaves_out_is_masked() {
+    let site = Site::new();
+    let chosen = |password| changed(settings(password), "metadata: {labels: {part: web}}");
+    site.run(
+        "install",
+        &[secret("old-Us90-value"), chosen("old-Us90-value")],
+        "",
+    )
+    .success();
+    let plan = site.plan(
+        "upgrade",
+        &[secret("another"), chosen("x")],
+        "selector: part=web",
+    );
+    plan.success().prints("data.url").never_says("Us90");
+}

@@ -189,3 +189,50 @@ fn a_run_that_another_overtakes_orphans_nothing() {
         .success()
         .prints("serviceaccount/late pruned");
 }
+
+#[test]
+fn a_step_with_no_set_leaves_another_installations_members_alone() {
+    let site = Site::new();
+    run_as(
+        &site,
+        "blue",
+        "install",
+        &[config_map("a", "by: blue")],
+        "applySet: shop",
+    )
+    .success();
+    run_as(
+        &site,
+        "green",
+        "install",
+        &[config_map("a", "by: green")],
+        "",
+    )
+    .failure()
+    .logs("installation `blue`");
+    assert_eq!(site.live("configmap/a")["data"]["by"], "blue");
+    run_as(&site, "blue", "upgrade", &[config_map("a", "by: blue")], "")
+        .success()
+        .logs("takes 1 object out of a set");
+}
+
+#[test]
+fn two_spellings_of_one_set_are_refused_before_either_prunes() {
+    let site = Site::new();
+    site.run(
+        "install",
+        &[config_map("a", ""), config_map("b", "")],
+        "applySet: shop",
+    )
+    .success();
+    site.write(&[config_map("a", "")]);
+    let steps = [
+        "{manifests: [app.yaml], applySet: shop}",
+        "{manifests: [app.yaml], applySet: shop, context: test}",
+    ];
+    site.mixin
+        .run(&["upgrade"], payload("upgrade", &steps))
+        .failure()
+        .logs("the same `applySet` as step 1");
+    assert!(site.is_present("configmap/b"));
+}

@@ -22,7 +22,10 @@ pub fn expand(path: &str, recursive: bool) -> Result<Vec<PathBuf>> {
         Problem::new("`-` cannot be a manifest: standard input carries the step")
             .hint("name a file, folder or URL")
     );
-    let matches = matching(path);
+    let matches = match before_double_star(path) {
+        Some(_) if recursive => glob::glob(path).into_iter().flatten().flatten().collect(),
+        _ => matching(path),
+    };
     if matches.is_empty() {
         return Err(not_found(path));
     }
@@ -62,7 +65,10 @@ pub fn unread_subfolders(paths: &[String], kustomizations: &[String]) -> Vec<Str
         |file: &Path| read.contains(file) || built.iter().any(|folder| file.starts_with(folder));
 
     let mut unread = BTreeSet::new();
-    for folder in paths.iter().flat_map(|path| matching(path)) {
+    let listed = paths
+        .iter()
+        .flat_map(|path| matching(before_double_star(path).unwrap_or(path)));
+    for folder in listed {
         for subfolder in entries(&folder)
             .unwrap_or_default()
             .into_iter()
@@ -76,6 +82,14 @@ pub fn unread_subfolders(paths: &[String], kustomizations: &[String]) -> Vec<Str
         }
     }
     unread.into_iter().collect()
+}
+
+/// The folder that a glob's `**` starts from. To kubectl that is one level, and to its author any number.
+fn before_double_star(path: &str) -> Option<&str> {
+    if path.starts_with("**/") {
+        return Some(".");
+    }
+    Some(path.split_once("/**/")?.0)
 }
 
 /// `path` itself if there is such a file, else what it matches as a glob.

@@ -74,8 +74,9 @@ impl Secrets {
         } else if value.trim().contains('\n') {
             parts.extend(value.lines().filter_map(secret_part));
         }
+        parts.extend(password_in_url(value));
         for part in parts {
-            let escaped = [escape(part), go_escape(part)];
+            let escaped = [escape(part), go_escape(part), go_quote(part)];
             // The last-applied annotation is JSON within JSON.
             let twice = escaped
                 .iter()
@@ -211,6 +212,33 @@ fn secret_part(line: &str) -> Option<&str> {
         }
         None => (line.len() >= LINE_LENGTH && !line.ends_with(':')).then_some(line),
     }
+}
+
+/// Another object may hold it alone.
+fn password_in_url(value: &str) -> Option<&str> {
+    let (account, _) = value
+        .lines()
+        .next()?
+        .split_once("://")?
+        .1
+        .rsplit_once('@')?;
+    Some(account.split_once(':')?.1).filter(|password| password.len() >= DISTINCTIVE_LENGTH)
+}
+
+/// As Go's `%q`, in which the server echoes a value.
+fn go_quote(text: &str) -> String {
+    let spell = |c: char| match (c, u32::from(c)) {
+        ('\x07', _) => r"\a".into(),
+        ('\x0b', _) => r"\v".into(),
+        ('"' | '\\' | '\n' | '\r' | '\t' | '\x08' | '\x0c', _) => escape(&c.to_string()),
+        (_, code) if c.is_ascii_control() => format!(r"\x{code:02x}"),
+        // Rust and Go agree on what cannot be printed, but for combining marks.
+        (_, code @ 0x80..=0xffff) if format!("a{c}").escape_debug().count() > 2 => {
+            format!(r"\u{code:04x}")
+        }
+        _ => c.to_string(),
+    };
+    text.chars().map(spell).collect()
 }
 
 fn escape(text: &str) -> String {

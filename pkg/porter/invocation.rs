@@ -35,16 +35,25 @@ pub struct Invocation {
     pub bundle: Option<String>,
     /// The values of sensitive parameters and of credentials.
     pub sensitive: Vec<String>,
+    /// The names of the outputs that a `porter.yaml` declares sensitive.
+    pub sensitive_outputs: Vec<String>,
 }
 
 impl Invocation {
     /// `document` is a `porter.yaml` or Porter's payload.
     pub fn new(document: &Value, selection: &Selection) -> Self {
         let is_bundle = super::input::is_bundle(document);
+        let sensitive_outputs = document
+            .items("/outputs")
+            .iter()
+            .filter(|output| output["sensitive"] == true);
         let given = selection.installation.clone().or_else(porters_installation);
         Self {
             installation: given.map(|name| name.trim_start_matches('/').to_owned()),
             installation_id: variable("PORTER_INSTALLATION_ID"),
+            sensitive_outputs: sensitive_outputs
+                .map(|output| output.text("/name").into())
+                .collect(),
             bundle: if is_bundle {
                 document["name"].as_str().map(Into::into)
             } else {
@@ -87,13 +96,16 @@ fn sensitive_in_image() -> Vec<String> {
             .into_iter()
             .flat_map(|entries| entries.values())
     };
+    let is_sensitive =
+        |one: &&Value| bundle["definitions"][one.text("/definition")]["writeOnly"] == true;
     let parameters = declared("parameters")
-        .filter(|parameter| {
-            bundle["definitions"][parameter.text("/definition")]["writeOnly"] == true
-        })
+        .filter(is_sensitive)
         .map(|parameter| &parameter["destination"]);
+    // Porter has put those of earlier steps at their paths.
+    let outputs = declared("outputs").filter(is_sensitive);
     let values = |place: &Value| [variable(place.text("/env")), content(place.text("/path"))];
     parameters
+        .chain(outputs)
         .chain(declared("credentials"))
         .flat_map(values)
         .flatten()

@@ -160,7 +160,11 @@ impl Interpretation<'_> {
             entries: fields.manifests.clone(),
             kustomize: fields.kustomize.clone(),
             recursive: fields.recursive,
-            variables: fields.variables.clone(),
+            // An empty parameter may have been meant to give them.
+            variables: self
+                .written
+                .get("variables")
+                .map(|_| fields.variables.clone().unwrap_or_default()),
             selector: fields.selector().map(Into::into),
         };
         let providers = Some(providers).filter(|providers| !providers.is_empty());

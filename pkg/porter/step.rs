@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::fields::Report;
 use crate::capi::provider::CatalogSettings;
+use crate::client::ApiResource;
 use crate::engine::Options;
 use crate::kubectl::Target;
 use crate::source::Work;
@@ -75,6 +76,21 @@ pub struct ObjectField {
     pub is_base64: bool,
     /// Until the object exists and the value is not empty.
     pub waits: bool,
+}
+
+impl OutputSource {
+    pub fn is_secret(&self) -> bool {
+        match self {
+            Self::Object(ObjectField {
+                object, json_path, ..
+            }) => {
+                ApiResource::secrets().answers_to(&object.resource_type)
+                    && !json_path.contains("metadata")
+            }
+            Self::KubeConfigOf { .. } => true,
+            Self::Report(_) => false,
+        }
+    }
 }
 
 impl Step {

@@ -12,7 +12,7 @@ use super::{json_path, kubeconfig, listing, object_output, report};
 use crate::error::Problem;
 use crate::object::Fields;
 use crate::porter::{OutputSource, Report, Step, StepOutput, bundle_json};
-use crate::{event, os};
+use crate::{event, os, secrets};
 
 const FOLDER_VARIABLE: &str = "KUBERNETES_MIXIN_OUTPUTS";
 const DEFAULT_FOLDER: &str = "/cnab/app/porter/outputs";
@@ -98,6 +98,16 @@ fn allow_empty(run: &StepRun, output: &StepOutput) -> Result<()> {
 /// An empty value that `may_be_unknown` leaves the file at the output's `path` as it is.
 fn store(run: &ScriptRun, output: &StepOutput, value: &[u8], may_be_unknown: bool) -> Result<()> {
     let is_action = run.purpose == Purpose::Act;
+    if output.source.is_secret()
+        || run
+            .script
+            .invocation
+            .sensitive_outputs
+            .contains(&output.name)
+    {
+        // A later step may put it into any object.
+        secrets::known().learn(&String::from_utf8_lossy(value));
+    }
     run.outputs.borrow_mut().insert(
         output.name.clone(),
         String::from_utf8_lossy(value).into_owned(),

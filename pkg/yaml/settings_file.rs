@@ -33,7 +33,8 @@ fn parse(text: &str, name: &str, keeps_spelling: KeepsSpelling) -> Result<Value>
         &mut Budget::default(),
     )?;
     let parse = || -> Result<Value> {
-        let mut value: serde_yaml::Value = serde_yaml::from_str(text)?;
+        let mut value: serde_yaml::Value =
+            serde_yaml::from_str(text).map_err(without_long_number)?;
         value.apply_merge()?;
         Ok(serde_json::to_value(value)?)
     };
@@ -42,6 +43,18 @@ fn parse(text: &str, name: &str, keeps_spelling: KeepsSpelling) -> Result<Value>
         respell(&mut value, &document.value, ["", ""], keeps_spelling);
     }
     Ok(value)
+}
+
+/// serde quotes a number that it cannot hold, which may be a password.
+fn without_long_number(error: serde_yaml::Error) -> anyhow::Error {
+    let Some(place) = error
+        .location()
+        .filter(|_| error.to_string().contains("128, expected"))
+    else {
+        return error.into();
+    };
+    let message = format!("the number at line {} is too long", place.line());
+    Problem::new(message).hint("put it in quotes").into()
 }
 
 fn respell(

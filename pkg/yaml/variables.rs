@@ -17,7 +17,7 @@ use crate::settings::nearest;
 
 /// Its groups are the name, the operator and the default.
 pub(super) const REFERENCE_PATTERN: &str =
-    r"\$\{[ \t]*([A-Za-z0-9_.-]+)[ \t]*(?:(:-|:=|=)((?:[^{}\r\n]|\{[^{}\r\n]*\})*))?\}";
+    r"\$\{[ \t]*([A-Za-z0-9_.-]+)[ \t]*(?:(:-|:=|:\?|=)((?:[^{}\r\n]|\{[^{}\r\n]*\})*))?\}";
 
 static REFERENCE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(REFERENCE_PATTERN).ok());
 
@@ -119,7 +119,7 @@ impl<'a> Placeholders<'a> {
             match variables.get_key_value(name) {
                 Some((_, value))
                     if value.is_empty()
-                        && operator.starts_with(':')
+                        && [":-", ":="].contains(&operator)
                         && !default.trim().is_empty() =>
                 {
                     self.usage.get_mut().filled.insert(name.to_owned());

@@ -1,6 +1,7 @@
 //! Variables arrive as they were given, or the step fails.
 
 use super::*;
+use crate::support::object;
 
 fn secret(fields: &str) -> String {
     format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\n{fields}\n")
@@ -211,4 +212,44 @@ fn quotes_decide_a_variables_type_in_bases_and_patches() {
         .failure()
         .logs("prod/patch.yaml")
         .never_says("kubernetes-mixin-");
+}
+
+#[test]
+fn no_spelling_of_a_placeholder_becomes_a_secrets_value() {
+    let mixin = Mixin::offline();
+    let render = |field: &str, value: &str, step: &str| {
+        let secret = object(
+            "v1/Secret",
+            "database",
+            &format!("{field}: {{password: {}}}", serde_json::json!(value)),
+        );
+        mixin.write("app.yaml", secret.to_string());
+        mixin.run(
+            &["render"],
+            payload("install", &[&format!("{{manifests: [app.yaml], {step}}}")]),
+        )
+    };
+    for template in [
+        "${ bundle.dependencies.db.outputs.password }",
+        "{{ bundle.parameters.password }}",
+        "${ bundle.parameters.password }\n",
+    ] {
+        render("stringData", template, "")
+            .failure()
+            .logs("Porter fills in only `porter.yaml`");
+    }
+    // `${ bundle.parameters.p }`, as a generator encodes it.
+    render("data", "JHsgYnVuZGxlLnBhcmFtZXRlcnMucCB9", "")
+        .failure()
+        .logs("Porter fills in only `porter.yaml`");
+    render("stringData", "${PASSWORD}", "variables: null")
+        .failure()
+        .logs("would hold the placeholder");
+    render(
+        "stringData",
+        "${PASSWORD:?needed}",
+        "variables: {PASSWORD: given}",
+    )
+    .success()
+    .prints("password: given");
 }

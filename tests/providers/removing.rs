@@ -112,7 +112,7 @@ fn providers_stay_while_clusters_need_them_and_crds_while_they_have_instances() 
         .kubeconfig(proxy.kubeconfig())
         .step("uninstall", step)
         .success();
-    outcome.logs("`fooclusters.infrastructure.cluster.x-k8s.io`: it has instances");
+    outcome.logs("fooclusters.infrastructure.cluster.x-k8s.io is kept, since it has instances");
     assert!(it.inventory().is_empty() && !it.has("crd/clusters.cluster.x-k8s.io", ""));
     assert!(
         it.has(&format!("fooclusters.{group}/prod"), "default")

@@ -9,7 +9,9 @@ use crate::engine::item::Item;
 use crate::engine::options::Method;
 use crate::error::Problem;
 use crate::object::last_applied::LAST_APPLIED;
-use crate::object::{CLIENT_SIDE_MANAGER, Fields, KUBECTL_MANAGER, last_applied, three_way};
+use crate::object::{
+    CLIENT_SIDE_MANAGER, Fields, KUBECTL_MANAGER, ManagedFields, last_applied, three_way,
+};
 
 pub use client_side::Attempt;
 
@@ -31,17 +33,26 @@ pub async fn attempt(
     {
         return server_side(&item.object, manager, takes_over).await;
     }
-    let was_too_large = |live: &Value| {
-        live.annotation(LAST_APPLIED).is_none() && last_applied::annotated(live).is_none()
-    };
     match last_applied::annotated(&item.object) {
         None => server_side(&item.object, KUBECTL_MANAGER, &[CLIENT_SIDE_MANAGER]).await,
         // Only the server knows what to drop from it. The annotation hands it back to client-side apply.
-        Some(desired) if live.is_some_and(was_too_large) => {
+        Some(desired) if live.is_some_and(lacks_its_record) => {
             server_side(&desired, KUBECTL_MANAGER, &[CLIENT_SIDE_MANAGER]).await
         }
         Some(desired) => client_side::apply(run, item, desired, live).await,
     }
+}
+
+/// Whether an apply has left no last-applied annotation: on an object too large for one, or on a Secret that was
+/// applied server-side, whose dropped keys must not stay.
+fn lacks_its_record(live: &Value) -> bool {
+    let is_server_side = || {
+        ManagedFields::of(live)
+            .applied_by(KUBECTL_MANAGER)
+            .is_some()
+    };
+    live.annotation(LAST_APPLIED).is_none()
+        && ((live.is_secret() && is_server_side()) || last_applied::annotated(live).is_none())
 }
 
 /// With a kubectl of its own if need be. Gives the object as written; `None` when it needed no write.

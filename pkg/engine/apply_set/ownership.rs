@@ -127,6 +127,13 @@ pub async fn find_set(
             Some(true) if is_uninstall || record.is_anchored == Some(false) => own.push(secret),
             None if are_all_members(client, objects, secret).await? => own.push(secret),
             None if is_uninstall => doubtful.push(secret),
+            Some(true) => event::warn(
+                Problem::new(format!(
+                    "this starts a set in {default}, beside {}",
+                    describe_set(secret)
+                ))
+                .hint("to go on with that one, give its namespace as the step's `namespace`"),
+            ),
             _ => {}
         }
     }

@@ -144,7 +144,12 @@ pub fn read_step(
 /// The field that a key such as `kubeContext` or `ns` is another word for.
 fn aiming_field_in(unknown: &UnknownKey) -> Option<String> {
     let key = unknown.key.to_lowercase().replace(['-', '_'], "");
-    let key = if key == "ns" { "namespace" } else { &key };
+    let key = match key.as_str() {
+        "ns" => "namespace",
+        "ctx" | "kubectx" => "context",
+        "kubecfg" | "kubeconf" => "kubeconfig",
+        other => other,
+    };
     let fields: &[&str] = if unknown.parent.is_empty() {
         &AIMING_FIELDS
     } else {

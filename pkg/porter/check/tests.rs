@@ -86,6 +86,7 @@ fn a_step_that_contradicts_itself_or_would_be_misread_has_an_error() {
         ("applySet: shop", "would remove the whole set"),
         ("manifests: [a], namespce: b", "did you mean `namespace`?"),
         ("manifests: [a], kubeContext: b", "did you mean `context`?"),
+        ("manifests: [a], ctx: b", "did you mean `context`?"),
         ("manifests: [a], dryRun: ''", "`dryRun` is empty"),
         (
             "manifests: [a], namespace: Shop",

@@ -6,12 +6,13 @@ mod placeholders;
 use std::collections::HashSet;
 
 use anyhow::{Result, bail};
+use futures::future::join_all;
 
 pub use load::{LoadedManifests, load};
 
 use super::context::StepContext;
 use super::settings::{Deploy, PruneBy, Remove};
-use crate::client::ObjectRef;
+use crate::client::{ApiResource, ObjectRef};
 use crate::engine::{self, ApplySet, Batch, ClusterView, Operation, Pruning, Search, Unselected};
 use crate::error::Problem;
 use crate::object::{Fields, Object, ObjectId, mask};
@@ -42,6 +43,7 @@ pub async fn deploy<'a>(
     let view = home.view(step.view);
     let mut batch = engine::resolve(view, objects, step.namespace, step.options).await?;
     let objects = batch.handles();
+    learn_live_secrets(view, &unselected, home.namespace(step)).await;
     let unselected = Unselected::new(&unselected, home.namespace(step).unwrap_or_default());
     let mut set = home.set(step, name, &objects);
     match &mut set {
@@ -166,6 +168,33 @@ impl Home {
             is_anchored,
         ))
     }
+}
+
+/// What `selector` leaves out is still the step's, so its values are masked in the other objects' diffs.
+async fn learn_live_secrets(view: ClusterView<'_>, unselected: &[Object], default: Option<&str>) {
+    let Some((client, default)) = view.client.zip(default) else {
+        return;
+    };
+    let read = async |secret: &Object| {
+        let namespace = if secret.namespace().is_empty() {
+            default
+        } else {
+            secret.namespace()
+        };
+        if let Ok(Some(live)) = client
+            .get(&ApiResource::secrets(), namespace, secret.name())
+            .await
+        {
+            mask::learn(&live);
+        }
+    };
+    join_all(
+        unselected
+            .iter()
+            .filter(|object| object.is_secret())
+            .map(read),
+    )
+    .await;
 }
 
 /// A file that was moved into a subfolder looks just like one that was removed.

@@ -1,22 +1,27 @@
 //! Placeholders that would reach the cluster in place of the values that they stand for.
 
+use std::sync::LazyLock;
+
 use anyhow::{Result, bail};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use regex::Regex;
 use serde_json::Value;
 
 use crate::error::Problem;
+use crate::object::secret;
 use crate::object::{Fields, Object};
 use crate::yaml::{Usage, whole_reference};
 
-/// What only Porter's templates start with.
-const PORTERS: [&str; 5] = [
-    "bundle.parameters.",
-    "bundle.credentials.",
-    "bundle.outputs.",
-    "bundle.custom.",
-    "bundle.images.",
-];
+/// One of Porter's templates, in either pair of braces.
+static PORTERS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let values = r"(?:parameters|credentials|outputs|custom|images|dependencies)\.[\w.-]+";
+    let facts = "name|version|description|installerImage";
+    Regex::new(&format!(
+        r"(?:\$\{{|\{{\{{)\s*(bundle\.(?:{values}|{facts}))\s*\}}"
+    ))
+    .ok()
+});
 
 /// For objects that are about to be applied.
 pub fn check(objects: &[Object], usage: &Usage, has_variables: bool) -> Result<()> {
@@ -57,18 +62,26 @@ fn check_secret(secret: &Object, usage: &Usage) -> Result<()> {
     Ok(())
 }
 
+fn porters_template(object: &Value) -> Option<String> {
+    let mut decoded = Vec::new();
+    if object.is_secret() {
+        let keys = object["data"]
+            .as_object()
+            .into_iter()
+            .flat_map(|data| data.keys());
+        decoded.extend(keys.filter_map(|key| String::from_utf8(secret::value(object, key)?).ok()));
+    }
+    template_in(object).or_else(|| template_in(&decoded.into()))
+}
+
 /// Text of several lines is passed over: it may be a `porter.yaml` in a ConfigMap.
-fn porters_template(value: &Value) -> Option<&str> {
+fn template_in(value: &Value) -> Option<String> {
     match value {
-        Value::String(text) if !text.contains('\n') => {
-            let mut references = text
-                .split("${")
-                .skip(1)
-                .filter_map(|rest| Some(rest.split_once('}')?.0.trim()));
-            references.find(|reference| PORTERS.iter().any(|start| reference.starts_with(start)))
+        Value::String(text) if !text.trim().contains('\n') => {
+            Some(PORTERS.as_ref()?.captures(text)?[1].to_owned())
         }
-        Value::Array(items) => items.iter().find_map(porters_template),
-        Value::Object(map) => map.values().find_map(porters_template),
+        Value::Array(items) => items.iter().find_map(template_in),
+        Value::Object(map) => map.values().find_map(template_in),
         _ => None,
     }
 }
