@@ -11,8 +11,9 @@ use super::run::{Purpose, ScriptRun, StepRun};
 use super::{json_path, kubeconfig, listing, object_output, report};
 use crate::error::Problem;
 use crate::object::Fields;
+use crate::object::secrets;
 use crate::porter::{OutputSource, Report, Step, StepOutput, bundle_json};
-use crate::{event, os, secrets};
+use crate::{event, os};
 
 const FOLDER_VARIABLE: &str = "KUBERNETES_MIXIN_OUTPUTS";
 const DEFAULT_FOLDER: &str = "/cnab/app/porter/outputs";
