@@ -34,7 +34,7 @@ impl Timeout {
             Self::NONE => None,
             Self(length) => Instant::now().checked_add(length),
         };
-        Deadline { timeout: self, end }
+        Deadline { end }
     }
 
     pub fn parse(text: &str) -> Option<Self> {
@@ -79,7 +79,6 @@ impl JsonSchema for Timeout {
 /// A running [`Timeout`].
 #[derive(Clone, Copy, Debug)]
 pub struct Deadline {
-    pub timeout: Timeout,
     end: Option<Instant>,
 }
 
