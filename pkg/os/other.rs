@@ -47,7 +47,7 @@ pub fn set_mode(_file: &File, _mode: u32) -> io::Result<()> {
 pub fn through_socket(
     _path: std::path::PathBuf,
 ) -> io::Result<fn() -> std::future::Ready<io::Result<tokio::net::TcpStream>>> {
-    Err(io::Error::other(
-        "reaching a cluster needs Linux or macOS\nhint: run this step in the bundle's image",
-    ))
+    let problem = crate::error::Problem::new("reaching a cluster needs Linux or macOS")
+        .hint("run this step in the bundle's image");
+    Err(io::Error::other(problem))
 }
