@@ -1,5 +1,9 @@
 //! `waitFor`. No pod runs here, so the tests write each status as its controller would.
 
+mod classes;
+mod pods;
+mod statuses;
+
 use crate::support::*;
 use serde_json::{Value, json};
 

@@ -12,7 +12,7 @@ use super::pages::ListQuery;
 use super::resource::ApiResource;
 use super::retrying::Tries;
 use super::transport::CONCURRENCY;
-use crate::object::Fields;
+use crate::object::{Fields, ObjectId};
 
 /// From this many objects of one kind and namespace on, one list is cheaper than a request each.
 const WORTH_LISTING: usize = 4;
@@ -86,6 +86,25 @@ impl Client {
         let mut objects = Vec::new();
         self.list_pages(&query, |it| objects.push(it)).await?;
         Ok(objects)
+    }
+
+    /// The last lines that a pod's container wrote, in its present or its previous run. Nothing is retried.
+    pub async fn log_tail(
+        &self,
+        pod: &ObjectId,
+        container: &str,
+        previous: bool,
+        lines: usize,
+    ) -> Result<String, ApiError> {
+        let params = kube::api::LogParams {
+            container: Some(container.into()),
+            previous,
+            tail_lines: lines.try_into().ok(),
+            ..Default::default()
+        };
+        let pods = ApiResource::new("v1", "Pod", "pods", true);
+        let request = pods.requests(&pod.namespace).logs(&pod.name, &params)?;
+        Ok(self.kube.request_text(request).await?)
     }
 
     /// What is known of each of `names`: the object, or that it is absent. A name whose request fails is left out.

@@ -11,6 +11,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::resource::ApiResource;
+use super::transport::Unwarned;
 use crate::object::Fields;
 
 type HttpRequest = http::Request<Vec<u8>>;
@@ -23,6 +24,7 @@ pub struct Write {
     /// A create takes its options from here too.
     options: PatchParams,
     deletion: DeleteParams,
+    shows_warnings: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +44,7 @@ impl Write {
             verb,
             options: PatchParams::default(),
             deletion: DeleteParams::background(),
+            shows_warnings: true,
         }
     }
 
@@ -115,11 +118,25 @@ impl Write {
         self
     }
 
+    /// For an object that the user did not write, so that the server's advice on it is not for them.
+    pub fn unwarned(mut self) -> Self {
+        self.shows_warnings = false;
+        self
+    }
+
     fn preconditions(&mut self) -> &mut Preconditions {
         self.deletion.preconditions.get_or_insert_default()
     }
 
     pub(super) fn build(&self, is_dry_run: bool) -> Result<HttpRequest, BuildError> {
+        let mut request = self.bare_request(is_dry_run)?;
+        if !self.shows_warnings {
+            request.extensions_mut().insert(Unwarned);
+        }
+        Ok(request)
+    }
+
+    fn bare_request(&self, is_dry_run: bool) -> Result<HttpRequest, BuildError> {
         let options = PatchParams {
             dry_run: is_dry_run,
             ..self.options.clone()

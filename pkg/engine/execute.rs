@@ -55,7 +55,9 @@ pub async fn execute(
             } => {
                 apply_set::delete(&with(options), &set, named, selector).await?;
             }
-            Operation::Wait(objects, timeout) => wait::wait_ready(view, objects, timeout).await?,
+            Operation::Wait(objects, timeout) => {
+                wait::wait_ready(view, objects, timeout).await?;
+            }
             Operation::WaitUntil(condition) => condition.await?,
             Operation::Store(stores) => {
                 try_join_all(stores.await?.into_iter().map(|one| store(writer, one))).await?;

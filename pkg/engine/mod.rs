@@ -33,15 +33,16 @@ pub use apply_set::{ApplySet, Installation, check_not_others, find_set, respect_
 pub use batch::{Batch, Deletion, Found};
 pub use execute::execute;
 pub use journal::Journal;
+pub use kinds::locate;
 pub use operation::{Operation, Pending, Pruning, Store, Transfer};
 pub use options::{Method, Options, READINESS_TIMEOUT};
 pub use order::DEPENDS_ON;
 pub use planned::Planned;
 pub use preview::preview;
 pub use prune::{Search, Unselected};
-pub use readiness::{Readiness, condition_verdict, has_stale_status};
+pub use readiness::{Readiness, ReadyRule, ReadyWhen, by_rule, condition_verdict, has_stale_status};
 pub use render::render;
 pub use resolve::{resolve, resolve_for_delete};
 pub use rules::Rules;
 pub use view::{ClusterView, Mode};
-pub use wait::{readiness_of, wait_ready, wait_until};
+pub use wait::{one_line, readiness_of, wait_ready, wait_until};

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 
 use super::journal::Journal;
 use super::planned::Planned;
+use super::readiness::ReadyRule;
 use super::rules::Rules;
 use crate::client::Client;
 
@@ -24,6 +25,8 @@ pub struct ClusterView<'a> {
     /// Where objects go that name no namespace. Absent when rendering.
     pub default_namespace: Option<&'a str>,
     pub rules: &'a dyn Rules,
+    /// The step's own rules of readiness.
+    pub ready_when: &'a [ReadyRule],
     pub planned: &'a Planned,
     /// What the step has done so far.
     pub journal: &'a Journal,

@@ -9,6 +9,7 @@ use crate::capi::pivot::{Export, Import, Move};
 use crate::capi::provider::{Allow, CertManager, Images, ProviderEntry};
 use crate::capi::provider::{CatalogSettings, Gaps};
 use crate::capi::template::ClusterEntry;
+use crate::engine::ReadyWhen;
 use crate::settings::{Timeout, given};
 
 /// Applies manifests, Cluster API providers and clusters; on uninstall, deletes them.
@@ -59,6 +60,9 @@ pub struct StepFields {
     pub apply_set: Option<String>,
     /// What to wait for after applying: `ready` for every object of the step, or a list.
     pub wait_for: Option<WaitFor>,
+    /// When the objects of a kind are ready, as CEL. It wins over the built-in rules.
+    #[serde(default)]
+    pub ready_when: Vec<ReadyWhen>,
     /// Show what would change, and write nothing. Default: true in a `dry-run` action, else false.
     pub dry_run: Option<bool>,
     /// On uninstall, what to do when the cluster is gone. Default: `fail`.

@@ -8,7 +8,7 @@ use super::findings::Findings;
 use super::step::{Goal, NamedObject, ObjectField, ObjectWait, OutputSource, Step, StepOutput};
 use crate::capi::provider::{InstallSettings, ProviderEntry, RemovalSettings};
 use crate::capi::template::ClusterEntry;
-use crate::engine::{Method, Options};
+use crate::engine::{Method, Options, ReadyRule};
 use crate::kubectl::Target;
 use crate::object::{Fields, Selector, names};
 use crate::settings::{Templates, given, has_template};
@@ -60,6 +60,7 @@ impl Interpretation<'_> {
                 "waitFor",
                 fields.wait_targets().into_iter().map(wait).collect(),
             ),
+            ready_when: self.accept("readyWhen", ReadyRule::compile_all(&fields.ready_when)),
             outputs: self.outputs(),
             extension_endpoints: fields.extension_endpoints.clone(),
         }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::fields::Report;
 use crate::capi::provider::CatalogSettings;
 use crate::client::ApiResource;
-use crate::engine::Options;
+use crate::engine::{Options, ReadyRule};
 use crate::kubectl::Target;
 use crate::source::Work;
 use crate::transform::TransformSettings;
@@ -25,6 +25,7 @@ pub struct Step {
     /// Whether every object of the step is awaited.
     pub waits_for_ready: bool,
     pub waits: Vec<ObjectWait>,
+    pub ready_when: Vec<ReadyRule>,
     pub outputs: Vec<StepOutput>,
     pub extension_endpoints: BTreeMap<String, String>,
 }

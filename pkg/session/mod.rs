@@ -1,5 +1,6 @@
 //! Runs steps: connections, sources, an interpreter, waits and outputs. Also the commands that only look at steps.
 
+mod class_roll;
 mod connections;
 mod json_path;
 mod kubeconfig;

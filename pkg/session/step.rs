@@ -72,6 +72,7 @@ pub async fn run(
         client: writer.as_ref().map(|writer| &***writer),
         default_namespace: default_namespace.as_deref(),
         rules: &ClusterApiRules,
+        ready_when: &step.ready_when,
         planned: &planned,
         journal: &journal,
     };

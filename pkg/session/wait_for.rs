@@ -1,5 +1,6 @@
 //! A step's `waitFor`.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
@@ -7,10 +8,11 @@ use anyhow::{Result, bail};
 use futures::future::try_join_all;
 use serde_json::Value;
 
+use super::class_roll;
 use super::json_path::{self, Printed};
 use super::run::StepRun;
 use crate::capi::{is_cluster_api_group, lifecycle};
-use crate::client::{ApiResource, Client, ObjectRef};
+use crate::client::{ApiResource, Client, ObjectRef, Writer};
 use crate::engine::{self, READINESS_TIMEOUT, Readiness, condition_verdict};
 use crate::error::Problem;
 use crate::event::{self, Activity};
@@ -21,7 +23,7 @@ use crate::settings::Timeout;
 
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(2);
 
-pub async fn wait(run: &StepRun<'_>, client: &Client, manifests: Vec<ObjectRef>) -> Result<()> {
+pub async fn wait(run: &StepRun<'_>, client: &Writer, manifests: Vec<ObjectRef>) -> Result<()> {
     let step = run.step;
     if !step.waits_for_ready && step.waits.is_empty() {
         return Ok(());
@@ -30,8 +32,13 @@ pub async fn wait(run: &StepRun<'_>, client: &Client, manifests: Vec<ObjectRef>)
         .waits
         .iter()
         .map(|wait| wait_for_one(run, client, wait));
-    futures::try_join!(wait_for_all(run, client, manifests), try_join_all(named))?;
-    event::note("all that was waited for is ready");
+    let (of_all, of_named) =
+        futures::try_join!(wait_for_all(run, client, manifests), try_join_all(named))?;
+    if of_all + of_named.iter().sum::<usize>() == 0 {
+        event::note("all that was waited for is ready");
+    } else {
+        event::note("nothing is left to wait for");
+    }
     Ok(())
 }
 
@@ -48,29 +55,37 @@ pub fn preview(run: &StepRun<'_>) {
     }
 }
 
-async fn wait_for_all(run: &StepRun<'_>, client: &Client, manifests: Vec<ObjectRef>) -> Result<()> {
+/// Gives the number of objects whose readiness is unknown, as does [`wait_for_one`].
+async fn wait_for_all(
+    run: &StepRun<'_>,
+    client: &Writer,
+    manifests: Vec<ObjectRef>,
+) -> Result<usize> {
     if !run.step.waits_for_ready {
-        return Ok(());
+        return Ok(0);
     }
     let timeout = run.step.options.timeout;
     let for_machines = timeout.unwrap_or(lifecycle::TIMEOUT);
     let (slow, others) = manifests
         .into_iter()
         .partition(|object| is_cluster_api_group(&object.id.group));
-    let clusters = run.applied_clusters();
-    futures::try_join!(
+    let clusters = async {
+        let mut ids = BTreeSet::from_iter(run.applied_clusters());
+        ids.extend(Box::pin(class_roll::await_start(run, client, for_machines)).await?);
+        let waits = ids
+            .iter()
+            .map(|id| lifecycle::wait_ready(client, id, run.view.ready_when, for_machines));
+        try_join_all(waits).await
+    };
+    let (of_others, of_slow, _) = futures::try_join!(
         engine::wait_ready(run.view, others, timeout.unwrap_or(READINESS_TIMEOUT)),
         engine::wait_ready(run.view, slow, for_machines),
-        try_join_all(
-            clusters
-                .iter()
-                .map(|id| lifecycle::wait_ready(client, id, for_machines))
-        ),
+        clusters,
     )?;
-    Ok(())
+    Ok(of_others + of_slow)
 }
 
-async fn wait_for_one(run: &StepRun<'_>, client: &Client, wait: &ObjectWait) -> Result<()> {
+async fn wait_for_one(run: &StepRun<'_>, client: &Client, wait: &ObjectWait) -> Result<usize> {
     let timeout = run.step.options.timeout.unwrap_or(READINESS_TIMEOUT);
     let objects = vec![locate(run, client, &wait.object, timeout).await?];
     let absent = || Readiness::Waiting("it does not exist".into());
@@ -80,7 +95,9 @@ async fn wait_for_one(run: &StepRun<'_>, client: &Client, wait: &ObjectWait) -> 
             let judge = async |_: &ObjectRef, live: Option<&Value>| {
                 Ok(live.map_or_else(absent, |live| condition_verdict(live, name, status)))
             };
-            engine::wait_until(client, objects, &format!("{name}={status}"), timeout, judge).await
+            engine::wait_until(client, objects, &format!("{name}={status}"), timeout, judge)
+                .await?;
+            Ok(0)
         }
         Goal::JsonPath { template, value } => {
             let judge = async |_: &ObjectRef, live: Option<&Value>| {
@@ -91,7 +108,8 @@ async fn wait_for_one(run: &StepRun<'_>, client: &Client, wait: &ObjectWait) -> 
                 let printed = json_path::evaluate(&kubectl, live, template).await?;
                 Ok(judge_printed(printed, template, value.as_deref()))
             };
-            engine::wait_until(client, objects, "ready", timeout, judge).await
+            engine::wait_until(client, objects, "ready", timeout, judge).await?;
+            Ok(0)
         }
     }
 }

@@ -105,7 +105,7 @@ fn the_real_controllers_adopt_a_moved_cluster_without_replacing_a_machine() {
         let outcome = Mixin::on(&source)
             .step("install", step)
             .success()
-            .never_says("left behind");
+            .never_says("warning:");
         eprintln!("{outcome}");
         assert!(machines(&source).is_empty());
         assert_eq!(

@@ -21,7 +21,7 @@ pub use removal::{ClusterRemoval, check_deletable};
 pub use role::Role;
 pub use rollout::Rollout;
 
-use crate::capi::api::{CLUSTER_NAME_LABEL, GROUP};
+use crate::capi::api::{CLUSTER_NAME_LABEL, GROUP, PAUSED_ANNOTATION};
 use crate::client::{ApiResource, Client};
 use crate::engine::{Method, Options};
 use crate::object::references::Reference;
@@ -40,6 +40,10 @@ const METHOD: Method = Method::ServerSide {
 
 pub fn cluster_id(namespace: &str, name: &str) -> ObjectId {
     ObjectId::new(GROUP, "Cluster", namespace, name)
+}
+
+pub fn is_paused(cluster: &Value) -> bool {
+    cluster["spec"]["paused"] == true || cluster.annotation(PAUSED_ANNOTATION).is_some()
 }
 
 /// An object in the version that the server prefers. `None` when it, or its kind, does not exist.

@@ -1,6 +1,6 @@
 //! Waiting for a cluster. A Cluster's status lags behind a change to its parts, so these are looked at too.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::time::Duration;
 
@@ -8,14 +8,16 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::readiness::{self, is_same_version};
+use crate::capi::api::CLUSTER_NAME_LABEL;
 use crate::client::Client;
-use crate::engine::Readiness;
+use crate::engine::{Readiness, ReadyRule, by_rule, one_line};
 use crate::error::Problem;
 use crate::event::{self, Activity};
 use crate::object::references::Reference;
 use crate::object::{Fields, ObjectId};
 use crate::retry;
 use crate::settings::Timeout;
+use crate::words::counted;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -33,12 +35,20 @@ const TOPOLOGY_WORKERS: [(&str, &str); 2] = [
 ];
 
 /// Waits until the cluster is ready and no rollout is under way, with a line for each sign of progress.
-pub async fn wait_ready(management: &Client, id: &ObjectId, timeout: Timeout) -> Result<()> {
+pub async fn wait_ready(
+    management: &Client,
+    id: &ObjectId,
+    ready_when: &[ReadyRule],
+    timeout: Timeout,
+) -> Result<()> {
     let mut shown = String::new();
     poll(id, "ready", timeout, async || {
         let Some(cluster) = super::read(management, id).await? else {
             return Ok(Readiness::Failed("it no longer exists".into()));
         };
+        if let Some(rule) = ready_when.iter().find(|rule| rule.covers(&cluster)) {
+            return by_rule(rule, &cluster);
+        }
         let parts = ClusterParts::read(management, cluster).await?;
         let progress = parts.progress();
         if progress != shown {
@@ -58,16 +68,19 @@ pub(super) async fn poll(
     mut judge: impl AsyncFnMut() -> Result<Readiness>,
 ) -> Result<()> {
     let cluster = id.qualified();
-    let activity = Activity::start(format_args!("waiting for {cluster} to be {goal}"));
+    let mut told = BTreeSet::new();
+    let _activity = Activity::start(format_args!("waiting for {cluster} to be {goal}"));
     let check = async || match judge().await? {
         Readiness::Ready | Readiness::Unknown => Ok(ControlFlow::Break(())),
         Readiness::Failed(reason) => bail!("{cluster} will not be {goal}: {reason}"),
         Readiness::Waiting(reason) => {
             // Cluster API's messages are lists of several lines.
-            let reason = reason.split_whitespace().collect::<Vec<_>>().join(" ");
-            activity.update(format_args!(
-                "waiting for {cluster} to be {goal} ({reason})"
-            ));
+            let reason = one_line(&reason);
+            if told.insert(reason.clone()) {
+                event::note(format_args!(
+                    "waiting for {cluster} to be {goal} ({reason})"
+                ));
+            }
             Ok(ControlFlow::Continue(reason))
         }
     };
@@ -89,6 +102,7 @@ pub struct ClusterParts {
     /// Its MachineDeployments and MachinePools.
     pub workers: Vec<Value>,
     pub machines: Vec<Value>,
+    machine_sets: Vec<Value>,
 }
 
 impl ClusterParts {
@@ -99,8 +113,16 @@ impl ClusterParts {
                 None => Ok(None),
             }
         };
-        let (control_plane, mut workers, machines) = futures::try_join!(
+        // They only close a short gap, so an account need not be able to list them.
+        let machine_sets = async {
+            let selector = format!("{CLUSTER_NAME_LABEL}={}", cluster.name());
+            let listed =
+                super::list(management, "MachineSet", cluster.namespace(), &selector).await;
+            Ok(listed.unwrap_or_default())
+        };
+        let (control_plane, machine_sets, mut workers, machines) = futures::try_join!(
             control_plane,
+            machine_sets,
             super::workers(management, cluster.namespace()),
             super::machines(management, &cluster)
         )?;
@@ -110,6 +132,7 @@ impl ClusterParts {
             control_plane,
             workers,
             machines,
+            machine_sets,
         })
     }
 
@@ -124,8 +147,11 @@ impl ClusterParts {
             _ => Readiness::Ready,
         };
         let parts = self.control_plane.iter().chain(&self.workers).map(of_part);
-        let [lag, old] = [self.lag_behind_topology(), self.old_worker()]
-            .map(|reason| reason.map(Readiness::Waiting));
+        let [lag, old] = [
+            self.lag_behind_topology(),
+            self.old_worker().or_else(|| self.old_set()),
+        ]
+        .map(|reason| reason.map(Readiness::Waiting));
         let verdicts = readiness::verdict(&self.cluster)
             .into_iter()
             .chain(lag)
@@ -189,6 +215,50 @@ impl ClusterParts {
         })
     }
 
+    /// As [`Self::old_worker`], for a change of template.
+    fn old_set(&self) -> Option<String> {
+        const TEMPLATES: [&str; 2] = [
+            "/spec/template/spec/infrastructureRef/name",
+            "/spec/template/spec/bootstrap/configRef/name",
+        ];
+        self.machine_sets.iter().find_map(|set| {
+            let name = set.label(DEPLOYMENT_LABEL)?;
+            let group = self
+                .workers
+                .iter()
+                .find(|it| it.kind() == "MachineDeployment" && it.name() == name)?;
+            let is_old = TEMPLATES.iter().any(|at| set.text(at) != group.text(at));
+            let left = set["status"]["replicas"].as_u64().unwrap_or(0) as usize;
+            (is_old && left > 0).then(|| {
+                format!(
+                    "{} has {} of an old template",
+                    group.id(),
+                    counted(left, "machine")
+                )
+            })
+        })
+    }
+
+    /// Such as `, 2/5 up to date`, while some are not.
+    fn up_to_date(&self) -> String {
+        let (mut current, mut all) = (0_i64, 0_i64);
+        for part in self.control_plane.iter().chain(&self.workers) {
+            let count = |field: &str| part["status"][field].as_i64();
+            let machines = count("replicas").unwrap_or(0);
+            all = all.saturating_add(machines);
+            current = current.saturating_add(
+                count("upToDateReplicas")
+                    .or(count("updatedReplicas"))
+                    .unwrap_or(machines),
+            );
+        }
+        if current < all {
+            format!(", {current}/{all} up to date")
+        } else {
+            String::new()
+        }
+    }
+
     /// Such as `control plane 1/3 ready, workers 0/2 ready, machines 1 Running, 4 Provisioning`.
     fn progress(&self) -> String {
         let ready = |parts: &[Value]| {
@@ -228,8 +298,9 @@ impl ClusterParts {
             format!(", machines {}", phases.join(", "))
         };
         format!(
-            "control plane {control_plane}, workers {}{machines}",
-            ready(&self.workers)
+            "control plane {control_plane}, workers {}{machines}{}",
+            ready(&self.workers),
+            self.up_to_date()
         )
     }
 }

@@ -29,6 +29,7 @@ pub fn request(node: &GraphNode, move_id: &str, uids: &Uids) -> Write {
     object.set_metadata("ownerReferences", owners(node, uids));
     // Strict, so that a field which the target's CRD lacks is an error and not a loss.
     Write::create(&node.collection.resource(), object)
+        .unwarned()
         .manager(MANAGER)
         .strict(true)
 }

@@ -93,7 +93,7 @@ impl<'a> Remover<'a> {
     }
 
     async fn delete(&self, node: &GraphNode) -> Result<(), ApiError> {
-        let request = Write::delete(node.path(), Some(node.uid()));
+        let request = Write::delete(node.path(), Some(node.uid())).unwarned();
         let attempt = async || {
             let result = self.writer.write_once(&request).await;
             if !result.as_ref().is_err_and(is_refusal) {

@@ -17,7 +17,11 @@ pub async fn patch(
 ) -> Result<Option<Value>, ApiError> {
     patch.set_metadata("uid", node.uid());
     match writer
-        .write(&Write::merge_patch(node.path(), patch).manager(MANAGER))
+        .write(
+            &Write::merge_patch(node.path(), patch)
+                .manager(MANAGER)
+                .unwarned(),
+        )
         .await
     {
         Err(error) if error.is_not_found() => Ok(None),

@@ -51,6 +51,7 @@ pub async fn await_ready(run: &impl Interpreter, awaited: &[ObjectId]) -> Result
             run.options().timeout.unwrap_or(READINESS_TIMEOUT),
         )
         .await
+        .map(drop)
     };
     let waited = run.wait(waiting).await;
     waited.map_err(|error| {

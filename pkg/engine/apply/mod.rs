@@ -4,6 +4,7 @@ pub mod attempt;
 mod claim_templates;
 mod client_side;
 mod dependencies;
+mod immutable;
 pub mod replace;
 mod server_side;
 pub mod together;

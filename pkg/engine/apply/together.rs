@@ -6,6 +6,7 @@ use futures::future::join_all;
 use serde_json::Value;
 
 use super::attempt::{self, Attempt};
+use super::immutable;
 use super::replace;
 use crate::client::{ApiError, States, Write};
 use crate::engine::interpreter::Interpreter;
@@ -159,7 +160,12 @@ impl<I: Interpreter> ItemTries<'_, I> {
         error.message =
             Redactor::of(live.iter().chain([&item.object.value])).redact(&error.message);
         if let Some(live) = &live
-            && error.is_immutable()
+            && Box::pin(immutable::is_the_cause(
+                run.client(),
+                &item.handle.resource,
+                &error,
+            ))
+            .await
         {
             return replace::replace(run, item, live, error).await;
         }

@@ -47,7 +47,14 @@ const AIMING_FIELDS: [&str; 6] = [
 ];
 const NEW_OUTPUT_FIELDS: [&str; 5] = ["base64Decode", "kubeConfigOf", "path", "report", "wait"];
 const IGNORED_ON_INSTALL: [&str; 4] = ["force", "prune", "overwrite", "gracePeriod"];
-const IGNORED_ON_UNINSTALL: [&str; 5] = ["record", "validate", "overwrite", "prune", "waitFor"];
+const IGNORED_ON_UNINSTALL: [&str; 6] = [
+    "record",
+    "validate",
+    "overwrite",
+    "prune",
+    "waitFor",
+    "readyWhen",
+];
 const ONLY_ON_UNINSTALL: [&str; 3] = ["deleteCRDs", "deleteNamespaces", "ifUnreachable"];
 
 /// Both of a step's types.

@@ -1,0 +1,164 @@
+//! What a pod's status says of its containers.
+
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+
+use super::conditions::{describe, holds};
+use super::verdict::Readiness::{self, Failed, Ready, Waiting};
+use crate::object::Fields;
+
+/// A container with no probe is ready as soon as it starts, even if it is about to exit.
+const SETTLING: Duration = Duration::from_secs(3);
+/// One that has crashed must outlive its last run by this much, though it need never run longer than the most.
+const RECOVERY: Duration = Duration::from_secs(10);
+const MOST_RECOVERY: Duration = Duration::from_secs(60);
+
+pub fn verdict(pod: &Value) -> Readiness {
+    let phase = pod.text("/status/phase");
+    if phase == "Succeeded" {
+        return Ready;
+    }
+    if phase == "Failed" {
+        let cause = containers(pod).find_map(|(title, status)| trouble(&title, status));
+        let cause = cause.unwrap_or_else(|| pod.text("/status/message").into());
+        return Failed(
+            format!("it has failed: {cause}")
+                .trim_end_matches([':', ' '])
+                .into(),
+        );
+    }
+    if let Some(reason) = instability(pod) {
+        return Waiting(reason);
+    }
+    if holds(pod, "Ready").is_some() {
+        return Ready;
+    }
+    if let Some((_, reason)) = invalid_image(pod) {
+        return Failed(reason);
+    }
+    if let Some(reason) = containers(pod).find_map(|(title, status)| trouble(&title, status)) {
+        return Waiting(reason);
+    }
+    let is_running_unready =
+        |status: &Value| status["state"]["running"].is_object() && status["ready"] != true;
+    if let Some((title, _)) = containers(pod).find(|(_, status)| is_running_unready(status)) {
+        let state = if title.starts_with("init") {
+            "still running"
+        } else {
+            "running, but not ready"
+        };
+        return Waiting(format!("{title} is {state}"));
+    }
+    match pod.condition("PodScheduled") {
+        Some(scheduled) if scheduled["status"] == "False" => Waiting(describe(scheduled)),
+        _ => Waiting(format!("it is not ready (phase {phase})")),
+    }
+}
+
+/// Why a pod is not to be trusted yet, whatever its `Ready` condition and its workload's counts say.
+pub fn instability(pod: &Value) -> Option<String> {
+    containers(pod).find_map(|(title, status)| {
+        if status["state"]["waiting"]["reason"] == "CrashLoopBackOff" || has_failed(status) {
+            return trouble(&title, status);
+        }
+        let age = time(&status["state"]["running"]["startedAt"])?
+            .elapsed()
+            .ok()?;
+        let last = &status["lastState"]["terminated"];
+        if last.is_object() {
+            let lasted = time(&last["startedAt"]).zip(time(&last["finishedAt"]));
+            let lasted = lasted.and_then(|(start, end)| end.duration_since(start).ok());
+            let proof = MOST_RECOVERY.min(lasted.unwrap_or_default() + RECOVERY);
+            return (age < proof)
+                .then(|| format!("{title} has restarted after it {}", ending(last)));
+        }
+        let specs = pod.items("/spec/containers");
+        let spec = specs.iter().find(|spec| spec["name"] == status["name"])?;
+        let has_probe = !spec["readinessProbe"].is_null() || !spec["startupProbe"].is_null();
+        (age < SETTLING && !has_probe).then(|| format!("{title} has only just started"))
+    })
+}
+
+/// The image that no registry could have, with the reason to give.
+pub fn invalid_image(pod: &Value) -> Option<(&str, String)> {
+    let is_invalid = |status: &Value| status["state"]["waiting"]["reason"] == "InvalidImageName";
+    let (title, status) = containers(pod).find(|(_, status)| is_invalid(status))?;
+    let mut specs = pod
+        .items("/spec/initContainers")
+        .iter()
+        .chain(pod.items("/spec/containers"));
+    let spec = specs.find(|spec| spec["name"] == status["name"]);
+    Some((
+        spec.map_or("", |spec| spec.text("/image")),
+        trouble(&title, status)?,
+    ))
+}
+
+/// The name of a container that has failed, and whether that was in its run before the present one.
+pub fn failed_container(pod: &Value) -> Option<(&str, bool)> {
+    containers(pod).find_map(|(_, status)| {
+        let failed_before = status["lastState"]["terminated"]["exitCode"]
+            .as_i64()
+            .is_some_and(|code| code != 0);
+        (has_failed(status) || failed_before).then(|| (status.text("/name"), !has_failed(status)))
+    })
+}
+
+/// Each container's status, with what to call it.
+fn containers(pod: &Value) -> impl Iterator<Item = (String, &Value)> {
+    let lists = [
+        ("init container", "/status/initContainerStatuses"),
+        ("container", "/status/containerStatuses"),
+    ];
+    lists.into_iter().flat_map(move |(noun, list)| {
+        pod.items(list)
+            .iter()
+            .map(move |status| (format!("{noun} {}", status.text("/name")), status))
+    })
+}
+
+fn has_failed(status: &Value) -> bool {
+    status["state"]["terminated"]["exitCode"]
+        .as_i64()
+        .is_some_and(|code| code != 0)
+}
+
+fn trouble(title: &str, status: &Value) -> Option<String> {
+    if has_failed(status) {
+        return Some(format!(
+            "{title} {}",
+            ending(&status["state"]["terminated"])
+        ));
+    }
+    let (reason, message) = (
+        status.text("/state/waiting/reason"),
+        status.text("/state/waiting/message"),
+    );
+    let last = &status["lastState"]["terminated"];
+    match reason {
+        "" | "PodInitializing" => None,
+        // Its message only tells the length of the pause.
+        "CrashLoopBackOff" if last.is_object() => {
+            Some(format!("{title} is in {reason}: it {}", ending(last)))
+        }
+        _ if message.is_empty() => Some(format!("{title} is in {reason}")),
+        _ => Some(format!("{title} is in {reason}: {message}")),
+    }
+}
+
+/// The message is shown only when it is the runtime's. A container's own may hold any secret.
+fn ending(terminated: &Value) -> String {
+    let exit = format!("exited with code {}", terminated["exitCode"]);
+    match terminated.text("/reason") {
+        "" | "Error" | "Completed" => exit,
+        reason @ ("StartError" | "ContainerCannotRun") => {
+            format!("{exit} ({reason}: {})", terminated.text("/message"))
+        }
+        reason => format!("{exit} ({reason})"),
+    }
+}
+
+fn time(value: &Value) -> Option<SystemTime> {
+    humantime::parse_rfc3339(value.as_str()?).ok()
+}
