@@ -26,6 +26,14 @@
 - kind: ScaledJob.keda.sh
   ready: *has-ready
 
+# The policy must hold on every gateway, so each must have seen the latest change.
+- kind: BackendTLSPolicy.gateway.networking.k8s.io
+  ready: >-
+    size(self.status.ancestors) > 0 && self.status.ancestors.all(a, size(a.conditions) > 0 && a.conditions.all(c,
+      (c.status == 'True' || !(c.type in ['Accepted', 'ResolvedRefs']))
+      && (!has(c.observedGeneration) || !has(self.metadata.generation)
+        || c.observedGeneration >= self.metadata.generation)))
+
 # `Ready` stays true while a broken trigger is replaced by a fixed number of replicas.
 - kind: ScaledObject.keda.sh
   ready: >-
@@ -35,9 +43,9 @@
 # A machine that is meant to be off is never `Ready`.
 - kind: VirtualMachine.kubevirt.io
   ready: >-
-    (has(self.spec.running) && !self.spec.running)
-    || (has(self.spec.runStrategy) && self.spec.runStrategy in ['Halted', 'Manual'])
-    || self.status.ready
+    (has(self.status.ready) && self.status.ready)
+    || (self.status.printableStatus == 'Stopped'
+      && (has(self.spec.running) ? !self.spec.running : self.spec.runStrategy in ['Halted', 'Manual']))
 
 # An operator is there once a version is installed. A later one may wait for approval for ever, and the plan that
 # installed it may have been cleaned up.

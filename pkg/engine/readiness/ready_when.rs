@@ -15,9 +15,6 @@ use super::verdict::Readiness;
 use crate::error::Problem;
 use crate::object::Fields;
 
-/// The parser and the interpreter recurse, once for each operator.
-const LONGEST_EXPRESSION: usize = 2000;
-
 thread_local! {
     static FUNCTIONS: cel::Context<'static> = cel::Context::default().with_all();
 }
@@ -104,8 +101,8 @@ struct CelTest {
 impl CelTest {
     fn compile(field: String, source: &str) -> Result<Self> {
         ensure!(
-            source.len() <= LONGEST_EXPRESSION,
-            "`{field}` is longer than {LONGEST_EXPRESSION} bytes"
+            !is_too_deep(source),
+            "`{field}` is nested too deeply; join simpler tests with `&&`"
         );
         let program = Program::compile(source)
             .map_err(|found| {
@@ -155,6 +152,27 @@ impl CelTest {
             Err(_) => Ok(Err("a value is absent or of another type".into())),
         }
     }
+}
+
+/// The library recurses once for each bracket and each operator but `&&` and `||`, and may overflow the stack.
+fn is_too_deep(source: &str) -> bool {
+    const MOST_BRACKETS: usize = 10;
+    const MOST_CHAINED: usize = 40;
+    let (mut brackets, mut chained, mut choices) = (0_usize, 0, 0);
+    for symbol in source.chars() {
+        match symbol {
+            '(' | '[' | '{' => brackets += 1,
+            ')' | ']' | '}' => brackets = brackets.saturating_sub(1),
+            '?' => choices += 1,
+            '&' | '|' => chained = 0,
+            _ => {}
+        }
+        chained += usize::from(".[+-*/%<>=".contains(symbol));
+        if brackets > MOST_BRACKETS || chained + choices > MOST_CHAINED {
+            return true;
+        }
+    }
+    false
 }
 
 /// The library parses `Name{field: 1}`, and panics when it runs it.

@@ -121,7 +121,7 @@ fn started_is_not_complete_and_failed_is_not_ready() {
     check(
         "v1/Pod",
         crashing,
-        "Waiting(\"container a is in CrashLoopBackOff",
+        "Waiting(\"init container a is in CrashLoopBackOff",
     );
 }
 
@@ -289,6 +289,8 @@ fn an_expression_that_cannot_work_is_refused_by_its_field() {
         "nothing(self)",
         "Widget{a: 1}",
         &"(".repeat(500),
+        &"1 + ".repeat(400),
+        &"a && b ? c : ".repeat(100),
     ] {
         let error = format!("{:#}", rule(source).unwrap_err());
         assert!(error.contains("`readyWhen[0].ready`"), "{error}");

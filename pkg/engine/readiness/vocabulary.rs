@@ -23,14 +23,16 @@ const BAD: &str = "abort aborted backoff blocked broken canceled cancelled confl
     failed failing fails failure failures fatal faulted forbidden incomplete insufficient invalid lost misconfigured \
     missing noncompliant notready offline orphaned red refused rejected stalled stuck timed timeout unable \
     unauthorized unavailable unhealthy unreachable unready unresolved unschedulable unstable unsuccessful unsupported \
-    unsynced";
+    disrupted evicted exhausted interrupted outdated revoked stale unbound uninitialized unprovisioned unreconciled \
+    unregistered unsynced violated";
 /// As a state they are not well. As a condition they only advise.
 const UNEASY: &str = "orange unknown warn warning warnings yellow";
 /// As a state they come before the work.
 const EARLY: &str = "new requested scheduled";
 /// What someone chose, or what is only worth knowing.
 const CHOSEN: &str = "changed deleted deprecated detected disabled drifted enabled hibernated idle limited locked \
-    modified needed paused remediated required skipped stopped suspended terminated";
+    modified needed paused remediated required skipped stopped suspended terminated \
+    cordoned deferred fenced ignored restarted restricted throttled unmanaged";
 /// They end in "ing", and can last for ever.
 const LASTING: &str = "existing leading listening logging monitoring passing receiving replicating routing running \
     serving streaming watching working";
