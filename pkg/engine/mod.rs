@@ -40,7 +40,9 @@ pub use order::DEPENDS_ON;
 pub use planned::Planned;
 pub use preview::preview;
 pub use prune::{Search, Unselected};
-pub use readiness::{Readiness, ReadyRule, ReadyWhen, by_rule, condition_verdict, has_stale_status};
+pub use readiness::{
+    Readiness, ReadyRule, ReadyWhen, by_rule, condition_verdict, has_stale_status,
+};
 pub use render::render;
 pub use resolve::{resolve, resolve_for_delete};
 pub use rules::Rules;

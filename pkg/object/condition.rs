@@ -32,7 +32,15 @@ impl<'a> Condition<'a> {
         let text = |field| entry[field].as_str().unwrap_or_default();
         Self {
             type_: text("type"),
-            status: text("status"),
+            status: match ["status", "state", "phase"]
+                .iter()
+                .find_map(|key| entry.get(key))
+            {
+                // Some controllers write a boolean, or give the field another name.
+                Some(Value::Bool(true)) => "True",
+                Some(Value::Bool(false)) => "False",
+                other => other.and_then(Value::as_str).unwrap_or_default(),
+            },
             reason: text("reason"),
             message: text("message"),
             observed_generation: entry["observedGeneration"].as_i64(),

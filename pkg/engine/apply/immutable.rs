@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::client::{ApiError, ApiResource, Client};
-use crate::object::{Fields, builtin};
+use crate::object::{Crd, Fields, builtin};
 
 /// By the server's words, or else by the CEL rule that failed, whose message may be anything.
 pub async fn is_the_cause(client: &Client, resource: &ApiResource, error: &ApiError) -> bool {
@@ -17,11 +17,10 @@ pub async fn is_the_cause(client: &Client, resource: &ApiResource, error: &ApiEr
     let Ok(Some(crd)) = client.get(&ApiResource::crds(), "", &name).await else {
         return false;
     };
-    let versions = crd.items("/spec/versions");
-    let Some(version) = versions.iter().find(|it| it["name"] == resource.version()) else {
+    let version = Crd::new(&crd).version(resource.version());
+    let Some(root) = version.and_then(|version| version.schema) else {
         return false;
     };
-    let root = &version["schema"]["openAPIV3Schema"];
     let mut fields = error
         .causes()
         .iter()

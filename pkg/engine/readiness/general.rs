@@ -16,15 +16,15 @@ const ELSEWHEN: &str = "desired expected history initial last next old previous 
 
 pub fn verdict(object: &Value) -> Readiness {
     let status = &object["status"];
-    let own = status.items("/conditions");
-    if status["phase"] == "Failed" && conditions::overall(own).is_none() {
+
+    if status["phase"] == "Failed" && conditions::overall(status).is_none() {
         return Failed(with_message("its phase is Failed".into(), status));
     }
-    let mut sign = conditions::sign_of_all(object, own)
+    let mut sign = conditions::sign_of_all(object, status)
         .and(of_fields("", status))
         .and(counts::sign(object));
     // A controller that says `Ready` has summed up the parts itself.
-    if conditions::says_ready(own) {
+    if conditions::says_ready(status) {
         return sign;
     }
     sign = sign.and(of_errors("", status));
@@ -94,7 +94,7 @@ fn of_part(object: &Value, key: &str, part: &Value) -> Readiness {
 
 /// A part's failure need not be the object's end.
 fn of_conditions_in(object: &Value, key: &str, part: &Value) -> Readiness {
-    match conditions::sign_of_all(object, part.items("/conditions")) {
+    match conditions::sign_of_all(object, part) {
         Waiting(reason) | Failed(reason) => Waiting(format!("in its {key}, {reason}")),
         sign => sign,
     }
@@ -103,7 +103,7 @@ fn of_conditions_in(object: &Value, key: &str, part: &Value) -> Readiness {
 /// Entries with conditions of their own, such as a route's parents. One that its controller has given up stays for
 /// ever, so those of earlier generations count only while there are no others.
 fn of_entries(object: &Value, key: &str, entries: &[Value]) -> Readiness {
-    let is_stale = |entry: &Value| conditions::are_all_stale(object, entry.items("/conditions"));
+    let is_stale = |entry: &Value| conditions::are_all_stale(object, entry);
     let has_current = !entries.iter().all(is_stale);
     let counted = entries
         .iter()

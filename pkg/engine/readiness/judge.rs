@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::conditions::{self, condition_verdict, describe, is_stale};
+use super::conditions::{self, condition_verdict, describe, has_stale_status};
 use super::ready_when::{ReadyRule, ReadyWhen};
 use super::verdict::Readiness::{self, Failed, Ready, Unknown, Waiting};
 use super::{general, pod, workloads};
-use crate::object::{Fields, builtin};
+use crate::object::{Condition, Fields, builtin};
 
 /// A test shows that the file can be read, and that each entry compiles.
 pub(super) static WELL_KNOWN: LazyLock<Vec<ReadyWhen>> =
@@ -52,8 +52,8 @@ fn well_known(object: &Value) -> Option<Readiness> {
     // Most steps have none of these kinds, and need not compile any.
     let name = format!("{}.{}", object.kind(), object.group());
     let index = WELL_KNOWN.iter().position(|entry| entry.kind == name)?;
-    let own = object.items("/status/conditions");
-    if conditions::overall(own).is_some_and(|found| is_stale(object, found)) {
+
+    if conditions::overall(&object["status"]).is_some_and(|found| found.is_stale(object)) {
         return None;
     }
     by_rule(RULES.get(index)?.as_ref()?, object).ok()
@@ -74,7 +74,7 @@ pub(super) fn without_kind_rules(object: &Value) -> Readiness {
 fn in_transit(object: &Value) -> Option<Readiness> {
     if object.is_terminating() {
         Some(Waiting("it is being deleted".into()))
-    } else if is_stale(object, &object["status"]) {
+    } else if has_stale_status(object) {
         Some(Waiting(
             "its controller has not seen the latest change".into(),
         ))
@@ -101,13 +101,13 @@ fn built_in(object: &Value) -> Readiness {
             Waiting("its load balancer has no address".into())
         }
         ("apiextensions.k8s.io", "CustomResourceDefinition") => {
-            match object.condition("NamesAccepted") {
-                Some(names) if names["status"] == "False" => Failed(describe(names)),
+            match Condition::find(object, "NamesAccepted") {
+                Some(names) if names.is_false() => Failed(describe(names)),
                 _ => condition_verdict(object, "Established", "True"),
             }
         }
         ("apiregistration.k8s.io", "APIService") => condition_verdict(object, "Available", "True"),
-        ("", "Node") if object.condition("Ready").is_some() => {
+        ("", "Node") if Condition::find(object, "Ready").is_some() => {
             condition_verdict(object, "Ready", "True")
         }
         ("", "PersistentVolume") => general::verdict(object),

@@ -15,7 +15,7 @@ mod verdict;
 mod vocabulary;
 mod workloads;
 
-pub use conditions::{condition_verdict, is_stale};
+pub use conditions::{condition_verdict, has_stale_status};
 pub use judge::{by_rule, has_no_status, verdict};
 pub use ready_when::{ReadyRule, ReadyWhen};
 pub use verdict::Readiness;

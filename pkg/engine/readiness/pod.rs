@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::conditions::{describe, holds};
 use super::verdict::Readiness::{self, Failed, Ready, Waiting};
-use crate::object::Fields;
+use crate::object::{Condition, Fields};
 
 /// A container with no probe is ready as soon as it starts, even if it is about to exit.
 const SETTLING: Duration = Duration::from_secs(3);
@@ -50,8 +50,8 @@ pub fn verdict(pod: &Value) -> Readiness {
         };
         return Waiting(format!("{title} is {state}"));
     }
-    match pod.condition("PodScheduled") {
-        Some(scheduled) if scheduled["status"] == "False" => Waiting(describe(scheduled)),
+    match Condition::find(pod, "PodScheduled") {
+        Some(scheduled) if scheduled.is_false() => Waiting(describe(scheduled)),
         _ => Waiting(format!("it is not ready (phase {phase})")),
     }
 }

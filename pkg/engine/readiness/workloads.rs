@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::conditions::{describe, holds};
 use super::verdict::Readiness::{self, Failed, Ready, Waiting};
-use crate::object::Fields;
+use crate::object::{Condition, Fields};
 
 /// A Deployment has it from its first ReplicaSet on.
 const REVISION: &str = "deployment.kubernetes.io/revision";
@@ -69,9 +69,8 @@ fn exactly(object: &Value, counts: &[(&str, &str)]) -> Readiness {
 }
 
 fn deployment(object: &Value) -> Readiness {
-    if let Some(stalled) = object
-        .condition("Progressing")
-        .filter(|found| found["reason"] == "ProgressDeadlineExceeded")
+    if let Some(stalled) = Condition::find(object, "Progressing")
+        .filter(|found| found.reason == "ProgressDeadlineExceeded")
     {
         return Failed(format!("its rollout has stalled: {}", describe(stalled)));
     }

@@ -6,10 +6,10 @@ use serde_json::Value;
 use super::{events, pods};
 use crate::client::{ApiResource, Client, ObjectRef};
 use crate::engine::readiness::pod;
-use crate::object::Fields;
 use crate::object::mask::Redactor;
 use crate::object::references::Reference;
-use crate::secrets;
+use crate::object::secrets;
+use crate::object::{Condition, Fields};
 use crate::settings::Timeout;
 
 const RECENT_EVENTS: usize = 3;
@@ -25,16 +25,12 @@ pub fn what_holds(live: &Value) -> String {
     let mut holds: Vec<String> = finalizers
         .map(|name| format!("finalizer {}", name.text("")))
         .collect();
-    let conditions = live.items("/status/conditions").iter();
-    for condition in conditions.chain(live.items("/status/v1beta2/conditions")) {
-        let (name, message) = (condition.text("/type"), condition.text("/message"));
-        let is_about_deletion = live.is("", "Namespace") || name == "Deleting";
-        let tells = match condition.text("/status") {
-            "True" => is_about_deletion,
-            _ => condition["reason"] == "DeletionFailed",
-        };
-        if tells && !message.is_empty() {
-            holds.push(message.into());
+    for condition in Condition::all_of(live).chain(Condition::all_in(&live["status"]["v1beta2"])) {
+        let is_about_deletion = live.is("", "Namespace") || condition.type_ == "Deleting";
+        let tells =
+            (is_about_deletion && condition.is_true()) || condition.reason == "DeletionFailed";
+        if tells && !condition.message.is_empty() {
+            holds.push(condition.message.into());
         }
     }
     if holds.is_empty() {

@@ -7,7 +7,7 @@ use super::pods;
 use crate::client::{ApiResource, Client, ObjectRef};
 use crate::engine::readiness::{self, Readiness};
 use crate::engine::view::ClusterView;
-use crate::object::{Fields, builtin};
+use crate::object::{Crd, Fields, builtin};
 
 /// By the step's `readyWhen`, else Cluster API's rules, else the built-in ones with a look at a workload's pods.
 pub async fn readiness_of(
@@ -64,13 +64,9 @@ async fn reports_readiness(client: &Client, resource: &ApiResource) -> bool {
     else {
         return true;
     };
-    let version = crd
-        .items("/spec/versions")
-        .iter()
-        .find(|version| version["name"] == resource.version());
-    let fields = version.and_then(|version| {
-        version.pointer("/schema/openAPIV3Schema/properties/status/properties")
-    });
+    let version = Crd::new(&crd).version(resource.version());
+    let fields =
+        version.and_then(|version| version.schema?.pointer("/properties/status/properties"));
     fields.is_none_or(|fields| {
         [
             "conditions",

@@ -6,7 +6,7 @@ use super::events;
 use crate::client::{ApiResource, Client};
 use crate::engine::readiness::Readiness::{self, Failed, Ready, Unknown, Waiting};
 use crate::engine::readiness::pod;
-use crate::object::{Fields, PodSpec, Selector};
+use crate::object::{Fields, OwnerReference, PodSpec, Selector};
 
 pub fn runs_pods(object: &Value) -> bool {
     matches!(
@@ -79,15 +79,14 @@ pub async fn pods_of(client: &Client, workload: &Value) -> Vec<Value> {
 
 /// Selectors may overlap. A Deployment names each ReplicaSet after itself and a hash.
 fn is_anothers(workload: &Value, pod: &Value) -> bool {
-    let owners = pod.items("/metadata/ownerReferences");
-    let Some(owner) = owners.iter().find(|owner| owner["controller"] == true) else {
+    let Some(owner) = OwnerReference::all_of(pod).find(|owner| owner.is_controller) else {
         return false;
     };
     if workload.kind() == "Deployment" {
-        let stem = owner.text("/name").rsplit_once('-').map(|(stem, _)| stem);
-        return owner.kind() != "ReplicaSet" || stem != Some(workload.name());
+        let stem = owner.name.rsplit_once('-').map(|(stem, _)| stem);
+        return owner.kind != "ReplicaSet" || stem != Some(workload.name());
     }
-    owner["uid"] != workload.uid()
+    owner.uid != workload.uid()
 }
 
 /// Only a StatefulSet's status tells which of its pods are current.

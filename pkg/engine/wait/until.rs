@@ -16,9 +16,10 @@ use crate::engine::readiness::Readiness;
 use crate::error::Problem;
 use crate::event::{self, Activity};
 use crate::object::ObjectId;
+use crate::object::secrets;
+use crate::retry;
 use crate::settings::Timeout;
 use crate::words::counted;
-use crate::{retry, secrets};
 
 const MOST_EXPLAINED: usize = 20;
 /// How often pods are looked at, and what has changed is told. A shorter wait says nothing.
