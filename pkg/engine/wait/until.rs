@@ -52,7 +52,8 @@ pub async fn wait_until(
         activity: Activity::start(format_args!(
             "waiting for {} to be {goal}",
             counted(handles.len(), "object")
-        )),
+        ))
+        .counting(handles.len()),
     };
     let work = async {
         tokio::select! {
@@ -164,7 +165,9 @@ impl<Judge: AsyncFn(&ObjectRef, Option<&Value>) -> Result<Readiness>> Vigil<'_, 
                 }
             }
             Readiness::Ready | Readiness::Unknown => {
-                drop(self.awaited.borrow_mut().remove(&handle.id))
+                if self.awaited.borrow_mut().remove(&handle.id).is_some() {
+                    self.activity.advance(1);
+                }
             }
         }
         Ok(())
