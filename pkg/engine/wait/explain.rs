@@ -17,7 +17,7 @@ const LOG_LINES: usize = 10;
 const LONGEST_LOG_LINE: usize = 300;
 
 /// Looking for events and logs must not hold up the error for long.
-const EXPLAINING: Timeout = Timeout::seconds(5);
+const EXPLAINING: Timeout = Timeout::seconds(15);
 
 /// Its finalizers, and what its conditions say of its deletion.
 pub fn what_holds(live: &Value) -> String {
