@@ -34,6 +34,21 @@ fn compare(mixin: &Mixin, texts: impl Iterator<Item = String>) -> Vec<String> {
 }
 
 #[test]
+fn text_that_yaml_1_1_would_misread_is_written_so_that_kubectl_reads_it_back() {
+    let pieces: Vec<&str> =
+        r#"a,y,No,on,~,0,7,0x,0b,e,_,.,-,---,:,1:30,2024-01-01,<<,=,#, ,\n,\n\n,\t,\r,\N,\L,\e,\uFEFF,\",',|,é,"#
+            .split(',')
+            .collect();
+    let with_each = |first: &&str| {
+        let pairs = pieces.iter().map(|second| format!("\"{first}{second}\""));
+        let entries = pairs.map(|text| format!("- {{{text}: [{text}], \"k\": {text}}}\n"));
+        format!("v:\n{}", entries.collect::<String>())
+    };
+    let refused = compare(&Mixin::offline(), pieces.iter().map(with_each));
+    assert!(refused.is_empty(), "{refused:?}");
+}
+
+#[test]
 fn awkward_yaml_is_read_or_refused_as_by_kubectl() {
     let mut corpus = fs::read_to_string(project_path("testdata/manifests/awkward.txt")).unwrap();
     for (name, character) in [
