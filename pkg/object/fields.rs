@@ -5,6 +5,16 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
+/// The fields of `metadata` that the server writes by itself.
+pub(super) const SERVER_METADATA: [&str; 6] = [
+    "creationTimestamp",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
 /// Where an object was written. `source` is safe to print: a URL has no credentials or query.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Origin {

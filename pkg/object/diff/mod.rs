@@ -10,21 +10,12 @@ mod wording;
 
 use serde_json::Value;
 
+use super::fields::SERVER_METADATA;
 use super::last_applied::LAST_APPLIED;
 use super::{Fields, FieldsMut, builtin, mask};
 use fields::{FieldChange, keys};
 use schema::SchemaChange;
 pub use wording::Verbosity;
-
-/// What the server writes by itself.
-const NOISE: [&str; 6] = [
-    "creationTimestamp",
-    "generation",
-    "managedFields",
-    "resourceVersion",
-    "selfLink",
-    "uid",
-];
 
 pub fn is_same(before: &Value, after: &Value) -> bool {
     let same_but = |before: &Value, after: &Value, ignored: &[&str]| {
@@ -33,7 +24,7 @@ pub fn is_same(before: &Value, after: &Value) -> bool {
             .all(|key| ignored.contains(&key) || before[key] == after[key])
     };
     same_but(before, after, &["metadata", "status"])
-        && same_but(&before["metadata"], &after["metadata"], &NOISE)
+        && same_but(&before["metadata"], &after["metadata"], &SERVER_METADATA)
         && !has_written_status(before, after)
 }
 
@@ -67,7 +58,7 @@ impl Diff {
             state.map_at(&["metadata", "annotations"]);
             state
                 .map_at(&["metadata"])
-                .retain(|key, _| !NOISE.contains(&key.as_str()));
+                .retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
         }
         let mut fields = fields::between(&before, &after);
         replaced::learn(&fields);

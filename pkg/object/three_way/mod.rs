@@ -12,20 +12,11 @@ use serde_json::{Map, Value};
 pub use lists::lacks_items;
 
 use super::builtin;
+use super::fields::SERVER_METADATA;
 
 use super::owners::Owners;
 use super::{Fields, FieldsMut};
 use super::{aliases, alternatives, last_applied, placeholders, secret};
-
-/// What an exported manifest has of the server's own.
-const SERVER_METADATA: [&str; 6] = [
-    "creationTimestamp",
-    "generation",
-    "managedFields",
-    "resourceVersion",
-    "selfLink",
-    "uid",
-];
 
 pub struct Merged {
     pub object: Value,
