@@ -193,6 +193,12 @@ fn stands_alone(text: &str, start: usize, value: &str) -> bool {
     !neighbours.any(char::is_alphanumeric)
 }
 
+/// Whether the name of a key or a variable says that its value is secret.
+pub fn is_secret_name(name: &str) -> bool {
+    let name = name.to_lowercase();
+    SECRET_KEYS.iter().any(|word| name.contains(word))
+}
+
 /// What is secret about one line of a file. A kubeconfig's `apiVersion: v1` is not, and its `token` is.
 fn secret_part(line: &str) -> Option<&str> {
     let line = line.trim();
@@ -202,12 +208,9 @@ fn secret_part(line: &str) -> Option<&str> {
     });
     match entry {
         Some((key, value)) => {
-            let (key, value) = (
-                key.to_lowercase(),
-                value.trim().trim_end_matches(',').trim_matches(['"', '\'']),
-            );
+            let value = value.trim().trim_end_matches(',').trim_matches(['"', '\'']);
             let has_password = value.contains("://") && value.contains('@');
-            let is_secret = has_password || SECRET_KEYS.iter().any(|word| key.contains(word));
+            let is_secret = has_password || is_secret_name(key);
             (is_secret && value.len() >= DISTINCTIVE_LENGTH).then_some(value)
         }
         None => (line.len() >= LINE_LENGTH && !line.ends_with(':')).then_some(line),

@@ -269,3 +269,34 @@ fn a_takeover_recovers_a_variable_inside_a_longer_text_or_asks_for_it() {
     site.run("upgrade", "clusters: [{name: prod}]").success();
     assert_eq!(site.spec("standincluster/prod")["script"], "size 100 in b");
 }
+
+#[test]
+fn a_plan_masks_the_stored_credentials_that_it_would_replace() {
+    let site = Site::new();
+    let extra = "
+---
+{apiVersion: v1, kind: Secret, metadata: {name: cloud}, stringData: {file: '${LOGIN} in ${REGION}'}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: agent}, data: {args: '${LOGIN} ${API_TOKEN}', in: '${REGION}'}}
+";
+    site.mixin.write(
+        "repository/infrastructure-stand-in/v1.0.0/cluster-template.yaml",
+        Contract::V1Beta2.template() + extra,
+    );
+    let first = "LOGIN: first-login, API_TOKEN: first-token";
+    site.run(
+        "install",
+        &format!("clusters: [{{name: prod, {NEW}}}], variables: {{{first}}}"),
+    )
+    .success();
+
+    let second = "LOGIN: '', API_TOKEN: second-token, REGION: southeast";
+    site.run(
+        "upgrade",
+        &format!("clusters: [{{name: prod, variables: {{{second}}}}}], dryRun: true"),
+    )
+    .success()
+    .prints("southeast")
+    .never_says("first-")
+    .never_says("second-token");
+}

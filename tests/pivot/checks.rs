@@ -112,3 +112,20 @@ fn a_record_of_a_newer_format_is_not_guessed_at() {
     );
     refused(&stage, stage.step("")).logs("has format 2");
 }
+
+#[test]
+fn a_plan_is_refused_where_its_move_is() {
+    let stage = Stage::new();
+    stage.add("Cluster/frozen", &[], json!({"spec": {"paused": true}}));
+    stage.add_cluster("arriving", json!({"paused": true}));
+    let mark = json!({"metadata": {"annotations": {"porter.sh/arriving": "import"}}});
+    stage.change("Cluster/arriving", mark);
+    for (name, reason) in [
+        ("frozen", "will not change while"),
+        ("arriving", "has not finished"),
+    ] {
+        for more in ["dryRun: true", ""] {
+            refused(&stage, stage.step(&format!("clusters: [{name}]")) + more).logs(reason);
+        }
+    }
+}

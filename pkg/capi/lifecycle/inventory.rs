@@ -5,19 +5,23 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{CLUSTER_NAME_LABEL, MANAGER};
-use crate::capi::variables::Values;
+use crate::capi::stored::{RecordSlot, StoredRecord, UnreadableRecord, VersionMark};
+use crate::capi::variables::{Values, learn_secrets_among};
 use crate::client::{ApiResource, Client, Write};
 use crate::engine::Store;
 use crate::error::Problem;
 use crate::object::{Fields, FieldsMut, ObjectId, OwnerReference};
 
 const TYPE: &str = "porter.sh/cluster";
-const FORMAT: u64 = 1;
+const STORED: StoredRecord<StoredInventory> = StoredRecord::new(
+    RecordSlot::SecretKey("cluster"),
+    VersionMark::FirstField("format"),
+    1,
+);
 
 #[derive(Clone, Default, PartialEq)]
 pub struct ClusterInventory {
@@ -30,7 +34,6 @@ pub struct ClusterInventory {
 
 #[derive(Serialize, Deserialize)]
 struct StoredInventory {
-    format: u64,
     variables: Values,
     /// Group, kind, namespace and name.
     objects: Vec<[String; 4]>,
@@ -59,25 +62,8 @@ impl ClusterInventory {
             Problem::new(format!("its type is not `{TYPE}`"))
                 .hint("rename that Secret, or the cluster")
         );
-        let bytes = BASE64_STANDARD
-            .decode(secret.text("/data/cluster"))
-            .unwrap_or_default();
-        let content: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        ensure!(
-            content["format"]
-                .as_u64()
-                .is_none_or(|format| format == FORMAT),
-            Problem::new(format!(
-                "it has the format {}, and this mixin knows {FORMAT}",
-                content["format"]
-            ))
-            .hint("use a newer mixin")
-        );
-        // serde's own words could quote a value.
-        let stored: StoredInventory = serde_json::from_value(content).ok().context(
-            Problem::new("it is damaged")
-                .hint("delete it, and give all of the cluster's variables once more"),
-        )?;
+        let stored = STORED.read(secret).map_err(unreadable)?;
+        learn_secrets_among(&stored.variables);
         let objects = stored
             .objects
             .iter()
@@ -110,7 +96,6 @@ impl ClusterInventory {
             .cloned()
             .map(|id| [id.group, id.kind, id.namespace, id.name]);
         let stored = StoredInventory {
-            format: FORMAT,
             variables: self.variables.clone(),
             objects: objects.collect(),
         };
@@ -118,8 +103,8 @@ impl ClusterInventory {
         let mut secret = json!({
             "apiVersion": "v1", "kind": "Secret", "type": TYPE,
             "metadata": {"name": name, "namespace": cluster.namespace, "labels": {CLUSTER_NAME_LABEL: cluster.name}},
-            "data": {"cluster": BASE64_STANDARD.encode(serde_json::to_vec(&stored)?)},
         });
+        STORED.write(&stored, &mut secret)?;
         if let Some(owner) = &self.owner {
             secret.set_metadata("ownerReferences", json!([owner]));
         }
@@ -151,10 +136,62 @@ impl ClusterInventory {
     }
 }
 
+fn unreadable(reason: UnreadableRecord) -> Problem {
+    match reason {
+        UnreadableRecord::OtherVersion(version) => {
+            let known = STORED.version;
+            Problem::new(format!(
+                "it has the format {version}, and this mixin knows {known}"
+            ))
+            .hint("use a newer mixin")
+        }
+        UnreadableRecord::NoVersion | UnreadableRecord::Damaged => Problem::new("it is damaged")
+            .hint("delete it, and give all of the cluster's variables once more"),
+    }
+}
+
 fn secret_name(cluster: &ObjectId) -> String {
     format!("{}-porter-cluster", cluster.name)
 }
 
 fn reference(api_version: &str, name: &str, uid: &str) -> Value {
     json!({"apiVersion": api_version, "kind": "Cluster", "name": name, "uid": uid})
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::prelude::*;
+
+    use super::*;
+
+    fn released() -> Value {
+        let text = concat!(
+            r#"{"format":1,"variables":{"API_TOKEN":"token-of-old","KUBERNETES_VERSION":"v1.33.91"},"#,
+            r#""objects":[["cluster.x-k8s.io","Cluster","prod","a"]]}"#,
+        );
+        json!({"type": "porter.sh/cluster", "data": {"cluster": BASE64_STANDARD.encode(text)}})
+    }
+
+    #[test]
+    fn the_inventory_of_v1_1_0_is_read_and_written_to_the_byte() {
+        let cluster = ObjectId::new("cluster.x-k8s.io", "Cluster", "prod", "a");
+        assert_eq!(
+            ClusterInventory::parse(&released()).unwrap().objects,
+            [cluster].into()
+        );
+        let mut written = json!({"type": TYPE});
+        STORED
+            .write(&STORED.read(&released()).unwrap(), &mut written)
+            .unwrap();
+        assert_eq!(written, released());
+    }
+
+    #[test]
+    fn a_stored_credential_is_masked_once_it_is_read() {
+        ClusterInventory::parse(&released()).unwrap();
+        assert_eq!(
+            crate::object::secrets::mask("token-of-old v1.33.91"),
+            "*** v1.33.91"
+        );
+    }
 }

@@ -75,6 +75,11 @@ impl Variables {
         }
     }
 
+    /// What an earlier run stored, whether or not it is still in force.
+    pub(super) fn stored(&self, name: &str) -> Option<&str> {
+        self.stored.get(name).map(String::as_str)
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
         (self.given.get(name))
             .or_else(|| self.environment.get(name))

@@ -4,10 +4,12 @@ mod grammar;
 mod layers;
 mod missing;
 mod operators;
+mod sensitive;
 #[cfg(test)]
 mod tests;
 mod text;
 
 pub use layers::{Values, Variables, environment};
 pub use missing::MissingVariables;
+pub use sensitive::learn_secrets_among;
 pub use text::{Rendered, Text, Variable};

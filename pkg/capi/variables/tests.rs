@@ -253,3 +253,18 @@ fn random_references_mean_what_they_mean_to_clusterctl() {
         assert!(theirs(form).is_err(), "{form:?}");
     }
 }
+
+#[test]
+fn what_goes_into_a_secret_is_masked_with_the_stored_value_that_it_replaces() {
+    let template = text(
+        "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData: {file: '${LOGIN} in ${REGION}'}\n---\n\
+         apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {image: '${IMAGE}'}\n",
+    );
+    let given = variables(&[("LOGIN", "login-of-today"), ("IMAGE", "image-of-today")]);
+    let stored = values(&[("LOGIN", "login-of-old"), ("REGION", "region-of-old")]);
+    template.render(&given.falling_back_to(&stored)).unwrap();
+    assert_eq!(
+        crate::object::secrets::mask("login-of-old login-of-today region-of-old image-of-today"),
+        "*** *** region-of-old image-of-today"
+    );
+}

@@ -6,9 +6,9 @@ use anyhow::{Error, Result, anyhow};
 
 use super::grammar::{self, Operator, Part, Substitution};
 use super::operators::{self, LONGEST_RESULT, TOO_LONG};
-use super::{MissingVariables, Values, Variables};
+use super::{MissingVariables, Values, Variables, sensitive};
 use crate::error::Problem;
-use crate::object::Object;
+use crate::object::{Fields, Object};
 use crate::yaml::{self, YamlError};
 
 /// Stands for a value that is unknown or must not be shown.
@@ -121,6 +121,7 @@ impl Text {
         objects
             .iter_mut()
             .for_each(|object| object.origin.line = expansion.source_line(object.origin.line));
+        self.learn_secrets(&objects, variables);
         let value_of = |Variable { name, .. }| {
             variables
                 .get(&name)
@@ -142,6 +143,22 @@ impl Text {
         })
         .and_then(|expansion| yaml::parse_documents(&expansion.text, &self.source))
         .unwrap_or_default()
+    }
+
+    /// Has the sensitive values that went into `objects` masked, and the stored ones that they replace.
+    fn learn_secrets(&self, objects: &[Object], variables: &Variables) {
+        for (line, reference) in self.references() {
+            let begun = &objects[..objects.partition_point(|object| object.origin.line <= line)];
+            let is_in_a_secret = begun.last().is_some_and(|object| object.is_secret());
+            for name in names_in(reference) {
+                for value in [variables.get(name), variables.stored(name)]
+                    .into_iter()
+                    .flatten()
+                {
+                    sensitive::learn(name, value, is_in_a_secret);
+                }
+            }
+        }
     }
 
     fn references(&self) -> impl Iterator<Item = (usize, &Substitution)> {

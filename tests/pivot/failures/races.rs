@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
-const LEDGER: &str = "ConfigMap/porter-move-in-progress";
+const LOCK: &str = "ConfigMap/porter-move-in-progress";
 
 /// Tells requests by `source|target METHOD PATH BODY`.
 type Rule = fn(&str) -> bool;
@@ -155,11 +155,11 @@ fn a_run_that_begins_as_another_ends_leaves_its_records_alone() {
 fn the_target_may_change_until_the_commit_and_the_only_copies_are_never_replaced() {
     let (stage, before) = populated();
     let pretend_another_target = || {
-        let ledger = stage.source.get_path(&stage.path(LEDGER)).unwrap();
+        let lock = stage.source.get_path(&stage.path(LOCK)).unwrap();
         let mut entry: Value =
-            serde_json::from_str(ledger["data"]["move"].as_str().unwrap()).unwrap();
+            serde_json::from_str(lock["data"]["move"].as_str().unwrap()).unwrap();
         entry["targetId"] = "another".into();
-        stage.change(LEDGER, json!({"data": {"move": entry.to_string()}}));
+        stage.change(LOCK, json!({"data": {"move": entry.to_string()}}));
     };
     Held::at(&stage, commits).kill();
     pretend_another_target();
@@ -177,7 +177,7 @@ fn the_target_may_change_until_the_commit_and_the_only_copies_are_never_replaced
         .failure()
         .logs("finish it first, with that target");
 
-    stage.source.delete(&stage.path(LEDGER)).success();
+    stage.source.delete(&stage.path(LOCK)).success();
     stage.run("").failure().logs("exists there");
-    assert_safe(&stage, &before, "without the ledger");
+    assert_safe(&stage, &before, "without the lock");
 }

@@ -1,21 +1,24 @@
 //! The variables that a provider was installed with, kept in a Secret beside it.
 
-use anyhow::{Context, Result, ensure};
-use base64::prelude::*;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::capi::inference::VariableUses;
 use crate::capi::provider::inventory::Installed;
 use crate::capi::provider::{CLUSTERCTL_LABEL, Components, Label, PROVIDER_LABEL};
-use crate::capi::variables::Variable;
-use crate::capi::variables::{Values, Variables};
+use crate::capi::stored::{RecordSlot, StoredRecord, UnreadableRecord, VersionMark};
+use crate::capi::variables::{Values, Variable, Variables, learn_secrets_among};
 use crate::client::{ApiResource, Client};
 use crate::error::Problem;
 use crate::event;
 use crate::object::{Fields, Object, Origin, PodSpec};
 
 const SECRET_TYPE: &str = "kubernetes.porter.sh/provider-variables";
-const FORMAT_VERSION: &str = "1";
+const STORED: StoredRecord<Values> = StoredRecord::new(
+    RecordSlot::SecretKey("variables"),
+    VersionMark::Beside(RecordSlot::SecretKey("formatVersion")),
+    1,
+);
 
 fn secret_name(label: &Label) -> String {
     format!("porter-variables-{label}")
@@ -27,7 +30,7 @@ pub fn is_store(object: &Value) -> bool {
 
 /// It has the provider's labels, so that clusterctl too removes it with the provider.
 pub fn secret(instance: &Installed, values: &Values) -> Result<Object> {
-    let secret = json!({
+    let mut secret = json!({
         "apiVersion": "v1",
         "kind": "Secret",
         "type": SECRET_TYPE,
@@ -36,11 +39,8 @@ pub fn secret(instance: &Installed, values: &Values) -> Result<Object> {
             "namespace": instance.namespace,
             "labels": {CLUSTERCTL_LABEL: "", PROVIDER_LABEL: instance.label.to_string()},
         },
-        "data": {
-            "formatVersion": BASE64_STANDARD.encode(FORMAT_VERSION),
-            "variables": BASE64_STANDARD.encode(serde_json::to_string(values)?),
-        },
     });
+    STORED.write(values, &mut secret)?;
     Ok(Object::new(
         secret,
         Origin::generated("the stored variables"),
@@ -60,7 +60,9 @@ pub async fn recall(
     let place = format!("secret/{name} in {namespace}");
     let secret = client.get(&ApiResource::secrets(), namespace, &name).await;
     if let Some(secret) = secret.with_context(|| format!("cannot read {place}"))? {
-        return decode(&secret, &place);
+        let values = decode(&secret, &place)?;
+        learn_secrets_among(&values);
+        return Ok(values);
     }
     let resource = ApiResource::new("apps/v1", "Deployment", "deployments", true);
     let deployments = client
@@ -104,24 +106,16 @@ async fn settings_in_force(
     Ok(kept)
 }
 
-fn decode(secret: &Value, place: &str) -> Result<Values> {
-    let field = |key: &str| {
-        BASE64_STANDARD
-            .decode(secret["data"][key].text(""))
-            .unwrap_or_default()
-    };
+fn decode(secret: &Value, place: &str) -> Result<Values, Problem> {
     let way_out = "delete it and give all of the provider's variables again";
-    ensure!(
-        field("formatVersion") == FORMAT_VERSION.as_bytes(),
-        Problem::new(format!(
-            "{place} does not have format version {FORMAT_VERSION}"
+    STORED.read(secret).map_err(|reason| match reason {
+        UnreadableRecord::NoVersion | UnreadableRecord::OtherVersion(_) => Problem::new(format!(
+            "{place} does not have format version {}",
+            STORED.version
         ))
-        .hint(format!("use the mixin that wrote it, or {way_out}"))
-    );
-    // The parser's own words could quote a value.
-    serde_json::from_slice(&field("variables"))
-        .ok()
-        .with_context(|| Problem::new(format!("{place} is damaged")).hint(way_out))
+        .hint(format!("use the mixin that wrote it, or {way_out}")),
+        UnreadableRecord::Damaged => Problem::new(format!("{place} is damaged")).hint(way_out),
+    })
 }
 
 /// A gate that is on stays on. One that is off follows the new default, since it may only be an old default, and other
@@ -158,4 +152,23 @@ fn gates_in_force(deployments: &[Value], components: &Components, given: &Variab
         }
     }
     kept
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn the_variables_of_v1_1_0_are_read_and_written_to_the_byte() {
+        let text = r#"{"AWS_REGION":"north","EXP_MACHINE_POOL":"true"}"#;
+        let released =
+            json!({"data": {"formatVersion": "MQ==", "variables": BASE64_STANDARD.encode(text)}});
+        let values = decode(&released, "it").unwrap();
+        assert_eq!(values["AWS_REGION"], "north");
+        let mut written = json!({});
+        STORED.write(&values, &mut written).unwrap();
+        assert_eq!(written, released);
+    }
 }
