@@ -61,8 +61,25 @@ impl Client {
             labels: selector,
             ..ListQuery::all(resource, namespace)
         };
+        self.collect(&query).await
+    }
+
+    /// [`Self::list`], for a kind that the user did not name, whose deprecation is no news to them.
+    pub async fn list_unwarned(
+        &self,
+        resource: &ApiResource,
+        namespace: &str,
+    ) -> Result<Vec<Value>, ApiError> {
+        let query = ListQuery {
+            shows_warnings: false,
+            ..ListQuery::all(resource, namespace)
+        };
+        self.collect(&query).await
+    }
+
+    async fn collect(&self, query: &ListQuery<'_>) -> Result<Vec<Value>, ApiError> {
         let mut objects = Vec::new();
-        match self.list_pages(&query, |it| objects.push(it)).await {
+        match self.list_pages(query, |it| objects.push(it)).await {
             Err(error) if !error.is_not_found() => Err(error),
             _ => Ok(objects),
         }

@@ -57,7 +57,9 @@ impl Collection {
     }
 
     pub async fn list(&self, client: &Client) -> Result<Vec<GraphNode>> {
-        let objects = client.list(&self.resource(), &self.namespace, "").await;
+        let objects = client
+            .list_unwarned(&self.resource(), &self.namespace)
+            .await;
         let objects = objects.with_context(|| format!("cannot list {}", self.plural))?;
         let can_travel = |object: &Value| !marks::is_record(object) && !marks::is_lock(object);
         Ok(objects
