@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::error::Problem;
+use crate::object::status::ObjectStatus;
 use crate::object::{Change, Kept};
 
 pub enum Event<'a> {
@@ -30,6 +31,8 @@ pub enum Event<'a> {
     Applied(&'a [Change]),
     /// A step has been previewed.
     Planned(&'a StepPlan<'a>),
+    /// A step's objects have been held against the cluster.
+    Inspected(&'a [ObjectStatus]),
 }
 
 /// In objects.

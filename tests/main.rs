@@ -24,6 +24,7 @@ mod providers;
 mod pruning;
 mod readiness;
 mod release;
+mod status;
 mod steps;
 mod stored;
 mod support;

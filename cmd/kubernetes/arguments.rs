@@ -15,6 +15,7 @@ const EXAMPLES: &str = "\
 Examples:
   kubernetes self-install
   kubernetes plan -f porter.yaml --action upgrade --param replicas=3
+  kubernetes status -f porter.yaml
   kubernetes render -f porter.yaml --to rendered/
   kubernetes vendor -f porter.yaml --to vendor/
   kubernetes kubectl -- get nodes";
@@ -62,6 +63,16 @@ pub enum Command {
         /// Show long values whole, and each field of a CRD's schema
         #[arg(long)]
         full: bool,
+    },
+    /// Show whether what steps name is ready and as written; exit with 2 if not
+    #[command(
+        after_help = "Examples:\n  kubernetes status -f porter.yaml\n  kubernetes status -f porter.yaml -o json"
+    )]
+    Status {
+        #[command(flatten)]
+        steps: Steps,
+        #[command(flatten)]
+        output: Output,
     },
     /// Print the objects that steps would send, in order, with no cluster
     #[command(
@@ -147,10 +158,10 @@ pub enum Command {
 }
 
 impl Command {
-    /// The form in which plans are shown.
+    /// The form in which plans and statuses are shown.
     pub fn plan_format(&self) -> Format {
         match self {
-            Self::Plan { output, .. } => output.format(),
+            Self::Plan { output, .. } | Self::Status { output, .. } => output.format(),
             _ => Format::Text,
         }
     }
@@ -215,6 +226,7 @@ impl Steps {
         Ok(Selection {
             action: self.action.clone(),
             installation: self.installation.clone(),
+            is_status: false,
             parameters: self.parameters.clone(),
             parameter_sets: self.parameter_sets.clone(),
             references: self.references.clone(),

@@ -12,14 +12,15 @@ use mixin::error::Problem;
 use mixin::event::{self, Recorder};
 use mixin::kubectl::Config;
 use mixin::os;
-use mixin::porter::{self, BundleEnvironment, Input, Script};
+use mixin::porter::{self, BundleEnvironment, Input, Script, Selection};
 use mixin::session::{self, Purpose, Session};
 use mixin::ui::{self, Format};
 
 use arguments::{Arguments, Command, Steps};
 
-/// What `plan --exit-code` gives when anything would change. No error may give it, a usage error neither.
-const WOULD_CHANGE: u8 = 2;
+/// What `status` and `plan --exit-code` give when the cluster is not as the steps say. No error may give it, a usage
+/// error neither.
+const DIFFERS: u8 = 2;
 
 fn main() -> ExitCode {
     os::become_janitor_if_asked();
@@ -86,7 +87,25 @@ fn run(command: Command, recorder: &Arc<Recorder>) -> Result<ExitCode> {
             )?;
             ui::check_output()?;
             if exit_code && outcome.changes_anything() {
-                return Ok(WOULD_CHANGE.into());
+                return Ok(DIFFERS.into());
+            }
+        }
+        Command::Status { steps, output } => {
+            let selection = Selection {
+                is_status: true,
+                ..steps.selection()?
+            };
+            let script = load_selected(&steps, &selection)?;
+            let outcome = run_steps(&script, Purpose::Status)?;
+            ui::show_status(
+                &outcome,
+                script.step_count(),
+                &recorder.warnings(),
+                output.format(),
+            )?;
+            ui::check_output()?;
+            if !outcome.is_in_order() {
+                return Ok(DIFFERS.into());
             }
         }
         Command::Render { steps, output, to } => {
@@ -159,7 +178,11 @@ fn load_action(mut steps: Steps, action: &str) -> Result<Script> {
 }
 
 fn load(steps: &Steps) -> Result<Script> {
-    let script = Script::load(&Input::read(steps.file.as_deref())?, &steps.selection()?)?;
+    load_selected(steps, &steps.selection()?)
+}
+
+fn load_selected(steps: &Steps, selection: &Selection) -> Result<Script> {
+    let script = Script::load(&Input::read(steps.file.as_deref())?, selection)?;
     enter(&script)?;
     Ok(script)
 }

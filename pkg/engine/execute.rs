@@ -58,6 +58,7 @@ pub async fn execute(
             Operation::Wait(objects, timeout) => {
                 wait::wait_ready(view, objects, timeout).await?;
             }
+            Operation::InspectSet(_) => {}
             Operation::WaitUntil(condition) => condition.await?,
             Operation::Store(stores) => {
                 try_join_all(stores.await?.into_iter().map(|one| store(writer, one))).await?;

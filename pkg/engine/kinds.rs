@@ -130,6 +130,12 @@ impl<'a> KindFinder<'a> {
                 served.map_or(guess, |resource| (resource, Known::Served))
             ));
         }
+        if self.view.mode == Mode::Inspect {
+            let served = client.resource(api_version, kind).await?;
+            return Ok(Ok(
+                served.map_or(guess, |resource| (resource, Known::Served))
+            ));
+        }
         if let Some(resource) = served_soon(client, api_version, kind).await? {
             return Ok(Ok((resource, Known::Served)));
         }
@@ -183,7 +189,7 @@ impl<'a> KindFinder<'a> {
             None => "check its spelling, or add its CRD to this step or an earlier one".into(),
         };
         let state = match self.view.mode {
-            Mode::Execute => "not served by the cluster",
+            Mode::Execute | Mode::Inspect => "not served by the cluster",
             Mode::Preview | Mode::Render => "neither served by the cluster nor planned",
         };
         Ok(Problem::new(format!(

@@ -1,7 +1,7 @@
-//! Operations on objects, whatever their source, and their three interpreters.
+//! Operations on objects, whatever their source, and their interpreters.
 //!
-//! A source reads through a [`ClusterView`] and yields [`Operation`]s. [`execute`], [`preview`] and [`render`] each
-//! take that list. Only the first is given a way to write.
+//! A source reads through a [`ClusterView`] and yields [`Operation`]s. [`execute`], [`preview`], [`inspect`] and
+//! [`render`] each take that list. Only the first is given a way to write.
 
 mod apply;
 mod apply_set;
@@ -10,6 +10,7 @@ mod delete;
 mod execute;
 mod failures;
 mod guard;
+mod inspect;
 mod interpreter;
 mod item;
 mod journal;
@@ -32,6 +33,7 @@ pub use apply::replace::replacement_obstacle;
 pub use apply_set::{ApplySet, Installation, check_not_others, find_set, respect_sets};
 pub use batch::{Batch, Deletion, Found};
 pub use execute::execute;
+pub use inspect::{Inspected, inspect, status_of};
 pub use journal::Journal;
 pub use kinds::locate;
 pub use operation::{Operation, Pending, Pruning, Store, Transfer};

@@ -30,6 +30,8 @@ pub enum Operation<'a> {
         selector: Option<&'a str>,
         options: Options,
     },
+    /// Tells of a set's members, where the step has no manifests. No other interpreter acts on it.
+    InspectSet(ApplySet),
     /// Until these objects are ready.
     Wait(Vec<ObjectRef>, Timeout),
     /// Until something else is so.

@@ -33,7 +33,8 @@ fn collect<'a>(operations: &'a [Operation<'_>], items: &mut Vec<&'a Item>) {
                 items.extend(named.in_order());
             }
             Operation::Try { operations, .. } => collect(operations, items),
-            Operation::Wait(..)
+            Operation::InspectSet(_)
+            | Operation::Wait(..)
             | Operation::WaitUntil(_)
             | Operation::Store(_)
             | Operation::Move(_)

@@ -13,6 +13,7 @@ use crate::client::Client;
 pub enum Mode {
     Execute,
     Preview,
+    Inspect,
     Render,
 }
 

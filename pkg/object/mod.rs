@@ -28,6 +28,7 @@ pub mod secret;
 pub mod secrets;
 mod selector;
 pub mod server_side;
+pub mod status;
 pub mod three_way;
 
 pub use change::{Action, Change, Kept};

@@ -65,6 +65,8 @@ pub struct StepFields {
     pub ready_when: Vec<ReadyWhen>,
     /// Show what would change, and write nothing. Default: true in a `dry-run` action, else false.
     pub dry_run: Option<bool>,
+    /// Write nothing, and report whether what the step names is ready and as written. Fails if it is not ready.
+    pub status: Option<bool>,
     /// On uninstall, what to do when the cluster is gone. Default: `fail`.
     pub if_unreachable: Option<IfUnreachable>,
     /// Values to hand to later steps and to Porter.

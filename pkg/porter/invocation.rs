@@ -17,6 +17,8 @@ pub struct Selection {
     /// Default: the payload's only action, or a bundle's `install`.
     pub action: Option<String>,
     pub installation: Option<String>,
+    /// Every step is read as if it had `status: true`, and a bundle's default action is `status` if it has one.
+    pub is_status: bool,
     pub parameters: Vec<(String, String)>,
     /// Files of values for the parameters that are not given one by one.
     pub parameter_sets: Vec<PathBuf>,

@@ -118,6 +118,8 @@ impl Interpretation<'_> {
                 has_set
                     && !step.has_manifests()
                     && !action.is_uninstall()
+                    && step.status != Some(true)
+                    && !is_open("status")
                     && !is_open("manifests")
                     && !is_open("kustomize"),
                 "`applySet` has no `manifests` or `kustomize`, which would remove the whole set; to do that, use it in `uninstall`",
@@ -126,6 +128,10 @@ impl Interpretation<'_> {
                 relocations.iter().filter(|is_given| **is_given).count() + usize::from(has_sources)
                     > 1,
                 "`move`, `export` and `import` each stand alone; give each a step of its own",
+            ),
+            (
+                step.status == Some(true) && relocations.contains(&true),
+                "`status` cannot be used with `move`, `export` or `import`; give it a step of its own",
             ),
         ];
         for (applies, message) in contradictions {
@@ -154,7 +160,12 @@ impl Interpretation<'_> {
             return Work::Import(settings.clone());
         }
         let set = owned(&fields.apply_set);
-        if !fields.has_manifests() && set.is_none() && providers.is_empty() && clusters.is_empty() {
+        let is_status = fields.status == Some(true);
+        let has_sources = fields.has_manifests()
+            || set.is_some()
+            || !providers.is_empty()
+            || !clusters.is_empty();
+        if !has_sources && (!is_status || fields.wait_targets().is_empty()) {
             return Work::Nothing;
         }
         let manifests = ManifestSettings {
@@ -169,7 +180,7 @@ impl Interpretation<'_> {
             selector: fields.selector().map(Into::into),
         };
         let providers = Some(providers).filter(|providers| !providers.is_empty());
-        if self.action.is_uninstall() {
+        if self.action.is_uninstall() && !is_status {
             let providers = providers.map(|providers| RemovalSettings {
                 providers,
                 deletes_crds: fields.delete_crds == Some(true),
@@ -194,7 +205,12 @@ impl Interpretation<'_> {
             }
             (None, _) => PruneBy::Nothing,
         };
-        Work::Deploy(Deploy {
+        let work = if is_status {
+            Work::Status
+        } else {
+            Work::Deploy
+        };
+        work(Deploy {
             providers,
             manifests,
             pruning,

@@ -73,6 +73,7 @@ impl Script {
         let action = match (&selection.action, actions.as_slice()) {
             (Some(action), _) => action.as_str(),
             (None, [only]) if !is_bundle => only,
+            (None, all) if selection.is_status && all.contains(&"status") => "status",
             (None, _) => "install",
         };
         ensure!(
@@ -106,6 +107,9 @@ impl Script {
                     .hint("indent the step's fields under it")
                 ),
             }
+        }
+        if selection.is_status {
+            steps.retain_mut(turn_into_status);
         }
         let selection = &parameters::settle(input, selection)?;
         let (config, bundle) = if is_bundle {
@@ -310,6 +314,24 @@ impl Script {
                 .hint("give it with `--param` or `--set`")
         })
     }
+}
+
+/// False for a step that has no status.
+fn turn_into_status(step: &mut Value) -> bool {
+    let Some(fields) = step.as_object_mut() else {
+        return true;
+    };
+    if let Some(key) = ["move", "export", "import"]
+        .into_iter()
+        .find(|key| fields.contains_key(*key))
+    {
+        event::note(format_args!(
+            "passing over a step with `{key}`, which has no status"
+        ));
+        return false;
+    }
+    fields.insert("status".into(), true.into());
+    true
 }
 
 fn actions(input: &Input) -> Vec<&str> {

@@ -95,8 +95,13 @@ impl OutputSource {
 }
 
 impl Step {
+    /// Whether it is to change any.
     pub fn has_objects(&self) -> bool {
-        !matches!(self.work, Work::Nothing)
+        !matches!(self.work, Work::Nothing | Work::Status(_))
+    }
+
+    pub fn is_status(&self) -> bool {
+        matches!(self.work, Work::Status(_))
     }
 
     /// The JSONPaths of its outputs and waits.

@@ -33,7 +33,8 @@ pub enum Printed {
 
 /// Fails on a template that kubectl cannot parse, so that this shows before the first write.
 pub async fn check_syntax(step: &Step, mode: Mode) -> Result<()> {
-    let (Mode::Execute | Mode::Preview, Ok(kubectl)) = (mode, Kubectl::on_path()) else {
+    let (Mode::Execute | Mode::Preview | Mode::Inspect, Ok(kubectl)) = (mode, Kubectl::on_path())
+    else {
         return Ok(());
     };
     let templates = step.json_paths().into_iter();

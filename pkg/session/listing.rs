@@ -21,7 +21,7 @@ struct NamedBy {
 /// The value of `report: providers`.
 pub async fn report(run: &StepRun<'_>) -> Result<Vec<u8>> {
     let providers = match &run.step.work {
-        Work::Deploy(deploy) => deploy
+        Work::Deploy(deploy) | Work::Status(deploy) => deploy
             .providers
             .as_ref()
             .map(|install| install.providers.clone()),

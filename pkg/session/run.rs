@@ -20,6 +20,8 @@ pub enum Purpose {
     Act,
     /// Every step is previewed, and no output leaves the process.
     Plan,
+    /// Every step is inspected, and no output leaves the process.
+    Status,
     /// No cluster is asked.
     Render,
 }
@@ -62,6 +64,8 @@ impl<'a> ScriptRun<'a> {
 
     pub fn mode_of(&self, step: &Step) -> Mode {
         match self.purpose {
+            Purpose::Status => Mode::Inspect,
+            Purpose::Act if step.is_status() && !step.is_dry_run => Mode::Inspect,
             Purpose::Act if !step.is_dry_run => Mode::Execute,
             Purpose::Act | Purpose::Plan => Mode::Preview,
             Purpose::Render => Mode::Render,

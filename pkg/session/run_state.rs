@@ -46,7 +46,7 @@ impl RunState {
 
     /// What earlier dry-run steps planned for this cluster. A real run knows nothing of it.
     pub fn planned(&self, cluster: &str, mode: Mode) -> Rc<Planned> {
-        if mode == Mode::Execute {
+        if matches!(mode, Mode::Execute | Mode::Inspect) {
             return Rc::default();
         }
         let stored = || {

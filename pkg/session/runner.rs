@@ -9,8 +9,10 @@ use super::report::Outcome;
 use super::run::{Purpose, ScriptRun};
 use super::{listing, sets, step};
 use crate::capi::provider::ProviderStatus;
+use crate::error::Problem;
 use crate::event::{self, Recorder, Reporter};
 use crate::kubectl::{Config, Target};
+use crate::object::status::ObjectStatus;
 use crate::porter::Script;
 
 /// Holds connections from one run to the next. It changes neither the environment nor the working folder.
@@ -57,7 +59,15 @@ impl Session {
         let run = ScriptRun::new(script, purpose, &self.connections);
         let mut all = Outcome::default();
         for index in 0..script.step_count() {
-            let step = script.step(index, &run.outputs.borrow())?;
+            let step = match script.step(index, &run.outputs.borrow()) {
+                Err(error) if all.statuses.iter().any(ObjectStatus::is_wanting) => {
+                    event::warn(
+                        Problem::of(&error).within("the remaining steps cannot be checked"),
+                    );
+                    break;
+                }
+                step => step?,
+            };
             let name = step.description.as_deref().unwrap_or(&script.action.0);
             let title = format!("step {} of {}: {name}", index + 1, script.step_count());
             if !script.is_single_step() && purpose != Purpose::Render {
@@ -66,10 +76,16 @@ impl Session {
             let recorder = Recorder::before(self.reporter.clone());
             let outcome =
                 event::reporting(recorder.clone(), step::run(&run, index, &step, &recorder)).await;
-            let outcome = if script.is_single_step() {
-                outcome?
-            } else {
-                outcome.context(title)?
+            let outcome = match outcome {
+                // What is missing may be what this step needs, such as its cluster.
+                Err(error) if all.statuses.iter().any(ObjectStatus::is_wanting) => {
+                    event::warn(
+                        Problem::of(&error).within(format_args!("{title} cannot be checked")),
+                    );
+                    continue;
+                }
+                outcome if script.is_single_step() => outcome?,
+                outcome => outcome.context(title)?,
             };
             // A real run has reported each change, and many would take much memory.
             if purpose != Purpose::Act {

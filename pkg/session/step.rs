@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 
 use super::report::Outcome;
 use super::run::{ScriptRun, StepRun};
-use super::{json_path, outputs, topology, wait_for};
+use super::{json_path, outputs, status, topology, wait_for};
 use crate::capi::ClusterApiRules;
 use crate::client::{ConnectError, Context, Writer};
 use crate::engine::{self, ClusterView, Journal, Mode, Operation};
@@ -32,7 +32,7 @@ pub async fn run(
     step: &Step,
     recorder: &Recorder,
 ) -> Result<Outcome> {
-    if !step.has_objects() && step.outputs.is_empty() && step.waits.is_empty() {
+    if matches!(step.work, Work::Nothing) && step.outputs.is_empty() && step.waits.is_empty() {
         event::warn("this step names no objects, outputs or waits, so it does nothing");
         return Ok(Outcome::default());
     }
@@ -65,7 +65,7 @@ pub async fn run(
     let planned = script.state.planned(&cluster, mode);
     let journal = match mode {
         Mode::Execute => Journal::announcing(matches!(step.work, Work::Deploy(_))),
-        Mode::Preview | Mode::Render => Journal::default(),
+        _ => Journal::default(),
     };
     let view = ClusterView {
         mode,
@@ -104,7 +104,9 @@ pub async fn run(
     }
 
     let plan = source::plan(context, &step.work, loaded).await?;
-    if let Some(set) = &plan.set_id {
+    if let Some(set) = &plan.set_id
+        && mode != Mode::Inspect
+    {
         let fields = script.script.fields(index, &script.outputs.borrow());
         script
             .state
@@ -118,7 +120,7 @@ pub async fn run(
         objects: &plan.objects,
         recorder,
     };
-    let mut rendered = Vec::new();
+    let (mut rendered, mut statuses) = (Vec::new(), Vec::new());
     match (mode, &writer) {
         (Mode::Execute, Some(writer)) => {
             engine::execute(plan.operations, view, writer, peer.as_deref()).await?;
@@ -128,6 +130,7 @@ pub async fn run(
             }
             wait_for::wait(&run, writer, plan.manifests).await?;
         }
+        (Mode::Inspect, _) => statuses = Box::pin(status::inspect(&run, plan.operations)).await?,
         (Mode::Render, _) => rendered = engine::render(&plan.operations, view),
         _ => {
             preview(&run, plan.operations).await?;
@@ -145,6 +148,7 @@ pub async fn run(
         kept,
         changes: journal.take_changes(),
         rendered,
+        statuses,
     })
 }
 
@@ -158,7 +162,7 @@ async fn reach(script: &ScriptRun<'_>, step: &Step, target: &Target) -> Result<R
             error @ ConnectError::Unreachable {
                 may_be_gone: true, ..
             },
-        ) if step.skips_unreachable => {
+        ) if step.skips_unreachable && mode != Mode::Inspect => {
             let reason = error.reason();
             event::warn(format_args!(
                 "skipping this step, as `ifUnreachable` allows; nothing was deleted: {reason}"

@@ -88,28 +88,32 @@ async fn wait_for_all(
 async fn wait_for_one(run: &StepRun<'_>, client: &Client, wait: &ObjectWait) -> Result<usize> {
     let timeout = run.step.options.timeout.unwrap_or(READINESS_TIMEOUT);
     let objects = vec![locate(run, client, &wait.object, timeout).await?];
-    let absent = || Readiness::Waiting("it does not exist".into());
-    match &wait.goal {
-        Goal::Ready => engine::wait_ready(run.view, objects, timeout).await,
-        Goal::Condition { name, status } => {
-            let judge = async |_: &ObjectRef, live: Option<&Value>| {
-                Ok(live.map_or_else(absent, |live| condition_verdict(live, name, status)))
-            };
-            engine::wait_until(client, objects, &format!("{name}={status}"), timeout, judge)
-                .await?;
-            Ok(0)
-        }
+    let goal = match &wait.goal {
+        Goal::Ready => return engine::wait_ready(run.view, objects, timeout).await,
+        Goal::Condition { name, status } => format!("{name}={status}"),
+        Goal::JsonPath { .. } => "ready".into(),
+    };
+    let judge = async |object: &ObjectRef, live: Option<&Value>| match live {
+        Some(live) => judge(run, &wait.goal, object, live).await,
+        None => Ok(Readiness::Waiting("it does not exist".into())),
+    };
+    engine::wait_until(client, objects, &goal, timeout, judge).await?;
+    Ok(0)
+}
+
+pub async fn judge(
+    run: &StepRun<'_>,
+    goal: &Goal,
+    object: &ObjectRef,
+    live: &Value,
+) -> Result<Readiness> {
+    match goal {
+        Goal::Ready => engine::readiness_of(run.view, object, live).await,
+        Goal::Condition { name, status } => Ok(condition_verdict(live, name, status)),
         Goal::JsonPath { template, value } => {
-            let judge = async |_: &ObjectRef, live: Option<&Value>| {
-                let Some(live) = live else {
-                    return Ok(absent());
-                };
-                let kubectl = Kubectl::at(client.kubectl_path());
-                let printed = json_path::evaluate(&kubectl, live, template).await?;
-                Ok(judge_printed(printed, template, value.as_deref()))
-            };
-            engine::wait_until(client, objects, "ready", timeout, judge).await?;
-            Ok(0)
+            let kubectl = Kubectl::at(run.view.connected()?.kubectl_path());
+            let printed = json_path::evaluate(&kubectl, live, template).await?;
+            Ok(judge_printed(printed, template, value.as_deref()))
         }
     }
 }

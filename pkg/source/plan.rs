@@ -8,7 +8,7 @@ use super::settings::{Deploy, Remove, Work};
 use super::{clusters, pivot};
 use crate::capi::provider::{ProviderInstall, ProviderRemoval};
 use crate::client::ObjectRef;
-use crate::engine::Operation;
+use crate::engine::{Mode, Operation};
 use crate::event;
 use crate::transform::Provenance;
 
@@ -32,7 +32,10 @@ pub async fn plan<'a>(
     let operation = match work {
         Work::Deploy(settings) => return deploy(step, settings, loaded).await,
         Work::Remove(settings) => return remove(step, settings, loaded).await,
-        Work::Nothing => None,
+        Work::Status(settings) if step.view.mode == Mode::Inspect => {
+            return deploy(step, settings, loaded).await;
+        }
+        Work::Nothing | Work::Status(_) => None,
         Work::Move(settings) => pivot::plan_move(step, settings),
         Work::Export(settings) => pivot::plan_export(step, settings),
         Work::Import(settings) => pivot::plan_import(step, settings)?,

@@ -36,6 +36,8 @@ pub enum Work {
     Nothing,
     Deploy(Deploy),
     Remove(Remove),
+    /// What a deploy would apply is only looked at.
+    Status(Deploy),
     Move(Move),
     Export(Export),
     Import(Import),
@@ -77,18 +79,18 @@ pub struct ManifestSettings {
 impl Work {
     pub fn manifests(&self) -> Option<&ManifestSettings> {
         match self {
-            Self::Deploy(Deploy { manifests, .. }) | Self::Remove(Remove { manifests, .. }) => {
-                Some(manifests)
-            }
+            Self::Deploy(Deploy { manifests, .. })
+            | Self::Status(Deploy { manifests, .. })
+            | Self::Remove(Remove { manifests, .. }) => Some(manifests),
             _ => None,
         }
     }
 
     pub fn clusters(&self) -> &[CheckedEntry] {
         match self {
-            Self::Deploy(Deploy { clusters, .. }) | Self::Remove(Remove { clusters, .. }) => {
-                clusters
-            }
+            Self::Deploy(Deploy { clusters, .. })
+            | Self::Status(Deploy { clusters, .. })
+            | Self::Remove(Remove { clusters, .. }) => clusters,
             _ => &[],
         }
     }

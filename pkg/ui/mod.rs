@@ -8,6 +8,7 @@ mod lint;
 mod plan;
 mod render;
 mod results;
+mod status;
 mod tables;
 
 pub use crate::object::diff::Verbosity;
@@ -16,4 +17,4 @@ pub use format::Format;
 pub use lint::show_lint;
 pub use plan::PlanStyle;
 pub use render::show_rendered;
-pub use results::{show_images, show_plan, show_providers, show_variables};
+pub use results::{show_images, show_plan, show_providers, show_status, show_variables};

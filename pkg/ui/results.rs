@@ -8,12 +8,12 @@ use serde_json::json;
 use super::console::data;
 use super::format::Format;
 use super::plan::{self, PlanStyle};
-use super::{changes, tables};
+use super::{changes, status, tables};
 use crate::capi::provider::ProviderStatus;
 use crate::error::Problem;
 use crate::event;
 use crate::object::diff::Verbosity;
-use crate::session::{Outcome, VariableRow, providers_json};
+use crate::session::{Outcome, VariableRow, providers_json, status_json};
 
 /// As text, each step's plan has been shown by now.
 pub fn show_plan(
@@ -35,6 +35,24 @@ pub fn show_plan(
             let summary = changes::plan_summary(&outcome.changes, outcome.is_approximate);
             data(format!("All steps: {summary}\n"))?;
         }
+        Format::Text => {}
+    }
+    Ok(())
+}
+
+/// As text, each step's status has been shown by now.
+pub fn show_status(
+    outcome: &Outcome,
+    steps: usize,
+    warnings: &[Problem],
+    format: Format,
+) -> Result<()> {
+    match format {
+        Format::Json => data(status_json(&outcome.statuses, warnings)?)?,
+        Format::Text if steps > 1 => data(format!(
+            "All steps: {}\n",
+            status::summary(&outcome.statuses)
+        ))?,
         Format::Text => {}
     }
     Ok(())

@@ -282,3 +282,30 @@ fn a_failed_install_records_the_providers_that_went_in_and_a_rerun_adds_the_rest
     it.uninstall("providers: [bootstrap-kubeadm]").success();
     it.without_writes(|| it.run("install", FOO)).success();
 }
+
+#[test]
+fn a_providers_status_is_that_of_its_controllers_and_its_objects() {
+    let it = Management::start();
+    let step = payload("install", &[&it.repository.step(FOO)]);
+    let status = || it.without_writes(|| it.mixin.run(&["status"], &step));
+    status().exits_with(2).prints("more missing");
+    it.run("install", FOO).success();
+    status()
+        .success()
+        .prints("infrastructure-foo in foo-system")
+        .prints("└─Deployment/foo-manager")
+        .prints("no drift");
+    it.pods_start.store(false, Ordering::SeqCst);
+    it.cluster.kubectl(&[
+        "set",
+        "image",
+        "deployment/foo-manager",
+        "-n",
+        "foo-system",
+        "*=other",
+    ]);
+    status()
+        .exits_with(2)
+        .prints("deployment.apps/foo-manager is not ready")
+        .prints("1 drifted");
+}

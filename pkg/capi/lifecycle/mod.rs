@@ -11,15 +11,17 @@ pub mod readiness;
 mod removal;
 mod role;
 mod rollout;
+mod tree;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 
 pub use desired::{Desired, Surroundings};
-pub use progress::{ClusterParts, wait_ready};
+pub use progress::wait_ready;
 pub use removal::{ClusterRemoval, check_deletable};
 pub use role::Role;
 pub use rollout::Rollout;
+pub use tree::tree;
 
 use crate::capi::api::{CLUSTER_NAME_LABEL, GROUP, PAUSED_ANNOTATION};
 use crate::client::{ApiResource, Client};

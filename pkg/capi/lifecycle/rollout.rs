@@ -11,7 +11,7 @@ use super::desired::Desired;
 use super::inventory::ClusterInventory;
 use super::{for_clusters, immutable};
 use crate::client::{ApiResource, Client, ObjectRef};
-use crate::engine::{Batch, Operation, Store};
+use crate::engine::{Batch, Mode, Operation, Store};
 use crate::object::{Fields, Object, ObjectId, Origin};
 use crate::transform::Resolver;
 
@@ -40,7 +40,9 @@ impl<'a> Rollout<'a> {
                     .collect(),
             )
             .await?;
-        immutable::check(resolver.view, resolver.options, &batch).await?;
+        if resolver.view.mode != Mode::Inspect {
+            immutable::check(resolver.view, resolver.options, &batch).await?;
+        }
         let clusters = clusters
             .into_iter()
             .map(|desired| Announced::new(desired, &batch))

@@ -1,5 +1,6 @@
 //! A step's set, and all that can be told about it without writing.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -7,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::ownership::{self, Installation};
 use super::record::{SetParent, SetRecord, Span};
-use crate::client::States;
+use crate::client::{ObjectRef, States};
 use crate::engine::batch::{Batch, Deletion};
 use crate::engine::failures::Failures;
 use crate::engine::item::Item;
@@ -38,6 +39,16 @@ impl ApplySet {
 
     pub fn id(&self) -> &str {
         &self.parent.id
+    }
+
+    pub fn record(&self) -> &ObjectRef {
+        &self.parent.handle
+    }
+
+    /// The kinds of its members, as `Kind.group`. Absent when it has no record.
+    pub async fn recorded_kinds(&self, view: ClusterView<'_>) -> Result<Option<BTreeSet<String>>> {
+        let record = self.read_record(view).await?;
+        Ok(record.is_stored().then_some(record.span.kinds))
     }
 
     /// Labels the batch's objects as members. Refuses a record or objects that are another's.

@@ -36,6 +36,14 @@ pub struct Clearance {
     pub spared: Vec<Spared>,
 }
 
+impl Clearance {
+    /// What may go, as it is.
+    pub fn into_cleared(self) -> impl Iterator<Item = (ObjectRef, Value)> {
+        let all = self.stages.into_iter().flatten();
+        all.map(|one| (one.item.handle, one.live))
+    }
+}
+
 /// `intent` takes a position in the deletion. Records what is kept, and passes over what is gone already.
 pub async fn clear(
     view: ClusterView<'_>,

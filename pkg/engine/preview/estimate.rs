@@ -49,7 +49,8 @@ impl Estimator<'_> {
         Change::between(live, self.merged(item, live)).unverified()
     }
 
-    fn merged(&self, item: &Item, live: Option<&Value>) -> Value {
+    /// The object as an apply would leave it.
+    pub fn merged(&self, item: &Item, live: Option<&Value>) -> Value {
         let annotated = match self.options.method {
             Method::ClientSide => last_applied::annotated(&item.object),
             Method::ServerSide { .. } => None,

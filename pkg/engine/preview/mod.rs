@@ -13,6 +13,8 @@ use super::{apply, apply_set, delete, prune};
 use crate::client::Client;
 use previewer::Previewer;
 
+pub(super) use estimate::Estimator;
+
 /// Records each change in the journal, and what later steps must know in `view.planned`.
 pub async fn preview(operations: Vec<Operation<'_>>, view: ClusterView<'_>) -> Result<()> {
     let nested = |operations| Box::pin(preview(operations, view));

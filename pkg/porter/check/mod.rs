@@ -232,13 +232,20 @@ fn without_ignored(value: &Value, action: &ActionName, findings: &mut Findings) 
 
 /// The error for the last of `steps`, if an earlier one uses the same set: each would prune the other's objects.
 pub fn shared_set(steps: &[&Value]) -> Option<String> {
-    let (last, earlier) = steps
-        .split_last()
-        .filter(|(last, _)| !last["applySet"].is_null() && last["applySet"] != "")?;
+    let (last, earlier) = steps.split_last().filter(|(last, _)| {
+        !last["applySet"].is_null() && last["applySet"] != "" && last["status"] != true
+    })?;
     let is_same = |step: &&Value| {
-        ["applySet", "namespace", "context", "kubeConfig", "dryRun"]
-            .iter()
-            .all(|key| step[key] == last[key])
+        [
+            "applySet",
+            "namespace",
+            "context",
+            "kubeConfig",
+            "dryRun",
+            "status",
+        ]
+        .iter()
+        .all(|key| step[key] == last[key])
     };
     let other = earlier.iter().position(is_same)? + 1;
     Some(format!(

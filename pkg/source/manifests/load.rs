@@ -52,7 +52,7 @@ pub async fn load(
         .iter()
         .flat_map(|variables| variables.keys());
     let deploy = match work {
-        Work::Deploy(deploy) => deploy,
+        Work::Deploy(deploy) | Work::Status(deploy) => deploy,
         Work::Remove(remove) if remove.providers.is_none() && remove.clusters.is_empty() => {
             usage.check_spelling(names)?;
             return Ok(LoadedManifests {

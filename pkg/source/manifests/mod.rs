@@ -51,6 +51,15 @@ pub async fn deploy<'a>(
         None => engine::respect_sets(view, &mut batch, step.installation).await?,
     }
     let set_id = set.as_ref().map(|set| set.id().to_owned());
+    if settings.manifests.is_empty()
+        && let Some(set) = set
+    {
+        return Ok(Manifests {
+            operation: Operation::InspectSet(set),
+            objects,
+            set_id,
+        });
+    }
     let pruning = match (set, &settings.pruning, view.client) {
         (_, _, None) => Pruning::None,
         (Some(set), ..) => Pruning::BySet(set, unselected),

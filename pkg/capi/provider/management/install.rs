@@ -333,10 +333,12 @@ async fn render_and_check(
     )?;
     checks::contracts(&management_cluster, &releases, &layout)?;
     for (member, release) in members.iter_mut().zip(&releases) {
-        member
-            .before
-            .iter()
-            .try_for_each(|before| checks::version_step(before, release))?;
+        // To `status`, a version that a run would refuse to change is only drift.
+        if let Some(before) = &member.before
+            && view.mode != Mode::Inspect
+        {
+            checks::version_step(before, release)?;
+        }
         checks::crd_names(release, &member.objects)?;
         member.finish(&layout)?;
     }
