@@ -216,7 +216,7 @@ fn a_cluster_that_cannot_be_reached_is_an_error() {
     mixin.write("app.yaml", config_map("settings", "").to_string());
     status(&mixin, "manifests: [app.yaml]", &[]).exits_with(1);
     mixin
-        .step("status", "{status: true, export: {to: out}}")
+        .step("status", "{status: true, export: {path: out}}")
         .failure()
         .logs("`status`");
 }

@@ -40,6 +40,19 @@ impl<'a> FieldSet<'a> {
             .map(|(_, set)| set)
     }
 
+    /// The item of `live` that `desired` would be merged into, with what this set has of it.
+    pub(super) fn counterpart<'v>(
+        self,
+        desired: &Value,
+        live: &'v [Value],
+    ) -> Option<(&'v Value, Self)> {
+        self.children().find_map(|(name, set)| {
+            let key =
+                item_key(name).filter(|key| key.is_object() && is_written_with(key, desired))?;
+            Some((live.iter().find(|item| covers(&key, item))?, set))
+        })
+    }
+
     /// Whether it stands for a value as a whole, and not field by field.
     pub fn is_leaf(self) -> bool {
         self.0.as_object().is_none_or(Map::is_empty)

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::covers;
 use super::field_set::{self, FieldSet};
 use super::owners::Owners;
 use super::{Fields, FieldsMut, KUBECTL_MANAGER, ManagedFields};
@@ -58,10 +59,11 @@ pub fn owns_the_same(before: &Value, after: &Value, manager: &str) -> bool {
     owned(before).is_some() && owned(before) == owned(after)
 }
 
-/// `live` once `manager` has applied `desired`: what it set before goes, what it sets now comes, and lists are
-/// taken whole.
+/// `live` once `manager` has applied `desired`: what it set before goes, and what it sets now comes.
 pub fn estimate(desired: &Value, live: &Value, manager: &str) -> Value {
-    let own = ManagedFields::of(live).applied_by(manager);
+    let own = ManagedFields::of(live)
+        .applied_by(manager)
+        .map(|own| own.fields);
     // A client-side apply is taken over. Its record tells its fields from the defaults that it owns too.
     let recorded = if own.is_none() || manager == KUBECTL_MANAGER {
         last_applied::record(live).map(|record| field_set::given_by(&record))
@@ -69,15 +71,49 @@ pub fn estimate(desired: &Value, live: &Value, manager: &str) -> Value {
         None
     };
     let mut result = live.clone();
-    if let Some(before) = recorded
-        .as_ref()
-        .map(FieldSet)
-        .or(own.map(|own| own.fields))
-    {
+    if let Some(before) = recorded.as_ref().map(FieldSet).or(own) {
         clear(&mut result, before, desired);
     }
-    json_patch::merge(&mut result, desired);
+    json_patch::merge(
+        &mut result,
+        &with_lists_merged(desired, live, own.unwrap_or(FieldSet::EMPTY)),
+    );
     result
+}
+
+/// `desired`, with the defaults and the other managers' parts of each list that `own` has by key.
+fn with_lists_merged(desired: &Value, live: &Value, own: FieldSet) -> Value {
+    match desired {
+        Value::Object(fields) => {
+            let merged = fields.iter().map(|(key, field)| {
+                let own = own.field(key).unwrap_or(FieldSet::EMPTY);
+                (key.clone(), with_lists_merged(field, &live[key], own))
+            });
+            Value::Object(merged.collect())
+        }
+        Value::Array(items) if !own.is_leaf() => {
+            let live = live.items("");
+            let mut merged = Vec::new();
+            for item in items {
+                let Some((before, own)) = own.counterpart(item, live) else {
+                    merged.push(item.clone());
+                    continue;
+                };
+                let mut after = before.clone();
+                clear(&mut after, own, item);
+                json_patch::merge(&mut after, &with_lists_merged(item, before, own));
+                merged.push(after);
+            }
+            let is_others = |item: &&Value| {
+                item.is_object()
+                    && own.item(item).is_none()
+                    && !items.iter().any(|wanted| covers(wanted, item))
+            };
+            merged.extend(live.iter().filter(is_others).cloned());
+            merged.into()
+        }
+        _ => desired.clone(),
+    }
 }
 
 /// Takes the fields of `set` out of `value`, and the maps that this leaves empty.
@@ -117,6 +153,19 @@ mod tests {
         assert_eq!(
             estimate(&desired, &live, "m")["spec"],
             json!({"shared": {"other": 2}, "atomic": {"b": 2}, "filled": {"a": 1}, "new": 1})
+        );
+    }
+
+    #[test]
+    fn a_keyed_list_keeps_its_defaults_and_the_items_of_others() {
+        let live = applied(
+            json!({"list": [{"name": "a", "old": 1, "defaulted": 2}, {"name": "dropped"}, {"name": "injected"}]}),
+            json!({"f:list": {r#"k:{"name":"a"}"#: {"f:name": {}, "f:old": {}}, r#"k:{"name":"dropped"}"#: {"f:name": {}}}}),
+        );
+        let desired = json!({"spec": {"list": [{"name": "a", "new": 3}]}});
+        assert_eq!(
+            estimate(&desired, &live, "m")["spec"]["list"],
+            json!([{"name": "a", "defaulted": 2, "new": 3}, {"name": "injected"}])
         );
     }
 

@@ -34,7 +34,7 @@ pub async fn inspect(
         let mut status = status.clone();
         match live {
             Some(live) if Role::of(live) == Some(Role::Cluster) => {
-                let tree = lifecycle::tree(client, live.clone()).await?;
+                let tree = lifecycle::status_tree(run.view, live.clone()).await?;
                 if !run.view.ready_when.iter().any(|rule| rule.covers(live)) {
                     (status.health, status.reason) = (tree.health, tree.reason);
                 }

@@ -21,7 +21,7 @@ pub use progress::wait_ready;
 pub use removal::{ClusterRemoval, check_deletable};
 pub use role::Role;
 pub use rollout::Rollout;
-pub use tree::tree;
+pub use tree::status_tree;
 
 use crate::capi::api::{CLUSTER_NAME_LABEL, GROUP, PAUSED_ANNOTATION};
 use crate::client::{ApiResource, Client};

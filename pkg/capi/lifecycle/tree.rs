@@ -5,13 +5,12 @@ use serde_json::Value;
 
 use super::progress::ClusterParts;
 use super::readiness;
-use crate::client::Client;
-use crate::engine::{self, Readiness};
-use crate::object::Fields;
+use crate::client::ObjectRef;
+use crate::engine::{self, ClusterView, Readiness};
 use crate::object::references::Reference;
 use crate::object::status::ObjectStatus;
+use crate::object::{Fields, OwnerReference};
 
-const CONTROL_PLANE_LABEL: &str = "cluster.x-k8s.io/control-plane";
 const GROUP_LABELS: [(&str, &str); 2] = [
     ("MachineDeployment", "cluster.x-k8s.io/deployment-name"),
     ("MachinePool", "cluster.x-k8s.io/pool-name"),
@@ -23,19 +22,23 @@ const VERSIONS: [&str; 3] = [
 ];
 
 /// Its health is that of the whole, as a wait judges it.
-pub async fn tree(management: &Client, cluster: Value) -> Result<ObjectStatus> {
-    let infrastructure = Reference::at(&cluster, "/spec/infrastructureRef").and_then(|it| it.id());
+pub async fn status_tree(view: ClusterView<'_>, cluster: Value) -> Result<ObjectStatus> {
+    let management = view.connected()?;
+    let id = Reference::at(&cluster, "/spec/infrastructureRef").and_then(|it| it.id());
+    // A cluster can be judged without the right to read its provider's objects.
     let infrastructure = async {
-        match &infrastructure {
-            // A cluster can be judged without the right to read its provider's objects.
-            Some(id) => Ok(super::read(management, id).await.unwrap_or_default()),
-            None => Ok(None),
-        }
+        let (resource, live) = super::locate(management, &id?).await.ok()??;
+        let object = ObjectRef::new(resource, live.namespace(), live.name());
+        Some(node(
+            &live,
+            engine::readiness_of(view, &object, &live).await.ok()?,
+        ))
     };
-    let (mut parts, infrastructure) =
-        futures::try_join!(ClusterParts::read(management, cluster), infrastructure)?;
+    let (parts, infrastructure) =
+        futures::join!(ClusterParts::read(management, cluster), infrastructure);
+    let mut parts = parts?;
     let mut root = node(&parts.cluster, parts.readiness());
-    root.parts.extend(infrastructure.iter().map(leaf));
+    root.parts.extend(infrastructure);
     let mut machines = std::mem::take(&mut parts.machines);
     for group in parts.control_plane.iter().chain(&parts.workers) {
         let own = machines.extract_if(.., |machine| belongs_to(machine, group));
@@ -48,11 +51,13 @@ pub async fn tree(management: &Client, cluster: Value) -> Result<ObjectStatus> {
     Ok(root)
 }
 
+/// A MachineDeployment owns its machines through MachineSets, which the tree leaves out.
 fn belongs_to(machine: &Value, group: &Value) -> bool {
-    match GROUP_LABELS.iter().find(|(kind, _)| *kind == group.kind()) {
-        Some((_, label)) => machine.label(label) == Some(group.name()),
-        None => machine.label(CONTROL_PLANE_LABEL).is_some(),
-    }
+    let has_label = |(kind, label): &(&str, &str)| {
+        *kind == group.kind() && machine.label(label) == Some(group.name())
+    };
+    OwnerReference::all_of(machine).any(|owner| owner.uid == group.uid())
+        || GROUP_LABELS.iter().any(has_label)
 }
 
 fn leaf(live: &Value) -> ObjectStatus {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use futures::future::try_join_all;
 
-use super::{Inspected, compare, judge};
+use super::objects::{Inspected, compare, judge};
 use crate::engine::apply_set::ApplySet;
 use crate::engine::batch;
 use crate::engine::options::Options;
