@@ -111,8 +111,8 @@ mod tests {
     fn failed_patch(lead: &str, script: &str, cause: &str) -> ApiError {
         let patch = json!({"data": {"script": script}});
         ApiError::from_kubectl(&format!(
-            "{lead}: error when applying patch:\n{patch}\nto:\nName: \"db\"\n\
-             for: \"STDIN\": error when patching \"STDIN\": {cause}\n"
+            "{lead}: error when applying patch:\n{patch}\nto:\nName: \"db\"\nfor: \"STDIN\": \
+             error when patching \"STDIN\": {cause}\n"
         ))
     }
 

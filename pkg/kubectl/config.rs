@@ -139,8 +139,17 @@ impl Config {
             not_blank(&self.mirror).unwrap_or(DEFAULT_MIRROR),
             |text| {
                 let mirror: Mirror = text.parse()?;
-                ensure!(!mirror.has_secrets(), Problem::new("credentials or a query here would be published in the bundle's image and shown in build logs").hint(format!("write `{mirror}`, and give the whole URL as the build secret `{MIRROR_VARIABLE}` and, at run \
-                 time, in the variable of that name")));
+                ensure!(
+                    !mirror.has_secrets(),
+                    Problem::new(
+                        "credentials or a query here would be published in the bundle's image and \
+                         shown in build logs"
+                    )
+                    .hint(format!(
+                        "write `{mirror}`, and give the whole URL as the build secret \
+                         `{MIRROR_VARIABLE}` and, at run time, in the variable of that name"
+                    ))
+                );
                 Ok(mirror)
             },
         )

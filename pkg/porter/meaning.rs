@@ -122,7 +122,8 @@ impl Interpretation<'_> {
                     && !is_open("status")
                     && !is_open("manifests")
                     && !is_open("kustomize"),
-                "`applySet` has no `manifests` or `kustomize`, which would remove the whole set; to do that, use it in `uninstall`",
+                "`applySet` has no `manifests` or `kustomize`, which would remove the whole set; \
+                 to do that, use it in `uninstall`",
             ),
             (
                 relocations.iter().filter(|is_given| **is_given).count() + usize::from(has_sources)
@@ -131,7 +132,8 @@ impl Interpretation<'_> {
             ),
             (
                 step.status == Some(true) && relocations.contains(&true),
-                "`status` cannot be used with `move`, `export` or `import`; give it a step of its own",
+                "`status` cannot be used with `move`, `export` or `import`; give it a step of its \
+                 own",
             ),
         ];
         for (applies, message) in contradictions {
@@ -247,7 +249,8 @@ impl Interpretation<'_> {
                 && !json_path.contains('{')
             {
                 self.findings.warnings.push(format!(
-                    "`outputs[{index}].jsonPath` has no braces, so kubectl prints it as it stands; write `{{.{}}}`",
+                    "`outputs[{index}].jsonPath` has no braces, so kubectl prints it as it \
+                     stands; write `{{.{}}}`",
                     json_path.trim_start_matches(['$', '.'])
                 ));
             }
@@ -345,7 +348,8 @@ fn wait(fields: &WaitFields) -> Result<ObjectWait> {
         }
         (None, None) if fields.value.is_some() => {
             bail!(
-                "`waitFor`: `{resource}` has a `value`, but no `jsonPath` or `condition` to compare it with"
+                "`waitFor`: `{resource}` has a `value`, but no `jsonPath` or `condition` to \
+                 compare it with"
             )
         }
         (None, None) => Goal::Ready,
@@ -353,7 +357,8 @@ fn wait(fields: &WaitFields) -> Result<ObjectWait> {
             let (name, status) = match (condition.split_once('='), given(&fields.value)) {
                 (Some(_), Some(_)) => {
                     bail!(
-                        "`waitFor`: `{resource}` has a status both after `=` and as `value`; keep one of them"
+                        "`waitFor`: `{resource}` has a status both after `=` and as `value`; keep \
+                         one of them"
                     )
                 }
                 (Some(both), None) => both,
@@ -413,7 +418,8 @@ fn output(fields: &OutputFields) -> Result<StepOutput> {
         }
         ([None, None, None], None, Some(report)) => OutputSource::Report(report),
         _ => bail!(
-            "give either all of `resourceType`, `resourceName` and `jsonPath`, or `kubeConfigOf`, or `report`"
+            "give either all of `resourceType`, `resourceName` and `jsonPath`, or `kubeConfigOf`, \
+             or `report`"
         ),
     };
     Ok(StepOutput {

@@ -30,8 +30,16 @@ pub fn self_install(porter_home: Option<&Path>, runtime: Option<&Path>) -> Resul
         )?;
     let client = read(&std::env::current_exe().context("cannot find this executable")?)?;
     let given_runtime = runtime.map(read_runtime).transpose()?;
-    ensure!(given_runtime.is_some() || is_linux_amd64(&client), Problem::new(format!("bundles run on linux/amd64, and this executable is for {OS}/{ARCH}")).hint(format!("get `{NAME}-linux-amd64` from the release v{VERSION}, or from `build/release` on such a machine, \
-         and give it as `--runtime FILE`")));
+    ensure!(
+        given_runtime.is_some() || is_linux_amd64(&client),
+        Problem::new(format!(
+            "bundles run on linux/amd64, and this executable is for {OS}/{ARCH}"
+        ))
+        .hint(format!(
+            "get `{NAME}-linux-amd64` from the release v{VERSION}, or from `build/release` on \
+             such a machine, and give it as `--runtime FILE`"
+        ))
+    );
     let files = [
         (format!("{NAME}{EXE_SUFFIX}"), &client),
         (
@@ -69,7 +77,16 @@ pub fn self_install(porter_home: Option<&Path>, runtime: Option<&Path>) -> Resul
         event::note("hint: `porter build --force` puts it into a bundle that is already built");
     }
     if given_runtime.is_none() && !cfg!(target_feature = "crt-static") {
-        event::warn(Problem::new("this executable is dynamically linked, so a bundle's image needs this machine's C library or a newer one").hint(format!("`{NAME}-linux-amd64` from a release or from `build/release` runs in any image; give it as `--runtime FILE`")));
+        event::warn(
+            Problem::new(
+                "this executable is dynamically linked, so a bundle's image needs this machine's \
+                 C library or a newer one",
+            )
+            .hint(format!(
+                "`{NAME}-linux-amd64` from a release or from `build/release` runs in any image; \
+                 give it as `--runtime FILE`"
+            )),
+        );
     }
     Ok(())
 }

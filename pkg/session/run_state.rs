@@ -88,7 +88,16 @@ impl RunState {
             .borrow_mut()
             .insert(set.into(), claimant.clone())
             .map(String::into_bytes);
-        ensure!(earlier.or_else(|| self.read("set", set)).is_none_or(|earlier| earlier == claimant.as_bytes()), Problem::new("an earlier step of this action has the same `applySet`, so each would remove the other's objects").hint("give each step its own set, or join them"));
+        ensure!(
+            earlier
+                .or_else(|| self.read("set", set))
+                .is_none_or(|earlier| earlier == claimant.as_bytes()),
+            Problem::new(
+                "an earlier step of this action has the same `applySet`, so each would remove the \
+                 other's objects"
+            )
+            .hint("give each step its own set, or join them")
+        );
         self.write("set", set, claimant.as_bytes());
         Ok(())
     }

@@ -64,13 +64,16 @@ pub fn plan_import<'a>(step: StepContext<'a>, settings: &Import) -> Result<Optio
     if let Some(namespace) = step.namespace {
         ensure!(
             objects.iter().any(|object| object.namespace() == namespace),
-            Problem::new(format!("`{path}` holds nothing of namespace `{namespace}`, and an import keeps each object's own"))
-                .hint("remove the step's `namespace`")
+            Problem::new(format!(
+                "`{path}` holds nothing of namespace `{namespace}`, and an import keeps each \
+                 object's own"
+            ))
+            .hint("remove the step's `namespace`")
         );
     }
     event::warn(
-        "the management cluster that this export came from must no longer be active, or two will manage the same \
-         machines",
+        "the management cluster that this export came from must no longer be active, or two will \
+         manage the same machines",
     );
     let target = view
         .client

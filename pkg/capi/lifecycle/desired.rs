@@ -199,7 +199,15 @@ fn report_absent(
         "the ClusterClass `{name}` is not in the template, the step's manifests or {source}"
     );
     if view.client.is_some() {
-        bail!(Problem::new(format!("{problem}, and the namespace `{namespace}` does not have it")).hint(format!("add it to `manifests`, or name a `provider` whose release has `clusterclass-{name}.yaml`")));
+        bail!(
+            Problem::new(format!(
+                "{problem}, and the namespace `{namespace}` does not have it"
+            ))
+            .hint(format!(
+                "add it to `manifests`, or name a `provider` whose release has \
+                 `clusterclass-{name}.yaml`"
+            ))
+        );
     }
     event::warn(format_args!(
         "{problem}, so the namespace `{namespace}` must have it"

@@ -68,7 +68,19 @@ impl Recovered {
             Some(object) => format!("\n  `{name}`, in {}", object.id()),
             None => format!("\n  `{name}`"),
         };
-        ensure!(doubts.is_empty(), Problem::new(format!("its objects do not tell which values these variables of `{}` had, and a default might change them:{}", text.source(), doubts.iter().map(line).collect::<String>())).hint("set them under `variables` once, and they are stored; `dryRun: true` shows the effect"));
+        ensure!(
+            doubts.is_empty(),
+            Problem::new(format!(
+                "its objects do not tell which values these variables of `{}` had, and a default \
+                 might change them:{}",
+                text.source(),
+                doubts.iter().map(line).collect::<String>()
+            ))
+            .hint(
+                "set them under `variables` once, and they are stored; `dryRun: true` shows the \
+                 effect"
+            )
+        );
         Ok(recovered)
     }
 }

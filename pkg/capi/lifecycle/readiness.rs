@@ -151,7 +151,8 @@ mod tests {
             _ => panic!("{kind}"),
         };
         let head = format!(
-            "apiVersion: {family}cluster.x-k8s.io/{version}, kind: {kind}, metadata: {{generation: 2}}"
+            "apiVersion: {family}cluster.x-k8s.io/{version}, kind: {kind}, metadata: \
+             {{generation: 2}}"
         );
         let found = format!(
             "{:?}",
@@ -194,7 +195,8 @@ mod tests {
             &with("{type: TopologyReconciled, status: 'True', observedGeneration: 1}"),
             "not seen",
         );
-        let old = "conditions: [{type: Ready, status: 'True'}], v1beta2: {conditions: [{type: ScalingUp, status: 'True'}]}";
+        let old = "conditions: [{type: Ready, status: 'True'}], v1beta2: {conditions: [{type: \
+                   ScalingUp, status: 'True'}]}";
         check(
             "v1beta1/Cluster",
             &format!("status: {{{old}}}"),

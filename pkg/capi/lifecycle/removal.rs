@@ -223,8 +223,27 @@ pub async fn check_deletable(
     cluster: &Value,
 ) -> Result<()> {
     let id = cluster.id().qualified();
-    ensure!(!manages_itself(management, resource, cluster).await?, Problem::new(format!("{id} manages itself, so deleting it would stop its controllers halfway and orphan its machines")).hint("move it out first, with a `move` step to another management cluster, and uninstall it there"));
-    ensure!(!super::is_paused(cluster) || cluster.is_terminating(), Problem::new(format!("{id} is paused, so no controller would delete its machines")).hint(format!("finish the move that paused it, or else remove its `spec.paused` or its annotation `{PAUSED_ANNOTATION}`")));
+    ensure!(
+        !manages_itself(management, resource, cluster).await?,
+        Problem::new(format!(
+            "{id} manages itself, so deleting it would stop its controllers halfway and orphan \
+             its machines"
+        ))
+        .hint(
+            "move it out first, with a `move` step to another management cluster, and uninstall \
+             it there"
+        )
+    );
+    ensure!(
+        !super::is_paused(cluster) || cluster.is_terminating(),
+        Problem::new(format!(
+            "{id} is paused, so no controller would delete its machines"
+        ))
+        .hint(format!(
+            "finish the move that paused it, or else remove its `spec.paused` or its annotation \
+             `{PAUSED_ANNOTATION}`"
+        ))
+    );
     Ok(())
 }
 

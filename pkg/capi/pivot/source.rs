@@ -85,7 +85,8 @@ impl<'a> MoveSource<'a> {
 
     pub fn lacks_cluster_api() -> Problem {
         Problem::new(format!(
-            "the step's cluster has no Cluster API: there is no CRD `{CLUSTERS_CRD}` with the label `{CLUSTERCTL_LABEL}`"
+            "the step's cluster has no Cluster API: there is no CRD `{CLUSTERS_CRD}` with the \
+             label `{CLUSTERCTL_LABEL}`"
         ))
         .hint("the step's `kubeConfig` and `context` name the source")
     }

@@ -166,7 +166,8 @@ impl Release {
                 let message = format!(
                     "{self}: the SHA-256 of `{source}` is {actual}, but `sha256` says {expected}"
                 );
-                let hint = "check that the checksum is this version's; if it is, the file has changed since";
+                let hint = "check that the checksum is this version's; if it is, the file has \
+                            changed since";
                 anyhow::bail!(Problem::new(message).hint(hint));
             }
         }
@@ -199,7 +200,8 @@ impl std::fmt::Display for Release {
 }
 
 pub(super) fn absent(repository: &Repository, version: &Version, file: &str) -> Error {
-    let hint = "check the version and `url`; a private repository needs its token, and a vendored one `vendor` run again";
+    let hint = "check the version and `url`; a private repository needs its token, and a vendored \
+                one `vendor` run again";
     anyhow!(Problem::new(format!("`{repository}` has no `{file}` for {version}")).hint(hint))
 }
 

@@ -142,7 +142,8 @@ impl ProviderEntry {
             };
             if providers.iter().any(is_same) {
                 let message = format!(
-                    "`providers[{index}]`: `{}` is named twice for one namespace, where its objects would overwrite each other",
+                    "`providers[{index}]`: `{}` is named twice for one namespace, where its \
+                     objects would overwrite each other",
                     provider.label
                 );
                 anyhow::bail!(Problem::new(message).hint("remove one of the entries"));

@@ -128,7 +128,14 @@ impl TemplateFinder<'_> {
                 }
             };
         if let Some(pinned) = pinned.filter(|pinned| *pinned != release.version) {
-            event::warn(Problem::new(format!("cluster `{}` names {label} {pinned}, but gets its files from {release}, which will manage it", cluster.name)).hint("to keep another version's template, name its file or URL in `template`"));
+            event::warn(
+                Problem::new(format!(
+                    "cluster `{}` names {label} {pinned}, but gets its files from {release}, \
+                     which will manage it",
+                    cluster.name
+                ))
+                .hint("to keep another version's template, name its file or URL in `template`"),
+            );
         }
         Ok(release)
     }
@@ -154,8 +161,24 @@ impl TemplateFinder<'_> {
         }
         match Vec::from_iter(labels)[..] {
             [only] => Ok(only.clone()),
-            [] => bail!(Problem::new("no infrastructure provider is installed or named in this step, so there is no template to use").hint("add one to `providers`, or give the cluster a `provider` or a `template`")),
-            ref several => bail!(Problem::new(format!("there are several infrastructure providers: `{}`", several.iter().map(ToString::to_string).collect::<Vec<_>>().join("`, `"))).hint("name one as the cluster's `provider`")),
+            [] => bail!(
+                Problem::new(
+                    "no infrastructure provider is installed or named in this step, so there is \
+                     no template to use"
+                )
+                .hint("add one to `providers`, or give the cluster a `provider` or a `template`")
+            ),
+            ref several => bail!(
+                Problem::new(format!(
+                    "there are several infrastructure providers: `{}`",
+                    several
+                        .iter()
+                        .map(ToString::to_string)
+                        .collect::<Vec<_>>()
+                        .join("`, `")
+                ))
+                .hint("name one as the cluster's `provider`")
+            ),
         }
     }
 

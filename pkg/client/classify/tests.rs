@@ -48,7 +48,8 @@ fn what_needs_somebodys_help_is_not_transient() {
         ),
         (
             500,
-            "failed to create typed patch object (a/b; /v1, Kind=ConfigMap): .x: field not declared",
+            "failed to create typed patch object (a/b; /v1, Kind=ConfigMap): .x: field not \
+             declared",
         ),
         (500, r#"admission webhook "a" denied the request: no"#),
         (
@@ -77,7 +78,8 @@ fn a_conflict_is_told_apart_by_its_details() {
             json!({"kind": plural, "name": "a"}),
         )
     };
-    let stale = "the object has been modified; please apply your changes to the latest version and try again";
+    let stale = "the object has been modified; please apply your changes to the latest version \
+                 and try again";
     let namesake = "Precondition failed: UID in precondition: 1, UID in object meta: 2";
     assert!(conflict("configmaps", stale).is_conflict());
     assert!(!conflict("configmaps", stale).is_transient());

@@ -214,7 +214,16 @@ fn check_unnamed(members: &[Found], selector: Option<&str>, rules: &dyn Rules) -
     if let Some(selector) = selector.map(Selector::parse).transpose()?
         && let Some((_, spared)) = members.iter().find(|(_, live)| !selector.matches(live))
     {
-        bail!(Problem::new(format!("the set holds {}, which `selector` does not match", spared.id().qualified())).hint("remove `selector` to delete the whole set, or `applySet` to delete only what matches"));
+        bail!(
+            Problem::new(format!(
+                "the set holds {}, which `selector` does not match",
+                spared.id().qualified()
+            ))
+            .hint(
+                "remove `selector` to delete the whole set, or `applySet` to delete only what \
+                 matches"
+            )
+        );
     }
     Ok(())
 }

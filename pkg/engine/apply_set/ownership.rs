@@ -77,15 +77,17 @@ impl Installation {
                 format!("this is `{own}`")
             });
         let mut problem = Problem::new(format!(
-            "the set `{name}` in {namespace} belongs to the installation `{owner}`, and {runner}; nothing was changed"
+            "the set `{name}` in {namespace} belongs to the installation `{owner}`, and {runner}; \
+             nothing was changed"
         ))
         .hint(format!(
-            "give each installation its own `applySet` or `namespace`; outside Porter, `--installation {owner}` \
-             acts as the owner"
+            "give each installation its own `applySet` or `namespace`; outside Porter, \
+             `--installation {owner}` acts as the owner"
         ));
         if let Some(own) = &self.name {
             let handover = format!(
-                "to hand the set over, set the annotation `{INSTALLATION}` of that Secret to `{own}`"
+                "to hand the set over, set the annotation `{INSTALLATION}` of that Secret to \
+                 `{own}`"
             );
             problem = problem.hint(handover);
         }
@@ -145,8 +147,17 @@ pub async fn find_set(
         }
         ([], candidates) | (candidates, _) => {
             let places: Vec<&str> = candidates.iter().map(|secret| secret.namespace()).collect();
-            bail!(Problem::new(format!("there is no set `{name}` of this installation in {default}, but one in {} may be it; nothing was \
-                     changed", places.join(" or "))).hint("if so, make that the kubeconfig's namespace, or give it as the step's `namespace`"))
+            bail!(
+                Problem::new(format!(
+                    "there is no set `{name}` of this installation in {default}, but one in {} \
+                     may be it; nothing was changed",
+                    places.join(" or ")
+                ))
+                .hint(
+                    "if so, make that the kubeconfig's namespace, or give it as the step's \
+                     `namespace`"
+                )
+            )
         }
     }
 }

@@ -10,7 +10,8 @@ use crate::object::Fields;
 /// The last word of a field that holds a state.
 const STATES: &str = "compliance compliant condition health phase result state status";
 /// The words of a flag that is true when all is well.
-const FLAGS: &str = "available healthy initialized provisioned ready reconciled succeeded success successful synced valid";
+const FLAGS: &str = "available healthy initialized provisioned ready reconciled succeeded success \
+                     successful synced valid";
 /// A field with one of these words is not about the present.
 const ELSEWHEN: &str = "desired expected history initial last next old previous requested target";
 

@@ -49,7 +49,8 @@ fn a_deployment_is_ready_once_only_new_pods_are_available() {
 fn a_set_waits_for_its_pods_whatever_its_strategy() {
     let set = |strategy: &str, status: &str| {
         format!(
-            "spec: {{replicas: 3, updateStrategy: {strategy}}}, status: {{observedGeneration: 2, replicas: 3, {status}}}"
+            "spec: {{replicas: 3, updateStrategy: {strategy}}}, status: {{observedGeneration: 2, \
+             replicas: 3, {status}}}"
         )
     };
     check(
@@ -117,7 +118,8 @@ fn started_is_not_complete_and_failed_is_not_ready() {
         "Failed",
     );
     check("v1/Pod", "status: {phase: Failed}", "Failed");
-    let crashing = "status: {phase: Pending, initContainerStatuses: [{name: a, state: {waiting: {reason: CrashLoopBackOff}}}]}";
+    let crashing = "status: {phase: Pending, initContainerStatuses: [{name: a, state: {waiting: \
+                    {reason: CrashLoopBackOff}}}]}";
     check(
         "v1/Pod",
         crashing,
@@ -156,7 +158,8 @@ fn addresses_and_conditions_are_awaited() {
     check("a.io/v1/Widget", "status: {phase: Pending}", "Waiting");
     check(
         "a.io/v1/Gateway",
-        "status: {conditions: [{type: Accepted, status: 'True'}, {type: Programmed, status: 'False'}]}",
+        "status: {conditions: [{type: Accepted, status: 'True'}, {type: Programmed, status: \
+         'False'}]}",
         "Waiting",
     );
     check(
@@ -299,10 +302,10 @@ fn an_expression_that_cannot_work_is_refused_by_its_field() {
 
 #[test]
 fn no_expression_panics() {
-    let pieces: Vec<&str> =
-        "self . status ( ) [ ] { } ' \" ? : , ! - == && in has all a 1 1u 1.5 \\ é"
-            .split(' ')
-            .collect();
+    let pieces: Vec<&str> = "self . status ( ) [ ] { } ' \" ? : , ! - == && in has all a 1 1u 1.5 \
+                             \\ é"
+        .split(' ')
+        .collect();
     let mut random = fastrand::Rng::with_seed(13);
     for _ in 0..400 {
         let source: String = (0..random.usize(1..7))

@@ -26,7 +26,8 @@ fn fields_are_named_and_server_noise_is_left_out() {
     );
     assert_eq!(
         describe(&before, &after),
-        "- metadata.labels[\"a.io/b\"]: \"c\"\n+ spec.containers[log].name: \"log\"\n~ spec.containers[web].image: \"a\" -> \"b\""
+        "- metadata.labels[\"a.io/b\"]: \"c\"\n+ spec.containers[log].name: \"log\"\n~ \
+         spec.containers[web].image: \"a\" -> \"b\""
     );
     assert!(is_same(
         &state("1", json!({}), json!([])),

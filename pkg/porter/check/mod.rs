@@ -130,7 +130,10 @@ pub fn read_step(
         .filter(|_| prunes && !action.is_uninstall())
     {
         if value.get(key).is_some_and(has_empty_entry) {
-            findings.errors.push(format!("`{key}` has an empty entry, whose objects would be pruned; check the parameter that fills it, or remove it"));
+            findings.errors.push(format!(
+                "`{key}` has an empty entry, whose objects would be pruned; check the parameter \
+                 that fills it, or remove it"
+            ));
         }
     }
     let Some(fields) = reading.value else {
@@ -176,15 +179,21 @@ fn unrendered(step: &Value) -> Option<Problem> {
         let alone = r#""\$\{\s*env\.\w+\s*\}""#;
         Regex::new(&format!("{anywhere}|{alone}")).ok()
     });
-    step.as_object()?.iter().filter(|(key, _)| *key != "description").find_map(|(key, value)| {
-        let text = value.to_string();
-        let template = TEMPLATE.as_ref()?.find(&text)?.as_str().trim_matches('"');
-        let problem = Problem::new(format!("`{key}` holds `{template}`, which Porter has not filled in"));
-        Some(problem.hint(
-            "Porter leaves the templates of an action that is a YAML alias, as in `upgrade: *install`, so write its \
-             steps out; and it takes `${ }` from `schemaVersion: 1.0.0` on, `{{ }}` before",
-        ))
-    })
+    step.as_object()?
+        .iter()
+        .filter(|(key, _)| *key != "description")
+        .find_map(|(key, value)| {
+            let text = value.to_string();
+            let template = TEMPLATE.as_ref()?.find(&text)?.as_str().trim_matches('"');
+            let problem = Problem::new(format!(
+                "`{key}` holds `{template}`, which Porter has not filled in"
+            ));
+            Some(problem.hint(
+                "Porter leaves the templates of an action that is a YAML alias, as in `upgrade: \
+                 *install`, so write its steps out; and it takes `${ }` from `schemaVersion: \
+                 1.0.0` on, `{{ }}` before",
+            ))
+        })
 }
 
 /// A list may come as one entry, or as JSON from a parameter.
@@ -249,6 +258,7 @@ pub fn shared_set(steps: &[&Value]) -> Option<String> {
     };
     let other = earlier.iter().position(is_same)? + 1;
     Some(format!(
-        "step {other} has the same `applySet`, so each would remove the other's objects; give each its own"
+        "step {other} has the same `applySet`, so each would remove the other's objects; give \
+         each its own"
     ))
 }

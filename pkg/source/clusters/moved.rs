@@ -35,7 +35,10 @@ pub async fn refuse(step: StepContext<'_>, id: &ObjectId) -> Result<()> {
     let Some(record) = record else { return Ok(()) };
     let mut problem = Problem::new(news(id, &record)).hint(way_out(id, &record));
     if step.action.is_install() {
-        problem = problem.hint("an install skips a moved cluster whose file is the `template` of an entry in `clusters`");
+        problem = problem.hint(
+            "an install skips a moved cluster whose file is the `template` of an entry in \
+             `clusters`",
+        );
     }
     bail!(problem)
 }
@@ -64,7 +67,8 @@ fn way_out(id: &ObjectId, record: &MovedCluster) -> String {
         return "run the move again, which finishes it".into();
     }
     format!(
-        "give this step the `kubeConfig` of that cluster, or move it back; if it no longer exists, delete secret/{}",
+        "give this step the `kubeConfig` of that cluster, or move it back; if it no longer \
+         exists, delete secret/{}",
         record::secret_name(&id.name)
     )
 }

@@ -27,7 +27,17 @@ static PORTERS: LazyLock<Option<Regex>> = LazyLock::new(|| {
 pub fn check(objects: &[Object], usage: &Usage, has_variables: bool) -> Result<()> {
     for object in objects {
         if let Some(reference) = porters_template(object) {
-            bail!(Problem::new(format!("{}: `${{ {reference} }}` has no value, since Porter fills in only `porter.yaml`", object.origin)).hint(format!("write `${{NAME}}` here, and `NAME: \"${{ {reference} }}\"` in the step's `variables`")));
+            bail!(
+                Problem::new(format!(
+                    "{}: `${{ {reference} }}` has no value, since Porter fills in only \
+                     `porter.yaml`",
+                    object.origin
+                ))
+                .hint(format!(
+                    "write `${{NAME}}` here, and `NAME: \"${{ {reference} }}\"` in the step's \
+                     `variables`"
+                ))
+            );
         }
         if has_variables && object.is("", "Secret") {
             check_secret(object, usage)?;
@@ -51,11 +61,25 @@ fn check_secret(secret: &Object, usage: &Usage) -> Result<()> {
                 continue;
             };
             if usage.open.contains_key(name) {
-                bail!(Problem::new(format!("{origin}: the Secret `{}` would hold the placeholder `${{{name}}}` as its `{key}`", secret.name())).hint(format!("give `{name}` in the step's `variables`")));
+                bail!(
+                    Problem::new(format!(
+                        "{origin}: the Secret `{}` would hold the placeholder `${{{name}}}` as \
+                         its `{key}`",
+                        secret.name()
+                    ))
+                    .hint(format!("give `{name}` in the step's `variables`"))
+                );
             }
             // What is not open came from a variable, unless base64 has hidden it in a file.
             if decoded.is_some() && origin.line > 0 {
-                bail!(Problem::new(format!("{origin}: the Secret `{}` has a placeholder in base64 as its `{key}`, where none is filled in", secret.name())).hint("write it under `stringData`"));
+                bail!(
+                    Problem::new(format!(
+                        "{origin}: the Secret `{}` has a placeholder in base64 as its `{key}`, \
+                         where none is filled in",
+                        secret.name()
+                    ))
+                    .hint("write it under `stringData`")
+                );
             }
         }
     }

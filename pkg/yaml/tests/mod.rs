@@ -38,6 +38,7 @@ fn read_bytes(bytes: &[u8]) -> anyhow::Result<Vec<Object>> {
 
 /// Of what YAML gives a meaning.
 fn awkward_text() -> impl Strategy<Value = String> + Clone {
-    let pieces = "a|é|😀| |\n|\n|\t|\r|:|#|-|---|...|'|\"|\\|<<|[|}|,|&|*|!|?|>|%|1|0x|.|e|_|y|null|\0|\u{85}|\u{2028}|\u{FEFF}|\u{7f}|${A}";
+    let pieces = "a|é|😀| |\n|\n|\t|\r|:|#|-|---|...|'|\"|\\|<<|[|}|,|&|*|!|?|>|%|1|0x|.\
+                  |e|_|y|null|\0|\u{85}|\u{2028}|\u{FEFF}|\u{7f}|${A}";
     jumble(&Vec::from_iter(pieces.split('|').chain(["|"])), 0..=5)
 }

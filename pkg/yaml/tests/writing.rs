@@ -62,7 +62,8 @@ fn what_any_reader_of_yaml_1_1_would_misread_is_quoted() {
 #[test]
 fn yaml_is_laid_out_as_kubectl_lays_it_out() {
     let value = json!({"b": [{"c": "yes", "d": []}, "--flag=1", "100m"], "a": {"script": "x\n\ny\n", "at": "1:30"}});
-    let expected = "a:\n  at: \"1:30\"\n  script: |\n    x\n\n    y\nb:\n- c: \"yes\"\n  d: []\n- --flag=1\n- 100m\n";
+    let expected = "a:\n  at: \"1:30\"\n  script: |\n    x\n\n    y\nb:\n- c: \"yes\"\n  d: []\n- \
+                    --flag=1\n- 100m\n";
     assert_eq!(to_yaml(&value), expected);
 }
 

@@ -20,11 +20,25 @@ const CONTRACT_LABEL: &str = "cluster.x-k8s.io/";
 
 pub fn version_step(before: &Installed, release: &Release) -> Result<()> {
     let (label, from, to) = (&before.label, &before.version, &release.version);
-    ensure!(to >= from, Problem::new(format!("{before} cannot be downgraded to {to}: its CRDs and objects may no longer suit that version")).hint(format!("name {from} or a later version")));
+    ensure!(
+        to >= from,
+        Problem::new(format!(
+            "{before} cannot be downgraded to {to}: its CRDs and objects may no longer suit that \
+             version"
+        ))
+        .hint(format!("name {from} or a later version"))
+    );
     let is_bound = label.is_core() || label.name() == "kubeadm";
     if is_bound && from.major() == 1 && to.major() == 1 && from.minor() >= FIRST_MINOR_WITH_SKEW {
         let furthest = from.minor().saturating_add(SKEW);
-        ensure!(to.minor() <= furthest, Problem::new(format!("{before} cannot go straight to {to}: it may advance at most {SKEW} minor versions at once")).hint(format!("upgrade to a v1.{furthest} release first")));
+        ensure!(
+            to.minor() <= furthest,
+            Problem::new(format!(
+                "{before} cannot go straight to {to}: it may advance at most {SKEW} minor \
+                 versions at once"
+            ))
+            .hint(format!("upgrade to a v1.{furthest} release first"))
+        );
     }
     Ok(())
 }
@@ -58,7 +72,16 @@ pub fn contracts(
                 .any(|it| core.accepts(it))
         };
         if let Some(core) = new_core.filter(|core| !kept.is_empty() && !fits(*core)) {
-            bail!(Problem::new(format!("a core provider of the contract {core} cannot work with the installed {one} ({})", kept.join(", "))).hint("name a version of it that fits in this step, or choose another `cluster-api`"));
+            bail!(
+                Problem::new(format!(
+                    "a core provider of the contract {core} cannot work with the installed {one} \
+                     ({})",
+                    kept.join(", ")
+                ))
+                .hint(
+                    "name a version of it that fits in this step, or choose another `cluster-api`"
+                )
+            );
         }
     }
     for release in releases {
@@ -67,7 +90,14 @@ pub fn contracts(
                 .contract
                 .or_else(|| release.contract_of(&other.version));
             if let Some(contract) = contract.filter(|contract| *contract != release.contract) {
-                bail!(Problem::new(format!("{release} keeps the contract {}, and {other} keeps {contract}, yet they would share CRDs", release.contract)).hint("upgrade all instances in one step, to versions of one contract"));
+                bail!(
+                    Problem::new(format!(
+                        "{release} keeps the contract {}, and {other} keeps {contract}, yet they \
+                         would share CRDs",
+                        release.contract
+                    ))
+                    .hint("upgrade all instances in one step, to versions of one contract")
+                );
             }
         }
     }
@@ -102,7 +132,20 @@ pub fn crd_names(release: &Release, objects: &[Object]) -> Result<()> {
             .name()
             .strip_suffix(&format!(".{group}"))
             .unwrap_or_default();
-        ensure!(is_plural_of(kind, plural), Problem::new(format!("{release}: {}: the CRD `{}` must be named after the plural of its kind, as in `{}.{group}`", crd.origin, crd.name(), ApiResource::guessed("", kind, true).plural)).hint(format!("if Cluster API never refers to this kind, the provider can annotate the CRD with `{SKIP_NAME_CHECK}`")));
+        ensure!(
+            is_plural_of(kind, plural),
+            Problem::new(format!(
+                "{release}: {}: the CRD `{}` must be named after the plural of its kind, as in \
+                 `{}.{group}`",
+                crd.origin,
+                crd.name(),
+                ApiResource::guessed("", kind, true).plural
+            ))
+            .hint(format!(
+                "if Cluster API never refers to this kind, the provider can annotate the CRD with \
+                 `{SKIP_NAME_CHECK}`"
+            ))
+        );
     }
     Ok(())
 }
@@ -144,7 +187,18 @@ pub fn stored_versions<'a>(
             }
         }
     }
-    ensure!(losses.is_empty(), Problem::new(format!("a CRD would lose a version in which objects may be stored, so nothing was changed:\n  {}", losses.join("\n  "))).hint("first run a release that has both versions, until the old one has left the CRD's `status.storedVersions`"));
+    ensure!(
+        losses.is_empty(),
+        Problem::new(format!(
+            "a CRD would lose a version in which objects may be stored, so nothing was \
+                 changed:\n  {}",
+            losses.join("\n  ")
+        ))
+        .hint(
+            "first run a release that has both versions, until the old one has left the CRD's \
+             `status.storedVersions`"
+        )
+    );
     Ok(())
 }
 

@@ -97,9 +97,21 @@ async fn list_all<'a>(
     selector: &str,
 ) -> Result<Vec<Value>> {
     let list = async |crd: &Value| {
-        installed_objects::instances(client, crd, selector).await.map_err(|error| {
-            anyhow!(Problem::new(format!("cannot tell whether Clusters depend on the providers, since `{}` cannot be listed: {error}", crd.name())).hint("if its webhook is down, run the `install` or `upgrade` step again to bring its controller back"))
-        })
+        installed_objects::instances(client, crd, selector)
+            .await
+            .map_err(|error| {
+                anyhow!(
+                    Problem::new(format!(
+                        "cannot tell whether Clusters depend on the providers, since `{}` cannot \
+                         be listed: {error}",
+                        crd.name()
+                    ))
+                    .hint(
+                        "if its webhook is down, run the `install` or `upgrade` step again to \
+                         bring its controller back"
+                    )
+                )
+            })
     };
     Ok(try_join_all(crds.map(list))
         .await?

@@ -28,20 +28,47 @@ impl Layout {
             let Installed {
                 label, namespace, ..
             } = one;
-            ensure!(!named[..position].iter().any(|other| other.is_same_instance(one)), Problem::new(format!("`{label}` is named twice for the namespace `{namespace}`, where its objects would overwrite each \
-                 other")).hint("remove one of the entries"));
+            ensure!(
+                !named[..position]
+                    .iter()
+                    .any(|other| other.is_same_instance(one)),
+                Problem::new(format!(
+                    "`{label}` is named twice for the namespace `{namespace}`, where its objects \
+                     would overwrite each other"
+                ))
+                .hint("remove one of the entries")
+            );
             let is_new = !before.iter().any(|other| other.is_same_instance(one));
             for other in self.0.iter().filter(|other| !other.is_same_instance(one)) {
                 if other.label == *label {
-                    ensure!(!is_new || allow.contains(&Allow::MultipleInstances), Problem::new(format!("`{label}` cannot go into `{namespace}` as well as `{}`: the instances would share CRDs and \
-                         webhooks, and compete for the same objects", other.namespace)).hint("keep to one `namespace`, or set `allow: [multiple-instances]` and give each a \
-                         `watchNamespace`"));
+                    ensure!(
+                        !is_new || allow.contains(&Allow::MultipleInstances),
+                        Problem::new(format!(
+                            "`{label}` cannot go into `{namespace}` as well as `{}`: the \
+                             instances would share CRDs and webhooks, and compete for the same \
+                             objects",
+                            other.namespace
+                        ))
+                        .hint(
+                            "keep to one `namespace`, or set `allow: [multiple-instances]` and \
+                             give each a `watchNamespace`"
+                        )
+                    );
                     warnings.insert(self.describe_instances(label));
                 } else if other.namespace == *namespace {
-                    ensure!(!is_new || allow.contains(&Allow::SharedNamespace), Problem::new(format!("`{label}` cannot share the namespace `{namespace}` with `{}`: each could read the other's \
-                         credentials, and objects of one name would collide", other.label)).hint("give it its own `namespace`, or set `allow: [shared-namespace]`"));
+                    ensure!(
+                        !is_new || allow.contains(&Allow::SharedNamespace),
+                        Problem::new(format!(
+                            "`{label}` cannot share the namespace `{namespace}` with `{}`: each \
+                             could read the other's credentials, and objects of one name would \
+                             collide",
+                            other.label
+                        ))
+                        .hint("give it its own `namespace`, or set `allow: [shared-namespace]`")
+                    );
                     warnings.insert(format!(
-                        "several providers share the namespace `{namespace}`, and can read each other's credentials"
+                        "several providers share the namespace `{namespace}`, and can read each \
+                         other's credentials"
                     ));
                 }
             }
@@ -58,8 +85,8 @@ impl Layout {
         let overlap =
             watched.contains(&&None) || BTreeSet::from_iter(&watched).len() < watched.len();
         format!(
-            "{label} has {} instances, which clusterctl does not support; the one in `{}` supplies the CRDs and \
-             webhooks{}",
+            "{label} has {} instances, which clusterctl does not support; the one in `{}` \
+             supplies the CRDs and webhooks{}",
             watched.len(),
             self.supplier(label)
                 .map_or("", |supplier| &supplier.namespace),

@@ -144,8 +144,15 @@ impl ProviderRemoval {
                 (!names.is_empty()).then(|| format!("{label} is needed by {}", names.join(", "))),
             );
         }
-        ensure!(lines.is_empty(), Problem::new(format!("Clusters still depend on the providers, and their machines would be left with nothing to manage or \
-             delete them:\n  {}", lines.join("\n  "))).hint("delete those Clusters or `move` them first"));
+        ensure!(
+            lines.is_empty(),
+            Problem::new(format!(
+                "Clusters still depend on the providers, and their machines would be left with \
+                 nothing to manage or delete them:\n  {}",
+                lines.join("\n  ")
+            ))
+            .hint("delete those Clusters or `move` them first")
+        );
         Ok(())
     }
 
@@ -216,7 +223,8 @@ impl ProviderRemoval {
                     doomed.push((resource.clone(), live.clone()));
                 } else {
                     let reason = format!(
-                        "it has the labels of {label}, but neither this mixin nor clusterctl wrote it"
+                        "it has the labels of {label}, but neither this mixin nor clusterctl \
+                         wrote it"
                     );
                     view.journal.keep(live, reason);
                 }
@@ -338,7 +346,8 @@ impl ProviderRemoval {
         event::note(format_args!("{heir} now serves the CRDs and webhooks"));
         if supplier.version != heir.version {
             event::warn(format_args!(
-                "the CRDs and webhook rules of {label} are still those of {}; run the step that installs {heir} again",
+                "the CRDs and webhook rules of {label} are still those of {}; run the step that \
+                 installs {heir} again",
                 supplier.version
             ));
         }

@@ -130,7 +130,8 @@ impl<'a> Extensions<'a> {
         );
         ensure!(
             self.serves(&extension.config, namespace).await?,
-            "the `namespaceSelector` of the extension `{config}` does not match the namespace `{namespace}`"
+            "the `namespaceSelector` of the extension `{config}` does not match the namespace \
+             `{namespace}`"
         );
 
         let mut request = request();
@@ -285,7 +286,12 @@ impl<'a> Extensions<'a> {
             .get("v1", &ObjectId::new("", "Secret", namespace, name))
             .await?
             .unwrap_or_default();
-        secret::value(&secret, "ca.crt").with_context(|| format!("its CA is to come from `ca.crt` in the Secret `{namespace}/{name}`, which is not there"))
+        secret::value(&secret, "ca.crt").with_context(|| {
+            format!(
+                "its CA is to come from `ca.crt` in the Secret `{namespace}/{name}`, which is not \
+                 there"
+            )
+        })
     }
 
     async fn serves(&self, config: &Value, namespace: &str) -> Result<bool> {
