@@ -30,8 +30,16 @@ fn the_cluster_is_gone_before_anything_else_goes_and_a_second_run_finishes_the_f
             .prints("8 to delete");
 
         let (held, mark) = (site.stand_in.hold(), site.management.mark());
+        let deleting =
+            json!({"type": "Deleting", "status": "True", "message": "a node is being drained"});
+        site.management.set_status(
+            "cluster/prod",
+            &site.namespace,
+            json!({"conditions": [deleting]}),
+        );
         uninstall(&site, "prod", "timeout: 10, wait: false, force: true")
             .failure()
+            .logs("a node is being drained")
             .logs("finalizer cluster.cluster.x-k8s.io");
         let deletions = mark
             .writes_in(&site.namespace)

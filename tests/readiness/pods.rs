@@ -160,3 +160,33 @@ fn an_immutable_field_is_named_without_a_dump_of_the_object() {
         .never_says("IfNotPresent")
         .never_says("ClusterFirst");
 }
+
+#[test]
+fn a_failed_jobs_log_is_shown_without_the_secrets_that_its_pod_uses() {
+    let site = Site::new();
+    site.run("install", &[job("a")], "").success();
+    let here = format!("namespace: {}", site.namespace);
+    let secret = format!("metadata: {{{here}}}, stringData: {{password: hunter-Hn77}}");
+    site.cluster
+        .create(&object("v1/Secret", "database", &secret));
+    let labels = site.live("job/a")["spec"]["selector"]["matchLabels"].take();
+    let container = "{name: main, image: a, envFrom: [{secretRef: {name: database}}]}";
+    let fields = format!(
+        "metadata: {{{here}, labels: {labels}}}, spec: {{restartPolicy: Never, containers: [{container}]}}"
+    );
+    site.cluster.create(&object("v1/Pod", "web-1", &fields));
+    set_container(&site, json!({"state": {"terminated": {"exitCode": 3}}}));
+    // No kubelet runs here, so the proxy stands in for its logs.
+    let proxy = FaultProxy::start(site.cluster, |request| {
+        if request.path().ends_with("/log") {
+            return Fault::Answer(Response::ok("connecting with hunter-Hn77\nrefused\n"));
+        }
+        Fault::Pass
+    });
+    let kubeconfig = proxy.kubeconfig_with_token(&site.cluster.token(), &site.namespace);
+    let site = site.with(|mixin| mixin.kubeconfig(kubeconfig));
+    site.run("upgrade", &[job("a")], "waitFor: ready, timeout: 3")
+        .failure()
+        .logs("connecting with ***\n")
+        .never_says("Hn77");
+}

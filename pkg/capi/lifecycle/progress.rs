@@ -304,3 +304,30 @@ impl ClusterParts {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn progress_counts_the_machines_that_are_up_to_date_under_either_contract() {
+        let group = |counter: &str, current: u32| json!({"spec": {"replicas": 3}, "status": {"replicas": 3, "readyReplicas": 3, counter: current}});
+        let progress = |current| {
+            let parts = ClusterParts {
+                cluster: Value::Null,
+                control_plane: Some(group("upToDateReplicas", 3)),
+                workers: vec![group("updatedReplicas", current)],
+                machines: Vec::new(),
+                machine_sets: Vec::new(),
+            };
+            parts.progress()
+        };
+        assert_eq!(
+            progress(1),
+            "control plane 3/3 ready, workers 3/3 ready, 4/6 up to date"
+        );
+        assert_eq!(progress(3), "control plane 3/3 ready, workers 3/3 ready");
+    }
+}
