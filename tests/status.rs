@@ -220,3 +220,21 @@ fn a_cluster_that_cannot_be_reached_is_an_error() {
         .failure()
         .logs("`status`");
 }
+
+#[test]
+fn a_step_that_needs_what_is_missing_is_passed_over_but_a_mistake_in_it_is_an_error() {
+    let site = Site::new();
+    site.write(&[config_map("settings", "mode: a")]);
+    let after = |second: &str| {
+        site.mixin.run(
+            &["status"],
+            payload("install", &["manifests: [app.yaml]", second]),
+        )
+    };
+    after("{manifests: [app.yaml], kubeConfig: not-yet-written}")
+        .exits_with(2)
+        .logs("this step cannot be checked");
+    after("manifests: [misspelt.yaml]")
+        .exits_with(1)
+        .logs("misspelt.yaml");
+}

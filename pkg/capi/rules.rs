@@ -28,6 +28,10 @@ impl Rules for ClusterApiRules {
         class_of(object)
     }
 
+    fn judged_kind(&self, judge: &Value) -> Option<&'static str> {
+        (Role::of(judge)? == Role::Class).then_some("Cluster")
+    }
+
     fn is_private(&self, object: &Value) -> bool {
         provider::is_variable_store(object)
     }

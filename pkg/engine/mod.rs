@@ -30,7 +30,9 @@ mod view;
 mod wait;
 
 pub use apply::replace::replacement_obstacle;
-pub use apply_set::{ApplySet, Installation, check_not_others, find_set, respect_sets};
+pub use apply_set::{
+    ApplySet, Installation, check_not_others, check_unnamed_members, find_set, respect_sets,
+};
 pub use batch::{Batch, Deletion, Found};
 pub use execute::execute;
 pub use inspect::{Inspected, inspect, status_of};

@@ -22,6 +22,11 @@ pub trait Rules {
         None
     }
 
+    /// The kind, in the judge's own group, of the objects that it may judge.
+    fn judged_kind(&self, _judge: &Value) -> Option<&'static str> {
+        None
+    }
+
     /// Whether the object must be gone before anything else is deleted.
     fn is_deleted_first(&self, _object: &Value) -> bool {
         false

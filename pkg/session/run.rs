@@ -1,6 +1,6 @@
 //! What is at hand while an action's steps run.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -37,6 +37,8 @@ pub struct ScriptRun<'a> {
     pub outputs: RefCell<BTreeMap<String, String>>,
     /// Where a plan keeps the files that outputs would have been written to.
     pub diverted: RefCell<BTreeMap<PathBuf, PathBuf>>,
+    /// A status has found something missing or not ready, which later steps may need.
+    pub has_found_fault: Cell<bool>,
 }
 
 impl<'a> ScriptRun<'a> {
@@ -59,6 +61,7 @@ impl<'a> ScriptRun<'a> {
             state: RunState::new(&script.action),
             outputs,
             diverted,
+            has_found_fault: Cell::new(false),
         }
     }
 

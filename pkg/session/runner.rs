@@ -9,7 +9,6 @@ use super::report::Outcome;
 use super::run::{Purpose, ScriptRun};
 use super::{listing, sets, step};
 use crate::capi::provider::ProviderStatus;
-use crate::error::Problem;
 use crate::event::{self, Recorder, Reporter};
 use crate::kubectl::{Config, Target};
 use crate::object::status::ObjectStatus;
@@ -59,15 +58,7 @@ impl Session {
         let run = ScriptRun::new(script, purpose, &self.connections);
         let mut all = Outcome::default();
         for index in 0..script.step_count() {
-            let step = match script.step(index, &run.outputs.borrow()) {
-                Err(error) if all.statuses.iter().any(ObjectStatus::is_wanting) => {
-                    event::warn(
-                        Problem::of(&error).within("the remaining steps cannot be checked"),
-                    );
-                    break;
-                }
-                step => step?,
-            };
+            let step = script.step(index, &run.outputs.borrow())?;
             let name = step.description.as_deref().unwrap_or(&script.action.0);
             let title = format!("step {} of {}: {name}", index + 1, script.step_count());
             if !script.is_single_step() && purpose != Purpose::Render {
@@ -76,17 +67,14 @@ impl Session {
             let recorder = Recorder::before(self.reporter.clone());
             let outcome =
                 event::reporting(recorder.clone(), step::run(&run, index, &step, &recorder)).await;
-            let outcome = match outcome {
-                // What is missing may be what this step needs, such as its cluster.
-                Err(error) if all.statuses.iter().any(ObjectStatus::is_wanting) => {
-                    event::warn(
-                        Problem::of(&error).within(format_args!("{title} cannot be checked")),
-                    );
-                    continue;
-                }
-                outcome if script.is_single_step() => outcome?,
-                outcome => outcome.context(title)?,
+            let outcome = if script.is_single_step() {
+                outcome?
+            } else {
+                outcome.context(title)?
             };
+            if outcome.statuses.iter().any(ObjectStatus::is_wanting) {
+                run.has_found_fault.set(true);
+            }
             // A real run has reported each change, and many would take much memory.
             if purpose != Purpose::Act {
                 all.add(outcome);

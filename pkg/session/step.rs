@@ -10,11 +10,12 @@ use super::{json_path, outputs, status, topology, wait_for};
 use crate::capi::ClusterApiRules;
 use crate::client::{ConnectError, Context, Writer};
 use crate::engine::{self, ClusterView, Journal, Mode, Operation};
+use crate::error::Problem;
 use crate::event::{self, Event, Recorder, StepPlan};
 use crate::kubectl::{Kubectl, Target};
 use crate::porter::Step;
 use crate::settings::given;
-use crate::source::{self, MoveTargetView, Origins, StepContext, Work};
+use crate::source::{self, LoadedManifests, MoveTargetView, Origins, StepContext, Work};
 use crate::transform::Transforms;
 
 /// What became of the attempt to reach a step's cluster.
@@ -23,6 +24,15 @@ enum Reach {
     /// A preview or a rendering goes on without it.
     Offline,
     Skipped,
+}
+
+/// What a step has once its files are read.
+struct Prepared {
+    target: Target,
+    origins: Origins,
+    transforms: Transforms,
+    reach: Result<Reach>,
+    loaded: LoadedManifests,
 }
 
 /// `index` is the step's position. `recorder` gets the step's events.
@@ -47,6 +57,38 @@ pub async fn run(
         source::load(&step.work, &origins, &transforms),
         json_path::check_syntax(step, mode),
     )?;
+    let prepared = Prepared {
+        target,
+        origins,
+        transforms,
+        reach,
+        loaded,
+    };
+    match carry_out(script, index, step, recorder, prepared).await {
+        Err(error) if script.has_found_fault.get() => {
+            event::warn(Problem::of(&error).within("this step cannot be checked"));
+            outputs::write_empty(script, step)?;
+            Ok(Outcome::default())
+        }
+        outcome => outcome,
+    }
+}
+
+async fn carry_out(
+    script: &ScriptRun<'_>,
+    index: usize,
+    step: &Step,
+    recorder: &Recorder,
+    prepared: Prepared,
+) -> Result<Outcome> {
+    let Prepared {
+        target,
+        origins,
+        transforms,
+        reach,
+        loaded,
+    } = prepared;
+    let mode = script.mode_of(step);
     let writer = match reach? {
         Reach::Connected(writer) => Some(writer),
         Reach::Offline => None,

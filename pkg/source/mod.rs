@@ -10,7 +10,7 @@ mod plan;
 mod settings;
 
 pub use context::{MoveTargetView, StepContext};
-pub use manifests::load;
+pub use manifests::{LoadedManifests, load};
 pub use origins::Origins;
 pub use plan::plan;
 pub use settings::{ActionName, Deploy, ManifestSettings, PruneBy, Remove, Work};

@@ -8,7 +8,7 @@ use super::settings::{Deploy, Remove, Work};
 use super::{clusters, pivot};
 use crate::capi::provider::{ProviderInstall, ProviderRemoval};
 use crate::client::ObjectRef;
-use crate::engine::{Mode, Operation};
+use crate::engine::{self, Mode, Operation};
 use crate::event;
 use crate::transform::Provenance;
 
@@ -121,6 +121,12 @@ async fn remove<'a>(
     };
     if let Some(clusters) = clusters {
         plan.objects.extend(clusters.handles());
+        // The clusters go first, and cannot be brought back if the set then refuses.
+        if let Operation::DeleteSet { set, selector, .. } = &manifests.operation
+            && step.view.client.is_some()
+        {
+            engine::check_unnamed_members(step.view, set, &plan.objects, *selector).await?;
+        }
         plan.operations
             .extend(clusters.operations(step.view, step.options)?);
     }

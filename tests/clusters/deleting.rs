@@ -350,3 +350,19 @@ fn a_plan_deletes_a_class_that_only_its_own_clusters_use() {
         .failure()
         .logs("used by Cluster");
 }
+
+#[test]
+fn a_set_that_cannot_be_uninstalled_is_refused_before_the_steps_clusters_go() {
+    let site = Site::new();
+    site.create("prod");
+    site.mixin
+        .write("app.yaml", config_map("settings", "a: b").to_string());
+    site.run("install", "manifests: [app.yaml], applySet: shop")
+        .success();
+    site.run_idle(
+        "uninstall",
+        "clusters: [{name: prod}], applySet: shop, selector: tier=web",
+    )
+    .failure()
+    .logs("which `selector` does not match");
+}

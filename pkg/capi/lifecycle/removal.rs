@@ -303,5 +303,21 @@ fn may_go(live: &Value) -> bool {
 /// The server records no manager for an apply that has only a name, as a ServiceAccount's often does.
 fn is_bare(live: &Value) -> bool {
     let mut fields = live.as_object().into_iter().flatten();
-    fields.all(|(key, _)| ["apiVersion", "kind", "metadata", "type"].contains(&key.as_str()))
+    live.items("/metadata/managedFields").is_empty()
+        && fields.all(|(key, _)| ["apiVersion", "kind", "metadata", "type"].contains(&key.as_str()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_object_with_only_a_name_goes_unless_another_has_written_to_it() {
+        let mut account =
+            json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "a"}});
+        assert!(may_go(&account));
+        account["metadata"]["managedFields"] =
+            json!([{"manager": "kubectl-annotate", "operation": "Update"}]);
+        assert!(!may_go(&account));
+    }
 }

@@ -6,6 +6,7 @@ use super::admission::MoveAdmission;
 use super::attempts::settle;
 use super::bystanders::Bystanders;
 use super::graph::{Graph, Members};
+use super::lock::MoveState;
 use super::move_set::MoveSet;
 use super::source::{MoveSource, Scope};
 use super::target::{self, MoveTarget};
@@ -67,6 +68,23 @@ pub async fn check_move(
         checked.bystanders = Bystanders::find(source, &leaving).await;
     }
     Ok(checked)
+}
+
+/// A move that was committed can be finished only towards its own target.
+pub fn check_can_resume(
+    interrupted: &MoveState,
+    target: &MoveTarget<'_>,
+    namespace: &str,
+) -> Result<()> {
+    let to = &interrupted.target;
+    ensure!(
+        interrupted.leaving.is_none() || interrupted.target_id == target.identity,
+        Problem::new(format!(
+            "an interrupted move has already taken objects from `{namespace}` to {to}"
+        ))
+        .hint("finish it first, with that target")
+    );
+    Ok(())
 }
 
 impl CheckedMove {

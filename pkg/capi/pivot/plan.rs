@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::check::{CheckedMove, EarlierWork, check_move};
+use super::check::{CheckedMove, EarlierWork, check_can_resume, check_move};
 use super::source::{MoveSource, Scope};
 use super::target::MoveTarget;
 use super::{lock, report};
@@ -36,9 +36,17 @@ pub async fn plan_move(
     };
     let interrupted = lock::read(scope.source, scope.namespace).await?;
     if let Some(state) = &interrupted {
+        if let Some(target) = &target {
+            check_can_resume(state, target, scope.namespace)?;
+        }
         let to = &state.target;
+        let fate = if state.leaving.is_some() {
+            "finished"
+        } else {
+            "undone first"
+        };
         event::warn(format_args!(
-            "an interrupted move to {to} would be finished, so this plan is an approximation"
+            "an interrupted move to {to} would be {fate}, so this plan is an approximation"
         ));
         target = None;
     }

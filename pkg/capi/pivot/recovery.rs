@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::attempts::settle;
 use super::bystanders::Bystanders;
+use super::check::check_can_resume;
 use super::graph::{self, GraphNode};
 use super::lock::{Fence, MoveLock};
 use super::mover::Mover;
@@ -19,16 +20,10 @@ use crate::object::Fields;
 impl Mover<'_> {
     /// Finishes a move that was committed, and undoes any other, whose copies may be out of date by now.
     pub async fn resume(&self, mut lock: MoveLock<'_>) -> Result<()> {
-        let (namespace, to) = (self.namespace(), &lock.state.target);
+        check_can_resume(&lock.state, self.target, self.namespace())?;
+        let to = &lock.state.target;
         let is_same_target = lock.state.target_id == self.target.identity;
         if let Some(leaving) = lock.state.leaving.clone() {
-            ensure!(
-                is_same_target,
-                Problem::new(format!(
-                    "an interrupted move has already taken objects from `{namespace}` to {to}"
-                ))
-                .hint("finish it first, with that target")
-            );
             return self.carry_on(lock, &leaving).await;
         }
         event::note(

@@ -1,6 +1,6 @@
 //! One try at bringing an object to what its manifest says.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{client_side, server_side};
 use crate::client::{ApiError, MergeInput, MergeOptions, Write};
@@ -37,9 +37,28 @@ pub async fn attempt(
         None => server_side(&item.object, KUBECTL_MANAGER, &[CLIENT_SIDE_MANAGER]).await,
         // Only the server knows what to drop from it. The annotation hands it back to client-side apply.
         Some(desired) if live.is_some_and(lacks_its_record) => {
-            server_side(&desired, KUBECTL_MANAGER, &[CLIENT_SIDE_MANAGER]).await
+            let applied = server_side(&desired, KUBECTL_MANAGER, &[CLIENT_SIDE_MANAGER]).await?;
+            restore_record(run, item, &desired, applied).await
         }
         Some(desired) => client_side::apply(run, item, desired, live).await,
+    }
+}
+
+/// The server rewrites the annotation from what it was sent, in which `stringData` has become `data`.
+async fn restore_record(
+    run: &impl Interpreter,
+    item: &Item,
+    desired: &Value,
+    applied: Attempt,
+) -> Result<Attempt, ApiError> {
+    let record = desired.annotation(LAST_APPLIED);
+    match (&applied, run.writer()) {
+        (Attempt::Written(after), Some(writer)) if after.annotation(LAST_APPLIED) != record => {
+            let patch = json!({"metadata": {"annotations": {LAST_APPLIED: record}}});
+            let write = Write::merge_patch(item.handle.path(), patch).manager(CLIENT_SIDE_MANAGER);
+            writer.write_once(&write).await.map(Attempt::Written)
+        }
+        _ => Ok(applied),
     }
 }
 

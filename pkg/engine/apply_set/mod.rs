@@ -7,6 +7,9 @@ mod ownership;
 mod record;
 mod set;
 
+use std::ops::ControlFlow;
+use std::time::Duration;
+
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 
@@ -19,10 +22,14 @@ use super::guard::{Intent, Interests};
 use super::interpreter::Interpreter;
 use super::prune::{self, Unselected, node_ports};
 use super::rules::Rules;
+use super::view::ClusterView;
 use super::{apply, membership};
+use crate::client::ObjectRef;
 use crate::client::{ApiError, Write};
 use crate::error::Problem;
 use crate::object::{Fields, ObjectId, Selector};
+use crate::retry;
+use crate::settings::Timeout;
 use record::{MANAGER, SetRecord};
 
 /// How often a write to the record may lose to another run's.
@@ -182,6 +189,21 @@ pub async fn delete(
     Ok(())
 }
 
+/// Makes the refusals of [`delete`] ahead of its turn. `going` is all that the step names.
+pub async fn check_unnamed_members(
+    view: ClusterView<'_>,
+    set: &ApplySet,
+    going: &[ObjectRef],
+    selector: Option<&str>,
+) -> Result<()> {
+    let unnamed = set
+        .search(view)
+        .await?
+        .prune_candidates(view, going)
+        .await?;
+    check_unnamed(&unnamed, selector, view.rules)
+}
+
 /// An overlapping run that needed no wider record has left no trace in it.
 async fn has_late_members(
     run: &impl Interpreter,
@@ -257,19 +279,22 @@ async fn update_record(
     mut known: SetRecord,
     edit: impl Fn(&mut SetRecord),
 ) -> Result<SetRecord> {
-    for _ in 0..RECORD_TRIES {
+    let attempt = async || {
         let mut edited = known.clone();
         edit(&mut edited);
         let Some(writer) = run.writer() else {
-            return Ok(edited);
+            return Ok(ControlFlow::Break(edited));
         };
         if edited == known {
-            return Ok(edited);
+            return Ok(ControlFlow::Break(edited));
         }
-        match set.parent.write(writer, &edited).await? {
-            Some(stored) => return Ok(stored),
-            None => known = set.read_record(run.view()).await?,
+        if let Some(stored) = set.parent.write(writer, &edited).await? {
+            return Ok(ControlFlow::Break(stored));
         }
-    }
-    bail!(set.overlap())
+        known = set.read_record(run.view()).await?;
+        Ok(ControlFlow::Continue(()))
+    };
+    let pauses = retry::every(Duration::ZERO).with_max_times(RECORD_TRIES);
+    let stored = retry::poll_until(Timeout::NONE.start(), pauses, attempt).await?;
+    stored.map_err(|()| set.overlap().into())
 }

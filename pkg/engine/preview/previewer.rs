@@ -99,17 +99,17 @@ impl Interpreter for Previewer<'_> {
         None
     }
 
-    /// A ClusterClass is free once the plan has deleted all that it judges.
+    /// A judge, which admission keeps while it is in use, is free once the plan has deleted all that it judges.
     async fn excuses_deletion(&self, item: &Item, error: &ApiError) -> bool {
-        if !error.is_class_in_use() {
-            return false;
-        }
-        let class = &item.handle.id;
-        let Ok(clusters) = self.clusters_near(class).await else {
+        let (rules, judge) = (self.view.rules, &item.handle.id);
+        let (Some(kind), true) = (rules.judged_kind(&item.object), error.is_class_in_use()) else {
             return false;
         };
-        let is_user = |cluster: &&Value| self.view.rules.judged_by(cluster).as_ref() == Some(class);
-        let users: Vec<ObjectId> = clusters.iter().filter(is_user).map(|it| it.id()).collect();
+        let Ok(near) = self.list_near(judge, kind).await else {
+            return false;
+        };
+        let is_user = |object: &&Value| rules.judged_by(object).as_ref() == Some(judge);
+        let users: Vec<ObjectId> = near.iter().filter(is_user).map(|it| it.id()).collect();
         !users.is_empty() && users.iter().all(|id| self.view.planned.deletes(id))
     }
 
@@ -192,18 +192,14 @@ impl Previewer<'_> {
         }
     }
 
-    /// Those of all namespaces, or of the class's own for an account that sees no others.
-    async fn clusters_near(&self, class: &ObjectId) -> Result<Vec<Value>, ApiError> {
-        let Some(clusters) = self
-            .client
-            .preferred_resource(&class.group, "Cluster")
-            .await?
-        else {
+    /// Those of all namespaces, or of the judge's own for an account that sees no others.
+    async fn list_near(&self, judge: &ObjectId, kind: &str) -> Result<Vec<Value>, ApiError> {
+        let Some(resource) = self.client.preferred_resource(&judge.group, kind).await? else {
             return Ok(Vec::new());
         };
-        match self.client.list(&clusters, "", "").await {
+        match self.client.list(&resource, "", "").await {
             Err(error) if error.code == 403 => {
-                self.client.list(&clusters, &class.namespace, "").await
+                self.client.list(&resource, &judge.namespace, "").await
             }
             all => all,
         }

@@ -172,10 +172,12 @@ fn the_target_may_change_until_the_commit_and_the_only_copies_are_never_replaced
     );
     second.kill();
     pretend_another_target();
-    stage
-        .run("")
-        .failure()
-        .logs("finish it first, with that target");
+    for fields in ["dryRun: true", ""] {
+        stage
+            .run(fields)
+            .failure()
+            .logs("finish it first, with that target");
+    }
 
     stage.source.delete(&stage.path(LOCK)).success();
     stage.run("").failure().logs("exists there");

@@ -343,7 +343,7 @@ impl ProviderRemoval {
             .map(as_applied)
             .collect();
         retarget(&mut objects, &heir.namespace)?;
-        event::note(format_args!("{heir} now serves the CRDs and webhooks"));
+        event::note(format_args!("{heir} is to serve the CRDs and webhooks"));
         if supplier.version != heir.version {
             event::warn(format_args!(
                 "the CRDs and webhook rules of {label} are still those of {}; run the step that \
