@@ -238,3 +238,102 @@ fn a_step_that_needs_what_is_missing_is_passed_over_but_a_mistake_in_it_is_an_er
         .exits_with(1)
         .logs("misspelt.yaml");
 }
+
+#[test]
+fn checking_nothing_is_no_success() {
+    let site = Site::new();
+    site.write(&[config_map("settings", "mode: a")]);
+    let bundle = "name: shop\nmixins: [kubernetes, exec]\ninstall: [{kubernetes: {manifests: [app.yaml]}}]\n\
+                  status: [{exec: {command: 'true'}}]";
+    site.mixin.write("porter.yaml", bundle);
+    site.mixin
+        .run(&["status", "-f", "porter.yaml"], "")
+        .exits_with(2);
+    site.mixin
+        .run(&["status", "-f", "porter.yaml", "--action", "status"], "")
+        .exits_with(1)
+        .logs("nothing to check");
+    site.mixin
+        .step("dry-run", "{applySet: shop, status: true}")
+        .success()
+        .logs("passes over `status`");
+}
+
+#[test]
+fn an_output_of_an_absent_object_is_missing_and_fails_a_step() {
+    let site = Site::new();
+    let objects = [config_map("settings", "mode: a")];
+    site.run("install", &objects, "").success();
+    let output = "outputs: [{name: key, resourceType: secret, resourceName: absent, jsonPath: '{.data.key}'}]";
+    assert_eq!(
+        verdicts(&site.mixin, output, 2),
+        ["Secret/absent missing none"]
+    );
+    site.run("status", &objects, &format!("status: true, {output}"))
+        .failure()
+        .logs("absent");
+    assert_eq!(site.mixin.try_output("key"), None);
+}
+
+#[test]
+fn an_adopted_member_still_counts_and_a_job_may_go_by_its_ttl() {
+    let site = Site::new();
+    let pod = "{restartPolicy: Never, containers: [{name: a, image: a}]}";
+    let job = object(
+        "batch/v1/Job",
+        "once",
+        &format!("spec: {{ttlSecondsAfterFinished: 0, template: {{spec: {pod}}}}}"),
+    );
+    let objects = [
+        config_map("owner", "a: b"),
+        config_map("settings", "mode: a"),
+        job,
+    ];
+    site.run("install", &objects, "applySet: shop").success();
+    site.cluster
+        .kubectl(&["delete", "job/once", "-n", &site.namespace]);
+    status(&site.mixin, SET, &[]).success().prints("1 unknown");
+    status(&site.mixin, "applySet: shop", &[]).success();
+
+    let uid = site.live("configmap/owner")["metadata"]["uid"].take();
+    let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": uid, "controller": true});
+    site.patch(
+        "configmap/settings",
+        json!({"metadata": {"ownerReferences": [owner]}, "data": {"mode": "b"}}),
+    );
+    status(&site.mixin, "applySet: shop", &[])
+        .exits_with(2)
+        .prints("1 drifted");
+}
+
+#[test]
+fn a_later_step_overrides_an_object_and_has_its_secret_masked_in_earlier_ones() {
+    let site = Site::new();
+    let secret = object("v1/Secret", "key", "stringData: {password: later-Lt88}");
+    site.write(&[
+        config_map("settings", "mode: a"),
+        config_map("link", "url: 'pg://u:later-Lt88@one'"),
+    ]);
+    site.mixin.write(
+        "more.yaml",
+        format!("{secret}\n---\n{}", config_map("settings", "mode: b")),
+    );
+    let steps = payload(
+        "install",
+        &["manifests: [app.yaml]", "manifests: [more.yaml]"],
+    );
+    site.mixin.run(&["install"], &steps).success();
+    site.mixin
+        .run(&["status"], &steps)
+        .success()
+        .prints("All steps: 3 objects: 3 ready; no drift");
+    site.patch(
+        "configmap/link",
+        json!({"data": {"url": "pg://u:later-Lt88@two"}}),
+    );
+    site.mixin
+        .run(&["status"], &steps)
+        .exits_with(2)
+        .prints("data.url")
+        .never_says("Lt88");
+}

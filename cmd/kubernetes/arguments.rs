@@ -158,10 +158,10 @@ pub enum Command {
 }
 
 impl Command {
-    /// The form in which plans and statuses are shown.
+    /// The form in which plans are shown.
     pub fn plan_format(&self) -> Format {
         match self {
-            Self::Plan { output, .. } | Self::Status { output, .. } => output.format(),
+            Self::Plan { output, .. } => output.format(),
             _ => Format::Text,
         }
     }

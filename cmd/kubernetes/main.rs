@@ -96,15 +96,11 @@ fn run(command: Command, recorder: &Arc<Recorder>) -> Result<ExitCode> {
                 ..steps.selection()?
             };
             let script = load_selected(&steps, &selection)?;
-            let outcome = run_steps(&script, Purpose::Status)?;
-            ui::show_status(
-                &outcome,
-                script.step_count(),
-                &recorder.warnings(),
-                output.format(),
-            )?;
+            let session = Session::new(script.config().clone(), recorder.clone());
+            let statuses = supervised(async move { session.status(&script).await })?;
+            ui::show_status(&statuses, &recorder.warnings(), output.format())?;
             ui::check_output()?;
-            if !outcome.is_in_order() {
+            if !statuses.are_in_order() {
                 return Ok(DIFFERS.into());
             }
         }

@@ -70,10 +70,16 @@ impl Script {
             super::input::is_bundle(&input.value),
             actions(input),
         );
+        let has_own_steps = |action: &str| {
+            input.value[action]
+                .items("")
+                .iter()
+                .any(|step| step.get(NAME).is_some())
+        };
         let action = match (&selection.action, actions.as_slice()) {
             (Some(action), _) => action.as_str(),
             (None, [only]) if !is_bundle => only,
-            (None, all) if selection.is_status && all.contains(&"status") => "status",
+            (None, _) if selection.is_status && has_own_steps("status") => "status",
             (None, _) => "install",
         };
         ensure!(

@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use crate::error::Problem;
 use crate::object::diff::Verbosity;
-use crate::object::status::{Drift, ObjectStatus};
 use crate::object::{Action, Change, Fields, Kept, ObjectId, mask, secrets};
 
 #[derive(Default)]
@@ -17,7 +16,6 @@ pub struct Outcome {
     pub is_approximate: bool,
     /// What `render` prints.
     pub rendered: Vec<Value>,
-    pub statuses: Vec<ObjectStatus>,
 }
 
 impl Outcome {
@@ -26,14 +24,6 @@ impl Outcome {
         self.kept.extend(step.kept);
         self.is_approximate |= step.is_approximate;
         self.rendered.extend(step.rendered);
-        self.statuses.extend(step.statuses);
-    }
-
-    /// Whether all that was inspected is there, holds nothing up, and is as written.
-    pub fn is_in_order(&self) -> bool {
-        self.statuses
-            .iter()
-            .all(|status| !status.is_wanting() && status.drift == Drift::None)
     }
 
     /// True also when it might, for all that is known.

@@ -1,11 +1,12 @@
 //! What is at hand while an action's steps run.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::connections::Connections;
 use super::run_state::RunState;
+use super::status_report::Statuses;
 use crate::client::ObjectRef;
 use crate::engine::{ClusterView, Installation, Mode};
 use crate::event::Recorder;
@@ -37,8 +38,8 @@ pub struct ScriptRun<'a> {
     pub outputs: RefCell<BTreeMap<String, String>>,
     /// Where a plan keeps the files that outputs would have been written to.
     pub diverted: RefCell<BTreeMap<PathBuf, PathBuf>>,
-    /// A status has found something missing or not ready, which later steps may need.
-    pub has_found_fault: Cell<bool>,
+    /// What `status` has found so far.
+    pub statuses: RefCell<Statuses>,
 }
 
 impl<'a> ScriptRun<'a> {
@@ -61,7 +62,7 @@ impl<'a> ScriptRun<'a> {
             state: RunState::new(&script.action),
             outputs,
             diverted,
-            has_found_fault: Cell::new(false),
+            statuses: RefCell::default(),
         }
     }
 
@@ -104,7 +105,7 @@ impl<'a> StepRun<'a> {
     }
 
     pub fn is_real(&self) -> bool {
-        self.view.mode == Mode::Execute
+        self.script.purpose == Purpose::Act && self.view.mode != Mode::Preview
     }
 
     /// Whether a cluster that the step is about could not be asked: its own, or the target of its move.

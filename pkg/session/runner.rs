@@ -7,11 +7,11 @@ use anyhow::{Context, Result};
 use super::connections::Connections;
 use super::report::Outcome;
 use super::run::{Purpose, ScriptRun};
+use super::status_report::Statuses;
 use super::{listing, sets, step};
 use crate::capi::provider::ProviderStatus;
 use crate::event::{self, Recorder, Reporter};
 use crate::kubectl::{Config, Target};
-use crate::object::status::ObjectStatus;
 use crate::porter::Script;
 
 /// Holds connections from one run to the next. It changes neither the environment nor the working folder.
@@ -35,7 +35,17 @@ impl Session {
 
     /// Goes through the steps of an action, and stops at the first that fails.
     pub async fn run(&self, script: &Script, purpose: Purpose) -> Result<Outcome> {
-        event::reporting(self.reporter.clone(), self.run_steps(script, purpose)).await
+        let run = ScriptRun::new(script, purpose, &self.connections);
+        event::reporting(self.reporter.clone(), self.run_steps(&run)).await
+    }
+
+    /// Holds the steps of an action against their clusters. `script` must have been loaded for that.
+    pub async fn status(&self, script: &Script) -> Result<Statuses> {
+        let run = ScriptRun::new(script, Purpose::Status, &self.connections);
+        event::reporting(self.reporter.clone(), self.run_steps(&run)).await?;
+        let statuses = run.statuses.take();
+        statuses.check_has_any()?;
+        Ok(statuses)
     }
 
     /// A cluster's providers. `scripts` say where their releases are.
@@ -51,11 +61,11 @@ impl Session {
         .await
     }
 
-    async fn run_steps(&self, script: &Script, purpose: Purpose) -> Result<Outcome> {
+    async fn run_steps(&self, run: &ScriptRun<'_>) -> Result<Outcome> {
+        let (script, purpose) = (run.script, run.purpose);
         if purpose != Purpose::Render {
             sets::check_each_has_one_step(script).await?;
         }
-        let run = ScriptRun::new(script, purpose, &self.connections);
         let mut all = Outcome::default();
         for index in 0..script.step_count() {
             let step = script.step(index, &run.outputs.borrow())?;
@@ -66,15 +76,13 @@ impl Session {
             }
             let recorder = Recorder::before(self.reporter.clone());
             let outcome =
-                event::reporting(recorder.clone(), step::run(&run, index, &step, &recorder)).await;
+                event::reporting(recorder.clone(), step::run(run, index, &step, &recorder)).await;
             let outcome = if script.is_single_step() {
                 outcome?
             } else {
                 outcome.context(title)?
             };
-            if outcome.statuses.iter().any(ObjectStatus::is_wanting) {
-                run.has_found_fault.set(true);
-            }
+
             // A real run has reported each change, and many would take much memory.
             if purpose != Purpose::Act {
                 all.add(outcome);

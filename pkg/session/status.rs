@@ -1,25 +1,20 @@
 //! A step with `status: true`: its objects, its clusters' trees, its providers' controllers, and its waits.
 
-use crate::object::diff::Verbosity;
 use crate::words::counted;
 use anyhow::{Result, bail};
 use futures::future::try_join_all;
-use serde::Serialize;
 use serde_json::Value;
 
-use super::report::masked_warning;
 use super::run::{Purpose, StepRun};
 use super::wait_for;
 use crate::capi::lifecycle::{self, Role};
 use crate::capi::provider::inventory;
 use crate::client::{Client, ObjectRef};
 use crate::engine::{self, Inspected, Operation};
-use crate::error::Problem;
 use crate::event::{self, Activity, Event};
-use crate::object::secrets;
 use crate::object::status::{Drift, Health, ObjectStatus};
 use crate::object::{Fields, ObjectId};
-use crate::porter::ObjectWait;
+use crate::porter::{NamedObject, ObjectWait, OutputSource};
 
 const PROVIDER_LABEL: &str = "cluster.x-k8s.io/provider";
 
@@ -50,7 +45,10 @@ pub async fn inspect(
     let mut statuses = try_join_all(grown).await?;
     let waits = run.step.waits.iter();
     for awaited in try_join_all(waits.map(|wait| judge_wait(run, client, wait))).await? {
-        match statuses.iter_mut().find(|status| status.id == awaited.id) {
+        match statuses
+            .iter_mut()
+            .find(|status| status.id == awaited.id && status.drift != Drift::Extra)
+        {
             // A goal of the step's own is the sign that the object's status lacked.
             Some(status) if status.health == Health::Unknown => {
                 (status.health, status.reason) = (awaited.health, awaited.reason);
@@ -59,13 +57,45 @@ pub async fn inspect(
             None => statuses.push(awaited),
         }
     }
-    if run.step.is_status() {
+    if run.script.purpose == Purpose::Status {
+        add_absent_outputs(run, client, &mut statuses).await?;
+    } else {
         event::emit(&Event::Inspected(&statuses));
-    }
-    if run.script.purpose == Purpose::Act {
         check_ready(&statuses)?;
     }
     Ok(statuses)
+}
+
+/// In an action, such an output fails its step.
+async fn add_absent_outputs(
+    run: &StepRun<'_>,
+    client: &Client,
+    statuses: &mut Vec<ObjectStatus>,
+) -> Result<()> {
+    for output in &run.step.outputs {
+        if let OutputSource::Object(field) = &output.source
+            && let Err(absent) = find(run, client, &field.object).await?
+            && !is_in_default_namespace(client, &field.object).await?
+            && !statuses.iter().any(|status| status.id == absent.id)
+        {
+            statuses.push(*absent);
+        }
+    }
+    Ok(())
+}
+
+/// An output that names no namespace falls back to the kubeconfig's.
+async fn is_in_default_namespace(client: &Client, wanted: &NamedObject) -> Result<bool> {
+    let (None, Some(resource)) = (
+        &wanted.namespace,
+        client.resource_named(&wanted.resource_type).await?,
+    ) else {
+        return Ok(false);
+    };
+    Ok(client
+        .get(&resource, &client.context.namespace, &wanted.name)
+        .await?
+        .is_some())
 }
 
 fn check_ready(statuses: &[ObjectStatus]) -> Result<()> {
@@ -103,78 +133,41 @@ fn add_controllers(status: &mut ObjectStatus, record: &Value, all: &[Inspected])
 }
 
 async fn judge_wait(run: &StepRun<'_>, client: &Client, wait: &ObjectWait) -> Result<ObjectStatus> {
-    let wanted = &wait.object;
+    let (object, live) = match find(run, client, &wait.object).await? {
+        Ok(found) => found,
+        Err(absent) => return Ok(*absent),
+    };
+    let readiness = wait_for::judge(run, &wait.goal, &object, &live).await?;
+    Ok(engine::status_of(&live, readiness))
+}
+
+/// The object, or its status if it does not exist. No run would create it, so that is no drift.
+async fn find(
+    run: &StepRun<'_>,
+    client: &Client,
+    wanted: &NamedObject,
+) -> Result<Result<(ObjectRef, Value), Box<ObjectStatus>>> {
+    let absent = |api_version: &str, id| {
+        Ok(Err(Box::new(ObjectStatus {
+            drift: Drift::None,
+            ..ObjectStatus::missing(api_version, id)
+        })))
+    };
     let namespace = wanted.namespace.as_deref().unwrap_or(run.namespace);
     let object = match run.find_applied(wanted) {
         Some(applied) => applied.clone(),
         None => match client.resource_named(&wanted.resource_type).await? {
             Some(resource) => ObjectRef::new(resource, namespace, &wanted.name),
             None => {
-                let id = ObjectId::new("", &wanted.resource_type, namespace, &wanted.name);
-                return Ok(ObjectStatus {
-                    reason: Some("the cluster does not serve its type".into()),
-                    drift: Drift::None,
-                    ..ObjectStatus::missing("", id)
-                });
+                return absent(
+                    "",
+                    ObjectId::new("", &wanted.resource_type, namespace, &wanted.name),
+                );
             }
         },
     };
-    let Some(live) = object.read(client).await? else {
-        return Ok(ObjectStatus {
-            drift: Drift::None,
-            ..ObjectStatus::missing(&object.resource.api_version, object.id)
-        });
-    };
-    let readiness = wait_for::judge(run, &wait.goal, &object, &live).await?;
-    Ok(engine::status_of(&live, readiness))
-}
-
-#[derive(Serialize)]
-struct StatusReport<'a> {
-    healthy: bool,
-    drifted: bool,
-    objects: Vec<StatusEntry<'a>>,
-    warnings: Vec<Problem>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct StatusEntry<'a> {
-    api_version: &'a str,
-    kind: &'a str,
-    namespace: &'a str,
-    name: &'a str,
-    health: Health,
-    reason: Option<String>,
-    summary: Option<String>,
-    drift: Drift,
-    verified: bool,
-    diff: String,
-    parts: Vec<Self>,
-}
-
-pub fn json(statuses: &[ObjectStatus], warnings: &[Problem]) -> Result<String> {
-    let report = StatusReport {
-        healthy: !statuses.iter().any(ObjectStatus::is_wanting),
-        drifted: statuses.iter().any(|status| status.drift != Drift::None),
-        objects: statuses.iter().map(entry).collect(),
-        warnings: warnings.iter().map(masked_warning).collect(),
-    };
-    Ok(serde_json::to_string_pretty(&report)? + "\n")
-}
-
-fn entry(status: &ObjectStatus) -> StatusEntry<'_> {
-    StatusEntry {
-        api_version: &status.api_version,
-        kind: &status.id.kind,
-        namespace: &status.id.namespace,
-        name: &status.id.name,
-        health: status.health,
-        reason: status.reason.as_deref().map(secrets::mask),
-        summary: status.summary.as_deref().map(secrets::mask),
-        drift: status.drift,
-        verified: status.verified,
-        diff: status.diff.lines(Verbosity::Full).join("\n"),
-        parts: status.parts.iter().map(entry).collect(),
+    match object.read(client).await? {
+        Some(live) => Ok(Ok((object, live))),
+        None => absent(&object.resource.api_version, object.id),
     }
 }

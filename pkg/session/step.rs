@@ -5,7 +5,8 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 
 use super::report::Outcome;
-use super::run::{ScriptRun, StepRun};
+use super::run::{Purpose, ScriptRun, StepRun};
+use super::status_report::StepStatus;
 use super::{json_path, outputs, status, topology, wait_for};
 use crate::capi::ClusterApiRules;
 use crate::client::{ConnectError, Context, Writer};
@@ -13,6 +14,7 @@ use crate::engine::{self, ClusterView, Journal, Mode, Operation};
 use crate::error::Problem;
 use crate::event::{self, Event, Recorder, StepPlan};
 use crate::kubectl::{Kubectl, Target};
+use crate::object::status::ObjectStatus;
 use crate::porter::Step;
 use crate::settings::given;
 use crate::source::{self, LoadedManifests, MoveTargetView, Origins, StepContext, Work};
@@ -47,6 +49,9 @@ pub async fn run(
         return Ok(Outcome::default());
     }
     let (mode, target) = (script.mode_of(step), script.locate(step.target.clone()));
+    if step.is_status() && mode == Mode::Preview {
+        event::note("a dry run passes over `status`, since nothing has been applied");
+    }
     let (origins, transforms) = (
         Origins::new(step.catalog.clone()),
         Transforms::new(&step.transforms),
@@ -65,7 +70,8 @@ pub async fn run(
         loaded,
     };
     match carry_out(script, index, step, recorder, prepared).await {
-        Err(error) if script.has_found_fault.get() => {
+        // What is missing may be what this step needs, such as its cluster.
+        Err(error) if script.statuses.borrow().all().any(ObjectStatus::is_wanting) => {
             event::warn(Problem::of(&error).within("this step cannot be checked"));
             outputs::write_empty(script, step)?;
             Ok(Outcome::default())
@@ -162,7 +168,7 @@ async fn carry_out(
         objects: &plan.objects,
         recorder,
     };
-    let (mut rendered, mut statuses) = (Vec::new(), Vec::new());
+    let mut rendered = Vec::new();
     match (mode, &writer) {
         (Mode::Execute, Some(writer)) => {
             engine::execute(plan.operations, view, writer, peer.as_deref()).await?;
@@ -172,7 +178,21 @@ async fn carry_out(
             }
             wait_for::wait(&run, writer, plan.manifests).await?;
         }
-        (Mode::Inspect, _) => statuses = Box::pin(status::inspect(&run, plan.operations)).await?,
+        (Mode::Inspect, _) => {
+            let objects = Box::pin(status::inspect(&run, plan.operations)).await?;
+            if script.purpose == Purpose::Status {
+                script.statuses.borrow_mut().add(StepStatus {
+                    description: step.description.clone(),
+                    objects,
+                    cluster,
+                    applied: plan
+                        .objects
+                        .iter()
+                        .map(|object| object.id.clone())
+                        .collect(),
+                });
+            }
+        }
         (Mode::Render, _) => rendered = engine::render(&plan.operations, view),
         _ => {
             preview(&run, plan.operations).await?;
@@ -190,7 +210,6 @@ async fn carry_out(
         kept,
         changes: journal.take_changes(),
         rendered,
-        statuses,
     })
 }
 

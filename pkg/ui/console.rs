@@ -26,7 +26,7 @@ const BAR: &str = "[{bar:20}] {pos}/{len} {msg}";
 /// Shows events as text.
 pub struct Console {
     pub shows_debug: bool,
-    /// As JSON, a plan or a status is one document that follows the last step.
+    /// As JSON, a plan is one document that follows the last step.
     pub format: Format,
     pub plan_style: PlanStyle,
 }
@@ -53,7 +53,7 @@ impl Reporter for Console {
                 ));
             }
             Event::Applied(all) => progress(&(changes::summary(all, Tense::Past) + "\n")),
-            Event::Inspected(_) if self.format == Format::Json => {}
+
             Event::Inspected(all) => progress(&status::text(all, Palette::of_stdout())),
             Event::Planned(plan) if self.format == Format::Json => {
                 plan.lead.iter().for_each(|text| line(text))

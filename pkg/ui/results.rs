@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::json;
 
+use super::colour::Palette;
 use super::console::data;
 use super::format::Format;
 use super::plan::{self, PlanStyle};
@@ -13,7 +14,8 @@ use crate::capi::provider::ProviderStatus;
 use crate::error::Problem;
 use crate::event;
 use crate::object::diff::Verbosity;
-use crate::session::{Outcome, VariableRow, providers_json, status_json};
+use crate::object::secrets;
+use crate::session::{Outcome, Statuses, VariableRow, providers_json};
 
 /// As text, each step's plan has been shown by now.
 pub fn show_plan(
@@ -40,20 +42,22 @@ pub fn show_plan(
     Ok(())
 }
 
-/// As text, each step's status has been shown by now.
-pub fn show_status(
-    outcome: &Outcome,
-    steps: usize,
-    warnings: &[Problem],
-    format: Format,
-) -> Result<()> {
-    match format {
-        Format::Json => data(status_json(&outcome.statuses, warnings)?)?,
-        Format::Text if steps > 1 => data(format!(
-            "All steps: {}\n",
-            status::summary(&outcome.statuses)
-        ))?,
-        Format::Text => {}
+/// Shown after the last step, which may tell of a secret in the first one's diffs.
+pub fn show_status(statuses: &Statuses, warnings: &[Problem], format: Format) -> Result<()> {
+    if format == Format::Json {
+        return Ok(data(statuses.to_json(warnings)?)?);
+    }
+    let mut steps = Vec::from_iter(&statuses.steps);
+    steps.retain(|step| !step.objects.is_empty());
+    for step in &steps {
+        if let (Some(description), true) = (&step.description, steps.len() > 1) {
+            data(secrets::mask(description) + "\n")?;
+        }
+        data(status::text(&step.objects, Palette::of_stdout()))?;
+    }
+    if steps.len() > 1 {
+        let all = Vec::from_iter(statuses.all().cloned());
+        data(format!("All steps: {}\n", status::summary(&all)))?;
     }
     Ok(())
 }

@@ -23,6 +23,14 @@ fn a_cluster_is_a_tree_of_its_control_plane_workers_and_machines() {
         assert_eq!(mark.writes_in(&site.namespace), []);
 
         let _held = site.stand_in.hold();
+        let machine = site.stand_in.machines("prod")[0]["metadata"]["name"].take();
+        let machine = format!("machine/{}", machine.as_str().unwrap());
+        let broken =
+            json!({"conditions": [{"type": "Ready", "status": "False", "message": "no disk"}]});
+        site.management
+            .set_status(&machine, &site.namespace, broken);
+        status(&[]).exits_with(2).prints("no disk");
+
         let workers = "machinedeployments.cluster.x-k8s.io/prod-md-0";
         site.patch(workers, json!({"spec": {"replicas": 2}}));
         let report = status(&["-o", "json"]).exits_with(2).json();

@@ -230,7 +230,10 @@ impl Controllers {
             self.ensure(
                 machine,
                 "/status",
-                json!({"status": {"phase": "Running", "nodeRef": {"name": name(machine)}}}),
+                json!({"status": {
+                    "phase": "Running", "nodeRef": {"name": name(machine)},
+                    "conditions": [{"type": "Ready", "status": "True"}],
+                }}),
             );
         }
         if current < wanted {

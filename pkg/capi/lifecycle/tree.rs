@@ -8,8 +8,8 @@ use super::readiness;
 use crate::client::ObjectRef;
 use crate::engine::{self, ClusterView, Readiness};
 use crate::object::references::Reference;
-use crate::object::status::ObjectStatus;
-use crate::object::{Fields, OwnerReference};
+use crate::object::status::{Health, ObjectStatus};
+use crate::object::{Fields, ObjectId, OwnerReference};
 
 const GROUP_LABELS: [(&str, &str); 2] = [
     ("MachineDeployment", "cluster.x-k8s.io/deployment-name"),
@@ -21,24 +21,23 @@ const VERSIONS: [&str; 3] = [
     "/spec/template/spec/version",
 ];
 
-/// Its health is that of the whole, as a wait judges it.
+/// It is ready when a wait would end, and none of its parts is wanting.
 pub async fn status_tree(view: ClusterView<'_>, cluster: Value) -> Result<ObjectStatus> {
-    let management = view.connected()?;
-    let id = Reference::at(&cluster, "/spec/infrastructureRef").and_then(|it| it.id());
-    // A cluster can be judged without the right to read its provider's objects.
-    let infrastructure = async {
-        let (resource, live) = super::locate(management, &id?).await.ok()??;
-        let object = ObjectRef::new(resource, live.namespace(), live.name());
-        Some(node(
-            &live,
-            engine::readiness_of(view, &object, &live).await.ok()?,
-        ))
-    };
-    let (parts, infrastructure) =
-        futures::join!(ClusterParts::read(management, cluster), infrastructure);
+    let referent = |field: &str| Reference::at(&cluster, field).and_then(|it| it.id());
+    let (plane, id) = (
+        referent("/spec/controlPlaneRef"),
+        referent("/spec/infrastructureRef"),
+    );
+    let (parts, infrastructure) = futures::join!(
+        ClusterParts::read(view.connected()?, cluster),
+        infrastructure(view, id)
+    );
     let mut parts = parts?;
     let mut root = node(&parts.cluster, parts.readiness());
     root.parts.extend(infrastructure);
+    if let (Some(id), None) = (plane, &parts.control_plane) {
+        root.parts.push(ObjectStatus::missing("", id));
+    }
     let mut machines = std::mem::take(&mut parts.machines);
     for group in parts.control_plane.iter().chain(&parts.workers) {
         let own = machines.extract_if(.., |machine| belongs_to(machine, group));
@@ -48,7 +47,29 @@ pub async fn status_tree(view: ClusterView<'_>, cluster: Value) -> Result<Object
         });
     }
     root.parts.extend(machines.iter().map(leaf));
+    let groups = root.parts.iter();
+    let all = groups.flat_map(|group| std::iter::once(group).chain(&group.parts));
+    if let Some(worst) = all
+        .filter(|part| part.is_wanting())
+        .max_by_key(|part| part.health)
+    {
+        let (health, reason) = (
+            worst.health.min(Health::Failed),
+            format!("{} is not ready", worst.id),
+        );
+        root.worsen(health, Some(reason));
+    }
     Ok(root)
+}
+
+/// A cluster can be judged without the right to read its provider's objects.
+async fn infrastructure(view: ClusterView<'_>, id: Option<ObjectId>) -> Option<ObjectStatus> {
+    let id = id?;
+    let Some((resource, live)) = super::locate(view.client?, &id).await.ok()? else {
+        return Some(ObjectStatus::missing("", id));
+    };
+    let readiness = engine::readiness_of(view, &ObjectRef { resource, id }, &live).await;
+    Some(node(&live, readiness.ok()?))
 }
 
 /// A MachineDeployment owns its machines through MachineSets, which the tree leaves out.

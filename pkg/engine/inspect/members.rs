@@ -23,11 +23,12 @@ pub async fn inspect(view: ClusterView<'_>, set: &ApplySet) -> Result<Vec<Inspec
         let reason = "the set has no record, so it is not installed here";
         return Ok(vec![missing("v1", set.record().id.clone(), reason)]);
     };
-    let members = set.search(view).await?.prune_candidates(view, &[]).await?;
+    let members = set.search(view).await?.applied(view.connected()?).await?;
     let mut lost = Vec::new();
     for name in &kinds {
         let (kind, group) = name.split_once('.').unwrap_or((name, ""));
-        if !members.iter().any(|(_, live)| live.is(group, kind)) {
+        // A Job's TTL may have removed it.
+        if name != "Job.batch" && !members.iter().any(|(_, live)| live.is(group, kind)) {
             let reason = "the set had objects of this kind, and none is left";
             lost.push(missing("", ObjectId::new(group, kind, "", "*"), reason));
         }
@@ -37,7 +38,9 @@ pub async fn inspect(view: ClusterView<'_>, set: &ApplySet) -> Result<Vec<Inspec
         let mut item = batch::live_item((resource, live.clone()));
         // The record is of the version that was applied, and the server may prefer another.
         match last_applied::record(&live) {
-            Some(applied) if applied.api_version() == live.api_version() => {
+            Some(applied)
+                if applied.api_version() == live.api_version() && applied.id() == live.id() =>
+            {
                 item.object.value = applied;
                 recorded.push(item);
             }

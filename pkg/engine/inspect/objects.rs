@@ -61,6 +61,11 @@ fn missing(item: &Item) -> Inspected {
     let mut status = ObjectStatus::missing(item.object.api_version(), item.handle.id.clone());
     if item.known == Known::Guessed {
         status.reason = Some("the cluster does not serve its kind".into());
+    } else if item.object.is("batch", "Job")
+        && item.object["spec"]["ttlSecondsAfterFinished"].is_number()
+    {
+        (status.health, status.drift) = (Health::Unknown, Drift::None);
+        status.reason = Some("it is gone, as its TTL allows".into());
     }
     Inspected { status, live: None }
 }

@@ -111,16 +111,28 @@ impl Search {
         Ok(search)
     }
 
+    /// All that was applied, whoever controls it by now.
+    pub async fn applied(&self, client: &Client) -> Result<Vec<Found>> {
+        let mut found = self.read(client).await?;
+        let mut seen = HashSet::new();
+        found.retain(|(_, live)| (self.was_applied)(live) && seen.insert(live.uid().to_owned()));
+        Ok(found)
+    }
+
+    async fn read(&self, client: &Client) -> Result<Vec<Found>> {
+        let listed = try_join_all(self.lists.iter().map(|list| list.read(client))).await?;
+        let found: Vec<Found> = listed.into_iter().flatten().collect();
+        found.iter().for_each(|(_, live)| mask::learn(live));
+        Ok(found)
+    }
+
     /// What it finds that is not `wanted`. What a controller made is left out: it only inherited the labels.
     pub async fn prune_candidates(
         &self,
         view: ClusterView<'_>,
         wanted: &[ObjectRef],
     ) -> Result<Vec<Found>> {
-        let client = view.connected()?;
-        let listed = try_join_all(self.lists.iter().map(|list| list.read(client))).await?;
-        let mut found: Vec<Found> = listed.into_iter().flatten().collect();
-        found.iter().for_each(|(_, live)| mask::learn(live));
+        let mut found = self.read(view.connected()?).await?;
         // Two groups may serve one object, so its identity is its uid.
         let wanted: HashSet<&ObjectId> = wanted.iter().map(|handle| &handle.id).collect();
         let changes = view.journal.changes();
