@@ -16,7 +16,7 @@ pub const MASK: &str = "***";
 /// A shorter value is masked only where it stands alone.
 pub const DISTINCTIVE_LENGTH: usize = 6;
 /// A shorter value is masked only where it is the whole text, or `1` would shred every version.
-const WORD_LENGTH: usize = 4;
+pub const WORD_LENGTH: usize = 4;
 /// Of a line that is masked apart from the value that it is in.
 const LINE_LENGTH: usize = 8;
 /// Values are searched for by their start, since one may be as large as a megabyte.

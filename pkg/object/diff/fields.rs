@@ -93,7 +93,10 @@ fn walk_maps(path: &str, before: &Value, after: &Value, changes: &mut Vec<FieldC
         match (key, before[key].as_str()) {
             // What moves into a Secret was one all along.
             ("value", Some(former)) if reads_a_secret && after[key].is_null() => {
-                secrets::known().learn(former);
+                // A guess as short as `1` would mask every field with that value.
+                if former.len() >= secrets::WORD_LENGTH {
+                    secrets::known().learn(former);
+                }
                 walk(&path, &MASK.into(), &Value::Null, changes);
             }
             _ => walk(&path, &before[key], &after[key], changes),
