@@ -2,7 +2,7 @@
 apiVersion: v1
 kind: Secret
 metadata: {name: keys, labels: {app: web}}
-stringData: {kept: "a<b>&é", changed: one, dropped: soon}
+stringData: {kept: "a<b>&é", changed: one}
 data: {encoded: aGk=, also-dropped: aGk=}
 ---
 apiVersion: v1
