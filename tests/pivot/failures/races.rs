@@ -173,8 +173,8 @@ fn the_target_may_change_until_the_commit_and_the_only_copies_are_never_replaced
     second.kill();
     pretend_another_target();
     for fields in ["dryRun: true", ""] {
-        stage
-            .run(fields)
+        Mixin::on(stage.source)
+            .step("install", stage.step("") + fields)
             .failure()
             .logs("finish it first, with that target");
     }
