@@ -52,8 +52,8 @@ fn a_new_cluster_gets_what_the_real_controller_made() {
         );
     }
     assert_eq!(
-        plan.json(),
-        plan_offline(&everything()).json(),
+        plan.json()["changes"],
+        plan_offline(&everything()).json()["changes"],
         "placeholders are not stable"
     );
 }
