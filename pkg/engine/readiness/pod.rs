@@ -76,6 +76,11 @@ pub fn instability(pod: &Value) -> Option<String> {
         let specs = pod.items("/spec/containers");
         let spec = specs.iter().find(|spec| spec["name"] == status["name"])?;
         let has_probe = !spec["readinessProbe"].is_null() || !spec["startupProbe"].is_null();
+        // A busy node may tell of the start only when the container has already ended.
+        let is_ready = |condition: &&Value| condition["type"] == "Ready";
+        let told = pod.items("/status/conditions").iter().find(is_ready);
+        let since_told = told.and_then(|told| time(&told["lastTransitionTime"])?.elapsed().ok());
+        let age = age.min(since_told.unwrap_or(age));
         (age < SETTLING && !has_probe).then(|| format!("{title} has only just started"))
     })
 }
@@ -161,4 +166,27 @@ fn ending(terminated: &Value) -> String {
 
 fn time(value: &Value) -> Option<SystemTime> {
     humantime::parse_rfc3339(value.as_str()?).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_container_with_no_probe_settles_from_when_its_node_told_of_it() {
+        let told_at = |time: &str| {
+            let running = json!({"name": "main", "state": {"running": {"startedAt": "2020-01-01T00:00:00Z"}}});
+            let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": time});
+            let status = json!({"containerStatuses": [running], "conditions": [ready]});
+            instability(&json!({"spec": {"containers": [{"name": "main"}]}, "status": status}))
+        };
+        let now = humantime::format_rfc3339_nanos(SystemTime::now()).to_string();
+        assert_eq!(
+            told_at(&now).unwrap(),
+            "container main has only just started"
+        );
+        assert_eq!(told_at("2020-01-01T00:00:01Z"), None);
+    }
 }
