@@ -10,6 +10,7 @@ use crate::client::{ApiError, Client, Write, Writer};
 use crate::event;
 use crate::object::{Action, Change, Fields};
 
+/// By default, every write is a dry run and nothing is awaited.
 pub trait Interpreter {
     /// As in "applying 3 objects".
     const APPLYING: &str;
@@ -27,7 +28,9 @@ pub trait Interpreter {
         None
     }
 
-    async fn send_once(&self, request: &Write) -> Result<Value, ApiError>;
+    async fn send_once(&self, request: &Write) -> Result<Value, ApiError> {
+        self.client().dry_run_once(request).await
+    }
 
     async fn send(&self, request: &Write) -> Result<Value, ApiError> {
         self.client()
@@ -39,10 +42,14 @@ pub trait Interpreter {
     }
 
     /// Sends a request whose dry run has just given `tried`.
-    async fn send_tried(&self, request: &Write, tried: Value) -> Result<Value, ApiError>;
+    async fn send_tried(&self, _request: &Write, tried: Value) -> Result<Value, ApiError> {
+        Ok(tried)
+    }
 
     /// Runs work that waits for the effect of a write.
-    async fn wait(&self, work: impl Future<Output = Result<()>>) -> Result<()>;
+    async fn wait(&self, _work: impl Future<Output = Result<()>>) -> Result<()> {
+        Ok(())
+    }
 
     /// Whether an object is tried although `need` has failed.
     fn can_try_without(&self, need: &Item) -> bool;

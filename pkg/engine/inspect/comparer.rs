@@ -1,9 +1,8 @@
 //! Applying as a dry run, only to learn whether an object would change.
 
-use anyhow::Result;
 use serde_json::Value;
 
-use crate::client::{ApiError, Client, Write};
+use crate::client::{ApiError, Client};
 use crate::engine::interpreter::Interpreter;
 use crate::engine::item::Item;
 use crate::engine::options::Options;
@@ -93,18 +92,6 @@ impl Interpreter for Comparer<'_> {
 
     fn options(&self) -> Options {
         self.options
-    }
-
-    async fn send_once(&self, write: &Write) -> Result<Value, ApiError> {
-        self.client.dry_run_once(write).await
-    }
-
-    async fn send_tried(&self, _: &Write, tried: Value) -> Result<Value, ApiError> {
-        Ok(tried)
-    }
-
-    async fn wait(&self, _: impl Future<Output = Result<()>>) -> Result<()> {
-        Ok(())
     }
 
     fn can_try_without(&self, _: &Item) -> bool {

@@ -36,18 +36,6 @@ impl Interpreter for Previewer<'_> {
         self.options
     }
 
-    async fn send_once(&self, request: &Write) -> Result<Value, ApiError> {
-        self.client.dry_run_once(request).await
-    }
-
-    async fn send_tried(&self, _: &Write, tried: Value) -> Result<Value, ApiError> {
-        Ok(tried)
-    }
-
-    async fn wait(&self, _: impl Future<Output = Result<()>>) -> Result<()> {
-        Ok(())
-    }
-
     /// All but what would have no kind or no namespace.
     fn can_try_without(&self, need: &Item) -> bool {
         Rank::of(&need.object) != Rank::Foundation
