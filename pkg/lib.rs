@@ -1,5 +1,11 @@
 //! The `kubernetes` mixin for Porter. Imports point down the list in `docs/architecture.md`, never up.
 
+#[cfg(test)]
+#[macro_use]
+extern crate harness;
+#[cfg(test)]
+use harness::main;
+
 mod cache;
 mod capi;
 mod client;

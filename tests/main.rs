@@ -1,5 +1,9 @@
 //! The integration tests: one binary, a file per topic.
 
+#[macro_use]
+extern crate harness;
+use harness::main;
+
 mod applying;
 mod bundles;
 mod clusters;
@@ -24,6 +28,7 @@ mod providers;
 mod pruning;
 mod readiness;
 mod release;
+mod skipping;
 mod status;
 mod steps;
 mod stored;

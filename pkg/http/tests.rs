@@ -33,7 +33,7 @@ fn redirect(to: &Url) -> String {
     format!("302 Found\r\nLocation: {to}next\r\n\r\n")
 }
 
-#[tokio::test]
+#[test]
 async fn a_token_follows_redirects_within_its_origin_only() {
     let (storage, stored) =
         serve(|own| vec![redirect(own), "200 OK\r\nETag: 1\r\n\r\nbody".into()]);
@@ -57,7 +57,7 @@ async fn a_token_follows_redirects_within_its_origin_only() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn a_refusal_keeps_its_headers_and_is_not_retried() {
     let (url, _) = serve(|_| vec!["403 Forbidden\r\nX-RateLimit-Remaining: 0\r\n\r\n".into()]);
     let error = Request::new(&url).get(1).await.err().unwrap();
@@ -71,7 +71,7 @@ async fn a_refusal_keeps_its_headers_and_is_not_retried() {
     assert!(!error.is_not_found() && !error.is_unreachable());
 }
 
-#[tokio::test]
+#[test]
 async fn a_long_retry_after_is_not_waited_for() {
     let (url, _) = serve(|_| vec![format!("429 Busy\r\nRetry-After: {}\r\n\r\n", u64::MAX)]);
     assert_eq!(
@@ -86,7 +86,7 @@ async fn a_long_retry_after_is_not_waited_for() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn the_limit_holds_for_an_answer_of_unknown_length() {
     let (url, _) = serve(|_| vec!["200 OK\r\n\r\n12345".into()]);
     assert!(matches!(
@@ -95,7 +95,7 @@ async fn the_limit_holds_for_an_answer_of_unknown_length() {
     ));
 }
 
-#[tokio::test]
+#[test]
 async fn endless_redirects_end() {
     let (url, _) = serve(|own| vec![redirect(own); 11]);
     assert!(
@@ -109,7 +109,7 @@ async fn endless_redirects_end() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn a_silent_server_is_unreachable_and_its_url_is_shown_without_secrets() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = Url::parse(&format!(

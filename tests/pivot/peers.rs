@@ -102,11 +102,10 @@ fn the_real_controllers_adopt_a_moved_cluster_without_replacing_a_machine() {
             "{{namespace: {namespace}, move: {{to: {{kubeConfig: {}}}}}}}",
             target.kubeconfig().display()
         );
-        let outcome = Mixin::on(&source)
+        Mixin::on(&source)
             .step("install", step)
             .success()
             .never_says("warning:");
-        eprintln!("{outcome}");
         assert!(machines(&source).is_empty());
         assert_eq!(
             workload.nodes(&target).as_ref(),

@@ -1,7 +1,6 @@
 //! A network with nothing but loopback, for programs that listen on every interface.
 
 use super::{Running, project_path, skipped};
-use std::io::Write;
 use std::process::Command;
 use std::time::Duration;
 use tempfile::TempDir;
@@ -28,24 +27,23 @@ pub fn in_private_network(body: impl FnOnce()) {
 
     let (test, scratch) = (std::thread::current(), TempDir::new().unwrap());
     let mut command = unshare();
-    command.arg(std::env::current_exe().unwrap()).args([
-        "--exact",
-        "--include-ignored",
-        "--nocapture",
-    ]);
+    command
+        .arg(std::env::current_exe().unwrap())
+        .args(["--exact", "--include-ignored"]);
     command
         .arg(test.name().unwrap())
         .env(INSIDE, "1")
         .env("TMPDIR", scratch.path());
     let outcome = Running::start(&mut command, "").wait_at_most(Duration::from_secs(1800));
-    outcome.success().prints("1 passed");
-    for line in outcome.stderr.split_inclusive('\n') {
-        if line.starts_with("skipped ") {
-            std::io::stderr().write_all(line.as_bytes()).unwrap();
-        } else {
-            eprint!("{line}");
+    let prefix = format!("skipped {}: ", test.name().unwrap());
+    let mut total = "1 passed";
+    for line in outcome.success().stderr.lines() {
+        if let Some(reason) = line.strip_prefix(&prefix) {
+            skipped(reason);
+            total = "1 ignored";
         }
     }
+    outcome.prints(total);
 }
 
 pub(super) fn is_private() -> bool {

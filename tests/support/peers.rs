@@ -1,8 +1,9 @@
 //! Programs and data from other projects, which a bare clone lacks.
 
 use super::project_path;
-use std::io::Write;
 use std::path::PathBuf;
+
+pub use harness::skipped;
 
 /// The program `name` in the folder `TEST_PEERS`. Without it, says that the test is skipped.
 pub fn peer(name: &str) -> Option<PathBuf> {
@@ -21,14 +22,4 @@ pub fn shared_data() -> Option<PathBuf> {
         skipped("there is no `../shared/data`");
     }
     found
-}
-
-/// Says that the running test proves nothing here, and why.
-pub fn skipped(reason: &str) {
-    let line = format!(
-        "skipped {}: {reason}\n",
-        std::thread::current().name().unwrap_or("a test")
-    );
-    // The test runner hides what `eprintln!` prints in a test that passes.
-    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }

@@ -51,7 +51,7 @@ pub async fn up_to<T>(
 mod tests {
     use super::*;
 
-    #[tokio::test]
+    #[test]
     async fn several_failures_are_one_problem_with_each_hint_once() {
         let fail = async |name: &str| -> Result<()> {
             bail!(Problem::new(format!("{name} is locked")).hint("unlock it"))
@@ -61,7 +61,7 @@ mod tests {
         assert_eq!(Problem::of(&error), expected.hint("unlock it"));
     }
 
-    #[tokio::test]
+    #[test]
     async fn an_attempt_is_made_as_often_as_allowed() {
         let mut made = 0;
         let attempt = async || {

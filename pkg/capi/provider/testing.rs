@@ -36,11 +36,7 @@ pub fn shared_data() -> Option<PathBuf> {
 
 fn or_skipped<T>(found: Option<T>, what: &str) -> Option<T> {
     if found.is_none() {
-        let test = std::thread::current();
-        crate::event::note(format_args!(
-            "skipped {}: there is no {what}",
-            test.name().unwrap_or("a test")
-        ));
+        harness::skipped(&format!("there is no {what}"));
     }
     found
 }

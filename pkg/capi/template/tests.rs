@@ -32,7 +32,7 @@ async fn render(
 
 const COMPLETE: &[(&str, &str)] = &[("KUBERNETES_VERSION", "v1.34.3"), ("DEMO_REGION", "north")];
 
-#[tokio::test]
+#[test]
 async fn a_class_comes_first_unless_the_cluster_has_it() {
     let release = demo(testing::testdata()).await;
     let names = |(it, _): (Rendered, _)| {
@@ -62,7 +62,7 @@ async fn a_class_comes_first_unless_the_cluster_has_it() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn the_missing_variables_of_a_template_and_its_class_are_reported_together() {
     let error = failure(render(&demo(testing::testdata()).await, &[], false).await);
     assert!(
@@ -71,7 +71,7 @@ async fn the_missing_variables_of_a_template_and_its_class_are_reported_together
     );
 }
 
-#[tokio::test]
+#[test]
 async fn an_unknown_flavor_lists_those_that_exist() {
     let error =
         failure(Template::from_release(&demo(testing::testdata()).await, Some("big")).await);
@@ -81,7 +81,7 @@ async fn an_unknown_flavor_lists_those_that_exist() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn a_vendored_flavor_brings_the_classes_that_a_variable_may_name() {
     let (folder, mut vendor) = (tempfile::tempdir().unwrap(), Vendor::default());
     let (release, other) = (
@@ -155,7 +155,7 @@ fn bad_entries_and_built_in_variables_are_refused() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn every_real_template_renders_as_clusterctl_renders_it() {
     let (Some(data), Some(clusterctl)) = (testing::shared_data(), Clusterctl::find()) else {
         return;

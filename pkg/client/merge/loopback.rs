@@ -127,7 +127,7 @@ mod tests {
         }
     }
 
-    #[tokio::test]
+    #[test]
     async fn only_its_own_password_gets_an_answer() {
         let server = Loopback::bind().await.unwrap();
         let other = Loopback::bind().await.unwrap();

@@ -327,8 +327,7 @@ fn real_statuses_are_told_apart_with_and_without_the_kinds_own_rules() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data");
 
     let Ok(text) = std::fs::read_to_string(format!("{folder}/health/statuses.jsonl")) else {
-        eprintln!("skipped: there is no {folder}/health");
-        return;
+        return harness::skipped("there is no `../shared/data/health`");
     };
     let samples: Vec<Value> = text
         .lines()

@@ -24,7 +24,7 @@ fn of_kind<'a>(objects: &'a [Object], kind: &str) -> &'a Value {
     objects.iter().find(|object| object.kind() == kind).unwrap()
 }
 
-#[tokio::test]
+#[test]
 async fn another_namespace_reaches_every_reference() {
     let objects = render(&Provider {
         namespace: Some("bar".into()),
@@ -56,7 +56,7 @@ async fn another_namespace_reaches_every_reference() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn watch_namespace_replaces_the_managers_flag() {
     let rendered = render(&Provider {
         watch_namespace: Some("team-a".into()),
@@ -107,7 +107,7 @@ fn a_file_needs_exactly_one_namespace() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn cert_manager_is_marked_as_clusterctl_marks_it() {
     let Some(data) = testing::shared_data() else {
         return;
@@ -166,7 +166,7 @@ fn drop_empty(value: &mut Value) {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn every_real_release_renders_as_clusterctl_renders_it() {
     let (Some(data), Some(clusterctl)) = (testing::shared_data(), Clusterctl::find()) else {
         return;

@@ -70,7 +70,7 @@ fn serve(files: &Files, path: &str) -> Response {
         .map_or_else(Response::not_found, |bytes| Response::ok(bytes.clone()))
 }
 
-#[tokio::test]
+#[test]
 async fn a_web_server_needs_a_version_unless_it_lists_its_folders() {
     let mut files = release_files(&["/listed/1.1.0", "/plain/v1.0.0"]);
     files.insert(
@@ -106,7 +106,7 @@ async fn a_web_server_needs_a_version_unless_it_lists_its_folders() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn the_newest_that_fits_the_core_is_chosen_and_broken_releases_are_passed_over() {
     let root = folder_with(&[
         "cluster-api/v1.0.0",
@@ -135,7 +135,7 @@ async fn the_newest_that_fits_the_core_is_chosen_and_broken_releases_are_passed_
     assert!(failure(releases.at(&newer[1]).await).contains("has no entry for 2.0"));
 }
 
-#[tokio::test]
+#[test]
 async fn folders_and_archives_are_read_in_any_usual_layout() {
     let root = folder_with(&["ipam-a/v1.0.0", "ipam-a/v1.1.0", "flat"]);
     let packed = fs::File::create(root.path().join("a.tar.gz")).unwrap();
@@ -159,7 +159,7 @@ async fn folders_and_archives_are_read_in_any_usual_layout() {
     }
 }
 
-#[tokio::test]
+#[test]
 async fn a_kustomize_folder_is_built_before_its_variables_are_substituted() {
     let root = folder_with(&["config/default"]);
     let folder = root.path().join("config/default");
@@ -225,7 +225,7 @@ fn an_archive_may_neither_lead_outside_nor_exceed_the_limit() {
     assert!(unpack("a", 1 << 40).contains("256 MiB"));
 }
 
-#[tokio::test]
+#[test]
 async fn a_wrong_sha256_shows_both_digests() {
     let (root, actual) = (folder_with(&["v1.0.0"]), sha256(COMPONENTS.as_bytes()));
     let with = |sum: &str| Provider {
@@ -239,7 +239,7 @@ async fn a_wrong_sha256_shows_both_digests() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn a_clusterctl_configuration_adds_providers_variables_images_and_overrides() {
     let root = folder_with(&["ipam-a/v1.0.0", "overrides/ipam-a/v1.1.0"]);
     write(
@@ -290,7 +290,7 @@ cert-manager: {url: '${ROOT}/certs/latest/cert-manager.yaml', version: v1.2.3, t
     assert_eq!(catalog.cert_manager_timeout().unwrap().as_secs(), 90);
 }
 
-#[tokio::test]
+#[test]
 async fn what_was_vendored_is_served_alone_and_verified() {
     let origin = Server::http(|_| Response::ok(COMPONENTS));
     let urls = [format!("{}/cni.yaml?key=secret", origin.url())];

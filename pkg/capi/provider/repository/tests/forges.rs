@@ -11,7 +11,7 @@ fn tags(names: impl IntoIterator<Item = impl ToString>) -> Response {
     )
 }
 
-#[tokio::test]
+#[test]
 async fn a_pinned_version_needs_no_quota_and_latest_says_when_it_resets() {
     let files = release_files(&["/o/r/releases/download/v1.0.0"]);
     let server = Server::http(move |request| match request.path() {
@@ -47,7 +47,7 @@ async fn a_pinned_version_needs_no_quota_and_latest_says_when_it_resets() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn latest_reads_every_page_once_and_passes_over_a_tag_with_no_files() {
     let files = release_files(&["/o/r/releases/download/v1.0.0"]);
     let server = Server::http(move |request| match request.path() {
@@ -75,7 +75,7 @@ async fn latest_reads_every_page_once_and_passes_over_a_tag_with_no_files() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn a_private_release_gets_the_token_and_no_other_host_does() {
     let files = release_files(&["/v1.0.0"]);
     let storage = Server::http(move |request| serve(&files, request.path()));
@@ -120,7 +120,7 @@ async fn a_private_release_gets_the_token_and_no_other_host_does() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn github_trees_and_blobs_serve_releases() {
     let files = release_files(&["/o/r/raw/main/out/v1.1.0", "/o/r/raw/v1.0.0/out"]);
     let server = Server::http(move |request| match request.target.as_str() {
@@ -143,7 +143,7 @@ async fn github_trees_and_blobs_serve_releases() {
     );
 }
 
-#[tokio::test]
+#[test]
 async fn gitlab_packages_are_listed_and_read_with_the_token() {
     let files = release_files(&["/api/v4/projects/g%2Fp/packages/generic/a/v1.0.0"]);
     let listed =
