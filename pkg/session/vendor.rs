@@ -8,7 +8,7 @@ use futures::future::try_join_all;
 
 use crate::capi::provider::{
     Catalog, CatalogSettings, Gaps, Label, Provider, ProviderEntry, ProviderType, Release, Vendor,
-    choose_with_implied, implied,
+    check_has_no_credentials, choose_with_implied, implied,
 };
 use crate::capi::template::{self, Template, TemplateSource};
 use crate::capi::variables;
@@ -100,12 +100,12 @@ impl Gathering {
         for entry in &step.clusters {
             self.add_template(&entry.check()?, &own, &catalog).await?;
         }
-        let mut urls = manifest::urls(&step.manifests);
-        urls.extend(
-            given(&step.clusterctl_config)
-                .filter(|location| manifest::is_url(location))
-                .map(Into::into),
-        );
+        if let Some(url) = given(&step.clusterctl_config).filter(|it| manifest::is_url(it)) {
+            let config = catalog.fetch(url).await?;
+            check_has_no_credentials(&config)?;
+            self.vendor.add_manifest(url, &config)?;
+        }
+        let urls = manifest::urls(&step.manifests);
         for (url, document) in urls
             .iter()
             .zip(try_join_all(urls.iter().map(|url| catalog.fetch(url))).await?)

@@ -189,6 +189,23 @@ fn a_vendored_bundle_runs_with_nothing_but_its_cluster() {
 }
 
 #[test]
+fn vendor_copies_no_credentials_of_a_clusterctl_configuration() {
+    let server = Server::http(|_| {
+        Response::ok("VSPHERE_PASSWORD: hunter22\nEXP_AUTH: 'true'\nAWS_SSH_KEY_NAME: ops")
+    });
+    let (mixin, url) = (Mixin::offline(), server.url());
+    let step = format!(
+        "{{clusterctlConfig: '{url}/clusterctl.yaml', clusters: [{{name: a, template: configmap/own}}]}}"
+    );
+    mixin
+        .run(&["vendor", "--to", "vendor"], payload("install", &[&step]))
+        .failure()
+        .logs("could then read its VSPHERE_PASSWORD\n")
+        .never_says("hunter22");
+    assert!(!mixin.path("vendor").exists());
+}
+
+#[test]
 fn a_clusterctl_configuration_that_is_not_yaml_is_explained() {
     let repository = Repository::new();
     let mixin = repository.confine(Mixin::offline());

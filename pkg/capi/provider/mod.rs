@@ -17,6 +17,7 @@ mod release;
 mod repository;
 mod retarget;
 pub mod settings;
+mod shareable;
 #[cfg(test)]
 pub mod testing;
 
@@ -38,6 +39,7 @@ pub use release::{Release, Releases, check_contracts};
 pub use repository::Gaps;
 pub use retarget::retarget;
 pub use settings::{Allow, CertManager, Provider, ProviderEntry};
+pub use shareable::check_has_no_credentials;
 pub use vendor::Vendor;
 pub use version::Version;
 

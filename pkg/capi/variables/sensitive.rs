@@ -27,6 +27,11 @@ pub fn learn_secrets_among(values: &Values) {
     }
 }
 
+/// Whether the name says so, and the value is more than a switch.
+pub fn is_credential(name: &str, value: &str) -> bool {
+    !value.is_empty() && value.parse::<bool>().is_err() && is_sensitive(name, value, false)
+}
+
 pub(super) fn learn(name: &str, value: &str, is_in_a_secret: bool) {
     if is_sensitive(name, value, is_in_a_secret) {
         secrets::known().learn(value);
