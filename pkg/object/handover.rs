@@ -33,7 +33,7 @@ pub fn patch(
     let (old, others): (Vec<_>, Vec<_>) = managed
         .entries()
         .partition(|entry| entry.is_update_by(predecessors));
-    if old.is_empty() && abandoned.is_empty() {
+    if old.is_empty() && abandoned.is_empty() && string_data(live, manager).is_none() {
         return None;
     }
     let mut own = match managed.applied_by(manager).or(old.first().copied()) {
@@ -48,6 +48,10 @@ pub fn patch(
         }
     }
     disown_record(&mut own);
+    if let Some(keys) = string_data(live, manager) {
+        keys.add_to(own.map_at(&["fieldsV1", "f:data"]));
+        own.remove_at(&["fieldsV1", "f:stringData"]);
+    }
 
     let others = others.iter().filter(|entry| !entry.is_apply_by(manager));
     let mut entries: Vec<Value> = others.map(|entry| entry.json.clone()).collect();
@@ -66,6 +70,30 @@ pub fn patch(
     Some(
         json!({"metadata": {"managedFields": entries, "resourceVersion": live.resource_version()}}),
     )
+}
+
+/// The keys that `manager` applied as `stringData`. The server stores them as `data`, which then has no owner.
+fn string_data<'a>(live: &'a Value, manager: &str) -> Option<FieldSet<'a>> {
+    let own = ManagedFields::of(live).applied_by(manager)?;
+    own.fields.field("stringData").filter(|_| live.is_secret())
+}
+
+/// Takes out of `applied` the keys of `stringData` that `manager` had, and that nobody has now.
+pub fn drop_string_data(applied: &mut Value, live: &Value, manager: &str) {
+    let Some(keys) = string_data(live, manager) else {
+        return;
+    };
+    let mut owned = Map::new();
+    for entry in ManagedFields::of(applied).entries() {
+        entry
+            .fields
+            .field("data")
+            .unwrap_or(FieldSet::EMPTY)
+            .add_to(&mut owned);
+    }
+    if let Some(data) = applied.get_mut("data") {
+        keys.remove_from(data, FieldSet(&owned.into()));
+    }
 }
 
 /// Left unowned, the annotation survives, and with it the way back to client-side apply.

@@ -29,6 +29,33 @@ fn it_takes_over_from_client_side_apply_under_any_name() {
 }
 
 #[test]
+fn a_key_of_string_data_that_kubectl_applied_goes_when_it_is_dropped() {
+    let site = Site::new();
+    let secret = |keys: &str| object("v1/Secret", "keys", &format!("stringData: {{{keys}}}"));
+    let apply = ["apply", "--server-side", "-n", &site.namespace, "-f", "-"];
+    site.cluster
+        .kubectl_with_stdin(&apply, secret("a: x, b: z").to_string())
+        .success();
+    site.patch("secret/keys", json!({"stringData": {"theirs": "x"}}));
+    let plan = site
+        .plan("upgrade", &[secret("a: x")], MODE)
+        .success()
+        .json();
+    assert!(
+        plan["changes"][0]["diff"]
+            .as_str()
+            .unwrap()
+            .contains("- data.b"),
+        "{plan}"
+    );
+    upgrade(&site, "secret/keys", &[secret("a: x")], MODE);
+    assert_eq!(
+        site.live("secret/keys")["data"],
+        json!({"a": "eA==", "theirs": "eA=="})
+    );
+}
+
+#[test]
 fn it_gets_past_a_default_that_the_objects_creator_owns() {
     let site = Site::new();
     site.cluster.create(&changed(

@@ -44,6 +44,7 @@ pub async fn apply(
         None if is_settled(&apply.desired, live, manager, handle.resource.has_status) => {
             return Ok(None);
         }
+        None if changes_a_label(&apply.desired, live) => run.send_once(&request).await?,
         // Only the server knows its defaults, its spelling, and what admission makes of the object.
         None if ManagedFields::of(live).applied_by(manager).is_some() => {
             let tried = run.client().dry_run_once(&request).await?;
@@ -94,13 +95,22 @@ impl ServerSideApply<'_> {
         let choices = || abandoned.iter().map(|block| &block[..block.len() - 1]);
         let mut possible = self.desired.clone();
         choices().for_each(|choice| copy_map(choice, live, &mut possible));
-        let applied = client.dry_run_once(&self.request(&possible, true)).await?;
+        let mut applied = client.dry_run_once(&self.request(&possible, true)).await?;
+        handover::drop_string_data(&mut applied, live, self.manager);
         let predecessors = handover::predecessors(live, self.manager, self.takes_over);
         let mut after = handover::without_fields_of(&predecessors, applied, live);
         choices().for_each(|choice| copy_map(choice, &self.desired, &mut after));
         let patch = Write::json_patch(self.handle.path(), json!(json_patch::diff(live, &after)));
         client.dry_run_once(&patch.manager(self.manager)).await
     }
+}
+
+fn changes_a_label(desired: &Value, live: &Value) -> bool {
+    let labels = desired["metadata"]["labels"].as_object();
+    labels
+        .into_iter()
+        .flatten()
+        .any(|(key, value)| live["metadata"]["labels"][key] != *value)
 }
 
 fn copy_map(path: &[&str], from: &Value, to: &mut Value) {
