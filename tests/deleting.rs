@@ -208,6 +208,65 @@ fn an_account_that_cannot_list_claims_keeps_what_it_cannot_judge_for_a_later_run
 }
 
 #[test]
+fn an_account_that_cannot_list_claims_removes_workloads_and_their_pods_but_no_claim_of_theirs() {
+    for (seen, leftovers) in [("", 1), (", pods, replicasets", 0)] {
+        let site = Site::on(Cluster::with_workload_controllers());
+        let get = |kind, format| {
+            site.cluster
+                .kubectl(&["get", kind, "-n", &site.namespace, "-o", format])
+        };
+        let rules = format!(
+            "[{{apiGroups: ['', apps, batch], resources: [secrets, services, deployments, daemonsets, jobs{seen}], verbs: ['*']}}]"
+        );
+        let account = site.cluster.account_kubeconfig(&site.namespace, &rules);
+        let blind = format!(
+            "applySet: shop, force: true, kubeConfig: {}",
+            json!(account)
+        );
+        let job = |image: &str| {
+            let pod =
+                format!("{{restartPolicy: Never, containers: [{{name: a, image: {image}}}]}}");
+            object(
+                "batch/v1/Job",
+                "once",
+                &format!("spec: {{template: {{spec: {pod}}}}}"),
+            )
+        };
+        let mut agent = changed(deployment("agent", "agent"), "kind: DaemonSet");
+        agent["spec"].as_object_mut().unwrap().remove("replicas");
+        let service = object("v1/Service", "web", "spec: {ports: [{port: 80}]}");
+        let first = [deployment("web", "web"), agent, service, job("old")];
+        site.run("install", &first, &blind).success();
+        let owners = [
+            "deployments.apps/web",
+            "daemonsets.apps/agent",
+            "service/web",
+            "jobs.batch/once",
+        ];
+        for (index, owner) in owners.iter().enumerate() {
+            create_for(&site, owner, claim(&format!("data-{index}")));
+        }
+        let images = || get("pods", "jsonpath={..image}");
+        eventually("both pods exist", || images().split(' ').count() == 2);
+
+        site.plan("upgrade", &[job("new")], &blind).success();
+        assert_eq!(images().split(' ').count(), 2);
+        site.run("upgrade", &[job("new")], &blind)
+            .success()
+            .prints("job.batch/once replaced");
+        eventually("only the new Job has a pod", || images() == "new");
+        assert!(owners[..3].iter().all(|owner| site.get(owner).is_none()));
+        for index in 0..owners.len() {
+            assert!(site.is_present(&format!("persistentvolumeclaim/data-{index}")));
+        }
+        let replica_sets = || get("replicasets", "name");
+        eventually("what was seen is gone", || {
+            replica_sets().lines().count() == leftovers
+        });
+    }
+}
+
+#[test]
 fn what_was_just_applied_is_not_pruned_under_another_group() {
     let site = Site::new();
     let about = format!("{{kind: Pod, name: web, namespace: {}}}", site.namespace);

@@ -28,6 +28,7 @@ mod writer;
 
 pub use connect::{ConnectError, connect};
 pub use connection::Client;
+pub use discovery::Kinds;
 pub use error::ApiError;
 pub use kubeconfig::Context;
 pub use merge::{MergeInput, MergeOptions};

@@ -2,16 +2,20 @@
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::Value;
 
 use super::item::{Item, Known};
+use super::journal::Journal;
 use super::order::{self, Order};
 use super::rules::Rules;
-use crate::client::{ApiResource, ObjectRef, States};
+use crate::client::{ApiError, ApiResource, Client, Kinds, ObjectRef, States, read_all};
 use crate::object::{Fields, Object, ObjectId, Origin};
+
+/// What was read longer ago than this is read again before it is relied on.
+pub(super) const FRESHNESS: Duration = Duration::from_secs(5);
 
 /// A live object, with its kind.
 pub type Found = (ApiResource, Value);
@@ -24,8 +28,31 @@ pub struct Batch {
     pub(super) superseded: Vec<Superseded>,
     /// Items that had to go ahead of the rest, and are in.
     pub(super) applied: Vec<ObjectId>,
-    /// The live objects, if the checks have read them, and when.
-    pub(super) checked: Cell<Option<(States, Instant)>>,
+    /// The live objects.
+    pub(super) checked: Checked<States>,
+}
+
+/// What a step's checks have read, so that its first write need not read it again.
+pub(super) struct Checked<T>(Cell<Option<(T, Instant)>>);
+
+impl<T> Default for Checked<T> {
+    fn default() -> Self {
+        Self(Cell::new(None))
+    }
+}
+
+impl<T> Checked<T> {
+    pub fn set(&self, read: T, at: Instant) {
+        self.0.set(Some((read, at)));
+    }
+
+    /// With the time of reading, unless it may be outdated.
+    pub fn take(&self, journal: &Journal) -> Option<(T, Instant)> {
+        let is_first_write = journal.changes().is_empty();
+        self.0
+            .take()
+            .filter(|(_, at)| is_first_write && at.elapsed() < FRESHNESS)
+    }
 }
 
 /// The earlier copy of an object that is given twice.
@@ -44,7 +71,7 @@ impl Batch {
             items,
             superseded: Vec::new(),
             applied: Vec::new(),
-            checked: Cell::new(None),
+            checked: Checked::default(),
         })
     }
 
@@ -79,6 +106,15 @@ pub struct Deletion {
     pub(super) items: Vec<Item>,
     /// Positions in `items`.
     pub(super) stages: Vec<Vec<usize>>,
+    pub(super) checked: Checked<Present>,
+}
+
+/// What the guard starts from.
+pub(super) struct Present {
+    /// One for each item.
+    pub states: Vec<Option<Value>>,
+    /// A failure matters only if anything is there to delete.
+    pub kinds: Result<Kinds, ApiError>,
 }
 
 impl Deletion {
@@ -86,6 +122,7 @@ impl Deletion {
         Ok(Self {
             stages: order::for_delete(&items, rules)?,
             items,
+            checked: Checked::default(),
         })
     }
 
@@ -96,6 +133,21 @@ impl Deletion {
 
     pub fn handles(&self) -> Vec<ObjectRef> {
         self.items.iter().map(|item| item.handle.clone()).collect()
+    }
+
+    pub(super) async fn read(&self, client: &Client) -> Result<Present> {
+        let handles = self.handles();
+        if handles.is_empty() {
+            return Ok(Present {
+                states: Vec::new(),
+                kinds: Ok(Kinds::default()),
+            });
+        }
+        let (states, kinds) = futures::join!(read_all(client, &handles), client.deletable_kinds());
+        Ok(Present {
+            states: states?,
+            kinds,
+        })
     }
 
     pub(super) fn in_order(&self) -> impl Iterator<Item = &Item> {

@@ -16,7 +16,6 @@ use crate::settings::Timeout;
 /// which has no way to write.
 pub type Pending<'a, T> = LocalBoxFuture<'a, Result<T>>;
 
-#[expect(clippy::large_enum_variant, reason = "a step has only a few")]
 pub enum Operation<'a> {
     Apply(Batch, Pruning, Options),
     /// Deletes live objects that their source no longer has.

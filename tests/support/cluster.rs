@@ -27,12 +27,24 @@ impl Cluster {
         &SHARED
     }
 
+    /// Shared too. Workloads get pods here, which no node runs.
+    pub fn with_workload_controllers() -> &'static Self {
+        static SHARED: LazyLock<Cluster> =
+            LazyLock::new(|| Cluster::start_with("deployment,replicaset,daemonset,job"));
+        &SHARED
+    }
+
     /// A private cluster, for a test that would disturb others. Starting one takes seconds.
     pub fn start() -> Self {
+        Self::start_with("")
+    }
+
+    fn start_with(more_controllers: &str) -> Self {
         let mut command = Command::new(project_path("build/control-plane"));
         // In a group of its own, the keeper lives to clean up when the tests' whole group is killed.
         command
             .args(["run", SERVER_VERSION])
+            .env("MORE_CONTROLLERS", more_controllers)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .process_group(0);

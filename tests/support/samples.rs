@@ -12,7 +12,10 @@ pub struct Site {
 
 impl Site {
     pub fn new() -> Self {
-        let cluster = Cluster::shared();
+        Self::on(Cluster::shared())
+    }
+
+    pub fn on(cluster: &'static Cluster) -> Self {
         let namespace = cluster.namespace();
         let mixin = Mixin::on(cluster)
             .kubeconfig(cluster.kubeconfig_with_token(&cluster.token(), &namespace));

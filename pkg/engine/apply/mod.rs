@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use futures::future::join_all;
 
-use super::batch::Batch;
+use super::batch::{Batch, FRESHNESS};
 use super::failures::Failures;
 use super::interpreter::Interpreter;
 use super::item::Item;
@@ -25,9 +25,6 @@ use crate::event::Activity;
 use crate::object::{Action, Change, Fields, ObjectId};
 use crate::words::counted;
 use together::apply_together;
-
-/// What was read longer ago than this is read again before it is relied on.
-const FRESHNESS: Duration = Duration::from_secs(5);
 
 /// Where an item of the batch stands.
 enum Standing {
@@ -121,12 +118,8 @@ impl<'a, I: Interpreter> BatchRun<'a, I> {
     }
 
     async fn read(&self, positions: &[usize]) -> (States, Instant) {
-        let is_first_write = self.run.view().journal.changes().is_empty();
-        if let Some((states, read_at)) = self.batch.checked.take()
-            && is_first_write
-            && read_at.elapsed() < FRESHNESS
-        {
-            return (states, read_at);
+        if let Some(checked) = self.batch.checked.take(self.run.view().journal) {
+            return checked;
         }
         let handles = positions
             .iter()

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::{attempt, claim_templates, client_side};
 use crate::client::{ApiError, Write};
+use crate::engine::delete::orphaning;
 use crate::engine::guard::{self, Decision, Fallout, Intent, Interests};
 use crate::engine::interpreter::Interpreter;
 use crate::engine::item::Item;
@@ -26,7 +27,7 @@ pub async fn replace(
 ) -> Result<Change, ApiError> {
     let options = run.options();
     let judged = judge(run.view(), options, &item.object, live).await;
-    let fallout = match judged.map_err(attempt::refusal)? {
+    let mut fallout = match judged.map_err(attempt::refusal)? {
         Ok(fallout) => fallout,
         Err(hint) => {
             let message = format!("{}{}", refusal.message, changed_fields(item, live));
@@ -42,6 +43,7 @@ pub async fn replace(
             "it was not replaced, since the replacement is refused too: {error}"
         )));
     }
+    orphaning::stop_pods(run, &item.handle, live, &fallout).await?;
     let deletion = Write::delete(item.handle.path(), Some(live.uid()));
     if let Err(error) = run
         .send(
@@ -54,6 +56,7 @@ pub async fn replace(
     {
         return Err(error);
     }
+    orphaning::delete_dependents(run, &mut fallout).await;
     let after = run.recreate(item, live).await?;
     Ok(Change {
         diff: Diff::between(live, &after),

@@ -283,7 +283,7 @@ pub async fn respect_sets(
             Problem::new(message).hint("if that is not meant, run it again with the `applySet`"),
         );
     }
-    batch.checked.set(Some((states, read_at)));
+    batch.checked.set(states, read_at);
     Ok(())
 }
 
@@ -296,14 +296,14 @@ pub async fn check_not_others(
     let Some(client) = view.client else {
         return Ok(());
     };
-    check_members(
-        view,
-        &named.items,
-        &read_members(client, &named.items).await?,
-        None,
-        who,
-    )
-    .await
+    let mut present = named.read(client).await?;
+    let read_at = Instant::now();
+    let ids = || named.items.iter().map(|item| item.handle.id.clone());
+    let mut states: States = ids().zip(present.states).collect();
+    check_members(view, &named.items, &states, None, who).await?;
+    present.states = ids().map(|id| states.remove(&id).flatten()).collect();
+    named.checked.set(present, read_at);
+    Ok(())
 }
 
 /// The sets that have `live`, once the earlier steps of a preview are done.

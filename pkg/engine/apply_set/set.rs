@@ -76,7 +76,7 @@ impl ApplySet {
                 }
             }
         }
-        batch.checked.set(Some((states, Instant::now())));
+        batch.checked.set(states, Instant::now());
         Ok(())
     }
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use crate::client::{ObjectRef, read_all};
-use crate::engine::batch::Deletion;
+use crate::client::ObjectRef;
+use crate::engine::batch::{Deletion, Present};
 use crate::engine::guard::{self, Decision, Fallout, Intent, Interests};
 use crate::engine::item::Item;
 use crate::engine::membership;
@@ -51,7 +51,10 @@ pub async fn clear(
     intent: impl Fn(usize) -> Intent,
     interests: Interests<'_>,
 ) -> Result<Clearance> {
-    let states = read_all(view.connected()?, &deletion.handles()).await?;
+    let Present { states, kinds } = match deletion.checked.take(view.journal) {
+        Some((present, _)) => present,
+        None => deletion.read(view.connected()?).await?,
+    };
     let (mut doomed, mut uids) = (Vec::new(), HashSet::new());
     for (position, (item, live)) in deletion.items.into_iter().zip(states).enumerate() {
         let Some(live) = live else { continue };
@@ -66,7 +69,7 @@ pub async fn clear(
         .iter()
         .map(|(position, _, live)| (live, intent(*position)))
         .collect();
-    let decisions = guard::judge(view, &case, interests).await?;
+    let decisions = guard::judge_among(view, kinds, &case, interests).await?;
     let (mut cleared, mut spared) = (BTreeMap::new(), Vec::new());
     for ((position, item, live), decision) in doomed.into_iter().zip(decisions) {
         let is_undecided = matches!(decision, Decision::Undecided(_));

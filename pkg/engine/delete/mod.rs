@@ -1,6 +1,7 @@
 //! Deleting objects, in the reverse of their stages.
 
 mod clearance;
+pub mod orphaning;
 
 use anyhow::Result;
 use futures::future::join_all;
@@ -85,7 +86,7 @@ struct Teardown<'a, I> {
 
 impl<I: Interpreter> Teardown<'_, I> {
     /// With a `head_start`, the next stage begins after that long even if this one is not gone.
-    async fn stage(&mut self, stage: Vec<Cleared>, head_start: Option<Timeout>) -> Result<()> {
+    async fn stage(&mut self, mut stage: Vec<Cleared>, head_start: Option<Timeout>) -> Result<()> {
         let run = self.run;
         // Later stages hold what the failed object may still need. A preview reports every refusal.
         if !self.failures.is_empty() && run.writer().is_some() {
@@ -96,12 +97,15 @@ impl<I: Interpreter> Teardown<'_, I> {
             .any(|one| run.view().rules.is_deleted_first(&one.item.object));
         let must_be_gone =
             run.options().wait_for_deletion || (has_cluster && stage.len() < self.total);
-        let delete = async |one: &Cleared| {
+        let delete = async |one: &mut Cleared| {
             let reply = delete_one(run, one).await;
+            if let Ok(Some(_)) = reply {
+                orphaning::delete_dependents(run, &mut one.fallout).await;
+            }
             self.activity.advance(1);
             reply
         };
-        let replies = join_all(stage.iter().map(delete)).await;
+        let replies = join_all(stage.iter_mut().map(delete)).await;
         let mut lingering = Vec::new();
         for (
             Cleared {
@@ -168,8 +172,13 @@ impl<I: Interpreter> Teardown<'_, I> {
 /// Gives the server's reply, or `None` when the object was not there.
 async fn delete_one(
     run: &impl Interpreter,
-    Cleared { item, fallout, .. }: &Cleared,
+    Cleared {
+        item,
+        live,
+        fallout,
+    }: &Cleared,
 ) -> Result<Option<Value>, ApiError> {
+    orphaning::stop_pods(run, &item.handle, live, fallout).await?;
     // A manifest that was exported from a cluster has some other object's uid.
     let was_read = item.object.origin == Origin::default();
     let uid = if was_read {

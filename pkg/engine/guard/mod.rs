@@ -9,10 +9,11 @@ mod verdict;
 
 use std::collections::HashSet;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::view::ClusterView;
+use crate::client::{ApiError, Kinds};
 use crate::event::Activity;
 use crate::object::ObjectId;
 use verdict::Case;
@@ -35,6 +36,17 @@ pub async fn judge(
     doomed: &[(&Value, Intent)],
     interests: Interests<'_>,
 ) -> Result<Vec<Decision>> {
+    let kinds = view.connected()?.deletable_kinds().await;
+    judge_among(view, kinds, doomed, interests).await
+}
+
+/// As [`judge`], with the cluster's kinds just asked for.
+pub async fn judge_among(
+    view: ClusterView<'_>,
+    kinds: Result<Kinds, ApiError>,
+    doomed: &[(&Value, Intent)],
+    interests: Interests<'_>,
+) -> Result<Vec<Decision>> {
     if doomed.is_empty() {
         return Ok(Vec::new());
     }
@@ -49,7 +61,8 @@ pub async fn judge(
         wanted: interests.wanted.iter().collect(),
         ..Case::default()
     };
-    survey::survey(view, &mut case).await?;
+    let kinds = kinds.context("cannot list the cluster's kinds")?;
+    survey::survey(view, kinds, &mut case).await?;
     // A Namespace or CRD holds these too, though a dry run has not made them or the account cannot list them.
     let seen: HashSet<&ObjectId> = case.nodes.iter().map(|node| &node.id).collect();
     let unseen = interests.wanted.iter().filter(|id| !seen.contains(id));

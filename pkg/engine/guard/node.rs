@@ -32,6 +32,8 @@ pub struct Node {
     pub defines: Option<(String, String)>,
     /// How the claims that a StatefulSet deletes with itself are named, up to their ordinal.
     pub claim_prefixes: Vec<String>,
+    /// Whether it is a StatefulSet that deletes claims, with itself or when it is scaled down.
+    pub deletes_claims: bool,
     /// The uid of the claim with which a volume is deleted.
     pub reclaimed_with: Option<String>,
     /// The claim of a pod's ephemeral volume, which any restart empties.
@@ -46,9 +48,12 @@ impl Node {
                 && owner.is_controller
                 && live.name().starts_with(&format!("{}-", owner.name))
         };
-        let deletes_claims = live.is("apps", "StatefulSet")
-            && live.text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == "Delete";
-        let templates = if deletes_claims {
+        let deletes_claims = |when: &str| {
+            live.is("apps", "StatefulSet")
+                && live["spec"]["persistentVolumeClaimRetentionPolicy"][when] == "Delete"
+                && !live.items("/spec/volumeClaimTemplates").is_empty()
+        };
+        let templates = if deletes_claims("whenDeleted") {
             live.items("/spec/volumeClaimTemplates")
         } else {
             &[]
@@ -79,6 +84,7 @@ impl Node {
                 .iter()
                 .map(|template| claim_prefix(live, template))
                 .collect(),
+            deletes_claims: deletes_claims("whenDeleted") || deletes_claims("whenScaled"),
             reclaimed_with: is_reclaimed.then(|| live.text("/spec/claimRef/uid").into()),
             is_ephemeral: live.is("", "PersistentVolumeClaim") && owners.clone().any(is_its_pod),
         }
@@ -99,6 +105,13 @@ impl Node {
     /// A Namespace or a CRD.
     pub fn is_holder(&self) -> bool {
         self.is_namespace() || self.defines.is_some()
+    }
+
+    /// A workload or a Service.
+    pub fn has_generated_dependents(&self) -> bool {
+        ["apps", "batch"].contains(&self.id.group.as_str())
+            || self.is("", "ReplicationController")
+            || self.is("", "Service")
     }
 
     /// Whether it is more than a manifest can bring back.

@@ -3,13 +3,13 @@
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashSet};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::node::Node;
 use super::verdict::{Case, Gap};
-use crate::client::{ApiError, ApiResource, Detail};
+use crate::client::{ApiError, ApiResource, Detail, Kinds};
 use crate::engine::membership;
 use crate::engine::view::ClusterView;
 use crate::object::Fields;
@@ -18,12 +18,9 @@ use crate::object::Fields;
 const READ_WHOLE: [(&str, &str); 2] = [("apps", "StatefulSet"), ("", "PersistentVolume")];
 
 /// Adds the surroundings to a case that has only the objects to be deleted.
-pub async fn survey(view: ClusterView<'_>, case: &mut Case<'_>) -> Result<()> {
+pub async fn survey(view: ClusterView<'_>, mut kinds: Kinds, case: &mut Case<'_>) -> Result<()> {
     let client = view.connected()?;
-    let mut kinds = client
-        .deletable_kinds()
-        .await
-        .context("cannot list the cluster's kinds")?;
+
     kinds.served.retain(|versions| {
         !["", "events.k8s.io"].contains(&versions[0].group()) || versions[0].kind != "Event"
     });

@@ -294,17 +294,23 @@ fn an_account_that_cannot_list_claims_prunes_nothing_that_may_own_one() {
         blind(Intent::Prune, &stateful_set("Delete")),
         Decision::Undecided(_)
     ));
-    assert_eq!(
-        blind(Intent::Prune, &stateful_set("Retain")),
-        Decision::Goes(Fallout::default())
-    );
-    assert_eq!(
-        blind(Intent::Prune, &live("v1", "ConfigMap", "shop", "old")),
-        Decision::Goes(Fallout {
+    let mut scaled_away = stateful_set("Retain");
+    scaled_away["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] = "Delete".into();
+    assert!(matches!(
+        blind(Intent::Prune, &scaled_away),
+        Decision::Undecided(_)
+    ));
+    for built_in in [
+        stateful_set("Retain"),
+        live("v1", "Service", "shop", "old"),
+        live("v1", "ConfigMap", "shop", "old"),
+    ] {
+        let alone = Fallout {
             orphans: true,
             ..Fallout::default()
-        })
-    );
+        };
+        assert_eq!(blind(Intent::Prune, &built_in), Decision::Goes(alone));
+    }
     assert_eq!(
         blind(Intent::Uninstall, &namespace()),
         Decision::Goes(Fallout {

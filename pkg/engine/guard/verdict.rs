@@ -8,17 +8,13 @@ use crate::engine::membership::{KEEP, PRUNABLE, Retention};
 use crate::object::ObjectId;
 use crate::object::builtin;
 
-/// Kinds whose dependents are the pods and endpoints that must go with them.
-const WORKLOADS: [&str; 9] = [
-    "CronJob",
-    "DaemonSet",
-    "Deployment",
-    "Job",
-    "Pod",
-    "ReplicaSet",
-    "ReplicationController",
-    "Service",
-    "StatefulSet",
+/// What Kubernetes' controllers make for a workload or a Service.
+const GENERATED: [(&str, &str); 5] = [
+    ("", "Pod"),
+    ("apps", "ControllerRevision"),
+    ("apps", "ReplicaSet"),
+    ("batch", "Job"),
+    ("discovery.k8s.io", "EndpointSlice"),
 ];
 
 /// Why an object is to be deleted.
@@ -84,7 +80,7 @@ pub struct Fallout {
     pub along: Vec<ObjectId>,
     /// The kinds that a Namespace or CRD may hold unseen.
     pub unseen: Vec<String>,
-    /// Its dependents cannot be judged, so they must be left behind.
+    /// Not all of its dependents can be seen, so the garbage collector must take none. `along` is deleted one by one.
     pub orphans: bool,
 }
 
@@ -280,7 +276,8 @@ impl Case<'_> {
                 .iter()
                 .find(|gap| gap.hides_contents_of(node) && counts(gap));
         }
-        let may_own_data = !builtin::is_group(&node.id.group) || !node.claim_prefixes.is_empty();
+        // Any other object can go without its dependents.
+        let may_own_data = !builtin::is_group(&node.id.group) || node.deletes_claims;
         if may_own_data && matches!(intent, Intent::Prune | Intent::Replace) {
             return self.hidden_treasure(&node.id.namespace, loose_ends);
         }
@@ -353,16 +350,21 @@ impl Case<'_> {
     ) -> Fallout {
         let node = &self.nodes[root];
         along.retain(|position| *position >= self.intents.len());
-        let is_passive = builtin::is_group(&node.id.group)
+        let orphans = builtin::is_group(&node.id.group)
             && !node.holds_data()
-            && !WORKLOADS.contains(&node.id.kind.as_str());
-        let orphans = is_passive
             && matches!(self.intents[root], Intent::Prune | Intent::Replace)
             && self
                 .hidden_treasure(&node.id.namespace, loose_ends)
                 .is_some();
         if orphans {
-            along.clear();
+            along.retain(|at| {
+                GENERATED
+                    .iter()
+                    .any(|(group, kind)| self.nodes[*at].is(group, kind))
+            });
+            if !node.has_generated_dependents() {
+                along.clear();
+            }
         }
         Fallout {
             along: self
