@@ -9,6 +9,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use mixin::kubectl::Target;
 
 use mixin::porter::{self, Selection};
+use mixin::session::Lookup;
 use mixin::ui::{Format, PlanStyle, Verbosity};
 
 const EXAMPLES: &str = "\
@@ -113,6 +114,35 @@ pub enum Command {
         /// A folder, or a file ending in .tar.gz
         #[arg(long, value_name = "PATH")]
         to: PathBuf,
+    },
+    /// List the known Cluster API providers, a provider's versions, or a release's flavors and variables
+    #[command(
+        after_help = "Examples:\n  kubernetes catalog\n  kubernetes catalog infrastructure-aws\n  kubernetes catalog infrastructure-aws:v2.11.1 -o json"
+    )]
+    Catalog {
+        /// A provider, or one of its releases; the version may be `latest`
+        #[arg(value_name = "LABEL[:VERSION]")]
+        subject: Option<String>,
+        #[command(flatten)]
+        places: Places,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Make a Cluster API management cluster, or add providers to one, with no porter.yaml
+    #[command(
+        after_help = "Examples:\n  kubernetes init --providers=aws,vsphere\n  kubernetes init --providers=docker:v1.14.0 --local\n\nProviders take their variables from the environment and from --clusterctl-config."
+    )]
+    Init {
+        #[command(flatten)]
+        options: InitOptions,
+        #[command(flatten)]
+        places: Places,
+        /// The kubeconfig of the cluster
+        #[arg(long, value_name = "FILE", conflicts_with = "local")]
+        kubeconfig: Option<PathBuf>,
+        /// The kubeconfig's context to use
+        #[arg(long, value_name = "NAME", conflicts_with = "local", value_parser = NonEmptyStringValueParser::new())]
+        context: Option<String>,
     },
     /// Run the kubectl that fits the cluster
     #[command(after_help = "Example:\n  kubernetes kubectl -- --context prod get nodes")]
@@ -236,6 +266,38 @@ impl Steps {
             },
         })
     }
+}
+
+#[derive(Args)]
+pub struct Places {
+    /// A folder, URL or .tar.gz, as `vendor` writes it, that serves every provider
+    #[arg(long, value_name = "PATH", value_parser = NonEmptyStringValueParser::new())]
+    repository: Option<String>,
+    /// The path or URL of a clusterctl.yaml
+    #[arg(long, value_name = "PATH", value_parser = NonEmptyStringValueParser::new())]
+    clusterctl_config: Option<String>,
+}
+
+impl Places {
+    pub fn lookup(&self) -> Lookup {
+        Lookup {
+            repository: self.repository.clone(),
+            clusterctl_config: self.clusterctl_config.clone(),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct InitOptions {
+    /// Infrastructure providers by name, or any provider by its label
+    #[arg(long, value_name = "NAME[:VERSION],…", value_delimiter = ',')]
+    pub providers: Vec<String>,
+    /// Use a kind cluster on this machine [default: only with no kubeconfig]
+    #[arg(long)]
+    pub local: bool,
+    /// Install the providers directly, without cluster-api-operator
+    #[arg(long)]
+    pub no_operator: bool,
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

@@ -10,10 +10,10 @@ use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, Parser};
 use mixin::error::Problem;
 use mixin::event::{self, Recorder};
-use mixin::kubectl::Config;
+use mixin::kubectl::{Config, Target};
 use mixin::os;
 use mixin::porter::{self, BundleEnvironment, Input, Script, Selection};
-use mixin::session::{self, Purpose, Session};
+use mixin::session::{self, Init, Purpose, Session, catalog};
 use mixin::ui::{self, Format};
 
 use arguments::{Arguments, Command, Steps};
@@ -133,6 +133,33 @@ fn run(command: Command, recorder: &Arc<Recorder>) -> Result<ExitCode> {
         Command::Vendor { steps, to } => {
             let to = absolute(to)?;
             ui::show_images(&supervised(session::vendor(&survey(&steps)?, &to))?)?;
+        }
+        Command::Catalog {
+            subject,
+            places,
+            output,
+        } => {
+            let page = supervised(catalog::page(&places.lookup(), subject.as_deref()))?;
+            ui::show_catalog(&page, output.format())?;
+        }
+        Command::Init {
+            options,
+            places,
+            kubeconfig,
+            context,
+        } => {
+            let settings = Init {
+                providers: options.providers,
+                is_local: options.local,
+                avoids_operator: options.no_operator,
+                target: Target {
+                    kubeconfig,
+                    context,
+                },
+                lookup: places.lookup(),
+            };
+            let session = Session::new(Config::from_environment()?, recorder.clone());
+            supervised(async move { session.init(&settings).await })?;
         }
         Command::Kubectl { arguments } => supervised(session::kubectl(&arguments))?,
         Command::Build(input) => ui::data(porter::build(&Input::read(input.file.as_deref())?)?)?,

@@ -13,5 +13,5 @@ pub mod template;
 pub mod topology;
 pub mod variables;
 
-pub use api::is_cluster_api_group;
+pub use api::{IDENTITY, is_cluster_api_group};
 pub use rules::ClusterApiRules;

@@ -43,6 +43,16 @@ impl Input {
         Self::parse(text, None)
     }
 
+    /// Steps that a command has put together, as Porter would send them.
+    pub fn generated(name: &str, payload: Value) -> Self {
+        Self {
+            name: name.into(),
+            file: None,
+            text: payload.to_string(),
+            value: payload,
+        }
+    }
+
     /// The working folder's `porter.yaml`, if it has one.
     pub fn default_file() -> Option<&'static Path> {
         Some(Path::new(DEFAULT_FILE)).filter(|path| path.is_file())

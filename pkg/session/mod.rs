@@ -1,7 +1,9 @@
 //! Runs steps: connections, sources, an interpreter, waits and outputs. Also the commands that only look at steps.
 
+pub mod catalog;
 mod class_roll;
 mod connections;
+mod init;
 mod json_path;
 mod kubeconfig;
 mod listing;
@@ -21,6 +23,8 @@ mod variables;
 mod vendor;
 mod wait_for;
 
+pub use catalog::Lookup;
+pub use init::Init;
 pub use listing::providers_json;
 pub use passthrough::kubectl;
 pub use report::Outcome;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::connections::Connections;
+use super::init::{self, Init};
 use super::report::Outcome;
 use super::run::{Purpose, ScriptRun};
 use super::status_report::Statuses;
@@ -59,6 +60,13 @@ impl Session {
             listing::list(&self.connections, target, scripts),
         )
         .await
+    }
+
+    /// Makes a management cluster, or adds providers to one.
+    pub async fn init(&self, settings: &Init) -> Result<()> {
+        let script = init::script(&self.connections, settings);
+        let script = event::reporting(self.reporter.clone(), script).await?;
+        self.run(&script, Purpose::Act).await.map(drop)
     }
 
     async fn run_steps(&self, run: &ScriptRun<'_>) -> Result<Outcome> {

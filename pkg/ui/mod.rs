@@ -1,5 +1,6 @@
 //! Everything that people see: events and results as text or JSON. Nothing else prints.
 
+mod catalog;
 mod changes;
 mod colour;
 mod console;
@@ -12,6 +13,7 @@ mod status;
 mod tables;
 
 pub use crate::object::diff::Verbosity;
+pub use catalog::show_catalog;
 pub use console::{Console, check_output, data, error};
 pub use format::Format;
 pub use lint::show_lint;

@@ -46,17 +46,23 @@ pub fn providers(all: &[ProviderStatus]) -> String {
         ]
         .map(String::from)
     };
-    let rows: Vec<[String; 6]> = [HEADINGS.map(String::from)]
-        .into_iter()
-        .chain(all.iter().map(row))
-        .collect();
+    aligned(
+        [HEADINGS.map(String::from)]
+            .into_iter()
+            .chain(all.iter().map(row)),
+    )
+}
+
+/// A line for each row, in columns.
+pub fn aligned<const COLUMNS: usize>(rows: impl IntoIterator<Item = [String; COLUMNS]>) -> String {
+    let rows = Vec::from_iter(rows);
     let width = |column: usize| {
         rows.iter()
             .map(|row| row[column].len())
             .max()
             .unwrap_or_default()
     };
-    let line = |row: &[String; 6]| {
+    let line = |row: &[String; COLUMNS]| {
         let cells: String = row
             .iter()
             .enumerate()

@@ -1,6 +1,6 @@
 //! Finds what a step names, given its `clusterctlConfig` and `repository`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -10,13 +10,13 @@ use futures::future::try_join_all;
 use super::cert_manager::{DEFAULT_URL, DEFAULT_VERSION, USUAL_FILE};
 use super::config::ClusterctlConfig;
 use super::known_labels;
-use super::release::absent;
+use super::release::absent_release;
 use super::repository::index::{MANIFESTS_FOLDER, copy_name};
 use super::repository::{self, Address, Fallback, Gaps, Hosts, Place, Repository, Tree};
 use super::settings::CertManagerMode;
 use super::{
-    CERT_MANAGER, CertManager, CertManagerFile, Contract, Document, Images, Provider, Release,
-    Releases, Version, known,
+    CERT_MANAGER, CertManager, CertManagerFile, Contract, Document, Images, Label, Provider,
+    Release, Releases, Version, known,
 };
 use crate::capi::variables::{Values, Variables};
 use crate::error::Problem;
@@ -101,6 +101,22 @@ impl Catalog {
             only_source,
             gaps,
         })
+    }
+
+    /// The providers that need no `url`, with where their releases are. A `repository` has the only ones.
+    pub async fn known(&self) -> Result<BTreeMap<Label, String>> {
+        let Some(tree) = &self.only_source else {
+            let built_in = known::labels().filter_map(|it| Some((it.clone(), known::url(&it)?)));
+            let configured = self.config.urls.iter();
+            let configured = configured.map(|(label, url)| (label.clone(), printable_place(url)));
+            return Ok(built_in.chain(configured).collect());
+        };
+        let names = tree.list().await?.with_context(|| {
+            Problem::new(format!("`{tree}` does not list its providers"))
+                .hint("`kubernetes vendor` writes a repository that does")
+        })?;
+        let entry = |name: &String| Some((name.parse().ok()?, tree.join(name).to_string()));
+        Ok(names.iter().filter_map(entry).collect())
     }
 
     pub async fn releases(&self, provider: &Provider) -> Result<Releases> {
@@ -215,7 +231,9 @@ impl Catalog {
                 document = repository.read(&newest, &name).await?;
                 version = newest;
             }
-            let document = document.ok_or_else(|| absent(&repository, &version, &name))?;
+            let Some(document) = document else {
+                bail!(absent_release(&repository, &version, &name).await);
+            };
             anyhow::Ok(CertManagerFile {
                 version,
                 name,
@@ -312,6 +330,10 @@ impl Catalog {
         };
         Ok((repository, version))
     }
+}
+
+fn printable_place(location: &str) -> String {
+    Place::parse(location).map_or_else(|_| http::printable(location), |place| place.to_string())
 }
 
 /// `None` for one that does not exist yet, where gaps are filled. One that cannot be read may have any file.

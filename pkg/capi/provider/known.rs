@@ -2,6 +2,10 @@
 
 use super::{Label, known_labels};
 
+pub fn labels() -> impl Iterator<Item = Label> {
+    known_labels::all().flat_map(str::parse)
+}
+
 pub fn url(label: &Label) -> Option<String> {
     let repository = known_labels::repository(&label.to_string())?;
     Some(format!(

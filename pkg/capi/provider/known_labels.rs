@@ -67,12 +67,14 @@ pub fn repository(label: &str) -> Option<&'static str> {
     Some(repository)
 }
 
+pub fn all() -> impl Iterator<Item = &'static str> {
+    RELEASED_BY.iter().flat_map(|(_, labels)| labels.split(' '))
+}
+
 /// A question that names the known labels which `text` may have meant.
 pub fn suggestion(text: &str) -> Option<String> {
     let suffix = format!("-{text}");
-    let close: Vec<_> = RELEASED_BY
-        .iter()
-        .flat_map(|(_, labels)| labels.split(' '))
+    let close: Vec<_> = all()
         .filter(|label| label.ends_with(&suffix) || strsim::damerau_levenshtein(label, text) <= 2)
         .map(|label| format!("`{label}`"))
         .collect();

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::document::sha256;
 use super::metadata::{METADATA_FILE, Metadata};
@@ -12,6 +12,9 @@ use super::repository::Repository;
 use super::{Components, Contract, Document, Provider, Version};
 use crate::error::Problem;
 use crate::event;
+
+/// How many versions an error names.
+const MOST_LISTED: usize = 20;
 
 /// All the releases of one provider.
 pub struct Releases {
@@ -74,14 +77,23 @@ impl Releases {
         })
     }
 
-    /// Reads that release only.
+    /// Reads that release only. If there is none, the error lists those that exist.
     pub async fn at(&self, version: &Version) -> Result<Release> {
+        match self.find(version).await? {
+            Some(release) => Ok(release),
+            None => Err(absent_release(&self.repository, version, METADATA_FILE).await)
+                .with_context(|| format!("{} {version}", self.provider.label)),
+        }
+    }
+
+    /// A release that is not there is no error.
+    pub async fn find(&self, version: &Version) -> Result<Option<Release>> {
         let read = async {
-            let document = self.repository.read(version, METADATA_FILE).await?;
-            let document =
-                document.ok_or_else(|| absent(&self.repository, version, METADATA_FILE))?;
+            let Some(document) = self.repository.read(version, METADATA_FILE).await? else {
+                return Ok(None);
+            };
             let contract = Metadata::parse(&document)?.contract(version)?;
-            anyhow::Ok(self.release(version, contract, document))
+            anyhow::Ok(Some(self.release(version, contract, document)))
         };
         read.await
             .with_context(|| format!("{} {version}", self.provider.label))
@@ -199,10 +211,36 @@ impl std::fmt::Display for Release {
     }
 }
 
-pub(super) fn absent(repository: &Repository, version: &Version, file: &str) -> Error {
+/// For a release that lacks its first `file`, which most likely means that there is no such version.
+pub(super) async fn absent_release(
+    repository: &Repository,
+    version: &Version,
+    file: &str,
+) -> Problem {
+    let mut problem = absent(repository, version, file);
+    let listed = repository.versions().await.unwrap_or_default();
+    let mut others = listed.unwrap_or_default();
+    others.retain(|other| other != version);
+    if others.is_empty() {
+        return problem;
+    }
+    let more = match others.len().saturating_sub(MOST_LISTED) {
+        0 => String::new(),
+        count => format!(" and {count} more"),
+    };
+    if !more.is_empty() {
+        others.sort_by_key(|it| (it.major(), it.minor()) != (version.major(), version.minor()));
+    }
+    let named = Vec::from_iter(others.iter().take(MOST_LISTED).map(Version::to_string));
+    let hint = format!("its versions are {}{more}", named.join(", "));
+    problem.hints.insert(0, hint);
+    problem
+}
+
+fn absent(repository: &Repository, version: &Version, file: &str) -> Problem {
     let hint = "check the version and `url`; a private repository needs its token, and a vendored \
                 one `vendor` run again";
-    anyhow!(Problem::new(format!("`{repository}` has no `{file}` for {version}")).hint(hint))
+    Problem::new(format!("`{repository}` has no `{file}` for {version}")).hint(hint)
 }
 
 /// Fails, naming them all, if a core provider of the contract `core` does not work with some of `releases`.

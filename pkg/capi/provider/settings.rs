@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Label, Version};
+use super::{Label, ProviderType, Version, known};
 use crate::capi::variables::Values;
 use crate::error::Problem;
 use crate::object::names;
@@ -78,6 +78,23 @@ impl Provider {
             label.trim().parse()?,
             Version::pinned(Some(version.trim()))?,
         ))
+    }
+
+    /// As [`Self::parse`], where a name alone is that of an infrastructure provider, unless only other known
+    /// providers have it.
+    pub fn parse_short(text: &str) -> Result<Vec<Self>> {
+        let (name, version) = text.split_once(':').unwrap_or((text, ""));
+        let (name, version) = (name.trim(), Version::pinned(Some(version.trim()))?);
+        if let Ok(label) = name.parse() {
+            return Ok(vec![Self::new(label, version)]);
+        }
+        let usual = Label::new(ProviderType::Infrastructure, name)?;
+        let mut labels = Vec::from_iter(known::labels().filter(|it| it.name() == usual.name()));
+        if labels.is_empty() || labels.contains(&usual) {
+            labels = vec![usual];
+        }
+        let providers = labels.into_iter().map(|it| Self::new(it, version.clone()));
+        Ok(providers.collect())
     }
 }
 

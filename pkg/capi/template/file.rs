@@ -32,6 +32,19 @@ impl Template {
         Self::from_document(&fetch_flavor(release, flavor).await?)
     }
 
+    /// The flavors of a release that can be listed. `None` among them is its default template.
+    pub async fn flavors(release: &Release) -> Option<BTreeSet<Option<String>>> {
+        let flavor_of = |file: &String| {
+            if file == DEFAULT_FILE {
+                return Some(None);
+            }
+            let name = file.strip_prefix("cluster-template-")?;
+            Some(Some(name.strip_suffix(".yaml")?.to_owned()))
+        };
+        let files = release.file_names().await?;
+        Some(files.iter().filter_map(flavor_of).collect())
+    }
+
     /// The files of `release` for the classes that this template needs. It works while variables are missing.
     /// A class that the release lacks has no file.
     pub async fn classes(
@@ -154,12 +167,8 @@ async fn fetch_flavor(release: &Release, flavor: Option<&str>) -> Result<Documen
     if let Some(document) = release.file(&name).await? {
         return Ok(document);
     }
-    let files = release.file_names().await.unwrap_or_default();
-    let flavors = files.iter().filter_map(|file| {
-        file.strip_prefix("cluster-template-")?
-            .strip_suffix(".yaml")
-    });
-    let flavors = Vec::from_iter(flavors.collect::<BTreeSet<_>>());
+    let flavors = Template::flavors(release).await.unwrap_or_default();
+    let flavors = Vec::from_iter(flavors.into_iter().flatten());
     let hint = match &flavors[..] {
         [] => "check `flavor` against the release's files, or name a file in `template`".into(),
         flavors => format!("its flavors are `{}`", flavors.join("`, `")),

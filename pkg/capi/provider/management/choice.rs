@@ -105,7 +105,7 @@ pub async fn choose_with_implied(
             .await?;
         if let Some(core) = core.filter(|_| all.pinned().is_none())
             && !all.repository.passes_over(&core.version).await?
-            && let Ok(release) = all.at(&core.version).await
+            && let Ok(Some(release)) = all.find(&core.version).await
         {
             return Ok(release);
         }

@@ -83,9 +83,9 @@ impl ProviderStatus {
     async fn look_ahead(&mut self, installed: &Installed, releases: &Releases) -> Result<()> {
         if self.contract.is_none() {
             self.contract = releases
-                .at(&installed.version)
+                .find(&installed.version)
                 .await
-                .ok()
+                .unwrap_or_default()
                 .map(|release| release.contract.as_str());
         }
         let Some(versions) = releases.versions().await? else {
