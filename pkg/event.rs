@@ -99,6 +99,15 @@ pub async fn reporting<T>(reporter: Arc<dyn Reporter>, work: impl Future<Output 
     REPORTER.scope(reporter, work).await
 }
 
+/// For work that is only a check, and will be done again.
+pub async fn silently<T>(work: impl Future<Output = T>) -> T {
+    struct Nobody;
+    impl Reporter for Nobody {
+        fn report(&self, _: &Event<'_>) {}
+    }
+    reporting(Arc::new(Nobody), work).await
+}
+
 /// [`reporting`], for work that blocks.
 pub fn reporting_sync<T>(reporter: Arc<dyn Reporter>, work: impl FnOnce() -> T) -> T {
     REPORTER.sync_scope(reporter, work)

@@ -4,6 +4,7 @@ mod api;
 mod contract;
 mod inference;
 pub mod lifecycle;
+pub mod local;
 pub mod pivot;
 pub mod provider;
 

@@ -170,11 +170,23 @@ impl Client {
         match PROBE_DEADLINE.start().within(asking).await {
             Some(Ok(info)) => Ok(KubernetesVersion::from_git_version(&info.git_version)),
             Some(Err(error)) if error.is_forbidden() && error.is_from_api_server => Ok(None),
+            Some(Err(error)) if error.is_not_found() && self.serves_core_kinds().await => Ok(None),
             Some(Err(error)) => Err(error),
             None => Err(ApiError::no_reply(format!(
                 "no answer within {PROBE_DEADLINE}"
             ))),
         }
+    }
+
+    /// Tells an API server with no `/version` from a web server with nothing at all.
+    async fn serves_core_kinds(&self) -> bool {
+        let asking = self.resource_if_answering("v1", "ConfigMap");
+        PROBE_DEADLINE
+            .start()
+            .within(asking)
+            .await
+            .flatten()
+            .is_some()
     }
 
     fn explain(&self, error: &ApiError) -> ConnectError {

@@ -82,8 +82,25 @@ impl Context {
     }
 }
 
+/// Whether nothing at all tells kubectl of a cluster. A kubeconfig that is named, or is there, counts even if it is
+/// broken.
+pub fn has_no_kubeconfig(target: &Target) -> bool {
+    let is_missing = |home: std::path::PathBuf| {
+        let found = std::fs::symlink_metadata(home.join(".kube/config"));
+        found.is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
+    };
+    *target == Target::default()
+        && !is_set("KUBECONFIG")
+        && !is_set("KUBERNETES_MASTER")
+        && !is_in_pod()
+        && std::env::home_dir().is_none_or(is_missing)
+}
+
+fn is_set(variable: &str) -> bool {
+    std::env::var_os(variable).is_some_and(|value| !value.is_empty())
+}
+
 pub fn is_in_pod() -> bool {
-    let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
     is_set("KUBERNETES_SERVICE_HOST")
         && is_set("KUBERNETES_SERVICE_PORT")
         && std::path::Path::new(SERVICE_ACCOUNT)

@@ -30,7 +30,7 @@ pub use connect::{ConnectError, connect};
 pub use connection::Client;
 pub use discovery::Kinds;
 pub use error::ApiError;
-pub use kubeconfig::Context;
+pub use kubeconfig::{Context, has_no_kubeconfig};
 pub use merge::{MergeInput, MergeOptions};
 pub use object_ref::ObjectRef;
 pub use pages::Detail;

@@ -1,4 +1,4 @@
-//! The mixin's configuration, which is all about kubectl.
+//! The mixin's configuration: which programs the image holds, and how a kubectl is chosen.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use schemars::JsonSchema;
@@ -15,6 +15,7 @@ pub const CONFIG_VARIABLE: &str = "KUBERNETES_MIXIN_CONFIG";
 pub(super) const MIRROR_VARIABLE: &str = "KUBERNETES_MIXIN_MIRROR";
 const DEFAULT_CLIENT: KubernetesVersion = KubernetesVersion::new(1, 34, 3);
 const DEFAULT_MIRROR: &str = "https://dl.k8s.io";
+const KIND_RELEASES: &str = "https://github.com/kubernetes-sigs/kind/releases/download";
 
 /// Which kubectl versions the image holds, and how one is fitted to each cluster.
 #[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
@@ -33,9 +34,29 @@ pub struct Config {
     pub mirror: Option<String>,
     /// How a kubectl is chosen, and downloaded if need be, when a step runs.
     pub dynamic_download: DynamicDownload,
+    /// Build kind and Docker's client into the image, for a local cluster.
+    #[serde(skip_serializing)]
+    local_cluster: Option<LocalClusterTools>,
     /// A mirror given at run time, which may hold credentials, and the variable that gave it.
     #[serde(skip)]
     private_mirror: Option<(&'static str, String)>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(untagged)]
+enum LocalClusterTools {
+    Switch(bool),
+    From {
+        /// Where kind is downloaded from: a base URL with `VERSION/kind-linux-ARCH`. Default: the folder `kind` of the
+        /// mixin's `mirror` if that is given, else kind's releases on GitHub.
+        mirror: Option<String>,
+    },
+}
+
+/// Where `build` gets kind.
+pub enum KindSource {
+    Own(Mirror),
+    BesideKubectl,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
@@ -112,7 +133,28 @@ impl Config {
     pub fn check(&self) -> Result<()> {
         self.client_release()?;
         self.extra_releases()?;
+        self.kind_source()?;
         self.public_mirror().map(drop)
+    }
+
+    /// `None` when the image gets no kind.
+    pub fn kind_source(&self) -> Result<Option<KindSource>> {
+        let own = match &self.local_cluster {
+            None | Some(LocalClusterTools::Switch(false)) => return Ok(None),
+            Some(LocalClusterTools::Switch(true)) => None,
+            Some(LocalClusterTools::From { mirror }) => not_blank(mirror),
+        };
+        if own.is_none() && not_blank(&self.mirror).is_some() {
+            return Ok(Some(KindSource::BesideKubectl));
+        }
+        let text = own.unwrap_or(KIND_RELEASES);
+        let mirror: Mirror = field("localCluster.mirror", text, str::parse)?;
+        ensure!(
+            !mirror.has_secrets(),
+            Problem::new("credentials or a query in `localCluster.mirror` would be published")
+                .hint("put kind in the folder `kind` of `mirror`, which takes a build secret")
+        );
+        Ok(Some(KindSource::Own(mirror)))
     }
 
     pub fn client_release(&self) -> Result<KubectlRelease> {

@@ -11,7 +11,7 @@ mod run;
 mod store;
 mod version;
 
-pub use config::{CONFIG_VARIABLE, Config};
+pub use config::{CONFIG_VARIABLE, Config, KindSource};
 pub use fit::{Fit, fit};
 pub use release::KubectlRelease;
 pub use run::{Kubectl, Target};

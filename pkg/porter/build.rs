@@ -4,9 +4,10 @@ use anyhow::Result;
 
 use super::config::usable_config;
 use super::input::Input;
-use crate::kubectl::{CONFIG_VARIABLE, Config};
+use crate::kubectl::{CONFIG_VARIABLE, Config, KindSource};
 
 const INSTALL_KUBECTL: &str = include_str!("../../templates/install-kubectl.sh");
+const INSTALL_KIND: &str = include_str!("../../templates/install-kind.sh");
 const MIRROR_SECRET: &str = "--mount=type=secret,id=KUBERNETES_MIXIN_MIRROR ";
 
 /// The Dockerfile lines for Porter's `build` payload.
@@ -14,7 +15,7 @@ pub fn build(input: &Input) -> Result<String> {
     dockerfile_lines(&usable_config(input.config())?)
 }
 
-/// Lines that install kubectl, and carry the configuration to run time, where Porter does not pass it.
+/// Lines that install kubectl and perhaps kind, and carry the configuration to run time, where Porter does not pass it.
 ///
 /// Nothing is copied from the author's text. Each value is parsed and printed again in a form that has no quote,
 /// backslash, `$` or line break, and stands in single quotes, where neither Docker nor the shell expands anything.
@@ -46,7 +47,16 @@ fn dockerfile_lines(config: &Config) -> Result<String> {
         "RUN {secret}set -eu; mirror='{mirror}'; client='{client}'; extras='{}';",
         extras.join(" ")
     );
-    let script = INSTALL_KUBECTL
+    let with_kind = |mirror: &str| {
+        let first = INSTALL_KUBECTL.trim_end();
+        format!("{first};\nkind_mirror='{mirror}';\n{INSTALL_KIND}")
+    };
+    let script = match config.kind_source()? {
+        None => INSTALL_KUBECTL.to_owned(),
+        Some(KindSource::BesideKubectl) => with_kind(""),
+        Some(KindSource::Own(mirror)) => with_kind(&mirror.to_string()),
+    };
+    let script = script
         .lines()
         .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
     let run = [start.as_str()]

@@ -10,7 +10,7 @@ use super::findings::Findings;
 use super::version::NAME;
 use crate::manifest;
 use crate::object::Fields;
-use crate::settings::nearest;
+use crate::settings::{has_template, nearest};
 
 /// The fields that name what a step reads.
 const PATH_FIELDS: [&str; 4] = ["manifests", "kustomize", "repository", "clusterctlConfig"];
@@ -30,8 +30,14 @@ impl BundleContext<'_> {
                 findings.add(true, fault);
             }
         }
-        for field in PATH_FIELDS {
-            let entries = match &step[field] {
+        let clusters = step.items("/clusters");
+        for cluster in clusters {
+            self.check_is_state(cluster.text("/selfManaged/kubeConfig"), findings);
+        }
+        let of_step = PATH_FIELDS.iter().map(|field| (*field, &step[field]));
+        let of_clusters = clusters.iter().map(|it| ("manifests", &it["manifests"]));
+        for (field, value) in of_step.chain(of_clusters) {
+            let entries = match value {
                 Value::Array(entries) => entries,
                 one => std::slice::from_ref(one),
             };
@@ -41,6 +47,24 @@ impl BundleContext<'_> {
                 }
             }
         }
+    }
+
+    /// Any other file goes with the bundle's container.
+    fn check_is_state(&self, kubeconfig: &str, findings: &mut Findings) {
+        let wanted = plain(&local_path(kubeconfig));
+        let is_it = |entry: &Value| plain(&local_path(entry.text("/path"))) == wanted;
+        if kubeconfig.is_empty() || self.document.items("/state").iter().any(is_it) {
+            return;
+        }
+        let advice = if has_template(kubeconfig) {
+            "write the path of an entry of `state` itself".into()
+        } else {
+            format!("add `{{name: kubeconfig-file, path: {kubeconfig}}}` to `state`")
+        };
+        findings.errors.push(format!(
+            "`selfManaged.kubeConfig` is not Porter `state`, so the only way to the cluster would \
+             be lost after the action; {advice}"
+        ));
     }
 
     fn references(&self, step: &Value) -> BTreeSet<String> {
@@ -116,10 +140,6 @@ impl BundleContext<'_> {
             let outputs = step[NAME].items("/outputs").iter();
             places.extend(outputs.map(|output| output.text("/path")));
         }
-        let plain = |path: &str| -> PathBuf {
-            let parts = Path::new(path).components();
-            parts.filter(|part| *part != Component::CurDir).collect()
-        };
         let wanted = plain(path);
         let pattern = glob::Pattern::new(&wanted.to_string_lossy()).unwrap_or_default();
         let mut places = places.into_iter().map(|place| plain(&local_path(place)));
@@ -136,4 +156,9 @@ impl BundleContext<'_> {
             findings.add(true, message);
         }
     }
+}
+
+fn plain(path: &str) -> PathBuf {
+    let parts = Path::new(path).components();
+    parts.filter(|part| *part != Component::CurDir).collect()
 }

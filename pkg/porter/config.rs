@@ -23,9 +23,14 @@ pub fn read_config(value: &Value) -> (Config, Findings) {
             "Porter does not render templates under `mixins`; write the values themselves".into(),
         );
     }
-    let uses_new_field = ["extraClientVersions", "mirror", "dynamicDownload"]
-        .iter()
-        .any(|key| !value[key].is_null());
+    let uses_new_field = [
+        "extraClientVersions",
+        "mirror",
+        "dynamicDownload",
+        "localCluster",
+    ]
+    .iter()
+    .any(|key| !value[key].is_null());
     for unknown in reading.unknown {
         // A misspelt `dynamicDownload` would let requests leave that the author forbade.
         let is_error = uses_new_field || unknown.suggestion.as_deref() == Some("dynamicDownload");

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::capi::local::Local;
 use crate::capi::pivot::{Export, Import, Move};
 use crate::capi::provider::{Allow, CertManager, Images, ProviderEntry};
 use crate::capi::provider::{CatalogSettings, Gaps};
@@ -37,6 +38,8 @@ pub struct StepFields {
     pub context: Option<String>,
     /// The path of the kubeconfig to use.
     pub kube_config: Option<String>,
+    /// Use the installation's own kind cluster, which is made if need be. Uninstall removes it once it holds no Cluster.
+    pub local: Option<Local>,
     /// Refuse unknown fields. Default: true.
     pub validate: Option<bool>,
     /// Record the command in each object's `kubernetes.io/change-cause` annotation.

@@ -7,6 +7,7 @@ use super::entries::{idle_field, output, owned, wait};
 use super::fields::{IfUnreachable, StepFields};
 use super::findings::Findings;
 use super::step::{ObjectField, OutputSource, Step, StepOutput};
+use crate::capi::local::Local;
 use crate::capi::provider::{InstallSettings, ProviderEntry, RemovalSettings};
 use crate::capi::template::ClusterEntry;
 use crate::engine::{Method, Options, ReadyRule};
@@ -40,7 +41,16 @@ impl Interpretation<'_> {
         if let Some(name) = fields.apply_set() {
             self.accept("applySet", names::check_subdomain("`applySet`", name));
         }
+        let local = fields.local.as_ref().and_then(Local::node);
+        if let Some(node) = &local {
+            self.accept("local", node.check());
+        }
+        let is_self_managed = |entry: &ClusterEntry| entry.self_managed.is_some();
         Step {
+            local,
+            may_go_local: fields.local.is_none() && fields.clusters.iter().any(is_self_managed),
+            setups: Vec::new(),
+            self_managed: None,
             description: fields.description.clone(),
             target: Target {
                 context: owned(&fields.context),
@@ -94,7 +104,12 @@ impl Interpretation<'_> {
             || has_set
             || !step.providers.is_empty()
             || !step.clusters.is_empty();
+        let is_local = step.local.as_ref().and_then(Local::node).is_some();
         let contradictions = [
+            (
+                is_local && given(&step.kube_config).or(given(&step.context)).is_some(),
+                "`local` and `kubeConfig` or `context` each name the step's cluster; keep one of them",
+            ),
             (
                 step.force == Some(true) && step.grace_period.is_some_and(|seconds| seconds != 0),
                 "`gracePeriod` must be 0 when `force` is true; remove one of them",

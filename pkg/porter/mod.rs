@@ -18,6 +18,7 @@ mod schema;
 mod script;
 mod self_install;
 mod spelling;
+mod stages;
 mod step;
 mod survey;
 mod version;
@@ -32,6 +33,9 @@ pub use lint::{Lint, lint, lint_json};
 pub use schema::schema;
 pub use script::Script;
 pub use self_install::self_install;
-pub(crate) use step::{Goal, NamedObject, ObjectField, ObjectWait, OutputSource, Step, StepOutput};
+pub(crate) use step::{
+    ClusterSetup, Goal, NamedObject, ObjectField, ObjectWait, OutputSource, SelfManaged, Step,
+    StepOutput,
+};
 pub(crate) use survey::readable_steps;
 pub use version::{NAME, VERSION, version, version_json};

@@ -240,7 +240,8 @@ impl Script {
     /// A step with its own kubeconfig means another cluster, and gets no context either.
     fn aim(&self, step: &mut Value) {
         let lacks = |step: &Value, key: &str| step[key].is_null() || step[key] == "";
-        if !step.is_object() || !lacks(step, "kubeConfig") {
+        let is_local = !lacks(step, "local") && step["local"] != false && step["local"] != "false";
+        if !step.is_object() || !lacks(step, "kubeConfig") || is_local {
             return;
         }
         if let Some(path) = &self.target.kubeconfig {

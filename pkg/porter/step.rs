@@ -4,16 +4,26 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::fields::Report;
+use crate::capi::local::LocalNode;
 use crate::capi::provider::CatalogSettings;
 use crate::client::ApiResource;
 use crate::engine::{Options, ReadyRule};
 use crate::kubectl::Target;
+use crate::object::ObjectId;
 use crate::source::Work;
 use crate::transform::TransformSettings;
 
 pub struct Step {
     pub description: Option<String>,
     pub target: Target,
+    /// In place of `target`: how to make the local cluster.
+    pub local: Option<LocalNode>,
+    /// Whether the local cluster is used where there is no kubeconfig at all.
+    pub may_go_local: bool,
+    /// What its clusters get once they answer.
+    pub setups: Vec<ClusterSetup>,
+    /// What runs in its place.
+    pub self_managed: Option<Box<SelfManaged>>,
     pub namespace: Option<String>,
     pub is_dry_run: bool,
     /// Whether the step is passed over when its cluster may be gone.
@@ -28,6 +38,34 @@ pub struct Step {
     pub ready_when: Vec<ReadyRule>,
     pub outputs: Vec<StepOutput>,
     pub extension_endpoints: BTreeMap<String, String>,
+}
+
+pub struct ClusterSetup {
+    pub name: String,
+    pub namespace: Option<String>,
+    pub manifests: Option<Step>,
+    /// The file that keeps its kubeconfig.
+    pub kubeconfig: Option<PathBuf>,
+    /// It is the very cluster that the step runs on.
+    pub is_management_cluster: bool,
+}
+
+/// The stages of a cluster that manages itself. Each is told at its turn which cluster it runs on.
+pub struct SelfManaged {
+    pub cluster: ObjectId,
+    /// False where the cluster's namespace is only the default.
+    pub names_namespace: bool,
+    pub kubeconfig: PathBuf,
+    /// The step without its waits and outputs.
+    pub creation: Step,
+    /// Installs them, in any action.
+    pub providers: Step,
+    pub moving: Step,
+    /// The whole step.
+    pub management: Step,
+    /// The step without its providers.
+    pub deletion: Step,
+    pub provider_removal: Step,
 }
 
 /// An object as kubectl names it.

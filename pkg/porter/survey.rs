@@ -70,6 +70,9 @@ fn reduce(fields: &mut Map<String, Value>, sources: &[&str]) {
         sources.contains(&key)
             || (["kustomize", "recursive"].contains(&key) && sources.contains(&"manifests"))
     };
+    if sources.contains(&"clusters") {
+        lift_cluster_manifests(fields);
+    }
     fields.retain(|key, value| {
         is_source(key)
             || (CONTEXT.contains(&key.as_str()) && !(key == "repository" && is_open(value)))
@@ -100,6 +103,28 @@ fn reduce(fields: &mut Map<String, Value>, sources: &[&str]) {
             }
             entry.retain(|field, value| LOCATING.contains(&field.as_str()) || !is_open(value));
         }
+    }
+}
+
+/// To a command that only looks, it is all the same which cluster gets a manifest.
+fn lift_cluster_manifests(fields: &mut Map<String, Value>) {
+    let listed = |entries: Option<Value>| match entries {
+        Some(Value::Array(entries)) => entries,
+        one => Vec::from_iter(one),
+    };
+    let mut lifted = Vec::new();
+    let clusters = fields.get_mut("clusters").and_then(Value::as_array_mut);
+    for entry in clusters
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_object_mut)
+    {
+        entry.remove("selfManaged");
+        lifted.extend(listed(entry.remove("manifests")));
+    }
+    if !lifted.is_empty() {
+        let all = [listed(fields.remove("manifests")), lifted].concat();
+        fields.insert("manifests".into(), all.into());
     }
 }
 

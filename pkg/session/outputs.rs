@@ -46,6 +46,14 @@ pub fn write_empty(script: &ScriptRun, step: &Step) -> Result<()> {
         .try_for_each(|output| store(script, output, b"", true))
 }
 
+/// For a dry run that does not get as far as the step's outputs.
+pub fn write_unknown(script: &ScriptRun, step: &Step) -> Result<()> {
+    for output in &step.outputs {
+        allow_unknown(script, output).with_context(|| format!("the output `{}`", output.name))?;
+    }
+    write_empty(script, step)
+}
+
 async fn read(run: &StepRun<'_>, output: &StepOutput) -> Result<Vec<u8>> {
     match &output.source {
         OutputSource::Object(field) => object_output::read(run, &output.name, field).await,
@@ -54,10 +62,12 @@ async fn read(run: &StepRun<'_>, output: &StepOutput) -> Result<Vec<u8>> {
         }
         OutputSource::Report(Report::Providers) => listing::report(run).await,
         OutputSource::Report(Report::Changes) => {
-            let journal = run.view.journal;
+            let (journal, stages) = (run.view.journal, run.script.stages.borrow());
+            let changes = stages.iter().flat_map(|stage| &stage.changes);
+            let kept = stages.iter().flat_map(|stage| &stage.kept);
             report::json(
-                &journal.changes(),
-                &journal.kept(),
+                changes.chain(&*journal.changes()),
+                kept.chain(&journal.kept()),
                 &run.recorder.warnings(),
                 run.is_approximate(),
             )
@@ -66,7 +76,7 @@ async fn read(run: &StepRun<'_>, output: &StepOutput) -> Result<Vec<u8>> {
 }
 
 fn allow_empty(run: &StepRun, output: &StepOutput) -> Result<()> {
-    let (name, action) = (&output.name, run.action());
+    let name = &output.name;
     if run.is_real() {
         let is_json_path = matches!(output.source, OutputSource::Object(_));
         let advice = if is_json_path {
@@ -77,12 +87,17 @@ fn allow_empty(run: &StepRun, output: &StepOutput) -> Result<()> {
         event::warn(format_args!("the output `{name}` is empty{advice}"));
         return Ok(());
     }
+    allow_unknown(run.script, output)
+}
+
+fn allow_unknown(script: &ScriptRun, output: &StepOutput) -> Result<()> {
+    let (name, action) = (&output.name, &script.script.action);
     let is_stored = bundle_json()["outputs"].get(name).is_some_and(|declared| {
         let actions = declared.items("/applyTo");
         actions.is_empty() || actions.iter().any(|listed| *listed == action.0)
     });
     ensure!(
-        !is_stored || run.script.purpose != Purpose::Act,
+        !is_stored || script.purpose != Purpose::Act,
         Problem::new(
             "it has no value in a dry run, and Porter would store the empty one over the real one"
         )

@@ -86,16 +86,16 @@ fn masked<S: serde::Serializer>(object: &&Value, serializer: S) -> Result<S::Ok,
     mask::masked(object).serialize(serializer)
 }
 
-pub fn json(
-    changes: &[Change],
-    kept: &[Kept],
+pub fn json<'a>(
+    changes: impl IntoIterator<Item = &'a Change>,
+    kept: impl IntoIterator<Item = &'a Kept>,
     warnings: &[Problem],
     approximate: bool,
 ) -> Result<Vec<u8>> {
     let report = ChangeReport {
         approximate,
-        changes: changes.iter().map(change_entry).collect(),
-        kept: kept.iter().map(kept_entry).collect(),
+        changes: changes.into_iter().map(change_entry).collect(),
+        kept: kept.into_iter().map(kept_entry).collect(),
         warnings: warnings.iter().map(masked_warning).collect(),
     };
     let mut text = serde_json::to_vec_pretty(&report)?;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::connections::Connections;
+use super::report::Outcome;
 use super::run_state::RunState;
 use super::status_report::Statuses;
 use crate::client::ObjectRef;
@@ -40,6 +41,8 @@ pub struct ScriptRun<'a> {
     pub diverted: RefCell<BTreeMap<PathBuf, PathBuf>>,
     /// What `status` has found so far.
     pub statuses: RefCell<Statuses>,
+    /// Of the stages that the present step has run so far.
+    pub stages: RefCell<Vec<Outcome>>,
 }
 
 impl<'a> ScriptRun<'a> {
@@ -63,6 +66,7 @@ impl<'a> ScriptRun<'a> {
             outputs,
             diverted,
             statuses: RefCell::default(),
+            stages: RefCell::default(),
         }
     }
 

@@ -7,10 +7,15 @@ use anyhow::{Context, Result};
 use super::connections::Connections;
 use super::init::{self, Init};
 use super::report::Outcome;
+use super::route::{Route, StepTarget};
 use super::run::{Purpose, ScriptRun};
 use super::status_report::Statuses;
-use super::{listing, sets, step};
+use super::turn::Turn;
+use super::{listing, local, self_managed, sets};
+use crate::capi::local::{LocalCluster, LocalNode};
 use crate::capi::provider::ProviderStatus;
+use crate::client;
+use crate::engine::Mode;
 use crate::event::{self, Recorder, Reporter};
 use crate::kubectl::{Config, Target};
 use crate::porter::Script;
@@ -83,8 +88,13 @@ impl Session {
                 event::note(&title);
             }
             let recorder = Recorder::before(self.reporter.clone());
-            let outcome =
-                event::reporting(recorder.clone(), step::run(run, index, &step, &recorder)).await;
+            let turn = Turn {
+                script: run,
+                index,
+                step: &step,
+                recorder: &recorder,
+            };
+            let outcome = event::reporting(recorder.clone(), take(turn)).await;
             let outcome = if script.is_single_step() {
                 outcome?
             } else {
@@ -98,4 +108,28 @@ impl Session {
         }
         Ok(all)
     }
+}
+
+/// Finds the step's cluster, and runs the step or its stages.
+async fn take(turn: Turn<'_>) -> Result<Outcome> {
+    let Turn { script, step, .. } = turn;
+    let is_fallback = step.may_go_local && client::has_no_kubeconfig(&step.target);
+    let node = step.local.clone().or(is_fallback.then(LocalNode::default));
+    let local = node.map(|node| LocalCluster::of(script.installation.name.as_deref(), node));
+    let named = StepTarget::at(script.locate(step.target.clone()));
+    match (&step.self_managed, &local) {
+        (Some(stages), _) if turn.mode() == Mode::Render => {
+            turn.run(&stages.management, &Route::to(&named)).await?
+        }
+        (Some(stages), local) => Box::pin(self_managed::run(turn, stages, local.as_ref())).await?,
+        (None, Some(local)) if turn.mode() != Mode::Render => {
+            Box::pin(local::run(turn, local)).await?
+        }
+        (None, _) => turn.run(step, &Route::of(script, step, &named)).await?,
+    }
+    let mut all = Outcome::default();
+    for stage in script.stages.take() {
+        all.add(stage);
+    }
+    Ok(all)
 }

@@ -34,6 +34,9 @@ pub async fn check_each_has_one_step(script: &Script) -> Result<()> {
 
 /// The server and namespace. Absent where a kubeconfig is still to be written.
 async fn place_of(step: &Step) -> Option<(url::Url, String)> {
+    if step.local.is_some() || step.self_managed.is_some() {
+        return None;
+    }
     let context = Context::read(&Kubectl::on_path().ok()?, &step.target).await;
     Some((
         context.server?,

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 
 use super::report::Outcome;
+use super::route::{Route, StepTarget};
 use super::run::{Purpose, ScriptRun, StepRun};
 use super::status_report::StepStatus;
-use super::{json_path, outputs, status, topology, wait_for};
+use super::{json_path, outputs, status, topology, wait_for, workload};
 use crate::capi::ClusterApiRules;
 use crate::client::{ConnectError, Context, Writer};
 use crate::engine::{self, ClusterView, Journal, Mode, Operation};
@@ -16,7 +17,6 @@ use crate::event::{self, Event, Recorder, StepPlan};
 use crate::kubectl::{Kubectl, Target};
 use crate::object::status::ObjectStatus;
 use crate::porter::Step;
-use crate::settings::given;
 use crate::source::{self, LoadedManifests, MoveTargetView, Origins, StepContext, Work};
 use crate::transform::Transforms;
 
@@ -29,26 +29,42 @@ enum Reach {
 }
 
 /// What a step has once its files are read.
-struct Prepared {
-    target: Target,
+struct Prepared<'a> {
+    route: &'a Route,
     origins: Origins,
     transforms: Transforms,
     reach: Result<Reach>,
     loaded: LoadedManifests,
 }
 
-/// `index` is the step's position. `recorder` gets the step's events.
-pub async fn run(
+/// `index` is the step's position. `recorder` gets the step's events, and `script.stages` its outcome.
+pub async fn run_and_keep(
     script: &ScriptRun<'_>,
     index: usize,
     step: &Step,
     recorder: &Recorder,
+    route: &Route,
+) -> Result<()> {
+    // Ahead of the outcomes of its clusters' manifests.
+    let position = script.stages.borrow().len();
+    let outcome = Box::pin(run(script, index, step, recorder, route)).await?;
+    script.stages.borrow_mut().insert(position, outcome);
+    Ok(())
+}
+
+async fn run(
+    script: &ScriptRun<'_>,
+    index: usize,
+    step: &Step,
+    recorder: &Recorder,
+    route: &Route,
 ) -> Result<Outcome> {
-    if matches!(step.work, Work::Nothing) && step.outputs.is_empty() && step.waits.is_empty() {
+    let is_idle = matches!(step.work, Work::Nothing) && step.local.is_none();
+    if is_idle && step.outputs.is_empty() && step.waits.is_empty() {
         event::warn("this step names no objects, outputs or waits, so it does nothing");
         return Ok(Outcome::default());
     }
-    let (mode, target) = (script.mode_of(step), script.locate(step.target.clone()));
+    let mode = script.mode_of(step);
     if step.is_status() && mode == Mode::Preview {
         event::note("a dry run passes over `status`, since nothing has been applied");
     }
@@ -56,14 +72,15 @@ pub async fn run(
         Origins::new(step.catalog.clone()),
         Transforms::new(&step.transforms),
     );
-    let (reach, loaded, ()) = futures::try_join!(
+    let (reach, loaded, (), ()) = futures::try_join!(
         // A fault in the manifests is told first.
-        async { Ok(reach(script, step, &target).await) },
+        async { Ok(reach(script, step, &route.own).await) },
         source::load(&step.work, &origins, &transforms),
         json_path::check_syntax(step, mode),
+        workload::check_manifests(step),
     )?;
     let prepared = Prepared {
-        target,
+        route,
         origins,
         transforms,
         reach,
@@ -85,16 +102,16 @@ async fn carry_out(
     index: usize,
     step: &Step,
     recorder: &Recorder,
-    prepared: Prepared,
+    prepared: Prepared<'_>,
 ) -> Result<Outcome> {
     let Prepared {
-        target,
+        route,
         origins,
         transforms,
         reach,
         loaded,
     } = prepared;
-    let mode = script.mode_of(step);
+    let (mode, target) = (script.mode_of(step), &route.own.target);
     let writer = match reach? {
         Reach::Connected(writer) => Some(writer),
         Reach::Offline => None,
@@ -109,7 +126,7 @@ async fn carry_out(
     let cluster = writer
         .as_ref()
         .map_or_else(|| target.key(), |writer| writer.key());
-    let default_namespace = default_namespace(mode, writer.as_deref(), &target).await;
+    let default_namespace = default_namespace(mode, writer.as_deref(), target).await;
     let planned = script.state.planned(&cluster, mode);
     let journal = match mode {
         Mode::Execute => Journal::announcing(matches!(step.work, Work::Deploy(_))),
@@ -142,7 +159,7 @@ async fn carry_out(
             "Target: {}, namespace `{namespace}`",
             writer.context.describe()
         ));
-        peer = reach_move_target(script, step).await?;
+        peer = reach_move_target(script, step, route).await?;
     }
     let peer_planned = peer
         .as_ref()
@@ -176,6 +193,8 @@ async fn carry_out(
             if step.has_objects() {
                 event::emit(&Event::Applied(&journal.changes()));
             }
+            // A cluster is not ready without its network plugin.
+            set_up_clusters(&run, index, route).await?;
             wait_for::wait(&run, writer, plan.manifests).await?;
         }
         (Mode::Inspect, _) => {
@@ -203,6 +222,9 @@ async fn carry_out(
             }
         }
     }
+    if mode != Mode::Execute {
+        set_up_clusters(&run, index, route).await?;
+    }
     outputs::collect(&run).await?;
     let (is_approximate, kept) = (run.is_approximate(), journal.kept());
     Ok(Outcome {
@@ -213,9 +235,34 @@ async fn carry_out(
     })
 }
 
-async fn reach(script: &ScriptRun<'_>, step: &Step, target: &Target) -> Result<Reach> {
-    let mode = script.mode_of(step);
-    if mode == Mode::Render {
+/// The `manifests` of each of the step's clusters are a step of their own, on that cluster.
+async fn set_up_clusters(run: &StepRun<'_>, index: usize, route: &Route) -> Result<()> {
+    let mode = run.view.mode;
+    for setup in &run.step.setups {
+        let cluster = if setup.is_management_cluster {
+            route.own.clone()
+        } else {
+            workload::reach(run, setup).await?
+        };
+        // The status of a cluster that is not up says so itself.
+        if let Some(step) = &setup.manifests
+            && (cluster.exists || mode != Mode::Inspect)
+        {
+            let title = format!("the `manifests` of cluster `{}`", setup.name);
+            if mode != Mode::Render {
+                event::note(format_args!("stage: {title}"));
+            }
+            let route = Route::to(&cluster);
+            let applying = run_and_keep(run.script, index, step, run.recorder, &route);
+            applying.await.context(title)?;
+        }
+    }
+    Ok(())
+}
+
+async fn reach(script: &ScriptRun<'_>, step: &Step, own: &StepTarget) -> Result<Reach> {
+    let (mode, target) = (script.mode_of(step), &own.target);
+    if mode == Mode::Render || !own.exists {
         return Ok(Reach::Offline);
     }
     match script.connections.get(target, step.options.timeout).await {
@@ -241,18 +288,19 @@ async fn reach(script: &ScriptRun<'_>, step: &Step, target: &Target) -> Result<R
     }
 }
 
-async fn reach_move_target(script: &ScriptRun<'_>, step: &Step) -> Result<Option<Arc<Writer>>> {
-    let Work::Move(settings) = &step.work else {
+async fn reach_move_target(
+    script: &ScriptRun<'_>,
+    step: &Step,
+    route: &Route,
+) -> Result<Option<Arc<Writer>>> {
+    let Some(StepTarget {
+        target,
+        exists: true,
+    }) = &route.move_to
+    else {
         return Ok(None);
     };
-    let target = script.locate(Target {
-        // A context alone is one of the step's own kubeconfig.
-        kubeconfig: given(&settings.to.kube_config)
-            .map(Into::into)
-            .or(step.target.kubeconfig.clone()),
-        context: given(&settings.to.context).map(Into::into),
-    });
-    match script.connections.get(&target, step.options.timeout).await {
+    match script.connections.get(target, step.options.timeout).await {
         Err(error @ ConnectError::Unreachable { .. }) if script.mode_of(step) == Mode::Preview => {
             let reason = error.reason();
             event::warn(format_args!(

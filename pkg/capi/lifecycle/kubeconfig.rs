@@ -34,9 +34,20 @@ pub async fn wait_for(
     cluster: &ObjectId,
     timeout: Timeout,
 ) -> Result<Vec<u8>> {
+    wait_seeing(management, cluster, timeout, |_| Ok(())).await
+}
+
+/// [`wait_for`], where `seen` gets the kubeconfig as soon as it exists.
+pub async fn wait_seeing(
+    management: &Client,
+    cluster: &ObjectId,
+    timeout: Timeout,
+    seen: impl Fn(&[u8]) -> Result<()>,
+) -> Result<Vec<u8>> {
     let mut kubeconfig = None;
     progress::poll(cluster, "reachable", timeout, async || {
         kubeconfig = read(management, cluster).await?;
+        kubeconfig.as_deref().map(&seen).transpose()?;
         let reason = match &kubeconfig {
             None => format!("secret/{}-kubeconfig does not exist yet", cluster.name),
             Some(kubeconfig) => match ask(management, kubeconfig, "/version").await? {
@@ -57,16 +68,29 @@ pub async fn wait_for(
     Ok(kubeconfig.unwrap_or_default())
 }
 
+/// Whether `kubeconfig` works, and finds the very Cluster that `management` has.
+pub async fn leads_to_own_manager(
+    management: &Client,
+    kubeconfig: &[u8],
+    cluster: &ObjectId,
+) -> Result<bool> {
+    let Some((resource, live)) = super::locate(management, cluster).await? else {
+        return Ok(false);
+    };
+    let path = resource.path(&cluster.namespace, &cluster.name);
+    let seen = ask(management, kubeconfig, &path).await?;
+    Ok(seen.is_ok_and(|seen| seen.uid() == live.uid()))
+}
+
 /// What the cluster of `kubeconfig` has at `path`, or null if it answers without showing it.
 pub(super) async fn ask(
     management: &Client,
     kubeconfig: &[u8],
     path: &str,
 ) -> Result<Result<Value, ApiError>> {
-    let parsed = yaml::decode(kubeconfig, "").and_then(|text| yaml::parse_value(&text, ""));
-    let mut config = parsed.unwrap_or_default();
+    let mut config = parse(kubeconfig);
     // kubectl would turn to its default address, or to a pod's own credentials.
-    if !names_a_server(&config) {
+    if server_of(kubeconfig).is_none() {
         return Ok(Err(ApiError::refusal(
             "its Secret holds no kubeconfig whose current context names a server",
         )));
@@ -100,7 +124,14 @@ pub(super) async fn ask(
     })
 }
 
-fn names_a_server(config: &Value) -> bool {
+fn parse(kubeconfig: &[u8]) -> Value {
+    let parsed = yaml::decode(kubeconfig, "").and_then(|text| yaml::parse_value(&text, ""));
+    parsed.unwrap_or_default()
+}
+
+/// That of its current context.
+pub fn server_of(kubeconfig: &[u8]) -> Option<String> {
+    let config = parse(kubeconfig);
     let named = |list: &str, name: &str| {
         config
             .items(list)
@@ -109,7 +140,8 @@ fn names_a_server(config: &Value) -> bool {
     };
     named("/contexts", config.text("/current-context"))
         .and_then(|context| named("/clusters", context.text("/context/cluster")))
-        .is_some_and(|cluster| !cluster.text("/cluster/server").is_empty())
+        .map(|cluster| cluster.text("/cluster/server").to_owned())
+        .filter(|server| !server.is_empty())
 }
 
 /// Whoever can write the Secret must not get to run a program, or have a file sent, merely because we look.

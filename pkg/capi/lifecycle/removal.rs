@@ -45,8 +45,8 @@ impl ClusterRemoval {
                 locate(management, &id),
                 ClusterInventory::read(management, &id)
             )?;
-            if let Some((resource, cluster)) = &live {
-                check_deletable(management, resource, cluster).await?;
+            if let Some((_, cluster)) = &live {
+                check_deletable(management, cluster).await?;
                 let class = class_with_templates(management, cluster).await?;
                 if !class.is_empty() {
                     inventory.get_or_insert_default().objects.extend(class);
@@ -217,14 +217,10 @@ fn outline(id: &ObjectId) -> Found {
 }
 
 /// Refuses a Cluster whose deletion could not finish.
-pub async fn check_deletable(
-    management: &Client,
-    resource: &ApiResource,
-    cluster: &Value,
-) -> Result<()> {
+pub async fn check_deletable(management: &Client, cluster: &Value) -> Result<()> {
     let id = cluster.id().qualified();
     ensure!(
-        !manages_itself(management, resource, cluster).await?,
+        !manages_itself(management, cluster).await?,
         Problem::new(format!(
             "{id} manages itself, so deleting it would stop its controllers halfway and orphan \
              its machines"
@@ -248,11 +244,7 @@ pub async fn check_deletable(
 }
 
 /// Either sign will do, since Nodes may be unreadable and the workload cluster out of reach.
-async fn manages_itself(
-    management: &Client,
-    resource: &ApiResource,
-    cluster: &Value,
-) -> Result<bool> {
+async fn manages_itself(management: &Client, cluster: &Value) -> Result<bool> {
     let nodes = ApiResource::new("v1", "Node", "nodes", false);
     let is_here = async |machine: &Value| {
         let (node, provider_id) = (
@@ -272,13 +264,7 @@ async fn manages_itself(
     let Some(kubeconfig) = kubeconfig::read(management, &cluster.id()).await? else {
         return Ok(false);
     };
-    let seen = kubeconfig::ask(
-        management,
-        &kubeconfig,
-        &resource.path(cluster.namespace(), cluster.name()),
-    )
-    .await?;
-    Ok(seen.is_ok_and(|seen| seen.uid() == cluster.uid()))
+    kubeconfig::leads_to_own_manager(management, &kubeconfig, &cluster.id()).await
 }
 
 /// Nothing, unless a template brought the class.

@@ -24,6 +24,7 @@ mod mover;
 mod operation;
 mod pause;
 mod plan;
+pub mod presence;
 mod quiet;
 pub mod record;
 mod recovery;
@@ -39,5 +40,5 @@ mod write;
 
 pub use files::read as read_export;
 pub use operation::{ExportOperation, ImportOperation, MoveOperation};
-pub use settings::{Export, Import, Move};
+pub use settings::{Destination, Export, Import, Move};
 pub use source::Scope;

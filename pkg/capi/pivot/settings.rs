@@ -14,7 +14,7 @@ pub struct Move {
     pub clusters: Option<Vec<String>>,
 }
 
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Destination {
     /// The path of its kubeconfig.

@@ -28,9 +28,9 @@ const COUNTS: [(&str, u32); 2] = [(CONTROL_PLANE_MACHINE_COUNT, 1), (WORKER_MACH
 #[serde(rename_all = "camelCase")]
 pub struct ClusterEntry {
     /// The Cluster's name, which the template gets as `CLUSTER_NAME`.
-    name: String,
+    pub name: String,
     /// The namespace of its objects. Default: the step's.
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     /// The provider whose release has the template and its ClusterClass, as `LABEL` or `LABEL:VERSION`.
     /// An installed version wins over that one.
     /// Default: the only infrastructure provider that is installed or named in this step.
@@ -47,7 +47,19 @@ pub struct ClusterEntry {
     worker_machine_count: Option<u32>,
     /// Values for the template's variables. They win over the step's.
     #[serde(default)]
-    variables: Values,
+    pub variables: Values,
+    /// Files, folders, globs and URLs that go to this cluster as soon as it answers, such as its network plugin.
+    #[serde(default)]
+    pub manifests: Vec<String>,
+    /// Move the cluster into itself. The step's own cluster is then only the bootstrap cluster.
+    pub self_managed: Option<SelfManagedFields>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SelfManagedFields {
+    /// The file that keeps the cluster's kubeconfig, which is the only way to it. A bundle must have it as `state`.
+    pub kube_config: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

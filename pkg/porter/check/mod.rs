@@ -12,6 +12,7 @@ use super::fields::StepFields;
 use super::findings::Findings;
 use super::idle;
 use super::meaning::Interpretation;
+use super::stages;
 use super::step::Step;
 use crate::error::Problem;
 use crate::object::Fields;
@@ -139,14 +140,15 @@ pub fn read_step(
     let Some(fields) = reading.value else {
         return (None, findings);
     };
-    let step = Interpretation {
+    let mut meant = Interpretation {
         fields: &fields,
         written: &value,
         action,
         templates,
         findings: &mut findings,
-    }
-    .step();
+    };
+    let mut step = meant.step();
+    stages::add(&mut step, meant);
     idle::check(&fields, &value, action, &mut findings);
     (Some(ReadStep { fields, step }), findings)
 }
@@ -250,6 +252,7 @@ pub fn shared_set(steps: &[&Value]) -> Option<String> {
             "namespace",
             "context",
             "kubeConfig",
+            "local",
             "dryRun",
             "status",
         ]

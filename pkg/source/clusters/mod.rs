@@ -109,7 +109,7 @@ pub async fn check_manifests(step: StepContext<'_>, manifests: &[ObjectRef]) -> 
         if step.action.is_uninstall()
             && let Some(live) = cluster.read(management).await?
         {
-            lifecycle::check_deletable(management, &cluster.resource, &live).await?;
+            lifecycle::check_deletable(management, &live).await?;
         }
         Ok(())
     };

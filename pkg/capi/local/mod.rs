@@ -1,0 +1,8 @@
+//! The local cluster: a kind cluster on the host's Docker, which is found again by its name alone.
+
+mod cluster;
+mod programs;
+mod settings;
+
+pub use cluster::{LocalCluster, NodeState};
+pub use settings::{Local, LocalNode};

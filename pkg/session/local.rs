@@ -1,0 +1,144 @@
+//! A step whose cluster is the installation's local one.
+
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::outputs;
+use super::route::{Route, StepTarget};
+use super::turn::Turn;
+use crate::capi::local::{LocalCluster, NodeState};
+use crate::capi::pivot::presence;
+use crate::engine::Mode;
+use crate::error::Problem;
+use crate::event::{self, Activity};
+use crate::kubectl::Target;
+use crate::object::ObjectId;
+use crate::porter::Step;
+use crate::retry;
+use crate::settings::Timeout;
+use crate::source::Work;
+
+const START_TIMEOUT: Timeout = Timeout::minutes(3);
+const START_PAUSE: Duration = Duration::from_secs(1);
+
+pub async fn run(turn: Turn<'_>, local: &LocalCluster) -> Result<()> {
+    let step = turn.step;
+    let found = match find(turn, local).await {
+        Err(error) if turn.mode() == Mode::Preview => {
+            event::warn(Problem::of(&error).within("this plan is an approximation"));
+            let route = Route::of(turn.script, step, &planned(local));
+            return turn.run(step, &route).await;
+        }
+        found => found?,
+    };
+    let own = match found {
+        Some(target) => StepTarget::at(target),
+        None if turn.is_uninstall() => {
+            event::warn(format_args!(
+                "this Docker host does not have {local}, so there is nothing to uninstall"
+            ));
+            if turn.mode() == Mode::Execute {
+                local.sweep().await?;
+            }
+            return outputs::write_empty(turn.script, step);
+        }
+        None if may_create(turn) => create(turn, local, step).await?,
+        None => bail!(
+            Problem::new(format!("this Docker host does not have {local}"))
+                .hint("run this where the installation was installed, or install it again")
+        ),
+    };
+    turn.run(step, &Route::of(turn.script, step, &own)).await?;
+    if turn.is_uninstall() {
+        remove_if_empty(turn, local, &own).await?;
+    }
+    Ok(())
+}
+
+/// A new management cluster would make the step's clusters a second time.
+fn may_create(turn: Turn<'_>) -> bool {
+    match &turn.step.work {
+        Work::Deploy(deploy) => turn.is_install() || deploy.clusters.is_empty(),
+        Work::Nothing | Work::Import(_) => turn.mode() != Mode::Inspect,
+        Work::Move(_) | Work::Export(_) => turn.mode() == Mode::Preview,
+        Work::Status(_) => turn.mode() == Mode::Preview,
+        Work::Remove(_) => false,
+    }
+}
+
+/// A real run starts one that has stopped, as it does when the host restarts.
+pub async fn find(turn: Turn<'_>, local: &LocalCluster) -> Result<Option<Target>> {
+    let target = match local.state().await? {
+        NodeState::Absent => return Ok(None),
+        NodeState::Running => local.target().await?,
+        NodeState::Stopped if turn.mode() == Mode::Execute => start(turn, local).await?,
+        NodeState::Stopped => bail!(
+            Problem::new(format!("{local} has stopped"))
+                .hint(format!("run `docker start {}-control-plane`", local.name))
+        ),
+    };
+    event::note(format_args!("using {local}"));
+    Ok(Some(target))
+}
+
+async fn start(turn: Turn<'_>, local: &LocalCluster) -> Result<Target> {
+    let _activity = Activity::start(format_args!("starting {local}"));
+    local.start().await?;
+    let target = local.target().await?;
+    let check = async || {
+        Ok(match turn.connect(&target).await {
+            Ok(_) => ControlFlow::Break(()),
+            Err(error) => ControlFlow::Continue(error.reason()),
+        })
+    };
+    let started = retry::poll_until(START_TIMEOUT.start(), retry::every(START_PAUSE), check);
+    if let Err(reason) = started.await? {
+        bail!("{local} was started, and does not answer after {START_TIMEOUT}: {reason}");
+    }
+    Ok(target)
+}
+
+/// `first` is the step that it is for.
+pub async fn create(turn: Turn<'_>, local: &LocalCluster, first: &Step) -> Result<StepTarget> {
+    if turn.mode() != Mode::Execute {
+        event::note(format_args!("stage: create {local}"));
+        return Ok(planned(local));
+    }
+    turn.rehearse(first).await?;
+    event::note(format_args!("stage: create {local}"));
+    local.create().await?;
+    turn.script.connections.forget();
+    Ok(StepTarget::at(local.target().await?))
+}
+
+pub fn planned(local: &LocalCluster) -> StepTarget {
+    StepTarget::planned(format!("kind-{}", local.name))
+}
+
+/// The only way to the deletion of one that was whole.
+pub async fn remove_if_empty(turn: Turn<'_>, local: &LocalCluster, at: &StepTarget) -> Result<()> {
+    let mut steps = turn.script.script.ready_steps();
+    if steps.any(|(index, later)| index > turn.index && later.local.is_some()) {
+        return Ok(());
+    }
+    if turn.mode() != Mode::Execute {
+        event::note(format_args!(
+            "stage: delete {local}, if it holds no Cluster by then"
+        ));
+        return Ok(());
+    }
+    let held = presence::holdings(&**turn.connect(&at.target).await?).await?;
+    if !held.is_empty() {
+        let names: Vec<String> = held.iter().map(ObjectId::qualified).collect();
+        event::warn(format_args!(
+            "keeping {local}, which holds {}",
+            names.join(", ")
+        ));
+        return Ok(());
+    }
+    event::note(format_args!("stage: delete {local}"));
+    turn.script.connections.forget();
+    local.delete().await
+}

@@ -1,0 +1,182 @@
+//! From wherever the cluster is to gone. It cannot delete itself, so it moves out to the bootstrap cluster first.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::places::{OwnSide, Places};
+use super::whereabouts::Whereabouts;
+use crate::capi::pivot::presence;
+use crate::error::Problem;
+use crate::object::ObjectId;
+use crate::session::outputs;
+use crate::session::route::{Route, StepTarget};
+use crate::{event, os};
+
+pub async fn run(mut places: Places<'_>, whereabouts: Whereabouts) -> Result<()> {
+    let (turn, stages) = (places.turn, places.stages);
+    match whereabouts {
+        Whereabouts::OutOfReach {
+            problem,
+            may_be_gone: true,
+        } if turn.step.skips_unreachable => {
+            event::warn(format_args!(
+                "skipping this step, as `ifUnreachable` allows; nothing was deleted: {}",
+                problem.message
+            ));
+            return outputs::write_empty(turn.script, turn.step);
+        }
+        Whereabouts::OutOfReach { problem, .. } if places.is_real() => bail!(problem),
+        Whereabouts::OutOfReach { problem, .. } => {
+            places.warn_of_approximation(problem);
+            let own = StepTarget {
+                exists: false,
+                ..places.own()
+            };
+            move_out(&mut places, &own).await?;
+        }
+        Whereabouts::MovingIn => {
+            // Only its own run can finish or undo a move.
+            let bootstrap = places.ensure_bootstrap(&stages.providers).await?;
+            places.move_in(&bootstrap).await?;
+            let own = StepTarget {
+                exists: places.is_real(),
+                ..places.own()
+            };
+            move_out(&mut places, &own).await?;
+        }
+        Whereabouts::InItself | Whereabouts::MovingOut => {
+            check_manages_no_other(&places).await?;
+            let own = places.own();
+            move_out(&mut places, &own).await?;
+        }
+        Whereabouts::OnBootstrap | Whereabouts::BeingDeleted => delete(&places, true).await?,
+        Whereabouts::Nowhere => {
+            event::note(format_args!(
+                "there is no cluster `{}`",
+                stages.cluster.name
+            ));
+            clear_away(&places).await?;
+        }
+    }
+    places.remove_local().await
+}
+
+async fn check_manages_no_other(places: &Places<'_>) -> Result<()> {
+    let own = match places.look_at_own().await? {
+        OwnSide::Answers(own) => own,
+        _ => bail!(
+            "the cluster `{}` no longer answers",
+            places.stages.cluster.name
+        ),
+    };
+    let client = places.turn.connect(&places.own().target).await?;
+    let planned = places
+        .turn
+        .script
+        .state
+        .planned(&client.key(), places.turn.mode());
+    let staying = own.others.iter().filter(|other| !planned.deletes(other));
+    let others: Vec<String> = staying.map(ObjectId::qualified).collect();
+    ensure!(
+        others.is_empty(),
+        Problem::new(format!(
+            "`{}` also manages {}, whose machines would be left with nothing to manage or delete \
+             them",
+            places.stages.cluster.name,
+            others.join(", ")
+        ))
+        .hint("delete those Clusters or `move` them first")
+    );
+    Ok(())
+}
+
+/// And deletes it there.
+async fn move_out(places: &mut Places<'_>, own: &StepTarget) -> Result<()> {
+    let (turn, stages) = (places.turn, places.stages);
+    let bootstrap = places.ensure_bootstrap(&stages.providers).await?;
+    let title = "the providers on the bootstrap cluster";
+    turn.stage(title, &stages.providers, &Route::to(&bootstrap))
+        .await?;
+    let title = format!("move `{}` out of itself", stages.cluster.name);
+    turn.stage(title, &stages.moving, &Route::between(own, &bootstrap))
+        .await?;
+    delete(places, places.is_real()).await
+}
+
+/// `has_arrived` is false in a preview whose move is only planned.
+async fn delete(places: &Places<'_>, has_arrived: bool) -> Result<()> {
+    let (turn, stages) = (places.turn, places.stages);
+    let mut bootstrap = places
+        .bootstrap
+        .clone()
+        .context("there is no bootstrap cluster")?;
+    bootstrap.exists &= has_arrived;
+    if places.is_real() {
+        let writer = turn.connect(&bootstrap.target).await?;
+        presence::doom(&writer, &stages.cluster).await?;
+    }
+    let title = format!(
+        "delete `{}` from the bootstrap cluster",
+        stages.cluster.name
+    );
+    turn.stage(title, &stages.deletion, &Route::to(&bootstrap))
+        .await?;
+    if places.is_real() {
+        if let Some(local) = places.local {
+            local.forget_departure(&stages.cluster).await?;
+        }
+        empty_kubeconfig(places)?;
+    }
+    leave(places, &bootstrap).await
+}
+
+/// What an install that made no Cluster has left, or an uninstall that has deleted it.
+async fn clear_away(places: &Places<'_>) -> Result<()> {
+    let turn = places.turn;
+    if places.is_real() {
+        empty_kubeconfig(places)?;
+    }
+    match (&places.bootstrap, places.local) {
+        (Some(bootstrap), _) => {
+            turn.run(&places.stages.deletion, &Route::to(bootstrap))
+                .await?;
+            return leave(places, bootstrap).await;
+        }
+        (None, Some(local)) if places.is_real() => local.sweep().await?,
+        (None, _) => {}
+    }
+    outputs::write_empty(turn.script, turn.step)
+}
+
+/// An empty file says that there is no cluster, where a missing one may have been lost.
+fn empty_kubeconfig(places: &Places<'_>) -> Result<()> {
+    let file = &places.stages.kubeconfig;
+    places.turn.script.connections.forget();
+    os::write_file(file, b"", 0o600).with_context(|| format!("cannot empty `{}`", file.display()))
+}
+
+/// Takes from the bootstrap cluster what the step has put there.
+async fn leave(places: &Places<'_>, bootstrap: &StepTarget) -> Result<()> {
+    let (turn, stages) = (places.turn, places.stages);
+    let mut others = Vec::new();
+    if bootstrap.exists {
+        let writer = turn.connect(&bootstrap.target).await?;
+        if places.is_real() {
+            presence::forget_doom(&writer, &stages.cluster).await?;
+        }
+        others = presence::holdings(&writer).await?;
+        others.retain(|other| *other != stages.cluster);
+    }
+    if places.local.is_some() {
+        return Ok(());
+    }
+    if let Some(other) = others.first() {
+        event::note(format_args!(
+            "the bootstrap cluster keeps its providers, since it has {}",
+            other.qualified()
+        ));
+        return Ok(());
+    }
+    let title = "remove the providers from the bootstrap cluster";
+    turn.stage(title, &stages.provider_removal, &Route::to(bootstrap))
+        .await
+}
