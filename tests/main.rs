@@ -8,6 +8,7 @@ mod applying;
 mod bundles;
 mod clusters;
 mod connection;
+mod day_two;
 mod deleting;
 mod docs;
 mod engine;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use serde_json::Value;
 
-use super::apply::attempt;
+use super::apply::{attempt, generate};
 use super::guard::Intent;
 use super::interpreter::Interpreter;
 use super::item::Item;
@@ -138,9 +138,14 @@ impl Interpreter for Executor<'_> {
         wait::wait_gone(self.writer, old, self.options.timeout)
             .await
             .map_err(attempt::refusal)?;
+        let former = Some(live);
         let create = async || {
             let live = item.handle.read(self.writer).await?;
-            let written = attempt::write(self, item, live.as_ref()).await?;
+            let written = if generate::is_needed(item) {
+                generate::write(self, item, live.as_ref(), former).await?
+            } else {
+                attempt::write(self, item, live.as_ref()).await?
+            };
             Ok(written.or(live).unwrap_or_default())
         };
         let is_passing = |error: &ApiError| error.is_transient() || error.is_already_exists();

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::object::annotations::{self, HELM_POLICY, KEEP, PRUNABLE};
 use crate::object::{CLIENT_SIDE_MANAGER, Fields, FieldsMut, KUBECTL_MANAGER, ManagedFields};
 
 /// On a set's record.
@@ -9,11 +10,8 @@ pub const ID: &str = "applyset.kubernetes.io/id";
 pub const PART_OF: &str = "applyset.kubernetes.io/part-of";
 /// `PART_OF` has room for one set, so each further set of a Namespace or CRD has a label with this prefix.
 const SHARED_WITH: &str = "shared.kubernetes.porter.sh/";
-pub const KEEP: &str = "kubernetes.porter.sh/keep";
-pub const PRUNABLE: &str = "kubernetes.porter.sh/prunable";
 /// On a set's record.
 pub const INSTALLATION: &str = "kubernetes.porter.sh/installation";
-const HELM_POLICY: &str = "helm.sh/resource-policy";
 
 /// Whether several sets may have the object at once.
 pub fn is_shareable(object: &Value) -> bool {
@@ -71,11 +69,7 @@ pub enum Retention {
 
 impl Retention {
     pub fn of(object: &Value) -> Self {
-        let says = |key: &str, word: &str| {
-            object
-                .annotation(key)
-                .is_some_and(|it| it.trim().eq_ignore_ascii_case(word))
-        };
+        let says = |key: &str, word: &str| annotations::says(object, key, word);
         if says(KEEP, "true") {
             Self::Kept
         } else if says(PRUNABLE, "false") {
@@ -105,8 +99,18 @@ pub fn describe_set(secret: &Value) -> String {
 
 /// `live` with the `keep` of its manifest, which may be newer.
 pub fn with_keep_of(manifest: &Value, mut live: Value) -> Value {
-    if Retention::of(manifest) == Retention::Kept {
-        live.set_annotation(KEEP, "true");
+    if let Some((key, value)) = keeping_annotation(manifest) {
+        live.set_annotation(key, value);
     }
     live
+}
+
+/// The annotation that keeps the object, with its value.
+pub fn keeping_annotation(object: &Value) -> Option<(&'static str, &str)> {
+    let key = match Retention::of(object) {
+        Retention::Kept => KEEP,
+        Retention::KeptInSet(key) => key,
+        Retention::Unsaid | Retention::Prunable => return None,
+    };
+    Some((key, object.annotation(key)?))
 }

@@ -25,7 +25,9 @@ mod prune;
 mod readiness;
 mod render;
 mod resolve;
+mod restart;
 mod rules;
+mod used_claims;
 mod view;
 mod wait;
 

@@ -34,6 +34,8 @@ pub struct Options {
     pub overwrite: bool,
     /// Replace an object whose immutable fields change.
     pub force: bool,
+    /// Roll a workload when a ConfigMap or Secret of its batch changes.
+    pub restart_on_change: bool,
     pub grace_period: Option<u64>,
     pub wait_for_deletion: bool,
     /// Wait until new CRDs are established. Otherwise their objects are retried until they are.
@@ -48,6 +50,7 @@ impl Default for Options {
             validate: true,
             overwrite: true,
             force: false,
+            restart_on_change: false,
             grace_period: None,
             wait_for_deletion: true,
             wait_for_crds: true,

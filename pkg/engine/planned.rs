@@ -44,7 +44,7 @@ impl Planned {
         }
         match change.action {
             Action::Create => self.note_creation(change.id.clone()),
-            Action::Update | Action::Replace => {
+            Action::Update | Action::Replace | Action::Rerun => {
                 _ = self.effects().updated.insert(change.id.clone())
             }
             Action::Delete => self

@@ -10,11 +10,12 @@ use super::failures::Failures;
 use super::item::Item;
 use super::kinds::{self, Lookups};
 use super::options::Options;
+use super::restart;
 use super::view::ClusterView;
 use crate::client::{ApiResource, ObjectRef};
 use crate::error::Problem;
 use crate::event;
-use crate::object::{Fields, FieldsMut, Object, ObjectId, mask};
+use crate::object::{Fields, FieldsMut, Object, ObjectId, annotations, generated, mask};
 
 const UNUSABLE: &str = "cannot be used, so nothing was changed";
 
@@ -28,7 +29,13 @@ pub async fn resolve(
 ) -> Result<Batch> {
     objects.iter().for_each(|object| mask::learn(object));
     let kinds = kinds::for_apply(view, &objects, options).await?;
-    let (items, superseded) = deduplicate(place_all(view, objects, &kinds, namespace)?);
+    let (mut items, superseded) = deduplicate(place_all(view, objects, &kinds, namespace)?);
+    for item in &mut items {
+        generated::drop_blanks(&mut item.object.value);
+    }
+    if options.restart_on_change {
+        restart::stamp(view, &mut items, options).await?;
+    }
     for Superseded { item, position, .. } in &superseded {
         let (first, last) = (&item.object.origin, &items[*position].object.origin);
         event::warn(format_args!(
@@ -72,6 +79,7 @@ fn place_all(
         let placed = match kinds.get(&key) {
             _ if object.name().is_empty() => Err(no_name(&object)),
             Some(Ok(kind)) => place(&mut object.value, &kind.0, given, view.default_namespace)
+                .and_then(|()| annotations::check(&object))
                 .map(|()| kind.clone()),
             Some(Err(problem)) => Err(problem.clone()),
             None => {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::annotations::UpdatePolicy;
 use super::diff::{self, Diff};
 use super::{Fields, FieldsMut, ObjectId, mask};
 
@@ -12,6 +13,8 @@ pub enum Action {
     Create,
     Update,
     Replace,
+    /// A Job or Pod is created anew, as in every run.
+    Rerun,
     Delete,
     Unchanged,
 }
@@ -61,6 +64,15 @@ impl Change {
             along: Vec::new(),
             verified: true,
             derived_from: None,
+        }
+    }
+
+    /// Whether the cluster differs from what is wanted. What every run repeats is no sign of that.
+    pub fn is_a_difference(&self) -> bool {
+        match self.action {
+            Action::Unchanged | Action::Rerun => false,
+            Action::Create => !UpdatePolicy::Rerun.is_of(&self.object),
+            Action::Update | Action::Replace | Action::Delete => true,
         }
     }
 

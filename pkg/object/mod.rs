@@ -2,6 +2,7 @@
 
 pub mod aliases;
 pub mod alternatives;
+pub mod annotations;
 pub mod builtin;
 mod change;
 pub mod compare;
@@ -12,6 +13,7 @@ pub mod diff;
 pub mod echo;
 mod field_set;
 mod fields;
+pub mod generated;
 mod go_json;
 pub mod handover;
 pub mod last_applied;

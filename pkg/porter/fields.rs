@@ -59,6 +59,8 @@ pub struct StepFields {
     pub timeout: Option<Timeout>,
     /// Use server-side apply.
     pub server_side: Option<bool>,
+    /// Roll a workload when a ConfigMap or Secret of the step that its pods use changes.
+    pub restart_on_change: Option<bool>,
     /// A name under which to remember what was applied, so that what a later version drops is removed.
     pub apply_set: Option<String>,
     /// What to wait for after applying: `ready` for every object of the step, or a list.

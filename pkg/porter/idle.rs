@@ -31,7 +31,7 @@ enum Refused {
 }
 
 /// Each field, with the fields of which it needs one.
-const NEEDS: [(&str, &[&str], Refused); 14] = [
+const NEEDS: &[(&str, &[&str], Refused)] = &[
     (
         "selector",
         &["manifests", "kustomize", "applySet"],
@@ -53,6 +53,7 @@ const NEEDS: [(&str, &[&str], Refused); 14] = [
     ("recursive", &["manifests"], Refused::WhenApplying),
     ("variables", APPLIED, Refused::WhenApplying),
     ("serverSide", APPLIED, Refused::WhenApplying),
+    ("restartOnChange", APPLIED, Refused::WhenApplying),
     ("extensionEndpoints", APPLIED, Refused::WhenApplying),
     ("images", PROVIDERS, Refused::WhenApplying),
     ("allow", PROVIDERS, Refused::WhenApplying),
@@ -69,7 +70,7 @@ const NEEDS: [(&str, &[&str], Refused); 14] = [
 /// `fields` is the step as written, where a template that is still open counts as a value.
 pub fn check(step: &StepFields, fields: &Value, action: &ActionName, findings: &mut Findings) {
     let has_any = |keys: &[&str]| keys.iter().any(|key| says_something(&fields[key]));
-    for (key, needs, refused) in NEEDS {
+    for (key, needs, refused) in NEEDS.iter().copied() {
         // A parameter may leave a list empty, which the author has allowed for.
         if !says_something(&fields[key]) || needs.iter().any(|need| fields.get(need).is_some()) {
             continue;

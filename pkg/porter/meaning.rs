@@ -295,6 +295,7 @@ fn options(fields: &StepFields) -> Options {
         validate: fields.validate.unwrap_or(true),
         overwrite: fields.overwrite.unwrap_or(true),
         force: fields.is_forced(),
+        restart_on_change: fields.restart_on_change == Some(true),
         grace_period: if fields.is_forced() {
             Some(0)
         } else {

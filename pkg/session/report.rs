@@ -28,11 +28,7 @@ impl Outcome {
 
     /// True also when it might, for all that is known.
     pub fn changes_anything(&self) -> bool {
-        self.is_approximate
-            || self
-                .changes
-                .iter()
-                .any(|change| change.action != Action::Unchanged)
+        self.is_approximate || self.changes.iter().any(Change::is_a_difference)
     }
 
     pub fn to_json(&self, warnings: &[Problem]) -> Result<Vec<u8>> {

@@ -64,7 +64,7 @@ fn input(change: &Change) -> PlannedObject {
     let fate = match change.action {
         Action::Unchanged => Fate::Unchanged,
         Action::Delete => Fate::Deleted,
-        Action::Create | Action::Update | Action::Replace => Fate::Changed,
+        Action::Create | Action::Update | Action::Replace | Action::Rerun => Fate::Changed,
     };
     PlannedObject::new(change.object.clone(), fate)
 }

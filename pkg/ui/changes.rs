@@ -9,10 +9,11 @@ pub enum Tense {
     Future,
 }
 
-const ACTIONS: [Action; 5] = [
+const ACTIONS: [Action; 6] = [
     Action::Create,
     Action::Update,
     Action::Replace,
+    Action::Rerun,
     Action::Delete,
     Action::Unchanged,
 ];
@@ -22,6 +23,7 @@ pub fn word(action: Action, tense: Tense) -> &'static str {
         Action::Create => ["created", "to create"],
         Action::Update => ["configured", "to update"],
         Action::Replace => ["replaced", "to replace"],
+        Action::Rerun => ["rerun", "to rerun"],
         Action::Delete => ["deleted", "to delete"],
         Action::Unchanged => ["unchanged", "unchanged"],
     };

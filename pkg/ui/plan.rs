@@ -35,7 +35,7 @@ fn section(change: &Change) -> Section {
         Action::Delete => Section::Deletions,
         Action::Replace => Section::Replacements,
         Action::Update if change.object.is_crd() => Section::CrdUpdates,
-        Action::Create | Action::Update => Section::Writes,
+        Action::Create | Action::Update | Action::Rerun => Section::Writes,
         Action::Unchanged => Section::Unchanged,
     }
 }
@@ -97,7 +97,7 @@ fn heading(change: &Change, palette: Palette) -> String {
     let style = match change.action {
         Action::Delete | Action::Replace => AnsiColor::Red.on_default().bold(),
         Action::Update => AnsiColor::Yellow.on_default().bold(),
-        Action::Create => AnsiColor::Green.on_default().bold(),
+        Action::Create | Action::Rerun => AnsiColor::Green.on_default().bold(),
         Action::Unchanged => Style::new().dimmed(),
     };
     let verb = changes::word(change.action, Tense::Future).trim_start_matches("to ");

@@ -1,6 +1,6 @@
 //! One try at bringing an object to what its manifest says.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{client_side, server_side};
 use crate::client::{ApiError, MergeInput, MergeOptions, Write};
@@ -10,7 +10,7 @@ use crate::engine::options::Method;
 use crate::error::Problem;
 use crate::object::last_applied::LAST_APPLIED;
 use crate::object::{
-    CLIENT_SIDE_MANAGER, Fields, KUBECTL_MANAGER, ManagedFields, last_applied, three_way,
+    CLIENT_SIDE_MANAGER, Fields, FieldsMut, KUBECTL_MANAGER, ManagedFields, last_applied, three_way,
 };
 
 pub use client_side::Attempt;
@@ -87,6 +87,27 @@ pub async fn write(
         }
         attempted => Ok(attempted.written()),
     }
+}
+
+/// Fails if the object exists, which a server-side apply would not. `unrecorded` is added to its `data`, and left out
+/// of its last-applied annotation.
+pub async fn create(
+    run: &impl Interpreter,
+    item: &Item,
+    unrecorded: Map<String, Value>,
+) -> Result<Value, ApiError> {
+    let (annotated, manager) = match run.options().method {
+        Method::ClientSide => (last_applied::annotated(&item.object), None),
+        // The next apply takes the fields over.
+        Method::ServerSide { takes_over, .. } => (None, takes_over.first().copied()),
+    };
+    let mut desired = annotated.unwrap_or_else(|| item.object.value.clone());
+    for (key, value) in unrecorded {
+        desired.map_at(&["data"]).insert(key, value);
+    }
+    let request =
+        client_side::creation(item, desired).manager(manager.unwrap_or(CLIENT_SIDE_MANAGER));
+    run.send_once(&request.strict(run.options().validate)).await
 }
 
 /// What `kubectl apply` would send for each item.

@@ -3,16 +3,19 @@
 pub mod attempt;
 mod claim_templates;
 mod client_side;
+mod create_only;
 mod dependencies;
+pub mod generate;
 mod immutable;
 pub mod replace;
+mod rerun;
 mod server_side;
 pub mod together;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures::future::join_all;
 
 use super::batch::{Batch, FRESHNESS};
@@ -20,6 +23,7 @@ use super::failures::Failures;
 use super::interpreter::Interpreter;
 use super::item::Item;
 use super::order::Rank;
+use super::used_claims;
 use crate::client::{ApiError, States, read_states};
 use crate::event::Activity;
 use crate::object::{Action, Change, Fields, ObjectId};
@@ -48,6 +52,8 @@ impl Standing {
 
 /// Goes on past failures, leaving out what needs a failed object, and reports them together.
 pub async fn apply<I: Interpreter>(run: &I, batch: &Batch) -> Result<()> {
+    // Ahead of the claims for the Secrets that exist, and afterwards for the new ones.
+    record_claims(run, batch).await?;
     let mut rollout = BatchRun::new(run, batch);
     let mut has_changed = rollout.pass().await;
     // Denials can be overcome only by what is really written.
@@ -58,7 +64,16 @@ pub async fn apply<I: Interpreter>(run: &I, batch: &Batch) -> Result<()> {
         }
         rollout.retry_under_superseded().await;
     }
-    rollout.failures().into_result(I::NOT_APPLIED)
+    let recorded = record_claims(run, batch).await;
+    rollout.failures().into_result(I::NOT_APPLIED).and(recorded)
+}
+
+async fn record_claims(run: &impl Interpreter, batch: &Batch) -> Result<()> {
+    let Some(writer) = run.writer() else {
+        return Ok(());
+    };
+    let recorded = used_claims::record(writer, batch).await;
+    recorded.context("cannot note which claims need a Secret's generated values")
 }
 
 struct BatchRun<'a, I> {

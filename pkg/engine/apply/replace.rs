@@ -11,9 +11,10 @@ use crate::engine::interpreter::Interpreter;
 use crate::engine::item::Item;
 use crate::engine::membership::{self, PART_OF};
 use crate::engine::options::Options;
-use crate::engine::view::ClusterView;
+use crate::engine::view::{ClusterView, Mode};
+use crate::object::annotations::UpdatePolicy;
 use crate::object::diff::Diff;
-use crate::object::{Action, Change, Fields, FieldsMut};
+use crate::object::{Action, Change, Fields, FieldsMut, generated};
 
 const GROW_CLAIMS: &str = "a claim that exists never follows `volumeClaimTemplates`; change the claims themselves, \
                            and leave the template as it was";
@@ -35,7 +36,9 @@ pub async fn replace(
         }
     };
     // Validation and admission come before the name is found to be taken.
-    let trial = client_side::creation(item, without_held(live, item.object.value.clone()));
+    let mut trial = without_held(live, item.object.value.clone());
+    generated::foresee(&item.object, Some(live), &mut trial);
+    let trial = client_side::creation(item, trial);
     if let Err(error) = run.client().dry_run(&trial.strict(options.validate)).await
         && !error.is_already_exists()
     {
@@ -53,11 +56,15 @@ pub async fn replace(
         )
         .await
         && !error.is_not_found()
+        && !error.is_failed_precondition()
     {
         return Err(error);
     }
     orphaning::delete_dependents(run, &mut fallout).await;
-    let after = run.recreate(item, live).await?;
+    let mut after = run.recreate(item, live).await?;
+    if run.writer().is_none() {
+        generated::foresee(&item.object, Some(live), &mut after);
+    }
     Ok(Change {
         diff: Diff::between(live, &after),
         along: fallout.along,
@@ -91,14 +98,19 @@ async fn judge(
         .await?
         .remove(0);
     let templates = claim_templates::changed(live, desired);
+    let asks_for_it = matches!(
+        UpdatePolicy::of(desired),
+        Some(UpdatePolicy::Replace | UpdatePolicy::Rerun)
+    );
+    let is_forced = options.force || (asks_for_it && view.mode != Mode::Inspect);
     let hint = match decision {
         Decision::Kept(reason) | Decision::Undecided(reason) if !templates.is_empty() => {
             format!("it is never replaced, since {reason}; {GROW_CLAIMS}")
         }
         Decision::Kept(reason) => format!("it is never replaced, since {reason}; give the new one another name"),
         Decision::Undecided(reason) => format!("it is not replaced, since {reason}; give the new one another name"),
-        _ if !options.force && !templates.is_empty() => GROW_CLAIMS.into(),
-        _ if !options.force => {
+        _ if !is_forced && !templates.is_empty() => GROW_CLAIMS.into(),
+        _ if !is_forced => {
             "give it another name, or set `force: true` on an upgrade step to delete and recreate it".into()
         }
         Decision::Goes(fallout) if templates.is_empty() => return Ok(Ok(fallout)),

@@ -6,11 +6,11 @@ use futures::future::join_all;
 use serde_json::Value;
 
 use super::attempt::{self, Attempt};
-use super::immutable;
-use super::replace;
+use super::{create_only, generate, immutable, replace, rerun};
 use crate::client::{ApiError, States, Write};
 use crate::engine::interpreter::Interpreter;
 use crate::engine::item::{Item, Known};
+use crate::object::annotations::UpdatePolicy;
 use crate::object::mask::Redactor;
 use crate::object::{Change, Fields};
 
@@ -122,7 +122,21 @@ impl<I: Interpreter> ItemTries<'_, I> {
         if let Some(change) = run.foresee(item, live.as_ref()).await? {
             return Ok(Tried::Done(change));
         }
+        let policy = UpdatePolicy::of(&item.object);
+        // After a creation whose answer was lost, the object is this run's own.
+        let is_own = matches!(self.lost_write, Some(LostWrite { before: None }));
+        if let (Some(UpdatePolicy::Rerun), Some(old), false) = (policy, &live, is_own) {
+            return Box::pin(rerun::rerun(run, item, old))
+                .await
+                .map(Tried::Done);
+        }
         let written = match patch {
+            None if policy == Some(UpdatePolicy::CreateOnly) => {
+                Box::pin(create_only::write(run, item, live.as_ref())).await
+            }
+            None if generate::is_needed(item) => {
+                Box::pin(generate::write(run, item, live.as_ref(), None)).await
+            }
             Some(patch) => attempt::send_merge(run, item, live.as_ref(), patch).await,
             None if !self.may_defer => attempt::write(run, item, live.as_ref()).await,
             None => match attempt::attempt(run, item, live.as_ref()).await {
@@ -167,7 +181,11 @@ impl<I: Interpreter> ItemTries<'_, I> {
             ))
             .await
         {
-            return replace::replace(run, item, live, error).await;
+            return match UpdatePolicy::of(&item.object) {
+                Some(UpdatePolicy::Rerun) => Box::pin(rerun::rerun(run, item, live)).await,
+                Some(UpdatePolicy::CreateOnly) => Err(error),
+                _ => replace::replace(run, item, live, error).await,
+            };
         }
         if let Some(change) = run.excuse(item, live.as_ref(), &error) {
             return Ok(change);

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::engine::membership::{self, Retention};
 use crate::engine::rules::Rules;
+use crate::engine::used_claims::UsedClaims;
 use crate::object::{Crd, Fields, ObjectId, OwnerReference};
 
 #[derive(Clone)]
@@ -38,6 +39,8 @@ pub struct Node {
     pub reclaimed_with: Option<String>,
     /// The claim of a pod's ephemeral volume, which any restart empties.
     pub is_ephemeral: bool,
+    /// The claims that need a Secret's generated values.
+    pub used_claims: UsedClaims,
 }
 
 impl Node {
@@ -79,6 +82,7 @@ impl Node {
             was_applied: live.label(membership::PART_OF).is_some()
                 && membership::was_labelled_by_apply(live),
             sets,
+            used_claims: UsedClaims::of(live),
             defines: Crd::of(live).map(|crd| (crd.group().into(), crd.kind().into())),
             claim_prefixes: templates
                 .iter()

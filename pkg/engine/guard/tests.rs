@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use super::node::Node;
 use super::verdict::{Case, Decision, Fallout, Gap, Intent};
-use crate::engine::membership::{KEEP, PART_OF, PRUNABLE, sharing_label};
+use crate::engine::membership::{PART_OF, sharing_label};
 use crate::engine::rules::Rules;
+use crate::object::annotations::{KEEP, PRUNABLE};
 use crate::object::{Fields, FieldsMut};
 
 struct Clusters;

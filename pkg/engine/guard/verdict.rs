@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::cascade::Cascade;
 use super::node::Node;
-use crate::engine::membership::{KEEP, PRUNABLE, Retention};
+use crate::engine::membership::Retention;
 use crate::object::ObjectId;
+use crate::object::annotations::{KEEP, PRUNABLE};
 use crate::object::builtin;
 
 /// What Kubernetes' controllers make for a workload or a Service.
@@ -109,8 +110,9 @@ impl Case<'_> {
             let mut is_settled = true;
             for root in roots.clone() {
                 if kept[root].is_none() {
-                    kept[root] =
-                        self.objection(root, &cascade.along(root, &gone), &kept, &loose_ends);
+                    kept[root] = self
+                        .objection(root, &cascade.along(root, &gone), &kept, &loose_ends)
+                        .or_else(|| self.locked_claim(root, &gone));
                     is_settled &= kept[root].is_none();
                 }
             }
@@ -206,6 +208,30 @@ impl Case<'_> {
         Some(Decision::Undecided(format!(
             "what would go with it is unknown: {} cannot be listed: {}",
             gap.name, gap.cause
+        )))
+    }
+
+    /// Keeps a Secret with generated values for the sake of a claim that stays.
+    fn locked_claim(&self, root: usize, gone: &[bool]) -> Option<Decision> {
+        let secret = &self.nodes[root];
+        if secret.used_claims.is_empty() {
+            return None;
+        }
+        let namespace = &secret.id.namespace;
+        for (node, is_gone) in self.nodes.iter().zip(gone) {
+            let stays = node.is_claim() && !node.is_ephemeral && !is_gone && !node.is_terminating;
+            if stays && node.id.namespace == *namespace && secret.used_claims.has(&node.id.name) {
+                return Some(Decision::Kept(format!(
+                    "{} stays, and its data may need the generated values",
+                    node.id
+                )));
+            }
+        }
+        let hides_claims = |gap: &&Gap| gap.kind == "PersistentVolumeClaim" && gap.hides(namespace);
+        let gap = self.gaps.iter().find(hides_claims)?;
+        Some(Decision::Undecided(format!(
+            "a claim may need its generated values, and claims cannot be listed: {}",
+            gap.cause
         )))
     }
 

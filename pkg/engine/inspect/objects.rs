@@ -12,6 +12,7 @@ use crate::engine::options::Options;
 use crate::engine::readiness::Readiness;
 use crate::engine::view::ClusterView;
 use crate::engine::wait::readiness_of;
+use crate::object::annotations::UpdatePolicy;
 use crate::object::status::{Drift, Health, ObjectStatus};
 use crate::object::{Action, Fields, mask};
 
@@ -61,6 +62,9 @@ fn missing(item: &Item) -> Inspected {
     let mut status = ObjectStatus::missing(item.object.api_version(), item.handle.id.clone());
     if item.known == Known::Guessed {
         status.reason = Some("the cluster does not serve its kind".into());
+    } else if UpdatePolicy::Rerun.is_of(&item.object) {
+        (status.health, status.drift) = (Health::Unknown, Drift::None);
+        status.reason = Some("each run creates it anew".into());
     } else if item.object.is("batch", "Job")
         && item.object["spec"]["ttlSecondsAfterFinished"].is_number()
     {
@@ -81,8 +85,12 @@ pub async fn compare(
         .partition(|item| item.known == Known::Guessed);
     let handles: Vec<ObjectRef> = items.iter().map(|item| item.handle.clone()).collect();
     let (mut present, mut absent) = (Vec::new(), Vec::from_iter(unserved.iter().map(missing)));
+    let mut reruns = Vec::new();
     for (item, live) in items.iter().zip(read_all(client, &handles).await?) {
         match live {
+            Some(live) if UpdatePolicy::Rerun.is_of(&item.object) => {
+                reruns.push(judge(view, &item.handle, live));
+            }
             Some(live) => {
                 mask::learn(&live);
                 present.push((item, live));
@@ -111,6 +119,7 @@ pub async fn compare(
             anyhow::Ok(inspected)
         });
     let mut all = try_join_all(judged).await?;
+    all.extend(try_join_all(reruns).await?);
     all.extend(absent);
     Ok(all)
 }

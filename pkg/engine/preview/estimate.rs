@@ -6,8 +6,10 @@ use crate::client::ApiError;
 use crate::engine::item::Item;
 use crate::engine::options::{Method, Options};
 use crate::engine::planned::Planned;
+use crate::object::annotations::UpdatePolicy;
 use crate::object::{
-    Change, Crd, Fields, FieldsMut, KUBECTL_MANAGER, last_applied, server_side, three_way,
+    Change, Crd, Fields, FieldsMut, KUBECTL_MANAGER, generated, last_applied, server_side,
+    three_way,
 };
 use crate::openapi;
 
@@ -51,6 +53,15 @@ impl Estimator<'_> {
 
     /// The object as an apply would leave it.
     pub fn merged(&self, item: &Item, live: Option<&Value>) -> Value {
+        let mut merged = match live {
+            Some(live) if UpdatePolicy::CreateOnly.is_of(&item.object) => live.clone(),
+            _ => self.applied(item, live),
+        };
+        generated::foresee(&item.object, live, &mut merged);
+        merged
+    }
+
+    fn applied(&self, item: &Item, live: Option<&Value>) -> Value {
         let annotated = match self.options.method {
             Method::ClientSide => last_applied::annotated(&item.object),
             Method::ServerSide { .. } => None,

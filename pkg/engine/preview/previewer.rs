@@ -12,6 +12,7 @@ use crate::engine::options::Options;
 use crate::engine::order::Rank;
 use crate::engine::view::ClusterView;
 use crate::event;
+use crate::object::annotations::UpdatePolicy;
 use crate::object::{Action, Change, Fields, FieldsMut, ObjectId, mask};
 
 pub struct Previewer<'a> {
@@ -104,6 +105,9 @@ impl Interpreter for Previewer<'_> {
     /// A real run sends nothing for this object. Admission is still asked, but its answer cannot fail the plan.
     async fn leave_unchanged(&self, item: &Item, live: Value) -> Change {
         let change = Change::new(Action::Unchanged, live);
+        if UpdatePolicy::CreateOnly.is_of(&item.object) {
+            return change;
+        }
         let Err(error) = self
             .send_once(&Write::merge_patch(item.handle.path(), json!({})))
             .await

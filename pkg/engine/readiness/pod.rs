@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::conditions::{describe, holds};
 use super::verdict::Readiness::{self, Failed, Ready, Waiting};
+use crate::object::annotations::UpdatePolicy;
 use crate::object::{Condition, Fields};
 
 /// A container with no probe is ready as soon as it starts, even if it is about to exit.
@@ -32,6 +33,9 @@ pub fn verdict(pod: &Value) -> Readiness {
         return Waiting(reason);
     }
     if holds(pod, "Ready").is_some() {
+        if UpdatePolicy::Rerun.is_of(pod) {
+            return Waiting("it has not finished".into());
+        }
         return Ready;
     }
     if let Some((_, reason)) = invalid_image(pod) {
@@ -98,6 +102,20 @@ pub fn invalid_image(pod: &Value) -> Option<(&str, String)> {
         spec.map_or("", |spec| spec.text("/image")),
         trouble(&title, status)?,
     ))
+}
+
+/// Whether nothing runs in the pod, and nothing will until its image or its configuration is put right.
+pub fn cannot_start(pod: &Value) -> bool {
+    const REASONS: [&str; 5] = [
+        "CreateContainerConfigError",
+        "ErrImageNeverPull",
+        "ErrImagePull",
+        "ImagePullBackOff",
+        "InvalidImageName",
+    ];
+    containers(pod).all(|(_, status)| status["state"]["running"].is_null())
+        && containers(pod)
+            .any(|(_, status)| REASONS.contains(&status.text("/state/waiting/reason")))
 }
 
 /// The name of a container that has failed, and whether that was in its run before the present one.

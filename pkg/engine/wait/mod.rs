@@ -9,4 +9,5 @@ mod until;
 
 pub use goals::{wait_gone, wait_ready};
 pub use judge::readiness_of;
+pub use pods::pods_of;
 pub use until::{one_line, wait_until};
