@@ -42,6 +42,8 @@ pub fn known() -> MutexGuard<'static, Secrets> {
 
 #[derive(Default)]
 pub struct Secrets {
+    /// A value turns up in several states of its Secret, and spelling it out takes time.
+    values: BTreeSet<String>,
     /// Every spelling of every value, by its first bytes.
     spellings: BTreeMap<Vec<u8>, BTreeSet<String>>,
     /// Of objects and namespaces. A value such as a user name `shop` is no secret beside a Deployment `shop-web`.
@@ -61,6 +63,9 @@ impl Secrets {
     }
 
     pub fn learn(&mut self, value: &str) {
+        if !self.values.insert(value.into()) {
+            return;
+        }
         self.add(BASE64_STANDARD.encode(value), value);
         let mut parts = vec![value.trim()];
         if self.is_strict {

@@ -47,25 +47,28 @@ pub async fn apply(
     let (client, options, has_status) =
         (run.client(), run.options(), item.handle.resource.has_status);
     let server_checks_enough = !options.validate || client.server_version >= VALIDATING_SERVER;
-    if let Some(live) = live {
-        let merged = three_way::merge(&desired, live, has_status, &[]);
-        if merged.departs {
-            return write_merged(run, item, &desired, live, merged).await;
-        }
-    }
     let request = match live {
         None if server_checks_enough => creation(item, desired),
         None => return Ok(Attempt::NeedsKubectl),
-        Some(live) => match compare::difference(has_status, &desired, live) {
-            Difference::None => return Ok(Attempt::Unchanged),
-            _ if changes_nothing(client, item, &desired, live).await => {
+        Some(live) => {
+            let difference = compare::difference(has_status, &desired, live);
+            if difference == Difference::None {
                 return Ok(Attempt::Unchanged);
             }
-            Difference::Plain(patch) if options.overwrite && server_checks_enough => {
-                Write::merge_patch(item.handle.path(), patch).manager(CLIENT_SIDE_MANAGER)
+            let merged = three_way::merge(&desired, live, has_status, &[]);
+            if merged.departs {
+                return Box::pin(write_merged(run, item, &desired, live, merged)).await;
             }
-            _ => return Ok(Attempt::NeedsKubectl),
-        },
+            match difference {
+                _ if changes_nothing(client, item, &desired, live).await => {
+                    return Ok(Attempt::Unchanged);
+                }
+                Difference::Plain(patch) if options.overwrite && server_checks_enough => {
+                    Write::merge_patch(item.handle.path(), patch).manager(CLIENT_SIDE_MANAGER)
+                }
+                _ => return Ok(Attempt::NeedsKubectl),
+            }
+        }
     };
     run.send_once(&request.strict(options.validate))
         .await

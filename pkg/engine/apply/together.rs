@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use futures::future::join_all;
 use serde_json::Value;
+use tokio::sync::Semaphore;
 
 use super::attempt::{self, Attempt};
 use super::{create_only, generate, immutable, replace, rerun};
@@ -13,6 +14,9 @@ use crate::engine::item::{Item, Known};
 use crate::object::annotations::UpdatePolicy;
 use crate::object::mask::Redactor;
 use crate::object::{Change, Fields};
+
+/// A try holds copies of its object, so no more are begun than keep the connection busy.
+pub const MOST_AT_ONCE: usize = 128;
 
 /// What is at hand for an object's first try.
 enum Start {
@@ -35,8 +39,9 @@ pub async fn apply_together(
     mut states: States,
     on_done: impl Fn(),
 ) -> Vec<Result<Change, ApiError>> {
+    let turns = Semaphore::new(MOST_AT_ONCE);
     let apply = async |item: &Item, start: Start| {
-        let tried = apply_one(run, item, start).await;
+        let tried = apply_one(run, item, start, &turns).await;
         if !matches!(tried, Ok(Tried::Deferred(_))) {
             on_done();
         }
@@ -80,7 +85,12 @@ pub async fn apply_together(
 }
 
 /// Tries until the object is applied, fails for good, or time is up.
-async fn apply_one(run: &impl Interpreter, item: &Item, start: Start) -> Result<Tried, ApiError> {
+async fn apply_one(
+    run: &impl Interpreter,
+    item: &Item,
+    start: Start,
+    turns: &Semaphore,
+) -> Result<Tried, ApiError> {
     let may_pass = Cell::new(false);
     let may_defer = !matches!(start, Start::Merged(..));
     let mut tries = ItemTries {
@@ -91,9 +101,11 @@ async fn apply_one(run: &impl Interpreter, item: &Item, start: Start) -> Result<
         lost_write: None,
         may_pass: &may_pass,
     };
-    run.client()
-        .retry(async || tries.once().await, |_| may_pass.take())
-        .await
+    let attempt = async || {
+        let _turn = turns.acquire().await;
+        Box::pin(tries.once()).await
+    };
+    run.client().retry(attempt, |_| may_pass.take()).await
 }
 
 struct ItemTries<'a, I> {

@@ -5,10 +5,12 @@ pub mod orphaning;
 
 use anyhow::Result;
 use futures::future::join_all;
+use futures::{StreamExt, stream};
 use serde_json::Value;
 
 pub use clearance::{Clearance, Spared, clear};
 
+use super::apply::together::MOST_AT_ONCE;
 use super::batch::Deletion;
 use super::failures::Failures;
 use super::guard::{Intent, Interests};
@@ -105,7 +107,8 @@ impl<I: Interpreter> Teardown<'_, I> {
             self.activity.advance(1);
             reply
         };
-        let replies = join_all(stage.iter_mut().map(delete)).await;
+        let deleting = stream::iter(&mut stage).map(delete).buffered(MOST_AT_ONCE);
+        let replies: Vec<_> = deleting.collect().await;
         let mut lingering = Vec::new();
         for (
             Cleared {
