@@ -15,6 +15,7 @@ mod engine;
 mod faults;
 mod fitting;
 mod image;
+mod include;
 mod layering;
 mod manifests;
 mod masking;

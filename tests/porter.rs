@@ -6,5 +6,6 @@ mod client;
 mod cluster_api;
 mod go_mixin;
 mod image;
+mod including;
 mod installation;
 mod running;

@@ -161,7 +161,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  kubernetes lint -f porter.yaml")]
     Lint {
         #[command(flatten)]
-        input: File,
+        steps: Steps,
         /// The form of the output [default: text for a file on a terminal, else json]
         #[arg(short, long, value_enum, value_name = "FORMAT")]
         output: Option<OutputFormat>,

@@ -163,10 +163,10 @@ fn run(command: Command, recorder: &Arc<Recorder>) -> Result<ExitCode> {
         }
         Command::Kubectl { arguments } => supervised(session::kubectl(&arguments))?,
         Command::Build(input) => ui::data(porter::build(&Input::read(input.file.as_deref())?)?)?,
-        Command::Lint { input, output } => {
-            let is_named = input.file.is_some();
-            let input = Input::read(input.file.as_deref())?;
-            let found = porter::lint(&input);
+        Command::Lint { steps, output } => {
+            let is_named = steps.file.is_some();
+            let input = Input::read(steps.file.as_deref())?;
+            let found = porter::lint(&input, &steps.selection()?)?;
             ui::show_lint(&input, &found, output.map(Into::into))?;
             // Porter, which pipes its input in, would take a failure for a mixin that cannot lint.
             if (is_named || input.is_file()) && found.iter().any(|lint| lint.is_error) {

@@ -1,6 +1,5 @@
 //! Kustomizations, built by the kubectl on `PATH` so that `render` and a real run agree.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,7 +11,7 @@ use super::staging::{self, Staged};
 use crate::error::Problem;
 use crate::event::Activity;
 use crate::kubectl::{Kubectl, Target};
-use crate::yaml::{self, limits};
+use crate::yaml::{self, GivenVariables, limits};
 
 /// kustomize quotes whole objects, patches and literals in its errors, so only what is known to hold no value is
 /// shown: its fixed phrases, the names of files and objects, and line numbers.
@@ -55,10 +54,7 @@ pub async fn build(entry: &str) -> Result<String> {
 }
 
 /// The same, for `Reader::read_kustomized` to fill `variables` into.
-pub(super) async fn build_for(
-    entry: &str,
-    variables: Option<&BTreeMap<String, String>>,
-) -> Result<String> {
+pub(super) async fn build_for(entry: &str, variables: Option<&GivenVariables>) -> Result<String> {
     let name = printable(entry);
     check_local(entry, &name)?;
     let kubectl = Kubectl::on_path()?;

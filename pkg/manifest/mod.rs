@@ -6,7 +6,6 @@ mod files;
 pub mod kustomize;
 mod staging;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -14,12 +13,12 @@ use futures::{StreamExt, stream};
 use url::Url;
 
 pub use entry::{is_url, urls};
-pub use files::matching;
+pub use files::{matching, printable};
 
 use crate::error::Problem;
 use crate::http;
 use crate::object::{Fields, Object};
-use crate::yaml::{self, Reader, Usage, limits};
+use crate::yaml::{self, GivenVariables, Reader, Usage, limits};
 
 /// Each download or kustomization under way may hold `limits::FILE_BYTES`.
 const AT_ONCE: usize = 6;
@@ -32,7 +31,7 @@ pub struct Sources<'a> {
     pub kustomize: &'a [String],
     /// Whether folders are read with their subfolders, if the step says.
     pub recursive: Option<bool>,
-    pub variables: Option<&'a BTreeMap<String, String>>,
+    pub variables: Option<&'a GivenVariables>,
     pub local_copy: LocalCopy<'a>,
 }
 

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::error::Problem;
 use crate::os;
-use crate::yaml::{self, BAD_BYTE};
+use crate::yaml::{self, BAD_BYTE, GivenVariables};
 
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// The keys that list plugins' configurations, which name files in their turn.
@@ -31,7 +31,7 @@ pub struct StagedCopy {
     pub folder: PathBuf,
 }
 
-pub fn stage(folder: &Path, variables: Option<&BTreeMap<String, String>>) -> Result<Staged> {
+pub fn stage(folder: &Path, variables: Option<&GivenVariables>) -> Result<Staged> {
     let Ok(real) = folder.canonicalize() else {
         return Ok(Staged::default());
     };
@@ -86,7 +86,7 @@ struct Folder {
 }
 
 struct Staging<'a> {
-    variables: Option<&'a BTreeMap<String, String>>,
+    variables: Option<&'a GivenVariables>,
     /// By their path in the copy.
     files: BTreeMap<PathBuf, StagedFile>,
     /// Real paths. A cycle is for kustomize to report.

@@ -1,23 +1,31 @@
 //! Checks a step against the rest of its `porter.yaml`, and the folder of that file. Porter sends `lint` neither.
 
 use std::collections::BTreeSet;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use serde_json::Value;
 
-use super::bundle::{self, local_path};
+use super::bundle::{self, local_path, plain_path};
 use super::findings::Findings;
+use super::running::{self, applies_to};
 use super::version::NAME;
 use crate::manifest;
 use crate::object::Fields;
-use crate::settings::{has_template, nearest};
+use crate::settings::{self, has_template, nearest};
 
 /// The fields that name what a step reads.
-const PATH_FIELDS: [&str; 4] = ["manifests", "kustomize", "repository", "clusterctlConfig"];
+const PATH_FIELDS: [&str; 6] = [
+    "include",
+    "variablesFrom",
+    "manifests",
+    "kustomize",
+    "repository",
+    "clusterctlConfig",
+];
 
 pub struct BundleContext<'a> {
     pub document: &'a Value,
-    pub file: &'a Path,
+    pub folder: &'a Path,
     pub action: &'a str,
     /// The action's steps before this one, of any mixin.
     pub earlier: &'a [Value],
@@ -37,11 +45,7 @@ impl BundleContext<'_> {
         let of_step = PATH_FIELDS.iter().map(|field| (*field, &step[field]));
         let of_clusters = clusters.iter().map(|it| ("manifests", &it["manifests"]));
         for (field, value) in of_step.chain(of_clusters) {
-            let entries = match value {
-                Value::Array(entries) => entries,
-                one => std::slice::from_ref(one),
-            };
-            for entry in entries.iter().filter_map(Value::as_str) {
+            for entry in settings::entries(value).iter().filter_map(Value::as_str) {
                 if self.is_missing(entry) {
                     self.report_missing(field, entry, findings);
                 }
@@ -51,8 +55,8 @@ impl BundleContext<'_> {
 
     /// Any other file goes with the bundle's container.
     fn check_is_state(&self, kubeconfig: &str, findings: &mut Findings) {
-        let wanted = plain(&local_path(kubeconfig));
-        let is_it = |entry: &Value| plain(&local_path(entry.text("/path"))) == wanted;
+        let wanted = plain_path(kubeconfig);
+        let is_it = |entry: &Value| plain_path(entry.text("/path")) == wanted;
         if kubeconfig.is_empty() || self.document.items("/state").iter().any(is_it) {
             return;
         }
@@ -65,6 +69,38 @@ impl BundleContext<'_> {
             "`selfManaged.kubeConfig` is not Porter `state`, so the only way to the cluster would \
              be lost after the action; {advice}"
         ));
+    }
+
+    /// Porter passes an included file only the outputs that it leaves on disk, or that `manifest` itself refers to.
+    pub fn check_included(&self, step: &Value, manifest: &str, findings: &mut Findings) {
+        for reference in self.references(step) {
+            let is_wired = manifest.contains(&reference);
+            let advice = match reference.split('.').collect::<Vec<_>>()[..] {
+                ["bundle", "outputs", name] if !self.has_output(name, is_wired) => {
+                    running::output_advice(name)
+                }
+                ["bundle", "dependencies", _, "outputs", ..] if !is_wired => {
+                    running::DEPENDENCY_ADVICE.into()
+                }
+                ["bundle" | "installation" | "env", _, ..] => continue,
+                _ => "Porter's templates start with `bundle.`, `installation.` or `env.`".into(),
+            };
+            findings.add(
+                true,
+                format!("`{reference}` has no value in `{}`; {advice}", self.action),
+            );
+        }
+    }
+
+    fn has_output(&self, name: &str, is_wired: bool) -> bool {
+        let is_it = |output: &&Value| output["name"] == name;
+        let declared = self.document.items("/outputs").iter().find(is_it);
+        let is_collected = declared.is_some_and(|output| applies_to(output, self.action));
+        let gives_it = |step: &Value| match step.get(NAME) {
+            Some(own) => own.items("/outputs").iter().any(|output| is_it(&output)),
+            None => is_collected,
+        };
+        (declared.is_some() && is_wired) || self.earlier.iter().any(gives_it)
     }
 
     fn references(&self, step: &Value) -> BTreeSet<String> {
@@ -99,8 +135,7 @@ impl BundleContext<'_> {
             };
             return Some(format!("`{reference}` is not declared; {advice}"));
         };
-        let actions = entry.items("/applyTo");
-        if actions.is_empty() || actions.iter().any(|action| action == self.action) {
+        if applies_to(entry, self.action) {
             return None;
         }
         Some(format!(
@@ -118,7 +153,7 @@ impl BundleContext<'_> {
         }
         let is_there = |part: &str| {
             let path = local_path(part);
-            let in_folder = self.file.with_file_name("").join(&path);
+            let in_folder = self.folder.join(&path);
             Path::new(&path).has_root()
                 || self.is_provided(&path)
                 || !manifest::matching(&in_folder.to_string_lossy()).is_empty()
@@ -140,9 +175,9 @@ impl BundleContext<'_> {
             let outputs = step[NAME].items("/outputs").iter();
             places.extend(outputs.map(|output| output.text("/path")));
         }
-        let wanted = plain(path);
+        let wanted = plain_path(path);
         let pattern = glob::Pattern::new(&wanted.to_string_lossy()).unwrap_or_default();
-        let mut places = places.into_iter().map(|place| plain(&local_path(place)));
+        let mut places = places.into_iter().map(plain_path);
         places.any(|place| place.starts_with(&wanted) || pattern.matches_path(&place))
     }
 
@@ -156,9 +191,4 @@ impl BundleContext<'_> {
             findings.add(true, message);
         }
     }
-}
-
-fn plain(path: &str) -> PathBuf {
-    let parts = Path::new(path).components();
-    parts.filter(|part| *part != Component::CurDir).collect()
 }

@@ -12,6 +12,7 @@ use crate::capi::provider::{CatalogSettings, Gaps};
 use crate::capi::template::ClusterEntry;
 use crate::engine::ReadyWhen;
 use crate::settings::{Timeout, given};
+use crate::yaml::{GivenVariables, as_texts};
 
 /// Applies manifests, Cluster API providers and clusters; on uninstall, deletes them.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -19,8 +20,13 @@ use crate::settings::{Timeout, given};
 pub struct StepFields {
     /// What Porter prints before the step.
     pub description: Option<String>,
+    /// A file of steps to run in place of this one, in reverse on uninstall. `dryRun`, `status`, `context`,
+    /// `kubeConfig` and `timeout` beside it hold for all of them.
+    pub include: Option<String>,
     /// The namespace of the step's objects. Default: each object's own, else the kubeconfig's.
     pub namespace: Option<String>,
+    /// Create the step's namespace if it does not exist. It is never deleted.
+    pub create_namespace: Option<bool>,
     /// Files, folders, globs and URLs, as `kubectl -f` takes them.
     #[serde(default)]
     pub manifests: Vec<String>,
@@ -30,8 +36,12 @@ pub struct StepFields {
     /// Folders or URLs of kustomizations.
     #[serde(default)]
     pub kustomize: Vec<String>,
-    /// Values for `${NAME}` in manifests, providers and cluster templates.
-    pub variables: Option<BTreeMap<String, String>>,
+    /// Values for `${NAME}` in manifests, providers and cluster templates. One may be a map or a list where it is a
+    /// whole value.
+    pub variables: Option<GivenVariables>,
+    /// YAML files of variables. Later files win, and `variables` wins over all.
+    #[serde(default)]
+    pub variables_from: Vec<String>,
     /// A label selector. Only the manifests that match it are used.
     pub selector: Option<String>,
     /// The kubeconfig's context to use.
@@ -209,7 +219,7 @@ impl StepFields {
             gaps: Gaps::Refused,
             cert_manager: self.cert_manager.clone(),
             images: self.images.clone(),
-            variables: self.variables.clone().unwrap_or_default(),
+            variables: self.variables.as_ref().map(as_texts).unwrap_or_default(),
         }
     }
 

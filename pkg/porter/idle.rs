@@ -52,6 +52,8 @@ const NEEDS: &[(&str, &[&str], Refused)] = &[
     ),
     ("recursive", &["manifests"], Refused::WhenApplying),
     ("variables", APPLIED, Refused::WhenApplying),
+    ("variablesFrom", APPLIED, Refused::WhenApplying),
+    ("createNamespace", &["namespace"], Refused::Always),
     ("serverSide", APPLIED, Refused::WhenApplying),
     ("restartOnChange", APPLIED, Refused::WhenApplying),
     ("extensionEndpoints", APPLIED, Refused::WhenApplying),

@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::NAME;
@@ -66,6 +66,13 @@ impl Input {
         self.file.is_some()
     }
 
+    /// Where the relative paths of its steps start.
+    pub(super) fn folder(&self) -> Result<PathBuf> {
+        let bundle = self.file.as_ref().filter(|_| is_bundle(&self.value));
+        let file = std::path::absolute(bundle.map_or(Path::new(DEFAULT_FILE), PathBuf::as_path))?;
+        Ok(file.with_file_name(""))
+    }
+
     fn parse(text: String, file: Option<&Path>) -> Result<Self> {
         let name = file.map_or(STANDARD_INPUT.into(), |path| path.display().to_string());
         let value = yaml::parse_steps(&text, &name)?;
@@ -90,6 +97,28 @@ impl Input {
             &self.value["config"]
         }
     }
+}
+
+/// The text of a file that a step names. A relative path starts at `folder`.
+pub fn read_named(folder: &Path, name: &str) -> Result<String> {
+    let path = folder.join(name);
+    if !path.is_file() {
+        let verdict = if path.exists() {
+            "is not a file"
+        } else {
+            "does not exist"
+        };
+        let start = std::path::absolute(folder.join("."))?;
+        bail!(
+            Problem::new(format!("`{}` {verdict}", crate::manifest::printable(name))).hint(
+                format!(
+                    "name a file of the bundle; relative paths start at `{}`",
+                    start.display()
+                )
+            )
+        );
+    }
+    yaml::read_text(&path)
 }
 
 /// Nothing is read from a terminal.

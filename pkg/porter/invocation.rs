@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::bundle;
 use crate::kubectl::Target;
@@ -37,7 +37,7 @@ pub struct Invocation {
     pub bundle: Option<String>,
     /// The values of sensitive parameters and of credentials.
     pub sensitive: Vec<String>,
-    /// The names of the outputs that a `porter.yaml` declares sensitive.
+    /// The names of the outputs that the bundle declares sensitive.
     pub sensitive_outputs: Vec<String>,
 }
 
@@ -45,17 +45,11 @@ impl Invocation {
     /// `document` is a `porter.yaml` or Porter's payload.
     pub fn new(document: &Value, selection: &Selection) -> Self {
         let is_bundle = super::input::is_bundle(document);
-        let sensitive_outputs = document
-            .items("/outputs")
-            .iter()
-            .filter(|output| output["sensitive"] == true);
         let given = selection.installation.clone().or_else(porters_installation);
         Self {
             installation: given.map(|name| name.trim_start_matches('/').to_owned()),
             installation_id: variable("PORTER_INSTALLATION_ID"),
-            sensitive_outputs: sensitive_outputs
-                .map(|output| output.text("/name").into())
-                .collect(),
+            sensitive_outputs: sensitive_outputs(document),
             bundle: if is_bundle {
                 document["name"].as_str().map(Into::into)
             } else {
@@ -76,7 +70,7 @@ pub fn bundle_json() -> Value {
     serde_json::from_slice(&std::fs::read(path).unwrap_or_default()).unwrap_or_default()
 }
 
-fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
@@ -90,6 +84,27 @@ fn porters_installation() -> Option<String> {
     ))
 }
 
+/// Whether `bundle.json` marks one of its parameters or outputs as sensitive.
+pub fn is_write_only(bundle: &Value, declared: &Value) -> bool {
+    bundle["definitions"][declared.text("/definition")]["writeOnly"] == true
+}
+
+fn sensitive_outputs(document: &Value) -> Vec<String> {
+    let mut names = Vec::new();
+    for output in document.items("/outputs") {
+        if output["sensitive"] == true {
+            names.push(output.text("/name").into());
+        }
+    }
+    let bundle = bundle_json();
+    for (name, output) in bundle["outputs"].as_object().into_iter().flatten() {
+        if is_write_only(&bundle, output) {
+            names.push(name.clone());
+        }
+    }
+    names
+}
+
 fn sensitive_in_image() -> Vec<String> {
     let bundle = bundle_json();
     let declared = |section: &str| {
@@ -98,20 +113,25 @@ fn sensitive_in_image() -> Vec<String> {
             .into_iter()
             .flat_map(|entries| entries.values())
     };
-    let is_sensitive =
-        |one: &&Value| bundle["definitions"][one.text("/definition")]["writeOnly"] == true;
+    let is_sensitive = |one: &&Value| is_write_only(&bundle, one);
     let parameters = declared("parameters")
         .filter(is_sensitive)
         .map(|parameter| &parameter["destination"]);
     // Porter has put those of earlier steps at their paths.
     let outputs = declared("outputs").filter(is_sensitive);
     let values = |place: &Value| [variable(place.text("/env")), content(place.text("/path"))];
-    parameters
-        .chain(outputs)
-        .chain(declared("credentials"))
-        .flat_map(values)
-        .flatten()
-        .collect()
+    let places = parameters.chain(outputs).chain(declared("credentials"));
+    let mut all: Vec<String> = places.flat_map(values).flatten().collect();
+    for parameter in declared("parameters").filter(is_sensitive) {
+        if bundle::is_collection(&bundle["definitions"][parameter.text("/definition")]) {
+            all.extend(
+                variable(parameter.text("/destination/env"))
+                    .iter()
+                    .flat_map(|text| fields_of(text)),
+            );
+        }
+    }
+    all
 }
 
 fn sensitive_in_manifest(document: &Value, selection: &Selection) -> Vec<String> {
@@ -148,7 +168,7 @@ fn sensitive_in_manifest(document: &Value, selection: &Selection) -> Vec<String>
                 variable(declared.text("/env")),
             ];
             for value in given.chain(others.into_iter().flatten()) {
-                if declared["type"] == "object" {
+                if bundle::is_collection(declared) {
                     values.extend(fields_of(&value));
                 }
                 values.push(value);
@@ -158,14 +178,18 @@ fn sensitive_in_manifest(document: &Value, selection: &Selection) -> Vec<String>
     values
 }
 
-/// The texts in a JSON object, each of which a template can take alone.
+/// The texts in a JSON object or list, each of which may turn up alone.
 fn fields_of(text: &str) -> Vec<String> {
-    let object: Map<String, Value> = serde_json::from_str(text).unwrap_or_default();
-    let texts = object.values().flat_map(|field| match field {
-        Value::String(text) => vec![text.clone()],
-        other => fields_of(&other.to_string()),
-    });
-    texts.collect()
+    let (mut texts, mut pending) = (Vec::new(), Vec::from_iter(serde_json::from_str(text)));
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::String(text) => texts.push(text),
+            Value::Array(items) => pending.extend(items),
+            Value::Object(fields) => pending.extend(fields.into_values()),
+            _ => {}
+        }
+    }
+    texts
 }
 
 fn content(path: &str) -> Option<String> {

@@ -102,6 +102,7 @@ impl Interpretation<'_> {
         ];
         let has_sources = step.has_manifests()
             || has_set
+            || step.create_namespace == Some(true)
             || !step.providers.is_empty()
             || !step.clusters.is_empty();
         let is_local = step.local.as_ref().and_then(Local::node).is_some();
@@ -179,7 +180,9 @@ impl Interpretation<'_> {
         }
         let set = owned(&fields.apply_set);
         let is_status = fields.status == Some(true);
+        let creates_namespace = fields.create_namespace == Some(true);
         let has_sources = fields.has_manifests()
+            || creates_namespace
             || set.is_some()
             || !providers.is_empty()
             || !clusters.is_empty();
@@ -194,6 +197,7 @@ impl Interpretation<'_> {
             variables: self
                 .written
                 .get("variables")
+                .or(self.written.get("variablesFrom"))
                 .map(|_| fields.variables.clone().unwrap_or_default()),
             selector: fields.selector().map(Into::into),
         };
@@ -229,6 +233,7 @@ impl Interpretation<'_> {
             Work::Deploy
         };
         work(Deploy {
+            creates_namespace,
             providers,
             manifests,
             pruning,

@@ -74,10 +74,13 @@ fn loosen(field: &mut Value, in_step: bool) {
         return;
     }
     if has_type("string") && field.get("enum").is_none() && field.get("pattern").is_none() {
-        field.map_at(&[]).insert(
-            "type".into(),
-            json!(["string", "number", "boolean", "null"]),
+        let mut types = vec!["string", "number", "boolean", "null"];
+        types.extend(
+            ["array", "object"]
+                .into_iter()
+                .filter(|name| has_type(name)),
         );
+        field.map_at(&[]).insert("type".into(), json!(types));
         return;
     }
     let pattern = match (has_type("boolean"), has_type("integer")) {

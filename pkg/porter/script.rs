@@ -1,26 +1,30 @@
 //! The steps of one action, from Porter's payload or from a whole `porter.yaml`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::bundle::{self, Bundle, BundleEnvironment};
-use super::check::{self, ReadStep};
+use super::check::{self, ReadStep, StepReader};
 use super::config::usable_config;
 use super::fields::StepFields;
+use super::include::{self, Includer};
 use super::input::Input;
 use super::invocation::{Invocation, Selection};
+use super::listed::{ListedStep, RELOCATIONS, StepTemplates, Written};
 use super::step::Step;
+use super::template_values::{Outputs, TemplateValues};
+use super::unbuilt::{Bundle, BundleEnvironment};
 use super::version::NAME;
-use super::{parameters, spelling};
+use super::{bundle, parameters, running, spelling};
 use crate::capi::provider::{Provider, ProviderEntry};
 use crate::error::Problem;
 use crate::event;
 use crate::kubectl::{Config, Target};
 use crate::object::{Fields, secrets};
-use crate::settings::Templates;
+use crate::settings::{self, Templates};
 use crate::source::ActionName;
 
 pub struct Script {
@@ -28,7 +32,13 @@ pub struct Script {
     config: Config,
     pub(crate) invocation: Invocation,
     name: String,
-    steps: Vec<Value>,
+    /// With each `include` replaced by its steps.
+    steps: Vec<ListedStep>,
+    templates: StepTemplates,
+    /// What Porter has of outputs, for included steps.
+    earlier_outputs: Outputs,
+    /// Where relative paths start.
+    folder: PathBuf,
     bundle: Option<Bundle>,
     /// For the steps that name no cluster of their own.
     target: Target,
@@ -118,16 +128,17 @@ impl Script {
             steps.retain_mut(turn_into_status);
         }
         let selection = &parameters::settle(input, selection)?;
-        let (config, bundle) = if is_bundle {
+        let invocation = Invocation::new(&input.value, selection);
+        // From here on, a message may quote a step's values.
+        for value in &invocation.sensitive {
+            secrets::known().learn(value);
+        }
+        let (mut bundle, mut earlier_outputs) = (None, Outputs::new());
+        let (config, values) = if is_bundle {
             let config = usable_config(input.config())?.with_environment_overrides();
-            (
-                config,
-                Some(Bundle::new(
-                    input,
-                    &selection.parameters,
-                    &selection.references,
-                )?),
-            )
+            let (whole, values) = Bundle::new(input, selection)?;
+            bundle = Some(whole);
+            (config, values)
         } else {
             let has_values = !selection.parameters.is_empty() || !selection.references.is_empty();
             ensure!(
@@ -135,50 +146,83 @@ impl Script {
                 "`--param`, `--parameter-set` and `--set` need a whole `porter.yaml`, and `{name}` has no `mixins`"
             );
             steps.iter_mut().for_each(spelling::restore);
-            (Config::from_environment()?, None)
+            let values = if steps.iter().any(include::is_include) {
+                earlier_outputs = running::earlier_outputs();
+                running::values(action)?
+            } else {
+                TemplateValues::new(&Value::Null)?
+            };
+            (Config::from_environment()?, values)
         };
-        let invocation = Invocation::new(&input.value, selection);
-        // From here on, a message may quote a step's values.
-        for value in &invocation.sensitive {
-            secrets::known().learn(value);
-        }
-        Ok(Self {
+        let mut script = Self {
             action: ActionName(action.to_owned()),
             config,
             invocation,
             name: name.clone(),
-            steps,
+            steps: Vec::new(),
+            templates: StepTemplates {
+                values,
+                input: is_bundle.then(|| input.text.clone()),
+            },
+            earlier_outputs,
+            folder: input.folder()?,
             bundle,
             target: selection.target.clone(),
             ready: BTreeMap::new(),
             named_providers: Vec::new(),
-        })
+        };
+        script.list(steps)?;
+        Ok(script)
+    }
+
+    fn list(&mut self, steps: Vec<Value>) -> Result<()> {
+        let includer = Includer {
+            folder: &self.folder,
+            action: &self.action,
+            templates: &self.templates,
+            skips_open: false,
+        };
+        let is_alone = steps.len() == 1 && !self.is_bundle();
+        for (fields, number) in steps.into_iter().zip(1..) {
+            let mut listed = includer.steps(Written {
+                fields,
+                file: None,
+                number,
+            });
+            if !is_alone {
+                listed = listed
+                    .with_context(|| format!("{}: `{}` step {number}", self.name, self.action));
+            }
+            self.steps.extend(listed?);
+        }
+        Ok(())
     }
 
     fn check(&mut self) -> Result<()> {
         let (mut errors, mut missing) = (Vec::new(), BTreeSet::new());
-        let mut rendered = Vec::new();
-        for (index, step) in self.steps.iter().enumerate() {
+        let (mut rendered, mut first_missing) = (Vec::new(), None);
+        for index in 0..self.steps.len() {
             let mut open = BTreeSet::new();
-            rendered.push(self.rendered(step, &BTreeMap::new(), &mut open));
+            rendered.push(self.rendered(index, &Outputs::new(), &mut open));
             let templates = if open.is_empty() {
                 Templates::Rendered
             } else {
                 Templates::Unrendered
             };
-            let outputs = self.steps[..index]
-                .iter()
-                .flat_map(|earlier| earlier.items("/outputs"));
-            let promised: BTreeSet<String> = outputs
-                .map(|output| format!("bundle.outputs.{}", output.text("/name")))
-                .collect();
-            missing.extend(open.difference(&promised).cloned());
+            let is_ready = open.is_empty() && !awaits_a_file(&rendered);
+            for name in self.promised(index) {
+                open.remove(&format!("bundle.outputs.{name}"));
+            }
+            first_missing = first_missing.or(open.first().map(|_| index));
+            missing.extend(open);
 
-            let (read, mut findings) = check::read_step(&rendered[index], &self.action, templates);
+            let mut reader = self.reader(index, templates);
+            reader.folder.take_if(|_| awaits_a_file(&rendered));
+            let (read, mut findings) = check::read_step(&rendered[index], reader);
             if let Some(ReadStep { fields, step }) = read {
                 self.named_providers
                     .extend(fields.providers.iter().flat_map(ProviderEntry::check));
-                if open.is_empty() {
+                if is_ready {
                     self.ready.insert(index, Arc::new(step));
                 }
             }
@@ -196,43 +240,76 @@ impl Script {
                     .map(|error| format!("{}{error}", self.place(index))),
             );
         }
-        if let Some(first) = missing.first() {
-            let flag = first
-                .strip_prefix("bundle.parameters.")
-                .map_or(format!("--set {first}"), |name| format!("--param {name}"));
-            let all = missing
-                .iter()
-                .map(String::as_str)
-                .collect::<Vec<_>>()
-                .join("`, `");
-            bail!(
-                Problem::new(format!("`{}` has no value for `{all}`", self.name))
-                    .hint(format!("give each as in `{flag}=VALUE`"))
-            );
+        if let Some(index) = first_missing {
+            bail!(self.lacks_values(index, &missing));
         }
         ensure!(errors.is_empty(), "{}", errors.join("\n"));
         Ok(())
     }
 
-    /// Porter has just named its one step itself.
+    /// `index` is the first step that has one of `references`.
+    fn lacks_values(&self, index: usize, references: &BTreeSet<String>) -> Problem {
+        let first = references.first().map_or("", String::as_str);
+        let hint = match first.strip_prefix("bundle.parameters.") {
+            _ if !self.is_bundle() => running::advice(first, &self.action.0),
+            Some(name) => format!("give each as in `--param {name}=VALUE`"),
+            None => format!("give each as in `--set {first}=VALUE`"),
+        };
+        let file = self.steps[index].own.file.as_ref();
+        let name = file.map_or(&self.name, |file| &file.name);
+        let all = Vec::from_iter(references.iter().map(String::as_str)).join("`, `");
+        Problem::new(format!("`{name}` has no value for `{all}`")).hint(hint)
+    }
+
+    /// The names of the outputs of the steps before this one.
+    fn promised(&self, index: usize) -> impl Iterator<Item = &str> {
+        let outputs = self.steps[..index].iter().flat_map(ListedStep::outputs);
+        outputs.map(|output| output.text("/name"))
+    }
+
     fn place(&self, index: usize) -> String {
-        if self.is_single_step() {
-            String::new()
-        } else {
-            format!("{}: `{}` step {}: ", self.name, self.action, index + 1)
+        let step = &self.steps[index].own;
+        match step.place_in_file() {
+            Some(place) => place,
+            // Porter has just named its one step itself.
+            None if self.is_single_step() => String::new(),
+            None => format!("{}: `{}` step {}: ", self.name, self.action, step.number),
         }
     }
 
-    fn rendered(
-        &self,
-        step: &Value,
-        outputs: &BTreeMap<String, String>,
-        open: &mut BTreeSet<String>,
-    ) -> Value {
-        let mut step = match &self.bundle {
-            Some(bundle) => bundle.render(step, outputs, open),
-            None => step.clone(),
-        };
+    fn reader(&self, index: usize, templates: Templates) -> StepReader<'_> {
+        StepReader {
+            action: &self.action,
+            templates,
+            is_included: self.steps[index].is_included(),
+            folder: Some(&self.folder),
+        }
+    }
+
+    /// `outputs` are those of the steps that have run.
+    fn rendered(&self, index: usize, outputs: &Outputs, open: &mut BTreeSet<String>) -> Value {
+        let listed = &self.steps[index];
+        let mut known = self.earlier_outputs.clone();
+        for name in self.promised(index) {
+            let earlier = known.remove(name).filter(|value| !value.is_empty());
+            let Some(value) = outputs.get(name) else {
+                continue;
+            };
+            // To Porter too, an empty output yields to the one that it has.
+            let value = match earlier {
+                _ if !value.is_empty() => value.clone(),
+                Some(earlier) => earlier,
+                None if listed.is_included() && self.action.is_uninstall() => {
+                    include::UNAVAILABLE.into()
+                }
+                None => String::new(),
+            };
+            known.insert(name.to_owned(), value);
+        }
+        for (name, value) in outputs {
+            known.entry(name.clone()).or_insert_with(|| value.clone());
+        }
+        let mut step = listed.fields(|written| self.templates.fill(written, &known, open));
         self.aim(&mut step);
         step
     }
@@ -272,15 +349,12 @@ impl Script {
     }
 
     pub(crate) fn is_single_step(&self) -> bool {
-        self.steps.len() == 1 && !self.is_bundle()
+        matches!(&self.steps[..], [only] if !only.is_included()) && !self.is_bundle()
     }
 
     /// A step's fields with the outputs of earlier steps filled in.
     pub(crate) fn fields(&self, index: usize, outputs: &BTreeMap<String, String>) -> Value {
-        self.steps
-            .get(index)
-            .map(|step| self.rendered(step, outputs, &mut BTreeSet::new()))
-            .unwrap_or_default()
+        self.rendered(index, outputs, &mut BTreeSet::new())
     }
 
     /// A step, with the outputs of earlier ones filled in.
@@ -309,7 +383,7 @@ impl Script {
     }
 
     fn read(&self, index: usize, fields: &Value, templates: Templates) -> Result<ReadStep> {
-        let (step, findings) = check::read_step(fields, &self.action, templates);
+        let (step, findings) = check::read_step(fields, self.reader(index, templates));
         ensure!(
             findings.errors.is_empty(),
             "{}{}",
@@ -323,12 +397,27 @@ impl Script {
     }
 }
 
+/// Whether the last of `steps` takes variables from a file that an earlier one is to write.
+fn awaits_a_file(steps: &[Value]) -> bool {
+    let Some((last, earlier)) = steps.split_last() else {
+        return false;
+    };
+    let files = settings::entries(&last["variablesFrom"]);
+    let mut outputs = earlier.iter().flat_map(|step| step.items("/outputs"));
+    outputs.any(|output| {
+        files.iter().any(|file| {
+            file.is_string()
+                && bundle::plain_path(file.text("")) == bundle::plain_path(output.text("/path"))
+        })
+    })
+}
+
 /// False for a step that has no status.
 fn turn_into_status(step: &mut Value) -> bool {
     let Some(fields) = step.as_object_mut() else {
         return true;
     };
-    if let Some(key) = ["move", "export", "import"]
+    if let Some(key) = RELOCATIONS
         .into_iter()
         .find(|key| fields.contains_key(*key))
     {

@@ -4,6 +4,7 @@
 use regex::Regex;
 use serde_json::Value;
 
+use super::bundle::is_collection;
 use super::bundle_json;
 use crate::object::Fields;
 use crate::yaml;
@@ -27,6 +28,9 @@ pub fn restore(step: &mut Value) {
     for (_, [variable, section, name]) in template.captures_iter(&text).map(|found| found.extract())
     {
         let declared = &bundle[section][name];
+        if is_collection(&bundle["definitions"][declared.text("/definition")]) {
+            continue;
+        }
         let place = if section == "parameters" {
             &declared["destination"]
         } else {

@@ -11,6 +11,7 @@ use crate::capi::pivot::{Destination, Move};
 use crate::capi::template::ClusterEntry;
 use crate::settings::{Templates, given};
 use crate::source::{ActionName, Work};
+use crate::yaml::as_texts;
 
 /// Adds them to `step`, which `meant` gave.
 pub fn add(step: &mut Step, meant: Interpretation<'_>) {
@@ -141,7 +142,7 @@ impl Stages<'_> {
         if !entry.variables.is_empty() {
             let variables = fields.variables.get_or_insert_default();
             variables.extend(entry.variables.clone());
-            written["variables"] = json!(variables);
+            written["variables"] = json!(as_texts(variables));
         }
         let stages = Stages {
             written: &written,
@@ -184,6 +185,7 @@ impl Stages<'_> {
     fn bare(&self) -> StepFields {
         StepFields {
             namespace: None,
+            create_namespace: None,
             manifests: Vec::new(),
             kustomize: Vec::new(),
             selector: None,

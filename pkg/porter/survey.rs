@@ -43,7 +43,8 @@ pub fn readable_steps(script: &Script, sources: &[&str]) -> Result<Vec<StepField
 }
 
 fn reduce(fields: &mut Map<String, Value>, sources: &[&str]) {
-    const CONTEXT: [&str; 6] = [
+    const CONTEXT: [&str; 7] = [
+        "variablesFrom",
         "clusterctlConfig",
         "certManager",
         "repository",
@@ -63,7 +64,9 @@ fn reduce(fields: &mut Map<String, Value>, sources: &[&str]) {
     ];
     let is_open = |value: &Value| value.as_str().is_some_and(has_template);
     let close_variables = |fields: &mut Map<String, Value>| match fields.get_mut("variables") {
-        Some(Value::Object(variables)) => variables.retain(|_, value| !is_open(value)),
+        Some(Value::Object(variables)) => {
+            variables.retain(|_, value| open_reference(value, &|_| true).is_none())
+        }
         _ => _ = fields.remove("variables"),
     };
     let is_source = |key: &str| {
@@ -82,6 +85,9 @@ fn reduce(fields: &mut Map<String, Value>, sources: &[&str]) {
         .any(|key| fields.contains_key(*key))
     {
         fields.retain(|key, _| key != "clusterctlConfig" && key != "certManager");
+    }
+    if !sources.iter().any(|key| fields.contains_key(*key)) && !fields.contains_key("kustomize") {
+        fields.retain(|key, _| key != "variables" && key != "variablesFrom");
     }
     close_variables(fields);
     for key in ["providers", "clusters"] {

@@ -99,7 +99,9 @@ async fn read_live(
         },
         template,
     ) = (&field.object, &field.json_path);
-    let waits = field.waits && run.is_real();
+    // An uninstall must get on also where its last attempt deleted the object.
+    let is_needed = run.is_real() && !run.action().is_uninstall();
+    let waits = field.waits && is_needed;
     let _activity = Activity::start(format_args!(
         "waiting for `{template}` of {resource_type}/{name} in {namespace}"
     ));
@@ -109,7 +111,7 @@ async fn read_live(
             Printed::Bytes(_) => Ok(ControlFlow::Continue(format!(
                 "`{template}` of {resource_type}/{name} is empty"
             ))),
-            Printed::Absent(_) | Printed::NotFound(_) if !run.is_real() => {
+            Printed::Absent(_) | Printed::NotFound(_) if !is_needed => {
                 Ok(ControlFlow::Break(Vec::new()))
             }
             Printed::Absent(reason) | Printed::NotFound(reason) if waits => {

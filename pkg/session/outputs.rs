@@ -1,22 +1,14 @@
 //! A step's `outputs`. Their values are never printed.
 
-use std::fs::File;
-use std::io::Write;
-use std::path::{Path, PathBuf};
-
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, stream};
 
 use super::run::{Purpose, ScriptRun, StepRun};
 use super::{json_path, kubeconfig, listing, object_output, report};
 use crate::error::Problem;
-use crate::object::Fields;
 use crate::object::secrets;
-use crate::porter::{OutputSource, Report, Step, StepOutput, bundle_json};
+use crate::porter::{self, OutputSource, Report, Step, StepOutput, bundle_json};
 use crate::{event, os};
-
-const FOLDER_VARIABLE: &str = "KUBERNETES_MIXIN_OUTPUTS";
-const DEFAULT_FOLDER: &str = "/cnab/app/porter/outputs";
 
 /// Outputs ahead of one that fails are still written.
 pub async fn collect(run: &StepRun<'_>) -> Result<()> {
@@ -79,7 +71,7 @@ fn allow_empty(run: &StepRun, output: &StepOutput) -> Result<()> {
     let name = &output.name;
     if run.is_real() {
         let is_json_path = matches!(output.source, OutputSource::Object(_));
-        let advice = if is_json_path {
+        let advice = if is_json_path && !run.action().is_uninstall() {
             "; check its `jsonPath`, or give it `wait: true`"
         } else {
             ""
@@ -92,10 +84,9 @@ fn allow_empty(run: &StepRun, output: &StepOutput) -> Result<()> {
 
 fn allow_unknown(script: &ScriptRun, output: &StepOutput) -> Result<()> {
     let (name, action) = (&output.name, &script.script.action);
-    let is_stored = bundle_json()["outputs"].get(name).is_some_and(|declared| {
-        let actions = declared.items("/applyTo");
-        actions.is_empty() || actions.iter().any(|listed| *listed == action.0)
-    });
+    let is_stored = bundle_json()["outputs"]
+        .get(name)
+        .is_some_and(|declared| porter::applies_to(declared, &action.0));
     ensure!(
         !is_stored || script.purpose != Purpose::Act,
         Problem::new(
@@ -142,31 +133,9 @@ fn store(run: &ScriptRun, output: &StepOutput, value: &[u8], may_be_unknown: boo
             .with_context(|| format!("cannot write `{}`", path.display()))?;
         run.connections.forget();
     }
-    let folder = match path_in(FOLDER_VARIABLE) {
-        _ if !is_action => return Ok(()),
-        Some(folder) => folder,
-        // A `porter.yaml` that is run outside its image has no Porter to collect outputs.
-        None if run.script.is_bundle() => return Ok(()),
-        None => DEFAULT_FOLDER.into(),
-    };
-    hand_to_porter(&folder, &output.name, value).with_context(|| {
-        format!(
-            "cannot write to `{}`; `{FOLDER_VARIABLE}` names another folder",
-            folder.display()
-        )
-    })
-}
-
-/// Written in place: Porter takes every file in the folder for an output, a temporary one too.
-fn hand_to_porter(folder: &Path, name: &str, value: &[u8]) -> std::io::Result<()> {
-    std::fs::create_dir_all(folder)?;
-    let mut file = File::create(folder.join(name))?;
-    os::set_mode(&file, 0o660)?;
-    file.write_all(value)
-}
-
-fn path_in(variable: &str) -> Option<PathBuf> {
-    std::env::var_os(variable)
-        .filter(|value| !value.is_empty())
-        .map(PathBuf::from)
+    // A `porter.yaml` that is run outside its image has no Porter to collect outputs.
+    if !is_action || (run.script.is_bundle() && porter::named_outputs_folder().is_none()) {
+        return Ok(());
+    }
+    porter::hand_over(&output.name, value)
 }

@@ -229,6 +229,14 @@ fn fit_form(
                 .filter(|text| choices.is_empty() || choices.contains(&text.as_str()))
                 .map(Fitted::of)
         }
+        // A form that says nothing of its content takes any, as it is.
+        ("array" | "object", _)
+            if ["items", "properties", "additionalProperties"]
+                .iter()
+                .all(|rule| form.get(rule).is_none()) =>
+        {
+            is_of_type(value, kind).then(|| Fitted::of(value.clone()))
+        }
         ("array", Value::Array(items)) => Some(fit_list(form, items, path, templates)),
         ("array", _) => match embedded {
             Some(Value::Array(items)) => Some(fit_list(form, &items, path, templates)),

@@ -27,6 +27,13 @@ pub fn given(field: &Option<String>) -> Option<&str> {
     field.as_deref().filter(|text| !text.is_empty())
 }
 
+/// A list as written, for which one value can stand.
+pub fn entries(field: &Value) -> &[Value] {
+    field
+        .as_array()
+        .map_or(std::slice::from_ref(field), Vec::as_slice)
+}
+
 /// A self-contained draft-07 schema.
 pub fn schema_of<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| {

@@ -4,6 +4,7 @@
 mod clusters;
 mod context;
 mod manifests;
+mod namespace;
 mod origins;
 mod pivot;
 mod plan;

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::context::StepContext;
 use super::manifests::{self, LoadedManifests};
 use super::settings::{Deploy, Remove, Work};
-use super::{clusters, pivot};
+use super::{clusters, namespace, pivot};
 use crate::capi::provider::{ProviderInstall, ProviderRemoval};
 use crate::client::ObjectRef;
 use crate::engine::{self, Mode, Operation};
@@ -80,6 +80,10 @@ async fn deploy<'a>(
         ..Plan::default()
     };
     plan.set_id = manifests.set_id;
+    if settings.creates_namespace {
+        plan.operations
+            .extend(namespace::create(step, &plan.manifests).await?);
+    }
     if let Some(providers) = providers {
         plan.objects.extend(providers.handles());
         plan.operations.extend(providers.operations());

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::capi::pivot::{Export, Import, Move};
 use crate::capi::provider::{InstallSettings, RemovalSettings};
 use crate::capi::template::CheckedEntry;
-use crate::capi::variables::Values;
+use crate::yaml::GivenVariables;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ActionName(pub String);
@@ -44,6 +44,7 @@ pub enum Work {
 }
 
 pub struct Deploy {
+    pub creates_namespace: bool,
     pub providers: Option<InstallSettings>,
     pub manifests: ManifestSettings,
     pub pruning: PruneBy,
@@ -71,7 +72,7 @@ pub struct ManifestSettings {
     pub entries: Vec<String>,
     pub kustomize: Vec<String>,
     pub recursive: Option<bool>,
-    pub variables: Option<Values>,
+    pub variables: Option<GivenVariables>,
     /// As written. It is applied as a transform.
     pub selector: Option<String>,
 }

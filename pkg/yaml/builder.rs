@@ -125,6 +125,18 @@ impl<'a> Builder<'a> {
         tag: Option<&Tag>,
         anchor: usize,
     ) -> Result<()> {
+        if !self.open.last().is_some_and(Open::awaits_key)
+            && let Some(whole) = self
+                .placeholders
+                .collection(text, self.open.len(), self.budget)?
+        {
+            let node = YamlNode {
+                content: Content::Collection(whole.value),
+                memory: whole.memory,
+                depth: whole.depth,
+            };
+            return self.add(node, anchor);
+        }
         let filled = self.placeholders.fill(text, self.budget)?;
         let memory = VALUE_COST + filled.as_deref().unwrap_or(text).len();
         self.budget.allocate(VALUE_COST + text.len())?;
@@ -165,11 +177,7 @@ impl<'a> Builder<'a> {
     }
 
     fn start(&mut self, collection: Container, anchor: usize, memory: usize) -> Result<()> {
-        if let Some(Open {
-            collection: Container::Map(_, None),
-            ..
-        }) = self.open.last()
-        {
+        if self.open.last().is_some_and(Open::awaits_key) {
             bail!(
                 Problem::new("a key is a map or a list")
                     .hint("put it in quotes; if it is a `{{ template }}`, render it first")
@@ -236,6 +244,10 @@ impl<'a> Builder<'a> {
 }
 
 impl Open {
+    fn awaits_key(&self) -> bool {
+        matches!(self.collection, Container::Map(_, None))
+    }
+
     /// The key whose value is being read; empty in a list.
     fn key(&self) -> &str {
         match &self.collection {

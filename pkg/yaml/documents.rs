@@ -144,7 +144,7 @@ impl<'a> Stream<'a> {
             }
             let mut document = json::parse(text, line, self.budget)?;
             self.placeholders
-                .fill_json(&mut document.value, self.budget)
+                .fill_json(&mut document.value, 0, self.budget)
                 .map_err(|cause| LineError { line, cause })?;
             self.keep(document)?;
         }

@@ -2,7 +2,6 @@
 //! Secrets, and hashed the references instead of their values. Each of these is made up for here.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
@@ -13,6 +12,7 @@ use regex::{Captures, Regex};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::given::GivenVariables;
 use super::limits::Budget;
 use super::scalar::Scalar;
 use super::variables::{self, Placeholders, REFERENCE_PATTERN};
@@ -36,7 +36,7 @@ const HASH_LENGTH: usize = 10;
 
 /// Marks each value in a kustomization's `source` that would be a number or a boolean but for its quotes, tag or
 /// block style. It goes by the characters around the value, which also works in a patch that is written inline.
-pub fn mark_quoted<'t>(source: &'t str, variables: &BTreeMap<String, String>) -> Cow<'t, str> {
+pub fn mark_quoted<'t>(source: &'t str, variables: &GivenVariables) -> Cow<'t, str> {
     static VALUE: LazyLock<Option<Regex>> = LazyLock::new(|| {
         let name_key = r#"(?<name>\b(?:name|namespace)"?:[ \t]*)?"#;
         let opening = r#"(?:["']|!!str\s+|[|>]-\s+)"#;
@@ -69,7 +69,7 @@ pub fn mark_quoted<'t>(source: &'t str, variables: &BTreeMap<String, String>) ->
 }
 
 pub(super) struct Filler<'a, 'b> {
-    pub variables: &'a BTreeMap<String, String>,
+    pub variables: &'a GivenVariables,
     pub placeholders: &'b mut Placeholders<'a>,
     pub budget: &'b mut Budget,
 }
@@ -140,6 +140,14 @@ impl Filler<'_, '_> {
     fn fill_value(&mut self, value: &mut Value, path: &mut Vec<String>) -> Result<()> {
         match value {
             Value::String(text) => {
+                let words = self.placeholders.insert(text, self.variables);
+                if let Some(collection) =
+                    self.placeholders
+                        .collection(&words, path.len(), self.budget)?
+                {
+                    *value = collection.value;
+                    return Ok(());
+                }
                 let Some(filled) = self.fill_text(text)? else {
                     return Ok(());
                 };

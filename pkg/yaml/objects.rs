@@ -1,12 +1,11 @@
 //! Documents to Kubernetes objects.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::documents;
 use super::error::YamlError;
+use super::given::GivenVariables;
 use super::kustomized::Filler;
 use super::limits::Budget;
 use super::parsed::ParsedDocument;
@@ -21,14 +20,14 @@ pub fn parse_objects(text: &str, name: &str) -> Result<Vec<Object>, YamlError> {
 
 /// Reads the texts of one step, under limits that they share.
 pub struct Reader<'a> {
-    variables: Option<&'a BTreeMap<String, String>>,
+    variables: Option<&'a GivenVariables>,
     budget: Budget,
     /// Empty when there are no variables.
     pub usage: Usage,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(variables: Option<&'a BTreeMap<String, String>>) -> Self {
+    pub fn new(variables: Option<&'a GivenVariables>) -> Self {
         Self {
             variables,
             budget: Budget::default(),

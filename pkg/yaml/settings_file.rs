@@ -20,6 +20,13 @@ pub fn parse_steps(text: &str, name: &str) -> Result<Value> {
     })
 }
 
+/// A map of variables, each of which keeps its spelling.
+pub fn parse_variables(text: &str, name: &str) -> Result<Value> {
+    parse(text, name, &|value, parent| {
+        value.is_number() || (value.is_boolean() && parent.is_empty())
+    })
+}
+
 /// Takes a scalar, and the key of the map that it is in.
 type KeepsSpelling<'a> = &'a dyn Fn(&Value, &str) -> bool;
 

@@ -10,7 +10,8 @@ use anyhow::{Result, bail};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::limits::Budget;
+use super::given::{GivenValue, GivenVariables};
+use super::limits::{Budget, LIST_COST, MAP_COST, VALUE_COST, check_nesting};
 use super::scalar::Scalar;
 use crate::error::Problem;
 use crate::settings::nearest;
@@ -70,7 +71,7 @@ pub struct Placeholders<'a> {
     /// Random, so that no text holds it by chance. Empty where there are no variables.
     marker: String,
     /// Each with its name.
-    values: Vec<(&'a str, &'a str)>,
+    values: Vec<(&'a str, &'a GivenValue)>,
     usage: RefCell<Usage>,
     /// Every scalar is read as the text that it was written with.
     pub keeps_spelling: bool,
@@ -105,11 +106,7 @@ impl<'a> Placeholders<'a> {
     }
 
     /// Puts a word in the place of each reference to one of `variables`.
-    pub fn insert<'t>(
-        &mut self,
-        text: &'t str,
-        variables: &'a BTreeMap<String, String>,
-    ) -> Cow<'t, str> {
+    pub fn insert<'t>(&mut self, text: &'t str, variables: &'a GivenVariables) -> Cow<'t, str> {
         let Some(reference) = REFERENCE.as_ref() else {
             return text.into();
         };
@@ -118,7 +115,7 @@ impl<'a> Placeholders<'a> {
             let (whole, name, operator, default) = (part(0), part(1), part(2), part(3));
             match variables.get_key_value(name) {
                 Some((_, value))
-                    if value.is_empty()
+                    if value.is_empty_text()
                         && [":-", ":="].contains(&operator)
                         && !default.trim().is_empty() =>
                 {
@@ -164,34 +161,97 @@ impl<'a> Placeholders<'a> {
             usage
                 .filled
                 .extend(value.map(|(name, _)| (*name).to_owned()));
-            let piece = value.map_or(piece, |(_, value)| *value);
+            let piece = match value {
+                None => piece,
+                Some((_, GivenValue::Text(text))) => text,
+                Some((name, GivenValue::Collection(_))) => bail!(
+                    Problem::new(format!(
+                        "the variable `{name}` is a map or a list, so it cannot be a key or a part of a text"
+                    ))
+                    .hint(format!(
+                        "make `${{{name}}}` the whole value, or give the variable as text in quotes"
+                    ))
+                ),
+            };
             budget.allocate(piece.len())?;
             filled.push_str(piece);
         }
         Ok(Some(filled))
     }
 
-    /// Fills every key and string of a JSON document.
-    pub fn fill_json(&self, value: &mut Value, budget: &mut Budget) -> Result<()> {
+    /// The map or list that all of `text` stands for. `depth` is how many others it is in.
+    pub fn collection(
+        &self,
+        text: &str,
+        depth: usize,
+        budget: &mut Budget,
+    ) -> Result<Option<WholeValue>> {
+        let index = text
+            .strip_prefix(&self.marker)
+            .and_then(|rest| rest.strip_suffix(&self.marker)?.parse::<usize>().ok());
+        let Some((name, GivenValue::Collection(value))) =
+            index.and_then(|index| self.values.get(index))
+        else {
+            return Ok(None);
+        };
+        let (memory, own_depth) = measure(value);
+        check_nesting(depth + own_depth)?;
+        budget.allocate(memory)?;
+        self.usage.borrow_mut().filled.insert((*name).to_owned());
+        Ok(Some(WholeValue {
+            value: value.clone(),
+            memory,
+            depth: own_depth,
+        }))
+    }
+
+    /// Fills every key and string of a JSON value that is in `depth` others.
+    pub fn fill_json(&self, value: &mut Value, depth: usize, budget: &mut Budget) -> Result<()> {
         match value {
             _ if self.marker.is_empty() => {}
             Value::String(text) => {
-                *text = self
-                    .fill(text, budget)?
-                    .unwrap_or_else(|| std::mem::take(text))
+                if let Some(collection) = self.collection(text, depth, budget)? {
+                    *value = collection.value;
+                } else if let Some(filled) = self.fill(text, budget)? {
+                    *text = filled;
+                }
             }
             Value::Array(items) => items
                 .iter_mut()
-                .try_for_each(|item| self.fill_json(item, budget))?,
+                .try_for_each(|item| self.fill_json(item, depth + 1, budget))?,
             Value::Object(map) => {
                 for (key, mut item) in std::mem::take(map) {
-                    self.fill_json(&mut item, budget)?;
+                    self.fill_json(&mut item, depth + 1, budget)?;
                     map.insert(self.fill(&key, budget)?.unwrap_or(key), item);
                 }
             }
             _ => {}
         }
         Ok(())
+    }
+}
+
+/// A copy of a variable's map or list.
+pub struct WholeValue {
+    pub value: Value,
+    pub memory: usize,
+    pub depth: usize,
+}
+
+/// A value's memory and depth.
+fn measure(value: &Value) -> (usize, usize) {
+    let add = |(memory, depth): (usize, usize), key: &str, inner| {
+        let (more, below) = measure(inner);
+        (memory + key.len() + more, depth.max(below + 1))
+    };
+    match value {
+        Value::Array(items) => items
+            .iter()
+            .fold((LIST_COST, 1), |sum, item| add(sum, "", item)),
+        Value::Object(map) => map
+            .iter()
+            .fold((MAP_COST, 1), |sum, (key, item)| add(sum, key, item)),
+        scalar => (VALUE_COST + scalar.as_str().map_or(0, str::len), 0),
     }
 }
 

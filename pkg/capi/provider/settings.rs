@@ -9,6 +9,7 @@ use crate::capi::variables::Values;
 use crate::error::Problem;
 use crate::object::names;
 use crate::settings::given;
+use crate::yaml::{GivenVariables, as_texts};
 
 /// As a `watchNamespace`, undoes an earlier one.
 pub const ALL_NAMESPACES: &str = "*";
@@ -40,7 +41,7 @@ pub struct ProviderSettings {
     watch_namespace: Option<String>,
     /// Values for the variables in its components file. They win over the step's.
     #[serde(default)]
-    variables: Values,
+    variables: GivenVariables,
     /// The SHA-256 checksum that its components file must have, in hexadecimal.
     sha256: Option<String>,
 }
@@ -120,7 +121,7 @@ impl ProviderEntry {
             url: given(&settings.url).map(String::from),
             namespace: given(&settings.namespace).map(String::from),
             watch_namespace: given(&settings.watch_namespace).map(String::from),
-            variables: settings.variables.clone(),
+            variables: as_texts(&settings.variables),
             sha256: given(&settings.sha256)
                 .map(|sum| sum.trim_start_matches("sha256:").to_lowercase()),
         };

@@ -10,6 +10,7 @@ use crate::capi::variables::{Values, Variables};
 use crate::error::Problem;
 use crate::object::names;
 use crate::settings::given;
+use crate::yaml::{GivenVariables, as_texts};
 
 pub const KUBERNETES_VERSION: &str = "KUBERNETES_VERSION";
 const CONTROL_PLANE_MACHINE_COUNT: &str = "CONTROL_PLANE_MACHINE_COUNT";
@@ -47,7 +48,7 @@ pub struct ClusterEntry {
     worker_machine_count: Option<u32>,
     /// Values for the template's variables. They win over the step's.
     #[serde(default)]
-    pub variables: Values,
+    pub variables: GivenVariables,
     /// Files, folders, globs and URLs that go to this cluster as soon as it answers, such as its network plugin.
     #[serde(default)]
     pub manifests: Vec<String>,
@@ -103,7 +104,7 @@ impl ClusterEntry {
             "`controlPlaneMachineCount` must be at least 1"
         );
 
-        let mut values = self.variables.clone();
+        let mut values = as_texts(&self.variables);
         values.extend(version.map(|version| (KUBERNETES_VERSION.into(), version)));
         for ((name, _), count) in COUNTS
             .into_iter()

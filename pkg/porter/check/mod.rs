@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod tests;
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -10,10 +11,10 @@ use serde_json::Value;
 
 use super::fields::StepFields;
 use super::findings::Findings;
-use super::idle;
 use super::meaning::Interpretation;
 use super::stages;
 use super::step::Step;
+use super::{idle, variable_files};
 use crate::error::Problem;
 use crate::object::Fields;
 use crate::settings::{self, Templates, UnknownKey};
@@ -48,7 +49,8 @@ const AIMING_FIELDS: [&str; 6] = [
 ];
 const NEW_OUTPUT_FIELDS: [&str; 5] = ["base64Decode", "kubeConfigOf", "path", "report", "wait"];
 const IGNORED_ON_INSTALL: [&str; 4] = ["force", "prune", "overwrite", "gracePeriod"];
-const IGNORED_ON_UNINSTALL: [&str; 6] = [
+const IGNORED_ON_UNINSTALL: &[&str] = &[
+    "createNamespace",
     "record",
     "validate",
     "overwrite",
@@ -64,20 +66,32 @@ pub struct ReadStep {
     pub step: Step,
 }
 
+/// The circumstances in which a step is read.
+#[derive(Clone, Copy)]
+pub struct StepReader<'a> {
+    pub action: &'a ActionName,
+    pub templates: Templates,
+    /// The mixin has filled in such a step itself, and has passed over what the action does not use.
+    pub is_included: bool,
+    /// Where the files of `variablesFrom` are, if they are to be read.
+    pub folder: Option<&'a Path>,
+}
+
 /// The step is absent when it has errors of type, or when too much of it is templates.
-pub fn read_step(
-    value: &Value,
-    action: &ActionName,
-    templates: Templates,
-) -> (Option<ReadStep>, Findings) {
-    let mut findings = Findings::default();
-    if templates == Templates::Rendered
-        && let Some(error) = unrendered(value)
-    {
-        findings.errors.push(error.to_string());
-        return (None, findings);
+pub fn read_step(value: &Value, reader: StepReader) -> (Option<ReadStep>, Findings) {
+    let (action, templates) = (reader.action, reader.templates);
+    let (mut value, mut findings) = (value.clone(), Findings::default());
+    if !reader.is_included {
+        if templates == Templates::Rendered
+            && let Some(error) = unrendered(&value)
+        {
+            findings.errors.push(error.to_string());
+            return (None, findings);
+        }
+        for unused in pass_over_unused(&mut value, action) {
+            findings.add(false, format!("{unused} is ignored in `{action}`"));
+        }
     }
-    let value = without_ignored(value, action, &mut findings);
     let reading = settings::read::<StepFields>(&value, templates);
     findings.errors.extend(reading.problems);
 
@@ -105,7 +119,7 @@ pub fn read_step(
             .as_deref()
             .is_some_and(|meant| AIMING_FIELDS.contains(&meant) || is_new(meant));
         findings.add(
-            uses_new_field || matters,
+            reader.is_included || uses_new_field || matters,
             UnknownKey {
                 suggestion,
                 ..unknown.clone()
@@ -137,9 +151,14 @@ pub fn read_step(
             ));
         }
     }
-    let Some(fields) = reading.value else {
+    let Some(mut fields) = reading.value else {
         return (None, findings);
     };
+    if let Some(folder) = reader.folder
+        && let Err(error) = variable_files::merge(&mut fields, folder, templates)
+    {
+        findings.add(true, Problem::of(&error).to_string());
+    }
     let mut meant = Interpretation {
         fields: &fields,
         written: &value,
@@ -211,9 +230,11 @@ fn has_empty_entry(entries: &Value) -> bool {
     }
 }
 
-fn without_ignored(value: &Value, action: &ActionName, findings: &mut Findings) -> Value {
-    let Value::Object(mut fields) = value.clone() else {
-        return value.clone();
+/// Removes what `action` does not use, and names it.
+pub fn pass_over_unused(step: &mut Value, action: &ActionName) -> Vec<String> {
+    let mut unused = Vec::new();
+    let Value::Object(fields) = step else {
+        return unused;
     };
     let ignored = match (action.is_install(), action.is_uninstall()) {
         (true, _) => [&IGNORED_ON_INSTALL[..], &ONLY_ON_UNINSTALL].concat(),
@@ -222,9 +243,7 @@ fn without_ignored(value: &Value, action: &ActionName, findings: &mut Findings) 
     };
     for key in ignored {
         if fields.remove(key).is_some_and(|value| !value.is_null()) {
-            findings
-                .warnings
-                .push(format!("`{key}` is ignored in `{action}`"));
+            unused.push(format!("`{key}`"));
         }
     }
     if let (true, Some(Value::Array(outputs))) = (action.is_uninstall(), fields.get_mut("outputs"))
@@ -232,13 +251,10 @@ fn without_ignored(value: &Value, action: &ActionName, findings: &mut Findings) 
         for output in outputs.extract_if(.., |output| {
             output["kubeConfigOf"].is_null() && output["report"].is_null()
         }) {
-            findings.warnings.push(format!(
-                "the output `{}` is ignored in `{action}`",
-                output.text("/name")
-            ));
+            unused.push(format!("the output `{}`", output.text("/name")));
         }
     }
-    fields.into()
+    unused
 }
 
 /// The error for the last of `steps`, if an earlier one uses the same set: each would prune the other's objects.

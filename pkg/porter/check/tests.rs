@@ -4,7 +4,16 @@ use crate::source::{PruneBy, Work};
 
 fn read(action: &str, step: &str, templates: Templates) -> (Option<ReadStep>, Findings) {
     let value = serde_yaml::from_str(&format!("{{{step}}}")).unwrap();
-    read_step(&value, &ActionName(action.into()), templates)
+    let action = &ActionName(action.into());
+    read_step(
+        &value,
+        StepReader {
+            action,
+            templates,
+            is_included: false,
+            folder: None,
+        },
+    )
 }
 
 fn meant(action: &str, step: &str) -> Step {

@@ -7,8 +7,6 @@ mod errors;
 mod substitution;
 mod writing;
 
-use std::collections::BTreeMap;
-
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -25,10 +23,10 @@ fn refusal(text: &str) -> String {
         .to_string()
 }
 
-fn variables(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
+fn variables(pairs: &[(&str, &str)]) -> GivenVariables {
     pairs
         .iter()
-        .map(|(name, value)| (name.to_string(), value.to_string()))
+        .map(|(name, value)| (name.to_string(), json!(value).into()))
         .collect()
 }
 
