@@ -23,6 +23,7 @@ mod retry;
 
 pub mod session;
 mod settings;
+pub mod shell;
 mod source;
 #[cfg(test)]
 mod testing;

@@ -10,6 +10,7 @@ use mixin::kubectl::Target;
 
 use mixin::porter::{self, Selection};
 use mixin::session::Lookup;
+use mixin::shell::{Frontend, InitOptions, ShellSettings};
 use mixin::ui::{Format, PlanStyle, Verbosity};
 
 const EXAMPLES: &str = "\
@@ -143,6 +144,33 @@ pub enum Command {
         /// The kubeconfig's context to use
         #[arg(long, value_name = "NAME", conflicts_with = "local", value_parser = NonEmptyStringValueParser::new())]
         context: Option<String>,
+    },
+    /// Browse, create and change Cluster API clusters at a prompt
+    #[command(
+        after_help = "Examples:\n  kubernetes shell\n  kubernetes shell -c 'cd aws; cat prod/status'"
+    )]
+    Shell {
+        /// Run these commands, and stop at the first error [default: those of standard input]
+        #[arg(short, long = "command", value_name = "COMMANDS")]
+        commands: Option<String>,
+        /// Answer every question with yes
+        #[arg(short, long)]
+        yes: bool,
+        /// Also serve the files in this folder, for as long as the shell runs
+        #[arg(long, value_name = "DIR")]
+        mount: Option<PathBuf>,
+        #[command(flatten)]
+        management: Management,
+    },
+    /// Serve providers and their clusters as files, until interrupted; writing changes only drafts
+    #[command(
+        after_help = "Example:\n  kubernetes mount clusters/ &\n  grep -r --include=status waiting clusters/"
+    )]
+    Mount {
+        /// An empty or a new folder
+        dir: PathBuf,
+        #[command(flatten)]
+        management: Management,
     },
     /// Run the kubectl that fits the cluster
     #[command(after_help = "Example:\n  kubernetes kubectl -- --context prod get nodes")]
@@ -287,17 +315,30 @@ impl Places {
     }
 }
 
+/// What `shell` and `mount` show.
 #[derive(Args)]
-pub struct InitOptions {
-    /// Infrastructure providers by name, or any provider by its label
-    #[arg(long, value_name = "NAME[:VERSION],…", value_delimiter = ',')]
-    pub providers: Vec<String>,
-    /// Use a kind cluster on this machine [default: only with no kubeconfig]
-    #[arg(long)]
-    pub local: bool,
-    /// Install the providers directly, without cluster-api-operator
-    #[arg(long)]
-    pub no_operator: bool,
+pub struct Management {
+    #[command(flatten)]
+    places: Places,
+    /// The kubeconfig of the management cluster
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    context: Option<String>,
+}
+
+impl Management {
+    pub fn shown_by(self, frontend: Frontend) -> ShellSettings {
+        ShellSettings {
+            target: Target {
+                kubeconfig: self.kubeconfig,
+                context: self.context,
+            },
+            lookup: self.places.lookup(),
+            frontend,
+        }
+    }
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

@@ -14,6 +14,7 @@ use mixin::kubectl::{Config, Target};
 use mixin::os;
 use mixin::porter::{self, BundleEnvironment, Input, Script, Selection};
 use mixin::session::{self, Init, Purpose, Session, catalog};
+use mixin::shell::{self, Frontend};
 use mixin::ui::{self, Format};
 
 use arguments::{Arguments, Command, Steps};
@@ -160,6 +161,23 @@ fn run(command: Command, recorder: &Arc<Recorder>) -> Result<ExitCode> {
             };
             let session = Session::new(Config::from_environment()?, recorder.clone());
             supervised(async move { session.init(&settings).await })?;
+        }
+        Command::Shell {
+            commands,
+            yes,
+            mount,
+            management,
+        } => {
+            let settings = management.shown_by(Frontend::Prompt {
+                commands,
+                agrees: yes,
+                mount,
+            });
+            return Ok(supervised(shell::run(settings, recorder.clone()))?.into());
+        }
+        Command::Mount { dir, management } => {
+            let settings = management.shown_by(Frontend::Mount(dir));
+            return Ok(supervised(shell::run(settings, recorder.clone()))?.into());
         }
         Command::Kubectl { arguments } => supervised(session::kubectl(&arguments))?,
         Command::Build(input) => ui::data(porter::build(&Input::read(input.file.as_deref())?)?)?,

@@ -14,5 +14,5 @@ pub mod template;
 pub mod topology;
 pub mod variables;
 
-pub use api::{IDENTITY, is_cluster_api_group};
+pub use api::{CLUSTER_NAME_LABEL, GROUP, IDENTITY, is_cluster_api_group};
 pub use rules::ClusterApiRules;

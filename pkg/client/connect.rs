@@ -209,7 +209,7 @@ impl Client {
             )
             .into();
         }
-        let is_named = self.context.server.is_some() || kubeconfig::is_in_pod();
+        let is_named = self.context.names_a_cluster();
         let hint = if is_named {
             format!(
                 "{CHECK_TARGET}, and that the server can be reached from inside the bundle's container"

@@ -61,6 +61,11 @@ impl Context {
         }
     }
 
+    /// If not, kubectl would try its default address.
+    pub fn names_a_cluster(&self) -> bool {
+        self.server.is_some() || is_in_pod()
+    }
+
     /// The context and its server, without the credentials that a server's URL may hold.
     pub fn describe(&self) -> String {
         let variable = |name: &str| std::env::var(name).unwrap_or_default();

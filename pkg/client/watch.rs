@@ -21,8 +21,8 @@ use crate::settings::Timeout;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// A watch is renewed this often, so that one that went silent costs no more.
-const WATCH_SECONDS: u32 = 60;
-const LONGEST_SILENCE: Timeout = Timeout::seconds(WATCH_SECONDS as u64 + 10);
+pub(super) const WATCH_SECONDS: u32 = 60;
+pub(super) const LONGEST_SILENCE: Timeout = Timeout::seconds(WATCH_SECONDS as u64 + 10);
 
 /// The state of an object, by name. `None` is absent.
 pub type Sighting = (String, Option<Value>);
@@ -52,6 +52,18 @@ enum WatchPhase {
 }
 
 impl Client {
+    pub(super) async fn open_watch(
+        &self,
+        resource: &ApiResource,
+        namespace: &str,
+        params: &WatchParams,
+        version: &str,
+    ) -> Result<WatchEvents, ApiError> {
+        let mut request = resource.requests(namespace).watch(params, version)?;
+        request.extensions_mut().insert(Streamed);
+        Ok(self.kube.request_events(request).await?.boxed())
+    }
+
     pub fn watch<'a>(
         &'a self,
         resource: &'a ApiResource,
@@ -152,12 +164,9 @@ impl Watch<'_> {
             bookmarks: false,
             ..WatchParams::default()
         };
-        let mut request = self
-            .resource
-            .requests(self.namespace)
-            .watch(&params, version)?;
-        request.extensions_mut().insert(Streamed);
-        Ok(self.client.kube.request_events(request).await?.boxed())
+        self.client
+            .open_watch(self.resource, self.namespace, &params, version)
+            .await
     }
 
     async fn read(&mut self, mut events: WatchEvents) -> WatchPhase {

@@ -55,6 +55,14 @@ fn learn_field(value: &Value, is_encoded: bool, secrets: &mut Secrets) {
 
 /// An object as it may be shown or kept on disk.
 pub fn masked(object: &Value) -> Value {
+    if object.is_secret() {
+        learn(object);
+    }
+    masked_alone(object)
+}
+
+/// As [`masked`], but a Secret's values are not learned. For browsing, where each of thousands would slow all masking.
+pub fn masked_alone(object: &Value) -> Value {
     let mut shown = object.clone();
     mask(&mut shown);
     mask_values(&mut shown, &secrets::known());
@@ -127,7 +135,7 @@ fn mask(object: &mut Value) {
     if !object.is_secret() {
         return;
     }
-    let redactor = Redactor::of([&*object]);
+    let redactor = Redactor::of_secret_parts([&*object]);
     // A misspelt `stringData` holds secrets too.
     for (_, field) in object
         .map_at(&[])

@@ -24,6 +24,7 @@ const ARGUMENT: &str = "--janitor";
 static EXECUTABLE: OnceLock<PathBuf> = OnceLock::new();
 /// Its handle holds the pipe that it watches.
 static JANITOR: Mutex<Option<Child>> = Mutex::new(None);
+static DIVERSION: OnceLock<Box<dyn Fn(i32) -> bool + Send + Sync>> = OnceLock::new();
 
 /// The first call of `main`. Does not return in a process that [`supervise`] started.
 pub fn become_janitor_if_asked() {
@@ -66,11 +67,18 @@ pub fn supervise() -> io::Result<()> {
 
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
     std::thread::Builder::new().spawn(move || {
-        if let Some(signal) = signals.forever().next() {
-            exit_on(signal);
+        for signal in signals.forever() {
+            if !DIVERSION.get().is_some_and(|takes| takes(signal)) {
+                exit_on(signal);
+            }
         }
     })?;
     Ok(())
+}
+
+/// Offers `takes` each signal that would end this process. One that it takes does not.
+pub fn divert_signals(takes: impl Fn(i32) -> bool + Send + Sync + 'static) {
+    let _ = DIVERSION.set(Box::new(takes));
 }
 
 /// Ends every child, with whatever it started, and removes the private folder.

@@ -18,6 +18,8 @@ pub fn supervise() -> io::Result<()> {
     Ok(())
 }
 
+pub fn divert_signals(_takes: impl Fn(i32) -> bool + Send + Sync + 'static) {}
+
 pub fn clean_up() {
     private_folder::remove(&CANDIDATES);
 }

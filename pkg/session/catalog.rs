@@ -134,7 +134,7 @@ pub async fn release(lookup: &Lookup, name: &str) -> Result<ReleaseContents> {
 }
 
 impl Lookup {
-    async fn open(&self) -> Result<Catalog> {
+    pub(crate) async fn open(&self) -> Result<Catalog> {
         let settings = CatalogSettings {
             repository: self.repository.clone(),
             clusterctl_config: self.clusterctl_config.clone(),

@@ -14,16 +14,17 @@ use super::turn::Turn;
 use super::{listing, local, self_managed, sets};
 use crate::capi::local::{LocalCluster, LocalNode};
 use crate::capi::provider::ProviderStatus;
-use crate::client;
+use crate::client::{self, ConnectError, Writer};
 use crate::engine::Mode;
 use crate::event::{self, Recorder, Reporter};
 use crate::kubectl::{Config, Target};
 use crate::porter::Script;
+use crate::settings::Timeout;
 
 /// Holds connections from one run to the next. It changes neither the environment nor the working folder.
 pub struct Session {
     reporter: Arc<dyn Reporter>,
-    connections: Connections,
+    connections: Arc<Connections>,
 }
 
 const _: () = {
@@ -35,8 +36,25 @@ impl Session {
     pub fn new(config: Config, reporter: Arc<dyn Reporter>) -> Self {
         Self {
             reporter,
-            connections: Connections::new(config),
+            connections: Arc::new(Connections::new(config)),
         }
+    }
+
+    /// The same session, with its events going elsewhere.
+    pub(crate) fn reporting_to(&self, reporter: Arc<dyn Reporter>) -> Self {
+        Self {
+            reporter,
+            connections: self.connections.clone(),
+        }
+    }
+
+    /// For reading a cluster outside any step.
+    pub(crate) async fn connect(
+        &self,
+        target: &Target,
+        timeout: Timeout,
+    ) -> Result<Arc<Writer>, ConnectError> {
+        self.connections.get(target, Some(timeout)).await
     }
 
     /// Goes through the steps of an action, and stops at the first that fails.

@@ -9,6 +9,8 @@ use clap::builder::styling::{AnsiColor, Style};
 pub struct Palette(ColorChoice);
 
 impl Palette {
+    pub const PLAIN: Self = Self(ColorChoice::Never);
+
     pub fn of_stdout() -> Self {
         Self(AutoStream::choice(&io::stdout()))
     }

@@ -9,6 +9,7 @@ mod lint;
 mod plan;
 mod render;
 mod results;
+mod shell;
 mod status;
 mod tables;
 
@@ -20,3 +21,6 @@ pub use lint::show_lint;
 pub use plan::PlanStyle;
 pub use render::show_rendered;
 pub use results::{show_images, show_plan, show_providers, show_status, show_variables};
+pub(crate) use shell::{
+    PlanTranscript, WarningsOnly, health_name, show_described, show_names, status_file,
+};

@@ -22,8 +22,12 @@ struct Row<'a> {
     status: &'a ObjectStatus,
 }
 
-/// An object that is ready, as written, and has nothing more to tell is only counted.
 pub fn text(all: &[ObjectStatus], palette: Palette) -> String {
+    table(all, palette) + &summary(all) + "\n"
+}
+
+/// An object that is ready, as written, and has nothing more to tell has no row.
+pub fn table(all: &[ObjectStatus], palette: Palette) -> String {
     let mut in_trees = HashSet::new();
     all.iter().for_each(|root| add_parts(root, &mut in_trees));
     let (mut rows, mut missing) = (Vec::new(), 0);
@@ -46,7 +50,7 @@ pub fn text(all: &[ObjectStatus], palette: Palette) -> String {
     if missing > MOST_MISSING {
         text += &format!("and {} more missing\n", missing - MOST_MISSING);
     }
-    text + &summary(all) + "\n"
+    text
 }
 
 fn add_parts<'a>(status: &'a ObjectStatus, ids: &mut HashSet<&'a ObjectId>) {
@@ -110,7 +114,7 @@ fn row_text(row: &Row<'_>, width: usize, palette: Palette) -> String {
     text
 }
 
-fn health_word(health: Health) -> (&'static str, Style) {
+pub fn health_word(health: Health) -> (&'static str, Style) {
     let (word, colour) = match health {
         Health::Ready => ("ready", AnsiColor::Green),
         Health::Unknown => ("unknown", AnsiColor::Yellow),

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use futures::future::try_join_all;
 
+use super::entry_record::EntryRecord;
 use super::inventory::ClusterInventory;
 use super::kept::{LiveValues, Recovered};
 use super::{GROUP, Role};
@@ -31,6 +32,7 @@ pub struct Desired {
     pub(super) objects: Vec<Object>,
     /// What to store for the next run.
     pub(super) variables: Values,
+    pub(super) entry: EntryRecord,
     pub(super) stored: Option<ClusterInventory>,
     pub(super) exists: bool,
 }
@@ -66,6 +68,11 @@ impl Desired {
             .filter(|_| live.is_some())
             .map(|it| it.variables.clone())
             .unwrap_or_default();
+        // With no cluster to ask, a mask has to stand for itself.
+        let entry = &match view.client {
+            Some(_) => entry.unmasked(&earlier, around.variables)?,
+            None => entry.clone(),
+        };
         let mut variables =
             entry.variables(&around.variables.falling_back_to(&earlier), namespace)?;
 
@@ -142,8 +149,16 @@ impl Desired {
             .used
             .retain(|name, _| !is_left_to_live(name) && !IDENTITY.contains(&name.as_str()));
         let variables = earlier.into_iter().chain(rendered.used).collect();
+        let recorded = live.as_ref().and(stored.as_ref());
+        let mut record = recorded.and_then(|it| it.entry.clone()).unwrap_or_default();
+        // A template with no Cluster only adds to the one that the cluster is made from.
+        if rendered.objects.iter().any(|it| it.is(GROUP, "Cluster")) {
+            record.note_template(&entry.source, release.as_ref());
+        }
+        record.note_secrets(&variables);
         Ok(Self {
             id,
+            entry: record,
             objects: rendered.objects,
             variables,
             stored,

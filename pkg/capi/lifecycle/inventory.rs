@@ -8,13 +8,14 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::entry_record::{ENTRY_RECORD, EntryRecord};
 use super::{CLUSTER_NAME_LABEL, MANAGER};
 use crate::capi::stored::{RecordSlot, StoredRecord, UnreadableRecord, VersionMark};
 use crate::capi::variables::{Values, learn_secrets_among};
 use crate::client::{ApiResource, Client, Write};
 use crate::engine::Store;
 use crate::error::Problem;
-use crate::object::{Fields, FieldsMut, ObjectId, OwnerReference};
+use crate::object::{Fields, FieldsMut, ObjectId, OwnerReference, secrets};
 
 const TYPE: &str = "porter.sh/cluster";
 const STORED: StoredRecord<StoredInventory> = StoredRecord::new(
@@ -28,6 +29,8 @@ pub struct ClusterInventory {
     pub variables: Values,
     /// Every object that a template has brought, also those that a later one dropped.
     pub objects: BTreeSet<ObjectId>,
+    /// Absent until a run has reason to write the inventory.
+    pub entry: Option<EntryRecord>,
     /// The Cluster, as an owner reference. There is none before it is made or while it is deleted.
     owner: Option<Value>,
 }
@@ -56,7 +59,12 @@ impl ClusterInventory {
         })
     }
 
-    fn parse(secret: &Value) -> Result<Self> {
+    /// The Secret that holds a cluster's inventory.
+    pub fn holder(cluster: &ObjectId) -> ObjectId {
+        ObjectId::new("", "Secret", &cluster.namespace, &secret_name(cluster))
+    }
+
+    pub fn parse(secret: &Value) -> Result<Self> {
         ensure!(
             secret["type"] == TYPE,
             Problem::new(format!("its type is not `{TYPE}`"))
@@ -64,6 +72,11 @@ impl ClusterInventory {
         );
         let stored = STORED.read(secret).map_err(unreadable)?;
         learn_secrets_among(&stored.variables);
+        let entry = ENTRY_RECORD.read(secret).ok();
+        let masked = entry.iter().flat_map(|entry| &entry.masked);
+        for value in masked.filter_map(|name| stored.variables.get(name)) {
+            secrets::known().learn(value);
+        }
         let objects = stored
             .objects
             .iter()
@@ -73,6 +86,7 @@ impl ClusterInventory {
         Ok(Self {
             variables: stored.variables,
             objects: objects.collect(),
+            entry,
             owner,
         })
     }
@@ -105,6 +119,9 @@ impl ClusterInventory {
             "metadata": {"name": name, "namespace": cluster.namespace, "labels": {CLUSTER_NAME_LABEL: cluster.name}},
         });
         STORED.write(&stored, &mut secret)?;
+        if let Some(entry) = &self.entry {
+            ENTRY_RECORD.write(entry, &mut secret)?;
+        }
         if let Some(owner) = &self.owner {
             secret.set_metadata("ownerReferences", json!([owner]));
         }

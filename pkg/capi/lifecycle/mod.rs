@@ -1,11 +1,13 @@
 //! A workload cluster's life: from its template to objects, until it is ready, and until it is gone.
 
 mod desired;
+mod entry_record;
 mod immutable;
 mod in_use;
 mod inventory;
 mod kept;
 pub mod kubeconfig;
+mod live_entry;
 mod progress;
 pub mod readiness;
 mod removal;
@@ -17,11 +19,13 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 pub use desired::{Desired, Surroundings};
-pub use progress::wait_ready;
+pub use inventory::ClusterInventory;
+pub use live_entry::LiveEntry;
+pub use progress::{ClusterParts, wait_ready};
 pub use removal::{ClusterRemoval, check_deletable};
 pub use role::Role;
 pub use rollout::Rollout;
-pub use tree::status_tree;
+pub use tree::{infrastructure_status, referent, status_tree, tree_of};
 
 use crate::capi::api::{CLUSTER_NAME_LABEL, GROUP, PAUSED_ANNOTATION};
 use crate::client::{ApiResource, Client};

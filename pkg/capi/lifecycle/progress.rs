@@ -102,7 +102,7 @@ pub struct ClusterParts {
     /// Its MachineDeployments and MachinePools.
     pub workers: Vec<Value>,
     pub machines: Vec<Value>,
-    machine_sets: Vec<Value>,
+    pub machine_sets: Vec<Value>,
 }
 
 impl ClusterParts {

@@ -98,6 +98,7 @@ impl Announced {
         if !desired.exists {
             inventory = inventory.owned_by(None);
             inventory.variables = desired.variables.clone();
+            inventory.entry = Some(desired.entry.clone());
         }
         Self { desired, inventory }
     }
@@ -162,6 +163,10 @@ async fn settle(
         let mut settled = inventory.clone().owned_by(live.as_ref());
         if has_worked {
             settled.variables = desired.variables.clone();
+            // That the record is missing is no reason to write.
+            if settled.entry.is_some() || settled != *inventory {
+                settled.entry = Some(desired.entry.clone());
+            }
         }
         if settled != *inventory {
             stores.push(settled.store(&desired.id, Some(inventory))?);

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::progress::ClusterParts;
 use super::readiness;
 use crate::client::ObjectRef;
-use crate::engine::{self, ClusterView, Readiness};
+use crate::engine::{self, ClusterView, Found, Readiness};
 use crate::object::references::Reference;
 use crate::object::status::{Health, ObjectStatus};
 use crate::object::{Fields, ObjectId, OwnerReference};
@@ -23,16 +23,28 @@ const VERSIONS: [&str; 3] = [
 
 /// It is ready when a wait would end, and none of its parts is wanting.
 pub async fn status_tree(view: ClusterView<'_>, cluster: Value) -> Result<ObjectStatus> {
-    let referent = |field: &str| Reference::at(&cluster, field).and_then(|it| it.id());
-    let (plane, id) = (
-        referent("/spec/controlPlaneRef"),
-        referent("/spec/infrastructureRef"),
-    );
+    let id = referent(&cluster, "/spec/infrastructureRef");
+    // A cluster can be judged without the right to read its provider's objects.
+    let infrastructure = async {
+        let id = id?;
+        let found = super::locate(view.client?, &id).await.ok()?;
+        infrastructure_status(view, id, found).await
+    };
     let (parts, infrastructure) = futures::join!(
         ClusterParts::read(view.connected()?, cluster),
-        infrastructure(view, id)
+        infrastructure
     );
-    let mut parts = parts?;
+    Ok(tree_of(parts?, infrastructure))
+}
+
+/// The object that a field of a Cluster refers to.
+pub fn referent(cluster: &Value, field: &str) -> Option<ObjectId> {
+    Reference::at(cluster, field)?.id()
+}
+
+/// [`status_tree`], from objects that are at hand.
+pub fn tree_of(mut parts: ClusterParts, infrastructure: Option<ObjectStatus>) -> ObjectStatus {
+    let plane = referent(&parts.cluster, "/spec/controlPlaneRef");
     let mut root = node(&parts.cluster, parts.readiness());
     root.parts.extend(infrastructure);
     if let (Some(id), None) = (plane, &parts.control_plane) {
@@ -59,13 +71,15 @@ pub async fn status_tree(view: ClusterView<'_>, cluster: Value) -> Result<Object
         );
         root.worsen(health, Some(reason));
     }
-    Ok(root)
+    root
 }
 
-/// A cluster can be judged without the right to read its provider's objects.
-async fn infrastructure(view: ClusterView<'_>, id: Option<ObjectId>) -> Option<ObjectStatus> {
-    let id = id?;
-    let Some((resource, live)) = super::locate(view.client?, &id).await.ok()? else {
+pub async fn infrastructure_status(
+    view: ClusterView<'_>,
+    id: ObjectId,
+    found: Option<Found>,
+) -> Option<ObjectStatus> {
+    let Some((resource, live)) = found else {
         return Some(ObjectStatus::missing("", id));
     };
     let readiness = engine::readiness_of(view, &ObjectRef { resource, id }, &live).await;

@@ -9,6 +9,7 @@ use crate::capi::provider::{Provider, Version};
 use crate::capi::variables::{Values, Variables};
 use crate::error::Problem;
 use crate::object::names;
+use crate::object::secrets::MASK;
 use crate::settings::given;
 use crate::yaml::{GivenVariables, as_texts};
 
@@ -46,7 +47,7 @@ pub struct ClusterEntry {
     control_plane_machine_count: Option<u32>,
     /// The number of worker machines. Left out, a new cluster gets 0 and an existing one keeps its number.
     worker_machine_count: Option<u32>,
-    /// Values for the template's variables. They win over the step's.
+    /// Values for the template's variables. They win over the step's. `***` keeps the value that is stored.
     #[serde(default)]
     pub variables: GivenVariables,
     /// Files, folders, globs and URLs that go to this cluster as soon as it answers, such as its network plugin.
@@ -190,6 +191,23 @@ impl CheckedEntry {
             .zip([&self.name, namespace])
             .map(|(name, value)| (name.into(), value.into()))
             .collect()
+    }
+
+    /// With the `stored` value in place of each mask. Where none is stored, the step must give one.
+    pub fn unmasked(&self, stored: &Values, step: &Variables) -> Result<Self> {
+        let mut entry = self.clone();
+        for (name, value) in &mut entry.values {
+            if value == MASK {
+                let kept = stored.get(name).map(String::as_str).or(step.get(name));
+                let kept = kept.with_context(|| {
+                    let message =
+                        format!("the variable `{name}` is `{MASK}`, but no value is stored");
+                    Problem::new(message).hint("give its value, here or in the environment")
+                })?;
+                *value = kept.into();
+            }
+        }
+        Ok(entry)
     }
 
     /// Its own variables over the step's, with no defaults.

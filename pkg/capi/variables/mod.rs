@@ -11,5 +11,5 @@ mod text;
 
 pub use layers::{Values, Variables, environment};
 pub use missing::MissingVariables;
-pub use sensitive::{is_credential, learn_secrets_among};
+pub use sensitive::{is_credential, is_sensitive, learn_secrets_among};
 pub use text::{Rendered, Text, Variable};

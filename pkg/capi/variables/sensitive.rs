@@ -38,7 +38,7 @@ pub(super) fn learn(name: &str, value: &str, is_in_a_secret: bool) {
     }
 }
 
-fn is_sensitive(name: &str, value: &str, is_in_a_secret: bool) -> bool {
+pub fn is_sensitive(name: &str, value: &str, is_in_a_secret: bool) -> bool {
     let name = name.to_uppercase();
     let last_word = name.rsplit('_').next().unwrap_or_default();
     if name == "CLUSTER_NAME" || SETTINGS.contains(&last_word) {

@@ -155,7 +155,7 @@ impl ApiError {
     }
 
     /// No connection came about: Go's `net` and `net/http`.
-    pub(super) fn is_dial_failure(&self) -> bool {
+    pub fn is_dial_failure(&self) -> bool {
         self.words
             .has_any(&["dial tcp", "TLS handshake timeout", "proxyconnect"])
     }
