@@ -3,6 +3,7 @@
 mod creating;
 mod deleting;
 mod pivoting;
+mod relocating;
 mod status;
 mod templates;
 mod upgrading;

@@ -30,6 +30,7 @@ mod providers;
 mod pruning;
 mod readiness;
 mod release;
+mod relocating;
 mod shell;
 mod skipping;
 mod status;

@@ -116,6 +116,19 @@ pub enum Command {
         #[arg(long, value_name = "PATH")]
         to: PathBuf,
     },
+    /// Print every image of a bundle, as the `images` block for its porter.yaml
+    #[command(
+        after_help = "Examples:\n  kubernetes images -f porter.yaml\n  kubernetes images -f porter.yaml --check"
+    )]
+    Images {
+        #[command(flatten)]
+        steps: Steps,
+        #[command(flatten)]
+        output: Output,
+        /// Exit with 2 when the porter.yaml lacks one
+        #[arg(long)]
+        check: bool,
+    },
     /// List the known Cluster API providers, a provider's versions, or a release's flavors and variables
     #[command(
         after_help = "Examples:\n  kubernetes catalog\n  kubernetes catalog infrastructure-aws\n  kubernetes catalog infrastructure-aws:v2.11.1 -o json"
@@ -270,6 +283,9 @@ pub struct Steps {
     /// A value for any other reference, such as bundle.credentials.token
     #[arg(long = "set", value_name = "PATH=VALUE", value_parser = assignment)]
     references: Vec<(String, String)>,
+    /// Porter's relocation-mapping.json, to use the images as a published bundle does
+    #[arg(long, value_name = "FILE")]
+    relocation_mapping: Option<PathBuf>,
     /// The kubeconfig of the steps that name none
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -288,6 +304,7 @@ impl Steps {
             parameters: self.parameters.clone(),
             parameter_sets: self.parameter_sets.clone(),
             references: self.references.clone(),
+            relocation_mapping: self.relocation_mapping.clone(),
             target: Target {
                 context: self.context.clone(),
                 kubeconfig: self.kubeconfig.as_ref().map(absolute).transpose()?,

@@ -12,7 +12,7 @@ use mixin::error::Problem;
 use mixin::event::{self, Recorder};
 use mixin::kubectl::{Config, Target};
 use mixin::os;
-use mixin::porter::{self, BundleEnvironment, Input, Script, Selection};
+use mixin::porter::{self, BundleEnvironment, Declarations, Input, Script, Selection};
 use mixin::session::{self, Init, Purpose, Session, catalog};
 use mixin::shell::{self, Frontend};
 use mixin::ui::{self, Format};
@@ -135,6 +135,23 @@ fn run(command: Command, recorder: &Arc<Recorder>) -> Result<ExitCode> {
             let to = absolute(to)?;
             ui::show_images(&supervised(session::vendor(&survey(&steps)?, &to))?)?;
         }
+        Command::Images {
+            steps,
+            output,
+            check,
+        } => {
+            let input = Input::read(steps.file.as_deref())?;
+            let declared = Declarations::of(&input)?;
+            let mut selection = steps.selection()?;
+            selection.references.splice(..0, declared.pending_digests());
+            let scripts = survey_selected(&input, &selection)?;
+            let block = supervised(session::list_images(&scripts, declared))?;
+            ui::show_image_block(&block, output.format())?;
+            ui::check_output()?;
+            if check && !block.check(input.name())? {
+                return Ok(DIFFERS.into());
+            }
+        }
         Command::Catalog {
             subject,
             places,
@@ -229,7 +246,11 @@ fn load_selected(steps: &Steps, selection: &Selection) -> Result<Script> {
 }
 
 fn survey(steps: &Steps) -> Result<Vec<Script>> {
-    let scripts = Script::survey(&Input::read(steps.file.as_deref())?, &steps.selection()?)?;
+    survey_selected(&Input::read(steps.file.as_deref())?, &steps.selection()?)
+}
+
+fn survey_selected(input: &Input, selection: &Selection) -> Result<Vec<Script>> {
+    let scripts = Script::survey(input, selection)?;
     scripts.first().map(enter).transpose()?;
     Ok(scripts)
 }

@@ -94,9 +94,12 @@ pub struct StepFields {
     pub clusterctl_config: Option<String>,
     /// How cert-manager gets onto the cluster. Default: `auto`.
     pub cert_manager: Option<CertManager>,
-    /// Image overrides, by `all`, `LABEL` or `LABEL/IMAGE`.
+    /// Image overrides, by `*` or an image's name; for providers also by `all`, `LABEL` or `LABEL/IMAGE`.
     #[serde(default)]
     pub images: Images,
+    /// Names of Secrets to add to the `imagePullSecrets` of the step's pods and service accounts.
+    #[serde(default)]
+    pub pull_secrets: Vec<String>,
     /// Layouts of providers that are otherwise refused.
     #[serde(default)]
     pub allow: Vec<Allow>,

@@ -57,7 +57,8 @@ const NEEDS: &[(&str, &[&str], Refused)] = &[
     ("serverSide", APPLIED, Refused::WhenApplying),
     ("restartOnChange", APPLIED, Refused::WhenApplying),
     ("extensionEndpoints", APPLIED, Refused::WhenApplying),
-    ("images", PROVIDERS, Refused::WhenApplying),
+    ("images", APPLIED, Refused::WhenApplying),
+    ("pullSecrets", APPLIED, Refused::WhenApplying),
     ("allow", PROVIDERS, Refused::WhenApplying),
     ("certManager", PROVIDERS, Refused::WhenApplying),
     (

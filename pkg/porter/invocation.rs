@@ -26,6 +26,8 @@ pub struct Selection {
     pub target: Target,
     /// Values for any other reference, by its path.
     pub references: Vec<(String, String)>,
+    /// Default: the one that Porter gives a bundle, if any.
+    pub relocation_mapping: Option<PathBuf>,
 }
 
 pub struct Invocation {
@@ -66,8 +68,12 @@ impl Invocation {
 
 /// The CNAB description of the running bundle; null outside one.
 pub fn bundle_json() -> Value {
-    let path = variable("KUBERNETES_MIXIN_BUNDLE_JSON").unwrap_or("/cnab/bundle.json".into());
-    serde_json::from_slice(&std::fs::read(path).unwrap_or_default()).unwrap_or_default()
+    let bytes = std::fs::read(bundle_json_path()).unwrap_or_default();
+    serde_json::from_slice(&bytes).unwrap_or_default()
+}
+
+pub(super) fn bundle_json_path() -> PathBuf {
+    variable("KUBERNETES_MIXIN_BUNDLE_JSON").map_or("/cnab/bundle.json".into(), Into::into)
 }
 
 pub fn variable(name: &str) -> Option<String> {

@@ -8,14 +8,14 @@ use super::fields::{IfUnreachable, StepFields};
 use super::findings::Findings;
 use super::step::{ObjectField, OutputSource, Step, StepOutput};
 use crate::capi::local::Local;
-use crate::capi::provider::{InstallSettings, ProviderEntry, RemovalSettings};
+use crate::capi::provider::{InstallSettings, ProviderEntry, RemovalSettings, images};
 use crate::capi::template::ClusterEntry;
 use crate::engine::{Method, Options, ReadyRule};
 use crate::kubectl::Target;
 use crate::object::{Fields, Selector, names};
 use crate::settings::{Templates, given, has_template};
 use crate::source::{ActionName, Deploy, ManifestSettings, PruneBy, Remove, Work};
-use crate::transform::{ChangeCause, TransformSettings};
+use crate::transform::{ChangeCause, Images, PullSecrets, TransformSettings};
 
 pub struct Interpretation<'a> {
     pub fields: &'a StepFields,
@@ -65,6 +65,8 @@ impl Interpretation<'_> {
             transforms: TransformSettings {
                 selector,
                 change_cause: change_cause(fields, self.action),
+                images: self.images(),
+                pull_secrets: self.accept("pullSecrets", pull_secrets(fields)),
             },
             waits_for_ready: fields.waits_for_ready(),
             waits: self.accept(
@@ -166,7 +168,6 @@ impl Interpretation<'_> {
         if let Some(settings) = &fields.cert_manager {
             self.accept("certManager", settings.check());
         }
-        self.accept("images", fields.images.check());
         let clusters = self.accept("clusters", ClusterEntry::check_all(&fields.clusters));
         if let Some(settings) = &fields.move_clusters {
             self.accept("move", settings.check());
@@ -242,6 +243,15 @@ impl Interpretation<'_> {
         })
     }
 
+    fn images(&mut self) -> Images {
+        // A parameter may leave a list empty, and an uninstall step is often a copy of another.
+        let has = |key: &str| self.written.get(key).is_some();
+        let has_providers = has("providers") || self.action.is_uninstall();
+        let has_others = has("manifests") || has("kustomize") || has("clusters");
+        let checked = images::check_in_step(&self.fields.images, has_providers, has_others);
+        self.accept("images", checked)
+    }
+
     fn variable_names(&self) -> Vec<String> {
         let entries = self
             .written
@@ -285,6 +295,15 @@ impl Interpretation<'_> {
         }
         outputs
     }
+}
+
+fn pull_secrets(fields: &StepFields) -> Result<PullSecrets> {
+    let mut secrets = fields.pull_secrets.clone();
+    secrets.retain(|name| !name.is_empty());
+    for name in &secrets {
+        names::check_subdomain("`pullSecrets`", name)?;
+    }
+    Ok(PullSecrets(secrets))
 }
 
 fn options(fields: &StepFields) -> Options {

@@ -9,6 +9,7 @@ mod entries;
 mod fields;
 mod findings;
 mod idle;
+mod images;
 mod include;
 mod input;
 mod invocation;
@@ -31,6 +32,7 @@ mod version;
 
 pub use build::build;
 pub(crate) use fields::{Report, StepFields};
+pub use images::Declarations;
 pub use input::Input;
 pub use invocation::Selection;
 pub(crate) use invocation::bundle_json;

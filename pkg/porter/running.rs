@@ -6,7 +6,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use oci_spec::distribution::Reference;
 use serde_json::Value;
 
 use super::bundle::{is_file_parameter, variable_of};
@@ -15,6 +14,7 @@ use super::invocation::{bundle_json, variable};
 use super::template_values::{Outputs, TemplateValues};
 use crate::object::{Fields, secrets};
 use crate::os;
+use crate::transform::ImageRef;
 
 const OUTPUTS_VARIABLE: &str = "KUBERNETES_MIXIN_OUTPUTS";
 const OUTPUTS_FOLDER: &str = "/cnab/app/porter/outputs";
@@ -102,28 +102,17 @@ fn add_images(bundle: &Value, values: &mut TemplateValues) -> Result<()> {
         set("digest", image.text("/contentDigest"));
         let built = image.text("/image");
         for text in [built].into_iter().chain(mapping[built].as_str()) {
-            let reference: Reference = text
-                .parse()
+            let reference = ImageRef::parse(text)
                 .with_context(|| format!("the image `{alias}` is not at a valid reference"))?;
-            set("repository", &familiar_name(&reference));
-            for (field, text) in [("tag", reference.tag()), ("digest", reference.digest())] {
+            set("repository", reference.familiar_name());
+            for (field, text) in [("tag", reference.tag), ("digest", reference.digest)] {
                 if let Some(text) = text {
-                    set(field, text);
+                    set(field, &text);
                 }
             }
         }
     }
     Ok(())
-}
-
-/// As Docker and Porter shorten it.
-fn familiar_name(reference: &Reference) -> String {
-    let (registry, path) = (reference.registry(), reference.repository());
-    match path.strip_prefix("library/") {
-        _ if registry != "docker.io" => format!("{registry}/{path}"),
-        Some(official) if !official.contains('/') => official.into(),
-        _ => path.into(),
-    }
 }
 
 /// The outputs of the action's earlier steps, and those of earlier actions that Porter passes in. Of another mixin's,

@@ -18,7 +18,7 @@ use super::step::Step;
 use super::template_values::{Outputs, TemplateValues};
 use super::unbuilt::{Bundle, BundleEnvironment};
 use super::version::NAME;
-use super::{bundle, parameters, running, spelling};
+use super::{bundle, images, parameters, running, spelling};
 use crate::capi::provider::{Provider, ProviderEntry};
 use crate::error::Problem;
 use crate::event;
@@ -26,6 +26,7 @@ use crate::kubectl::{Config, Target};
 use crate::object::{Fields, secrets};
 use crate::settings::{self, Templates};
 use crate::source::ActionName;
+use crate::transform::Relocation;
 
 pub struct Script {
     pub(crate) action: ActionName,
@@ -46,12 +47,16 @@ pub struct Script {
     ready: BTreeMap<usize, Arc<Step>>,
     /// The providers of all steps, as far as they can be read before any has run.
     pub(crate) named_providers: Vec<Provider>,
+    /// Where the bundle's images have been copied to.
+    pub(crate) relocation: Option<Arc<Relocation>>,
 }
 
 impl Script {
     /// Checks every step, as far as it does not wait for an earlier one's output, before any is run.
     pub fn load(input: &Input, selection: &Selection) -> Result<Self> {
-        let mut script = Self::unchecked(input, selection)?;
+        let (selection, relocation) = images::relocate(input, selection)?;
+        let mut script = Self::unchecked(input, &selection)?;
+        script.relocation = relocation.map(Arc::new);
         script.check()?;
         Ok(script)
     }
@@ -170,6 +175,7 @@ impl Script {
             target: selection.target.clone(),
             ready: BTreeMap::new(),
             named_providers: Vec::new(),
+            relocation: None,
         };
         script.list(steps)?;
         Ok(script)

@@ -201,13 +201,15 @@ impl Stages<'_> {
 
     /// What is wrong with the fields has been found in the whole step.
     fn derive(&self, action: &ActionName, fields: &StepFields) -> Step {
-        Interpretation {
+        let mut step = Interpretation {
             fields,
             written: self.written,
             action,
             templates: self.templates,
             findings: &mut Findings::default(),
         }
-        .step()
+        .step();
+        step.transforms.images.is_for_a_stage = true;
+        step
     }
 }

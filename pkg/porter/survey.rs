@@ -90,6 +90,9 @@ fn reduce(fields: &mut Map<String, Value>, sources: &[&str]) {
         fields.retain(|key, _| key != "variables" && key != "variablesFrom");
     }
     close_variables(fields);
+    if let Some(images) = fields.get_mut("images") {
+        close_images(images);
+    }
     for key in ["providers", "clusters"] {
         let entries = fields
             .get_mut(key)
@@ -131,6 +134,15 @@ fn lift_cluster_manifests(fields: &mut Map<String, Value>) {
     if !lifted.is_empty() {
         let all = [listed(fields.remove("manifests")), lifted].concat();
         fields.insert("manifests".into(), all.into());
+    }
+}
+
+/// An override that only a parameter gives is the installer's, not the bundle's.
+fn close_images(images: &mut Value) {
+    match images {
+        Value::Object(fields) => fields.values_mut().for_each(close_images),
+        Value::String(text) if has_template(text) => *images = Value::Null,
+        _ => {}
     }
 }
 

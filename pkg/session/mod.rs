@@ -3,6 +3,7 @@
 pub mod catalog;
 mod class_roll;
 mod connections;
+mod images;
 mod init;
 mod json_path;
 mod kubeconfig;
@@ -29,6 +30,7 @@ mod wait_for;
 mod workload;
 
 pub use catalog::Lookup;
+pub use images::{ImageBlock, list_images};
 pub use init::Init;
 pub use listing::providers_json;
 pub use passthrough::kubectl;

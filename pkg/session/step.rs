@@ -70,7 +70,7 @@ async fn run(
     }
     let (origins, transforms) = (
         Origins::new(step.catalog.clone()),
-        Transforms::new(&step.transforms),
+        Transforms::new(&step.transforms, script.script.relocation.as_ref()),
     );
     let (reach, loaded, (), ()) = futures::try_join!(
         // A fault in the manifests is told first.
@@ -169,6 +169,9 @@ async fn carry_out(
     }
 
     let plan = source::plan(context, &step.work, loaded).await?;
+    if matches!(step.work, Work::Deploy(_) | Work::Status(_)) {
+        transforms.conclude()?;
+    }
     if let Some(set) = &plan.set_id
         && mode != Mode::Inspect
     {

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail};
 use futures::future::try_join_all;
 
 use crate::capi::provider::{
-    Catalog, CatalogSettings, Gaps, Label, Provider, ProviderEntry, ProviderType, Release, Vendor,
-    check_has_no_credentials, choose_with_implied, implied,
+    Catalog, CatalogSettings, Gaps, ImageList, Label, Provider, ProviderEntry, ProviderType,
+    Release, Vendor, check_has_no_credentials, choose_with_implied, implied,
 };
 use crate::capi::template::{self, Template, TemplateSource};
 use crate::capi::variables;
@@ -19,6 +19,7 @@ use crate::porter::readable_steps;
 use crate::porter::{Script, StepFields};
 use crate::settings::{given, has_template};
 use crate::words::counted;
+use crate::yaml::Reader;
 
 /// What has been gathered so far.
 #[derive(Default)]
@@ -29,25 +30,12 @@ struct Gathering {
     initialised: BTreeSet<(Option<String>, Option<String>)>,
 }
 
-/// Gives the container images that the bundle uses.
+/// Gives the container images that the bundle uses, under their original names.
 pub async fn vendor(scripts: &[Script], to: &Path) -> Result<BTreeSet<String>> {
-    let mut scripts = Vec::from_iter(scripts);
-    scripts.sort_by_key(|script| !script.action.is_install());
-    let mut gathering = Gathering::default();
-    for script in scripts {
-        // Providers and clusters are removed by name.
-        let needed: &[&str] = if script.action.is_uninstall() {
-            &["manifests"]
-        } else {
-            &["providers", "manifests", "clusters"]
-        };
-        for (index, step) in readable_steps(script, needed)?.iter().enumerate() {
-            let added = gathering.add_step(step, to).await;
-            added.with_context(|| format!("`{}` step {}", script.action, index + 1))?;
-        }
-    }
+    let gathering = Gathering::of(scripts, Some(to)).await?;
     gathering.vendor.write(to)?;
-    let images = gathering.vendor.images();
+    gathering.vendor.images.warn_of_gaps();
+    let images = &gathering.vendor.images.found;
     let releases: BTreeSet<String> = gathering.releases.iter().map(Release::to_string).collect();
     releases
         .iter()
@@ -60,10 +48,37 @@ pub async fn vendor(scripts: &[Script], to: &Path) -> Result<BTreeSet<String>> {
     Ok(images.clone())
 }
 
+/// The images that the bundle's clusters would pull, after its steps' `images`. Nothing is written.
+pub(super) async fn images(scripts: &[Script]) -> Result<ImageList> {
+    Ok(Gathering::of(scripts, None).await?.vendor.images)
+}
+
 impl Gathering {
+    /// With nowhere to copy to, it is for the images alone.
+    async fn of(scripts: &[Script], to: Option<&Path>) -> Result<Self> {
+        let mut scripts = Vec::from_iter(scripts);
+        scripts.sort_by_key(|script| !script.action.is_install());
+        let mut gathering = Self::default();
+        for script in scripts {
+            // Providers and clusters are removed by name, and what is removed pulls nothing.
+            let needed: &[&str] = match (script.action.is_uninstall(), to) {
+                (true, Some(_)) => &["manifests"],
+                (true, None) => continue,
+                (false, Some(_)) => &["providers", "manifests", "clusters"],
+                (false, None) => &["providers", "manifests", "clusters", "images"],
+            };
+            for (index, step) in readable_steps(script, needed)?.iter().enumerate() {
+                let added = gathering.add_step(step, to).await;
+                added.with_context(|| format!("`{}` step {}", script.action, index + 1))?;
+            }
+        }
+        Ok(gathering)
+    }
+
     /// What a step's `repository` has is taken from there, also where it is the very one to be written.
-    async fn add_step(&mut self, step: &StepFields, to: &Path) -> Result<()> {
-        self.add_local_images(step).await;
+    async fn add_step(&mut self, step: &StepFields, to: Option<&Path>) -> Result<()> {
+        self.vendor.images.overrides = step.images.clone();
+        self.add_local_images(step, to.is_some()).await;
         if step.providers.is_empty()
             && step.clusters.is_empty()
             && manifest::urls(&step.manifests).is_empty()
@@ -75,13 +90,22 @@ impl Gathering {
                 .or_else(|_| std::path::absolute(path))
                 .ok()
         };
-        let is_target =
-            |location: &str| !location.contains("://") && whole(Path::new(location)) == whole(to);
+        let is_target = |location: &str| {
+            let is_at = |to| whole(Path::new(location)) == whole(to);
+            !location.contains("://") && to.is_some_and(is_at)
+        };
         let gaps = match given(&step.repository) {
             None => Gaps::Refused,
             Some(location) if is_target(location) => Gaps::Extended,
             // One that serves the step needs no other host, not even to rule out a file that is optional.
-            Some(_) if self.add_from(step, &step.catalog_settings()).await.is_ok() => return Ok(()),
+            Some(_)
+                if self
+                    .add_from(step, &step.catalog_settings(), to)
+                    .await
+                    .is_ok() =>
+            {
+                return Ok(());
+            }
             Some(_) => Gaps::Filled,
         };
         self.add_from(
@@ -90,17 +114,28 @@ impl Gathering {
                 gaps,
                 ..step.catalog_settings()
             },
+            to,
         )
         .await
     }
 
-    async fn add_from(&mut self, step: &StepFields, settings: &CatalogSettings) -> Result<()> {
+    async fn add_from(
+        &mut self,
+        step: &StepFields,
+        settings: &CatalogSettings,
+        to: Option<&Path>,
+    ) -> Result<()> {
         let catalog = Catalog::open(settings, &variables::environment()).await?;
+        if to.is_none() {
+            self.vendor.images.overrides = catalog.images.clone();
+        }
         let own = self.add_providers(step, &catalog).await?;
         for entry in &step.clusters {
             self.add_template(&entry.check()?, &own, &catalog).await?;
         }
-        if let Some(url) = given(&step.clusterctl_config).filter(|it| manifest::is_url(it)) {
+        if let Some(url) = given(&step.clusterctl_config).filter(|it| manifest::is_url(it))
+            && to.is_some()
+        {
             let config = catalog.fetch(url).await?;
             check_has_no_credentials(&config)?;
             self.vendor.add_manifest(url, &config)?;
@@ -111,6 +146,9 @@ impl Gathering {
             .zip(try_join_all(urls.iter().map(|url| catalog.fetch(url))).await?)
         {
             self.vendor.add_manifest(url, &document)?;
+            let mut reader = Reader::new(step.variables.as_ref());
+            let objects = reader.read(&document.text()?, &document.source);
+            self.vendor.images.add_read(objects.map_err(Into::into));
         }
         if !own.is_empty() {
             self.initialised
@@ -197,13 +235,19 @@ impl Gathering {
                 let document = catalog.fetch(location).await?;
                 self.vendor.add_manifest(location, &document)?;
                 let template = Template::from_document(&document)?;
+                self.vendor
+                    .images
+                    .add_text(None, &template.text, &variables);
                 for release in &releases {
                     template
                         .vendor_classes(release, &variables, &mut self.vendor)
                         .await?;
                 }
             }
-            TemplateSource::ConfigMap { .. } => {}
+            TemplateSource::ConfigMap { .. } => event::warn(format_args!(
+                "the template of `{}` is in a ConfigMap, so its images may not be listed",
+                cluster.name
+            )),
         }
         Ok(())
     }
@@ -253,7 +297,12 @@ impl Gathering {
     }
 
     /// Local manifests are in the bundle already, and some may exist only when it runs.
-    async fn add_local_images(&mut self, step: &StepFields) {
+    async fn add_local_images(&mut self, step: &StepFields, is_copying: bool) {
+        let mut entries = step.manifests.iter().chain(&step.kustomize);
+        if entries.any(|entry| has_template(entry)) {
+            let gap = "a path in `manifests` or `kustomize` has a template with no value";
+            self.vendor.images.gaps.insert(gap.into());
+        }
         let is_local = |entry: &&String| {
             !has_template(entry) && manifest::urls(std::slice::from_ref(entry)).is_empty()
         };
@@ -261,8 +310,9 @@ impl Gathering {
         let (kustomize, remote): (Vec<String>, Vec<String>) = step
             .kustomize
             .iter()
+            .filter(|entry| !has_template(entry))
             .cloned()
-            .partition(|entry| Path::new(entry).exists());
+            .partition(|entry| !is_copying || Path::new(entry).exists());
         if !remote.is_empty() {
             event::warn(
                 "a kustomization that is not a local folder is not copied, nor are its images listed",
@@ -276,11 +326,7 @@ impl Gathering {
             variables,
             local_copy: &|_| Ok(None),
         };
-        match manifest::load(&sources).await {
-            Ok(loaded) => self.vendor.add_images(&loaded.objects),
-            Err(error) => event::warn(format_args!(
-                "the list of images may be incomplete: {error:#}"
-            )),
-        }
+        let loaded = manifest::load(&sources).await;
+        self.vendor.images.add_read(loaded.map(|it| it.objects));
     }
 }

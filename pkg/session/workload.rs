@@ -24,7 +24,7 @@ pub async fn check_manifests(step: &Step) -> Result<()> {
             continue;
         };
         let origins = Origins::new(step.catalog.clone());
-        let transforms = Transforms::new(&step.transforms);
+        let transforms = Transforms::new(&step.transforms, None);
         let loading = Box::pin(source::load(&step.work, &origins, &transforms));
         event::silently(loading)
             .await

@@ -2,10 +2,14 @@
 
 mod change_cause;
 mod controller_fields;
+mod images;
+mod pull_secrets;
 mod resolver;
 mod selector;
 mod stage;
 
 pub use change_cause::ChangeCause;
+pub use images::{DeclaredImage, ImageRef, Images, Relocation, used_by};
+pub use pull_secrets::PullSecrets;
 pub use resolver::{Resolver, TransformSettings, Transforms};
 pub use stage::{Provenance, Transformed};

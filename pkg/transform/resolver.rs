@@ -1,9 +1,13 @@
 //! The list of transforms, and the way through it to a batch.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use super::change_cause::ChangeCause;
 use super::controller_fields::ControllerFields;
+use super::images::{Images, Relocation, Relocator};
+use super::pull_secrets::PullSecrets;
 use super::stage::{Provenance, Transform, Transformed};
 use crate::engine::{self, Batch, ClusterView, Options};
 use crate::object::{Object, Selector};
@@ -13,12 +17,15 @@ use crate::object::{Object, Selector};
 pub struct TransformSettings {
     pub selector: Option<Selector>,
     pub change_cause: Option<ChangeCause>,
+    /// Without the keys that name providers.
+    pub images: Images,
+    pub pull_secrets: PullSecrets,
 }
 
 pub struct Transforms(Vec<Box<dyn Transform>>);
 
 impl Transforms {
-    pub fn new(settings: &TransformSettings) -> Self {
+    pub fn new(settings: &TransformSettings, relocation: Option<&Arc<Relocation>>) -> Self {
         let mut list: Vec<Box<dyn Transform>> = Vec::new();
         if let Some(selector) = &settings.selector {
             list.push(Box::new(selector.clone()));
@@ -27,7 +34,16 @@ impl Transforms {
             list.push(Box::new(cause.clone()));
         }
         list.push(Box::new(ControllerFields));
+        list.push(Box::new(settings.images.clone()));
+        if let Some(relocation) = relocation {
+            list.push(Box::new(Relocator::new(relocation.clone())));
+        }
+        list.push(Box::new(settings.pull_secrets.clone()));
         Self(list)
+    }
+
+    pub fn conclude(&self) -> Result<()> {
+        self.0.iter().try_for_each(|transform| transform.conclude())
     }
 
     pub fn apply(&self, provenance: Provenance, objects: Vec<Object>) -> Transformed {

@@ -1,5 +1,7 @@
 //! What one transform is.
 
+use anyhow::Result;
+
 use crate::object::Object;
 
 /// Which part of a step objects come from.
@@ -19,4 +21,9 @@ pub struct Transformed {
 
 pub trait Transform {
     fn apply(&self, all: &mut Transformed);
+
+    /// Tells what shows only once all of a step's objects have passed. Nothing has been written by then.
+    fn conclude(&self) -> Result<()> {
+        Ok(())
+    }
 }

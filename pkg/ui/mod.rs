@@ -20,7 +20,9 @@ pub use format::Format;
 pub use lint::show_lint;
 pub use plan::PlanStyle;
 pub use render::show_rendered;
-pub use results::{show_images, show_plan, show_providers, show_status, show_variables};
+pub use results::{
+    show_image_block, show_images, show_plan, show_providers, show_status, show_variables,
+};
 pub(crate) use shell::{
     PlanTranscript, WarningsOnly, health_name, show_described, show_names, status_file,
 };

@@ -15,7 +15,7 @@ use crate::error::Problem;
 use crate::event;
 use crate::object::diff::Verbosity;
 use crate::object::secrets;
-use crate::session::{Outcome, Statuses, VariableRow, providers_json};
+use crate::session::{ImageBlock, Outcome, Statuses, VariableRow, providers_json};
 
 /// As text, each step's plan has been shown by now.
 pub fn show_plan(
@@ -85,4 +85,11 @@ pub fn show_variables(rows: &[VariableRow], format: Format) -> Result<()> {
 pub fn show_images(images: &BTreeSet<String>) -> Result<()> {
     let lines: String = images.iter().map(|image| format!("{image}\n")).collect();
     Ok(data(lines)?)
+}
+
+pub fn show_image_block(block: &ImageBlock, format: Format) -> Result<()> {
+    Ok(data(match format {
+        Format::Json => format!("{:#}\n", json!(block)),
+        Format::Text => crate::yaml::to_yaml(&json!({"images": block.images})),
+    })?)
 }

@@ -155,7 +155,7 @@ fn a_field_with_nothing_to_act_on_is_an_error() {
         (
             "install",
             "manifests: [a], images: {all: {repository: a}}",
-            "`images` does nothing",
+            "`images.all` does nothing",
         ),
         (
             "install",

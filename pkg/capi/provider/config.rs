@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::repository::{self, Hosts, Place};
 use super::settings::CertManagerRelease;
-use super::{Document, Images, Label, Version};
+use super::{Document, Images, Label, Version, images};
 use crate::capi::variables::{Text, Values, Variables};
 use crate::object::Fields;
 use crate::yaml;
@@ -87,7 +87,7 @@ impl ClusterctlConfig {
                 }
                 "images" => {
                     config.images = read(&key, &value)?;
-                    config.images.check()?;
+                    images::check_configured(&config.images)?;
                 }
                 "overridesfolder" => {
                     config.overrides_folder =

@@ -5,6 +5,7 @@ mod cert_manager;
 mod components;
 mod config;
 mod document;
+mod image_list;
 pub mod images;
 pub mod inventory;
 mod known;
@@ -25,11 +26,12 @@ mod vendor;
 mod version;
 
 pub use super::contract::Contract;
+pub use crate::transform::Images;
 pub use catalog::{Catalog, CatalogSettings};
 pub use cert_manager::{CERT_MANAGER_VERSION_ANNOTATION, CertManagerFile};
 pub use components::Components;
 pub use document::Document;
-pub use images::Images;
+pub use image_list::ImageList;
 pub use label::{Label, ProviderType};
 pub use management::{
     InstallSettings, ProviderInstall, ProviderRemoval, ProviderStatus, RemovalSettings,

@@ -1,23 +1,21 @@
 //! Writes a `repository` that serves a bundle with no network.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use serde_json::Map;
 
 use super::document::sha256;
+use super::image_list::ImageList;
 use super::metadata::METADATA_FILE;
 use super::repository::Place;
 use super::repository::index::{INDEX_FILE, Index, MANIFESTS_FOLDER, copy_name};
-use super::{CERT_MANAGER, CertManagerFile, Components, Document, Release, images};
+use super::{CERT_MANAGER, CertManagerFile, Components, Document, Release};
 use crate::capi::variables::Variables;
 use crate::error::Problem;
 use crate::manifest::archive::{self, Files};
-use crate::object::{Fields, Object, names};
+use crate::object::names;
 use crate::os;
-use crate::yaml;
 
 /// A bundle runs as another user than the one who built it.
 const FILE_MODE: u32 = 0o644;
@@ -26,7 +24,8 @@ const FILE_MODE: u32 = 0o644;
 #[derive(Default)]
 pub struct Vendor {
     files: Files,
-    images: BTreeSet<String>,
+    /// The container images to mirror.
+    pub images: ImageList,
 }
 
 impl Vendor {
@@ -34,11 +33,10 @@ impl Vendor {
     pub async fn add_provider(&mut self, release: &Release, variables: &Variables) -> Result<()> {
         let document = release.components_file().await?;
         let components = Components::parse(release.provider.clone(), &document)?;
-        self.add_images(
-            &components
-                .text
-                .sketch(&variables.overridden_by(&release.provider.variables)),
-        );
+        let variables = variables.overridden_by(&release.provider.variables);
+        let owner = release.provider.label.to_string();
+        self.images
+            .add_text(Some(&owner), &components.text, &variables);
         self.add_release_file(release, release.repository.main_file(), &document)
     }
 
@@ -58,46 +56,20 @@ impl Vendor {
     }
 
     pub fn add_cert_manager(&mut self, file: &CertManagerFile) -> Result<()> {
-        self.add_images(&file.render(&Default::default())?);
+        let objects = file.render(&Default::default())?;
+        self.images.add(Some(CERT_MANAGER), objects);
         self.add(
             &[CERT_MANAGER, &file.version.to_string(), &file.name],
             &file.document,
         )
     }
 
-    /// A manifest or template from `location`. A path is already in the bundle, so only its images are noted.
+    /// A manifest or template from `location`. A path is already in the bundle.
     pub fn add_manifest(&mut self, location: &str, document: &Document) -> Result<()> {
-        self.add_images(
-            &yaml::parse_objects(&document.text()?, &document.source).unwrap_or_default(),
-        );
         match Place::parse(location)? {
             Place::Url(url) => self.add(&[MANIFESTS_FOLDER, &copy_name(&url)], document),
             Place::Path(_) => Ok(()),
         }
-    }
-
-    pub fn add_images(&mut self, objects: &[Object]) {
-        self.images.extend(images::used_by(objects));
-        // Templates carry a cluster's add-ons as manifests in these, for a ClusterResourceSet to apply.
-        for holder in objects
-            .iter()
-            .filter(|object| object.is("", "ConfigMap") || object.is("", "Secret"))
-        {
-            for text in ["data", "stringData"]
-                .iter()
-                .filter_map(|field| holder[field].as_object())
-                .flat_map(Map::values)
-            {
-                self.images.extend(images::used_by(
-                    &yaml::parse_documents(text.text(""), "").unwrap_or_default(),
-                ));
-            }
-        }
-    }
-
-    /// The container images to mirror, under their original names.
-    pub fn images(&self) -> &BTreeSet<String> {
-        &self.images
     }
 
     fn add(&mut self, path: &[&str], document: &Document) -> Result<()> {
@@ -177,7 +149,7 @@ impl Vendor {
                 .iter()
                 .map(|(path, bytes)| (path.clone(), sha256(bytes))),
         );
-        index.images.extend(self.images.clone());
+        index.images.extend(self.images.found.clone());
         Ok(format!("{}\n", serde_json::to_string_pretty(&index)?).into_bytes())
     }
 }

@@ -123,9 +123,9 @@ impl Template {
     ) -> Result<()> {
         let document = fetch_flavor(release, flavor).await?;
         vendor.add_release_file(release, &file_name(flavor), &document)?;
-        Self::from_document(&document)?
-            .vendor_classes(release, variables, vendor)
-            .await
+        let template = Self::from_document(&document)?;
+        vendor.images.add_text(None, &template.text, variables);
+        template.vendor_classes(release, variables, vendor).await
     }
 
     /// A class's name may come from a variable that is set only at run time, so all that can be listed are added.
@@ -136,11 +136,11 @@ impl Template {
         vendor: &mut Vendor,
     ) -> Result<()> {
         let objects = self.text.sketch(variables);
-        vendor.add_images(&objects);
         let mut files: BTreeSet<_> = ClassRef::needed_by(&objects, "")
             .iter()
             .map(ClassRef::file_name)
             .collect();
+        let needed = files.clone();
         if !files.is_empty() {
             let listed = release.file_names().await.into_iter().flatten();
             files.extend(
@@ -150,6 +150,10 @@ impl Template {
         for name in files {
             if let Some(document) = release.file(&name).await? {
                 vendor.add_release_file(release, &name, &document)?;
+                if needed.contains(&name) {
+                    let class = Self::from_document(&document)?;
+                    vendor.images.add_text(None, &class.text, variables);
+                }
             }
         }
         Ok(())

@@ -135,8 +135,10 @@ async fn cert_manager_is_marked_as_clusterctl_marks_it() {
             .any(|object| object.namespace() == "kube-system")
     );
     assert!(
-        crate::capi::provider::images::used_by(&objects)
-            .contains("mirror/cert-manager-webhook:v1.18.0")
+        objects
+            .iter()
+            .flat_map(|object| crate::transform::used_by(object))
+            .any(|image| image == "mirror/cert-manager-webhook:v1.18.0")
     );
 }
 

@@ -307,7 +307,7 @@ async fn what_was_vendored_is_served_alone_and_verified() {
         .add_manifest(&urls[0], &catalog(&[]).await.fetch(&urls[0]).await.unwrap())
         .unwrap();
     assert_eq!(
-        Vec::from_iter(vendor.images()),
+        Vec::from_iter(&vendor.images.found),
         ["example.com/demo/manager:v1.0.0"]
     );
 
