@@ -48,8 +48,13 @@ impl Problem {
 
     /// With `context` and a colon ahead of the message.
     pub fn within(self, context: impl fmt::Display) -> Self {
+        self.after(&format!("{context}: "))
+    }
+
+    /// With `lead` ahead of the message.
+    pub fn after(self, lead: &str) -> Self {
         Self {
-            message: format!("{context}: {}", self.message),
+            message: format!("{lead}{}", self.message),
             ..self
         }
     }

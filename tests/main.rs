@@ -4,6 +4,7 @@
 extern crate harness;
 use harness::main;
 
+mod accidents;
 mod applying;
 mod bundles;
 mod clusters;

@@ -110,6 +110,10 @@ fn an_applied_object_is_read_where_it_went_and_any_other_in_the_steps_namespace_
         .success()
         .logs("read in the kubeconfig's namespace");
     read("cm/theirs", "{.data.from}", "wait: true")
+        .success()
+        .logs("read in the kubeconfig's namespace");
+    assert_eq!(site.mixin.output("d"), "home");
+    read("cm/neither", "{.data.from}", "wait: true")
         .failure()
         .logs("timed out");
     read("cm/neither", "{.data.from}", "")

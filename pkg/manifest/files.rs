@@ -1,5 +1,6 @@
 //! Paths, folders and globs to files.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -50,13 +51,20 @@ pub fn expand(path: &str, recursive: bool) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// The subfolders of the folders in `paths` that hold a manifest which neither `paths` nor `kustomizations` cover.
-pub fn unread_subfolders(paths: &[String], kustomizations: &[String]) -> Vec<String> {
+/// The subfolders that hold a manifest which `paths` would read but for its depth, and which neither they nor
+/// `kustomizations` cover.
+pub fn unread_subfolders(
+    paths: &[String],
+    kustomizations: &[String],
+    recursive: bool,
+) -> Vec<String> {
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let files = paths
-        .iter()
-        .flat_map(|path| expand(path, false).unwrap_or_default());
-    let read: BTreeSet<PathBuf> = files.map(|file| real(&file)).collect();
+    let read: LazyCell<BTreeSet<PathBuf>, _> = LazyCell::new(|| {
+        let files = paths
+            .iter()
+            .flat_map(|path| expand(path, recursive).unwrap_or_default());
+        files.map(|file| real(&file)).collect()
+    });
     let built: Vec<PathBuf> = kustomizations
         .iter()
         .map(|folder| real(folder.as_ref()))
@@ -65,10 +73,11 @@ pub fn unread_subfolders(paths: &[String], kustomizations: &[String]) -> Vec<Str
         |file: &Path| read.contains(file) || built.iter().any(|folder| file.starts_with(folder));
 
     let mut unread = BTreeSet::new();
-    let listed = paths
-        .iter()
-        .flat_map(|path| matching(before_double_star(path).unwrap_or(path)));
-    for folder in listed {
+    for (folder, names) in paths.iter().flat_map(|path| searched(path)) {
+        let is_missed = |file: &PathBuf| {
+            names.matches(&file.file_name().unwrap_or_default().to_string_lossy())
+                && !is_covered(&real(file))
+        };
         for subfolder in entries(&folder)
             .unwrap_or_default()
             .into_iter()
@@ -76,12 +85,29 @@ pub fn unread_subfolders(paths: &[String], kustomizations: &[String]) -> Vec<Str
         {
             let files = list(&subfolder, true, &mut BTreeSet::from([real(&folder)]));
             // What cannot be listed may hold manifests.
-            if !files.is_ok_and(|files| files.iter().all(|file| is_covered(&real(file)))) {
+            if !files.is_ok_and(|files| !files.iter().any(is_missed)) {
                 unread.insert(subfolder.display().to_string());
             }
         }
     }
     unread.into_iter().collect()
+}
+
+/// The folders in which `path` looks for files, each with the names that it takes there.
+fn searched(path: &str) -> Vec<(PathBuf, glob::Pattern)> {
+    let with = |folders: &str, names: &str| {
+        let names = glob::Pattern::new(&from_go_pattern(names)).unwrap_or_default();
+        let folders = matching(folders).into_iter();
+        folders.map(move |folder| (folder, names.clone()))
+    };
+    let mut searched = Vec::from_iter(with(path, "*"));
+    let (parent, names) = path.rsplit_once('/').unwrap_or((".", path));
+    let top = before_double_star(path);
+    if top.is_some() || (is_glob(names) && !Path::new(path).exists()) {
+        let names = if names.is_empty() { "*" } else { names };
+        searched.extend(with(top.unwrap_or(parent), names));
+    }
+    searched
 }
 
 /// The folder that a glob's `**` starts from. To kubectl that is one level, and to its author any number.
@@ -235,17 +261,17 @@ mod tests {
             crate::os::write_file(at(file).as_ref(), b"", 0o600).unwrap();
         }
         assert_eq!(
-            unread_subfolders(&[at("")], &[]),
+            unread_subfolders(&[at("")], &[], false),
             ["db", "deep", "k"].map(at)
         );
         assert_eq!(
-            unread_subfolders(&["", "db/b.yaml", "deep"].map(at), &[at("k")]),
+            unread_subfolders(&["", "db/b.yaml", "deep"].map(at), &[at("k")], false),
             ["db", "deep", "deep/er"].map(at)
         );
         assert_eq!(
-            unread_subfolders(&["", "db/*.yaml", "deep/er"].map(at), &[at("k")]),
+            unread_subfolders(&["", "db/*.yaml", "deep/er"].map(at), &[at("k")], false),
             [""; 0]
         );
-        assert_eq!(unread_subfolders(&[at("a.yaml")], &[]), [""; 0]);
+        assert_eq!(unread_subfolders(&[at("a.yaml")], &[], false), [""; 0]);
     }
 }

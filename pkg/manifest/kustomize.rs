@@ -50,16 +50,26 @@ const SAFE_TO_SHOW: [&str; 30] = [
 
 /// What `kubectl kustomize` prints for a folder or a repository's URL.
 pub async fn build(entry: &str) -> Result<String> {
-    build_for(entry, None).await
+    Ok(build_for(entry, None).await?.text)
+}
+
+pub(super) struct Built {
+    pub text: String,
+    /// Its resources that have nothing in them.
+    pub blank_files: Vec<String>,
 }
 
 /// The same, for `Reader::read_kustomized` to fill `variables` into.
-pub(super) async fn build_for(entry: &str, variables: Option<&GivenVariables>) -> Result<String> {
+pub(super) async fn build_for(entry: &str, variables: Option<&GivenVariables>) -> Result<Built> {
     let name = printable(entry);
     check_local(entry, &name)?;
     let kubectl = Kubectl::on_path()?;
     let _activity = Activity::start(format_args!("building the kustomization `{name}`"));
-    let Staged { copy, problem } = staging::stage(Path::new(entry), variables)?;
+    let Staged {
+        copy,
+        problem,
+        blank_files,
+    } = staging::stage(Path::new(entry), variables)?;
     let argument = match &copy {
         Some(copy) => copy.folder.display().to_string(),
         None if entry.starts_with('-') => format!("./{entry}"),
@@ -94,7 +104,7 @@ pub(super) async fn build_for(entry: &str, variables: Option<&GivenVariables>) -
             ))
         );
     }
-    problem.map_or(Ok(text), Err)
+    problem.map_or(Ok(Built { text, blank_files }), Err)
 }
 
 fn check_local(entry: &str, name: &str) -> Result<()> {

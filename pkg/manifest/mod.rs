@@ -41,9 +41,17 @@ pub struct Loaded {
     pub objects: Vec<Object>,
     /// The entries that gave no object, safe to print. kubectl fails an apply of one, but not a delete.
     pub empty: Vec<String>,
-    /// Subfolders with manifests that no entry reads, safe to print. Empty when the step has `recursive`.
-    pub unread: Vec<String>,
+    pub unread: Unread,
     pub usage: Usage,
+}
+
+/// Where objects may have gone missing by accident. All are safe to print.
+#[derive(Debug, Default)]
+pub struct Unread {
+    /// Those with manifests that no entry reads. Empty when the step has `recursive: false`.
+    pub subfolders: Vec<String>,
+    /// Those with nothing in them, as a failed redirection leaves them. A comment shows that it is meant.
+    pub blank_files: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -61,7 +69,7 @@ enum ManifestText {
     },
     Kustomized {
         name: String,
-        text: String,
+        built: kustomize::Built,
     },
 }
 
@@ -88,7 +96,7 @@ pub async fn load(sources: &Sources<'_>) -> Result<Loaded> {
     while let Some((entry, inputs)) = gathered.next().await {
         let before = loaded.objects.len();
         for input in inputs {
-            match input.and_then(|input| input.read(&mut reader)) {
+            match input.and_then(|input| input.read(&mut reader, &mut loaded.unread.blank_files)) {
                 Ok(objects) => loaded.objects.extend(objects),
                 Err(problem) => problems.push(format!("{problem:#}")),
             }
@@ -100,13 +108,14 @@ pub async fn load(sources: &Sources<'_>) -> Result<Loaded> {
             loaded.empty.push(entry.printable());
         }
     }
-    if sources.recursive.is_none() {
+    if sources.recursive != Some(false) {
         let paths: Vec<String> = sources
             .manifests
             .iter()
             .flat_map(|entry| entry::parts(entry))
             .collect();
-        loaded.unread = files::unread_subfolders(&paths, sources.kustomize);
+        let recursive = sources.recursive == Some(true);
+        loaded.unread.subfolders = files::unread_subfolders(&paths, sources.kustomize, recursive);
     }
     match problems.as_slice() {
         [] => Ok(Loaded {
@@ -134,7 +143,7 @@ impl ManifestEntry<'_> {
             Self::Kustomization(path) => {
                 let name = format!("kustomize {}", self.printable());
                 let built = kustomize::build_for(path, sources.variables).await;
-                return vec![built.map(|text| ManifestText::Kustomized { name, text })];
+                return vec![built.map(|built| ManifestText::Kustomized { name, built })];
             }
         };
         let mut inputs = Vec::new();
@@ -179,24 +188,38 @@ async fn download(url: &str, local_copy: LocalCopy<'_>) -> Result<ManifestText> 
 }
 
 impl ManifestText {
-    fn read(self, reader: &mut Reader) -> Result<Vec<Object>> {
+    fn read(self, reader: &mut Reader, blank_files: &mut Vec<String>) -> Result<Vec<Object>> {
+        let mut note_if_blank = |name: &str, text: &str| {
+            if text.trim().is_empty() {
+                blank_files.push(name.into());
+            }
+        };
         let objects = match self {
-            Self::StagedFile(path) => read_file(&path, reader)?,
-            Self::Downloaded { name, text } => reader.read(&text, &name)?,
-            Self::Kustomized { name, text } => reader.read_kustomized(&text, &name)?,
+            Self::StagedFile(path) => {
+                let text = yaml::read_text(&path)?;
+                note_if_blank(&path.display().to_string(), &text);
+                read_file(&path, &text, reader)?
+            }
+            Self::Downloaded { name, text } => {
+                note_if_blank(&name, &text);
+                reader.read(&text, &name)?
+            }
+            Self::Kustomized { name, built } => {
+                blank_files.extend(built.blank_files);
+                reader.read_kustomized(&built.text, &name)?
+            }
         };
         objects.iter().try_for_each(check_applicable)?;
         Ok(objects)
     }
 }
 
-fn read_file(path: &Path, reader: &mut Reader) -> Result<Vec<Object>> {
+fn read_file(path: &Path, text: &str, reader: &mut Reader) -> Result<Vec<Object>> {
     let name = path.display().to_string();
-    let text = yaml::read_text(path)?;
     // The name alone does not tell: Flux's Kustomization is a real object, often in a file of that name.
-    reader.read(&text, &name).map_err(|problem| {
+    reader.read(text, &name).map_err(|problem| {
         let has_no_kind =
-            || yaml::parse_value(&text, &name).is_ok_and(|value| value.api_version().is_empty());
+            || yaml::parse_value(text, &name).is_ok_and(|value| value.api_version().is_empty());
         let is_named_so = path
             .file_stem()
             .is_some_and(|stem| stem.eq_ignore_ascii_case("kustomization"));

@@ -23,6 +23,7 @@ pub struct Staged {
     pub copy: Option<StagedCopy>,
     /// What is wrong with the first file that `manifests` would refuse. kustomize may read a part of it and say nothing.
     pub problem: Option<anyhow::Error>,
+    pub blank_files: Vec<String>,
 }
 
 pub struct StagedCopy {
@@ -44,15 +45,22 @@ pub fn stage(folder: &Path, variables: Option<&GivenVariables>) -> Result<Staged
         files: BTreeMap::new(),
         ancestors: Vec::new(),
         problem: None,
+        blank_files: Vec::new(),
     };
     survey.add_kustomization(&top)?;
-    let Staging { files, problem, .. } = survey;
+    let Staging {
+        files,
+        problem,
+        blank_files,
+        ..
+    } = survey;
     if files
         .values()
         .all(|file| matches!(file, StagedFile::Same(_)))
     {
         return Ok(Staged {
             copy: None,
+            blank_files,
             problem,
         });
     }
@@ -71,6 +79,7 @@ pub fn stage(folder: &Path, variables: Option<&GivenVariables>) -> Result<Staged
             root,
         }),
         problem,
+        blank_files,
     })
 }
 
@@ -92,6 +101,7 @@ struct Staging<'a> {
     /// Real paths. A cycle is for kustomize to report.
     ancestors: Vec<PathBuf>,
     problem: Option<anyhow::Error>,
+    blank_files: Vec<String>,
 }
 
 impl Staging<'_> {
@@ -164,6 +174,9 @@ impl Staging<'_> {
         }
         let name = folder.real.join(path).display().to_string();
         let read = yaml::read_text(&real)?;
+        if BASE_KEYS.contains(&key) && read.trim().is_empty() {
+            self.blank_files.push(name.clone());
+        }
         let text = if is_yaml {
             self.clean_yaml(&read, &name)
         } else {

@@ -111,13 +111,12 @@ fn overlay(step: &mut Value, beside: &Value) {
         return;
     };
     for (key, value) in beside {
-        let is_empty = value.is_null() || value == "";
         let holds = match key.as_str() {
             // Nothing makes a step write that says itself that it does not.
             "dryRun" | "status" if switch(value) == Some(false) => !step.contains_key(key),
             // An empty one is refused where the step is read.
             "dryRun" => true,
-            _ => !is_empty,
+            _ => !settings::is_unset(value),
         };
         if holds {
             step.insert(key.clone(), value.clone());

@@ -5,6 +5,7 @@ mod bundle;
 mod bundle_context;
 mod check;
 mod config;
+mod emptied;
 mod entries;
 mod fields;
 mod findings;

@@ -18,7 +18,7 @@ use super::step::Step;
 use super::template_values::{Outputs, TemplateValues};
 use super::unbuilt::{Bundle, BundleEnvironment};
 use super::version::NAME;
-use super::{bundle, images, parameters, running, spelling};
+use super::{bundle, emptied, images, parameters, running, spelling};
 use crate::capi::provider::{Provider, ProviderEntry};
 use crate::error::Problem;
 use crate::event;
@@ -151,6 +151,9 @@ impl Script {
                 "`--param`, `--parameter-set` and `--set` need a whole `porter.yaml`, and `{name}` has no `mixins`"
             );
             steps.iter_mut().for_each(spelling::restore);
+            for step in &steps {
+                emptied::check_as_sent(step, action)?;
+            }
             let values = if steps.iter().any(include::is_include) {
                 earlier_outputs = running::earlier_outputs();
                 running::values(action)?
@@ -222,6 +225,11 @@ impl Script {
             first_missing = first_missing.or(open.first().map(|_| index));
             missing.extend(open);
 
+            errors.extend(
+                self.check_aim(index, &Outputs::new())
+                    .err()
+                    .map(|error| error.to_string()),
+            );
             let mut reader = self.reader(index, templates);
             reader.folder.take_if(|_| awaits_a_file(&rendered));
             let (read, mut findings) = check::read_step(&rendered[index], reader);
@@ -292,8 +300,23 @@ impl Script {
         }
     }
 
-    /// `outputs` are those of the steps that have run.
+    /// Refuses a step whose namespace or cluster a template has left empty.
+    pub(crate) fn check_aim(&self, index: usize, outputs: &Outputs) -> Result<()> {
+        let (filled, known) = (self.fields(index, outputs), self.known(index, outputs));
+        let checked = emptied::check(&self.steps[index], &filled, &self.templates, &known);
+        checked.map_err(|error| Problem::of(&error).after(&self.place(index)).into())
+    }
+
     fn rendered(&self, index: usize, outputs: &Outputs, open: &mut BTreeSet<String>) -> Value {
+        let known = self.known(index, outputs);
+        let mut step =
+            self.steps[index].fields(|written| self.templates.fill(written, &known, open));
+        self.aim(&mut step);
+        step
+    }
+
+    /// The outputs that a step's templates get. `outputs` are those of the steps that have run.
+    fn known(&self, index: usize, outputs: &Outputs) -> Outputs {
         let listed = &self.steps[index];
         let mut known = self.earlier_outputs.clone();
         for name in self.promised(index) {
@@ -315,14 +338,12 @@ impl Script {
         for (name, value) in outputs {
             known.entry(name.clone()).or_insert_with(|| value.clone());
         }
-        let mut step = listed.fields(|written| self.templates.fill(written, &known, open));
-        self.aim(&mut step);
-        step
+        known
     }
 
     /// A step with its own kubeconfig means another cluster, and gets no context either.
     fn aim(&self, step: &mut Value) {
-        let lacks = |step: &Value, key: &str| step[key].is_null() || step[key] == "";
+        let lacks = |step: &Value, key: &str| settings::is_unset(&step[key]);
         let is_local = !lacks(step, "local") && step["local"] != false && step["local"] != "false";
         if !step.is_object() || !lacks(step, "kubeConfig") || is_local {
             return;

@@ -20,6 +20,8 @@ pub struct TemplateValues {
     values: BTreeMap<String, String>,
     /// The references that the bundle declares to be maps or lists.
     collections: BTreeSet<String>,
+    /// The parameters whose default is not empty, if they have one.
+    non_empty: BTreeSet<String>,
 }
 
 impl TemplateValues {
@@ -29,6 +31,7 @@ impl TemplateValues {
             template: bundle::template(document)?,
             values: BTreeMap::new(),
             collections: BTreeSet::new(),
+            non_empty: BTreeSet::new(),
         };
         for key in ["name", "version", "description", "custom", "images"] {
             all.set_value(format!("bundle.{key}"), &document[key]);
@@ -70,7 +73,15 @@ impl TemplateValues {
             let value = serde_json::from_str(&text).unwrap_or_default();
             self.set_value(reference.clone(), &value);
         }
+        if schema["default"] != "" {
+            self.non_empty.insert(reference.clone());
+        }
         self.set(reference, text);
+    }
+
+    /// Whether nothing says that `reference` is meant to be empty at times.
+    pub fn must_be_given(&self, reference: &str) -> bool {
+        self.non_empty.contains(reference) || reference.starts_with("bundle.outputs.")
     }
 }
 

@@ -23,12 +23,11 @@ pub async fn read(run: &StepRun<'_>, output: &str, field: &ObjectField) -> Resul
     let applied = run.find_applied(&field.object);
     let mut value = Vec::new();
     if let Some(client) = run.view.client {
-        let namespace = match (&field.object.namespace, applied) {
-            (Some(namespace), _) => namespace,
-            (None, Some(applied)) if applied.resource.namespaced => &applied.id.namespace,
-            (None, _) => default_namespace(run, client, output, field).await?,
+        let named = match (&field.object.namespace, applied) {
+            (None, Some(applied)) if applied.resource.namespaced => Some(&applied.id.namespace),
+            (named, _) => named.as_ref(),
         };
-        value = read_live(run, client, field, namespace).await?;
+        value = read_live(run, client, output, field, named.map(String::as_str)).await?;
     }
     if let Some(applied) = applied
         && value.is_empty()
@@ -49,11 +48,10 @@ pub async fn read(run: &StepRun<'_>, output: &str, field: &ObjectField) -> Resul
 }
 
 /// The step's namespace. Bundles for the Go mixin count on the kubeconfig's, so that serves an object which is only
-/// there, unless one is still to come in the step's.
+/// there, unless one is planned in the step's.
 async fn default_namespace<'a>(
     run: &StepRun<'a>,
     client: &'a Client,
-    output: &str,
     field: &ObjectField,
 ) -> Result<&'a str> {
     let NamedObject {
@@ -66,7 +64,7 @@ async fn default_namespace<'a>(
         .view
         .planned
         .any_created(|id| id.namespace == own && id.name == *name);
-    if own == other || field.waits || is_planned {
+    if own == other || is_planned {
         return Ok(own);
     }
     let exists = async |namespace: &str| {
@@ -77,19 +75,16 @@ async fn default_namespace<'a>(
     if exists(own).await? || !exists(other).await.unwrap_or(false) {
         return Ok(own);
     }
-    let message = format!(
-        "{resource_type}/{name} is not in `{own}`, so the output `{output}` is read in the kubeconfig's namespace \
-         `{other}`"
-    );
-    event::warn(Problem::new(message).hint("give the output a `namespace`"));
     Ok(other)
 }
 
+/// With no namespace `named`, each try looks anew where the object is.
 async fn read_live(
     run: &StepRun<'_>,
     client: &Client,
+    output: &str,
     field: &ObjectField,
-    namespace: &str,
+    named: Option<&str>,
 ) -> Result<Vec<u8>> {
     let (
         NamedObject {
@@ -102,36 +97,47 @@ async fn read_live(
     // An uninstall must get on also where its last attempt deleted the object.
     let is_needed = run.is_real() && !run.action().is_uninstall();
     let waits = field.waits && is_needed;
+    let expected = named.unwrap_or(run.namespace);
     let _activity = Activity::start(format_args!(
-        "waiting for `{template}` of {resource_type}/{name} in {namespace}"
+        "waiting for `{template}` of {resource_type}/{name} in {expected}"
     ));
-    let check =
-        async || match json_path::get(client, resource_type, name, namespace, template).await? {
-            Printed::Bytes(value) if !value.is_empty() || !waits => Ok(ControlFlow::Break(value)),
-            Printed::Bytes(_) => Ok(ControlFlow::Continue(format!(
-                "`{template}` of {resource_type}/{name} is empty"
-            ))),
-            Printed::Absent(_) | Printed::NotFound(_) if !is_needed => {
-                Ok(ControlFlow::Break(Vec::new()))
+    let check = async || {
+        let namespace = match named {
+            Some(namespace) => namespace,
+            None => default_namespace(run, client, field).await?,
+        };
+        let reason = match json_path::get(client, resource_type, name, namespace, template).await? {
+            Printed::Bytes(value) if !value.is_empty() || !waits => {
+                if namespace != expected {
+                    let message = format!(
+                        "{resource_type}/{name} is not in `{expected}`, so the output `{output}` is \
+                         read in the kubeconfig's namespace `{namespace}`"
+                    );
+                    event::warn(Problem::new(message).hint("give the output a `namespace`"));
+                }
+                return Ok(ControlFlow::Break(value));
             }
-            Printed::Absent(reason) | Printed::NotFound(reason) if waits => {
-                Ok(ControlFlow::Continue(reason))
-            }
-            Printed::Absent(reason) | Printed::NotFound(reason) => bail!(
-                Problem::new(format!("{reason} (namespace `{namespace}`)"))
+            Printed::Bytes(_) => format!("`{template}` of {resource_type}/{name} is empty"),
+            Printed::Absent(reason) | Printed::NotFound(reason) => reason,
+        };
+        let reason = format!("{reason} (namespace `{namespace}`)");
+        match (is_needed, waits) {
+            (false, _) => Ok(ControlFlow::Break(Vec::new())),
+            (true, true) => Ok(ControlFlow::Continue(reason)),
+            (true, false) => bail!(
+                Problem::new(reason)
                     .hint("check the output's `namespace`, or give it `wait: true`")
             ),
-        };
+        }
+    };
     let timeout = run.step.options.timeout.unwrap_or(READINESS_TIMEOUT);
     let pauses = retry::backoff(POLL_INTERVAL, POLL_INTERVAL);
     retry::poll_until(timeout.start(), pauses, check)
         .await?
         .map_err(|reason| {
-            Problem::new(format!(
-                "timed out after {timeout}: {reason} (namespace `{namespace}`)"
-            ))
-            .hint("check the output's `namespace`; `timeout` sets how long to wait")
-            .into()
+            Problem::new(format!("timed out after {timeout}: {reason}"))
+                .hint("check the output's `namespace`; `timeout` sets how long to wait")
+                .into()
         })
 }
 

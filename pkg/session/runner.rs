@@ -100,6 +100,10 @@ impl Session {
         let mut all = Outcome::default();
         for index in 0..script.step_count() {
             let step = script.step(index, &run.outputs.borrow())?;
+            // In a preview, an output is empty where only a real run can tell it.
+            if run.mode_of(&step) == Mode::Execute {
+                script.check_aim(index, &run.outputs.borrow())?;
+            }
             let name = step.description.as_deref().unwrap_or(&script.action.0);
             let title = format!("step {} of {}: {name}", index + 1, script.step_count());
             if !script.is_single_step() && purpose != Purpose::Render {

@@ -27,6 +27,11 @@ pub fn given(field: &Option<String>) -> Option<&str> {
     field.as_deref().filter(|text| !text.is_empty())
 }
 
+/// The same for a field as written, which is null where its template had no quotes.
+pub fn is_unset(field: &Value) -> bool {
+    field.is_null() || field == ""
+}
+
 /// A list as written, for which one value can stand.
 pub fn entries(field: &Value) -> &[Value] {
     field

@@ -9,7 +9,7 @@ use super::given::GivenVariables;
 use super::kustomized::Filler;
 use super::limits::Budget;
 use super::parsed::ParsedDocument;
-use super::variables::{Placeholders, Usage};
+use super::variables::{Placeholders, Usage, empty_namespace};
 use crate::error::Problem;
 use crate::object::{Fields, FieldsMut, Object, Origin};
 
@@ -41,8 +41,8 @@ impl<'a> Reader<'a> {
             return checked(objects);
         };
         let mut placeholders = Placeholders::new();
-        let text = placeholders.insert(text, variables);
-        let objects = self.parse(&text, name, &placeholders)?;
+        let objects = self.parse(&placeholders.insert(text, variables), name, &placeholders)?;
+        check_namespaces(&objects, text, variables)?;
         placeholders.report(name, &mut self.usage);
         checked(objects)
     }
@@ -61,6 +61,7 @@ impl<'a> Reader<'a> {
             filler
                 .fill(&mut objects)
                 .map_err(|cause| YamlError::new(&Origin::generated(name), cause))?;
+            check_namespaces(&objects, text, variables)?;
             placeholders.report(name, &mut self.usage);
         }
         checked(objects)
@@ -97,6 +98,26 @@ fn checked(mut objects: Vec<Object>) -> Result<Vec<Object>, YamlError> {
         blank_null_annotations(&mut object.value);
     }
     Ok(objects)
+}
+
+/// An object whose namespace a variable leaves empty would go to the default one.
+fn check_namespaces(
+    objects: &[Object],
+    text: &str,
+    variables: &GivenVariables,
+) -> Result<(), YamlError> {
+    if let Some(object) = objects
+        .iter()
+        .find(|object| object["metadata"]["namespace"] == "")
+        && let Some(name) = empty_namespace(text, variables)
+    {
+        let cause = Problem::new(format!(
+            "`metadata.namespace` is empty, since the variable `{name}` is"
+        ))
+        .hint("give it a value; for the step's namespace, leave the field out");
+        return Err(YamlError::new(&object.origin, cause));
+    }
+    Ok(())
 }
 
 /// To kubectl, whatever has `items` is a list.

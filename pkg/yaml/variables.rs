@@ -28,6 +28,18 @@ pub fn whole_reference(text: &str) -> Option<&str> {
     (found[0].len() == text.trim().len()).then_some(found.get(1)?.as_str())
 }
 
+/// An empty variable that `text` gives as a `namespace`.
+pub fn empty_namespace<'t>(text: &'t str, variables: &GivenVariables) -> Option<&'t str> {
+    let pattern = Regex::new(&format!(
+        r#"\bnamespace["']?\s*:\s*["']?{REFERENCE_PATTERN}"#
+    ))
+    .ok()?;
+    let mut names = pattern
+        .captures_iter(text)
+        .filter_map(|found| Some(found.get(1)?.as_str()));
+    names.find(|name| variables.get(*name).is_some_and(GivenValue::is_empty_text))
+}
+
 /// The names that keys and values refer to. Comments do not count.
 #[derive(Debug, Default)]
 pub struct Usage {

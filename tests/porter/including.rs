@@ -63,6 +63,34 @@ fn porter_runs_one_file_in_every_action_and_gets_its_outputs() {
     });
 }
 
+#[test]
+fn an_empty_parameter_beside_an_include_does_not_mean_the_current_context() {
+    with_porter(|porter| {
+        let (porter, mirror) = (porter.with_mixin(), mirror());
+        porter
+            .sandbox
+            .write("deploy.yaml", "- kubernetes: {description: Nothing}");
+        porter.write_bundle(
+            "
+            mixins: [kubernetes]
+            parameters: [{name: context, type: string, default: prod}]
+            install:
+              - kubernetes:
+                  description: Install
+                  include: deploy.yaml
+                  context: ${ bundle.parameters.context }
+            uninstall: [{kubernetes: {description: Nothing}}]
+            ",
+        );
+        let variables = texts(&[("CNAB_ACTION", "install"), ("CONTEXT", "")]);
+        let installed = Image::build(&porter, &mirror).run(&variables, &BTreeMap::new());
+        installed
+            .outcome
+            .failure()
+            .logs("`context` is empty, since `bundle.parameters.context` is");
+    });
+}
+
 /// `VALUES` stands for the templates.
 const BESIDE_PORTER: &str = r#"
     mixins: [exec, kubernetes]

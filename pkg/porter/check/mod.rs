@@ -172,6 +172,16 @@ pub fn read_step(value: &Value, reader: StepReader) -> (Option<ReadStep>, Findin
     (Some(ReadStep { fields, step }), findings)
 }
 
+/// Whether the Go mixin could run the step.
+pub fn has_only_old_fields(step: &Value) -> bool {
+    let mut keys = step
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.keys());
+    let known = settings::schema_of::<StepFields>();
+    keys.all(|key| OLD_FIELDS.contains(&key.as_str()) || known["properties"][key].is_null())
+}
+
 /// The field that a key such as `kubeContext` or `ns` is another word for.
 fn aiming_field_in(unknown: &UnknownKey) -> Option<String> {
     let key = unknown.key.to_lowercase().replace(['-', '_'], "");

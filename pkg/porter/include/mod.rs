@@ -89,11 +89,7 @@ impl Includer<'_> {
             return Ok(());
         }
         let place = step.place_in_file().unwrap_or_default();
-        let located = |error: anyhow::Error| {
-            let Problem { message, hints } = Problem::of(&error);
-            let message = format!("{place}{message}");
-            Problem { message, hints }
-        };
+        let located = |error: anyhow::Error| Problem::of(&error).after(&place);
         let Some(name) = self.file_name(&step).map_err(located)? else {
             return Ok(());
         };

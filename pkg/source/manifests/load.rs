@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::placeholders;
 use crate::error::Problem;
 use crate::event;
-use crate::manifest::{self, Loaded, Sources};
+use crate::manifest::{self, Loaded, Sources, Unread};
 use crate::object::{Fields, Object};
 use crate::source::origins::Origins;
 use crate::source::settings::Work;
@@ -16,8 +16,7 @@ pub struct LoadedManifests {
     pub objects: Vec<Object>,
     /// What `selector` leaves out.
     pub unselected: Vec<Object>,
-    /// Subfolders with manifests that the step neither reads nor says to pass over.
-    pub unread: Vec<String>,
+    pub unread: Unread,
 }
 
 pub async fn load(

@@ -15,6 +15,7 @@ use super::settings::{Deploy, PruneBy, Remove};
 use crate::client::{ApiResource, ObjectRef};
 use crate::engine::{self, ApplySet, Batch, ClusterView, Operation, Pruning, Search, Unselected};
 use crate::error::Problem;
+use crate::manifest::Unread;
 use crate::object::{Fields, Object, ObjectId, mask};
 
 pub struct Manifests<'a> {
@@ -70,8 +71,8 @@ pub async fn deploy<'a>(
         }
         (None, ..) => Pruning::None,
     };
-    if !unread.is_empty() {
-        check_nothing_is_dropped(view, &batch, &pruning, &unread).await?;
+    if let Some(doubt) = doubt(&unread) {
+        check_nothing_is_dropped(view, &batch, &pruning, doubt).await?;
     }
     Ok(Manifests {
         operation: Operation::Apply(batch, pruning, step.options),
@@ -206,12 +207,25 @@ async fn learn_live_secrets(view: ClusterView<'_>, unselected: &[Object], defaul
     .await;
 }
 
-/// A file that was moved into a subfolder looks just like one that was removed.
+/// A file that was emptied, or moved into a subfolder, looks just like one that was removed.
+fn doubt(unread: &Unread) -> Option<Problem> {
+    if let Some(file) = unread.blank_files.first() {
+        let hint = "restore the file; if its objects are to go, delete it or put a comment in it";
+        return Some(Problem::new(format!("`{file}` is empty")).hint(hint));
+    }
+    let first = unread.subfolders.first()?;
+    let all = unread.subfolders.join("`, `");
+    Some(Problem::new(format!("the manifests in `{all}` are not read")).hint(format!(
+        "list `{first}` too, or set `recursive: true` to read the subfolders of a folder or of `**`; \
+         `recursive: false` leaves them out"
+    )))
+}
+
 async fn check_nothing_is_dropped(
     view: ClusterView<'_>,
     batch: &Batch,
     pruning: &Pruning,
-    unread: &[String],
+    doubt: Problem,
 ) -> Result<()> {
     let (search, unselected) = match pruning {
         Pruning::None => return Ok(()),
@@ -220,16 +234,11 @@ async fn check_nothing_is_dropped(
     };
     let dropped = search.prune_candidates(view, &batch.handles()).await?;
     if let Some((_, live)) = dropped.iter().find(|(_, live)| !unselected.holds(live)) {
-        bail!(
-            Problem::new(format!(
-                "{} would be pruned, while the manifests in `{}` are not read; nothing was changed",
-                live.id().qualified(),
-                unread.join("`, `")
-            ))
-            .hint(
-                "set `recursive: true` to read subfolders, or `recursive: false` to leave them out"
-            )
-        );
+        let (object, cause) = (live.id().qualified(), doubt.message);
+        bail!(Problem {
+            message: format!("{object} would be pruned, while {cause}; nothing was changed"),
+            ..doubt
+        });
     }
     Ok(())
 }
