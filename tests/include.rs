@@ -197,7 +197,7 @@ fn a_parameter_stays_text_whatever_it_looks_like() {
 }
 
 #[test]
-fn vendor_and_variables_see_the_included_steps() {
+fn vendor_images_and_variables_see_the_included_steps() {
     let mixin = Mixin::offline();
     let declarations = "parameters: [{name: stage, default: prod}]";
     bundle_with(
@@ -223,6 +223,8 @@ fn vendor_and_variables_see_the_included_steps() {
     );
     let vendored = mixin.run(&["vendor", "--to", "vendor"], "");
     vendored.success().prints("acme.test/web:1.10");
+    let images = mixin.run(&["images"], "");
+    images.success().prints("acme.test/web");
     let listed = mixin.run(&["variables", "-o", "json"], "").success().json();
     let rows = listed["variables"].as_array().unwrap().iter();
     let set: Vec<_> = rows.map(|row| json!([row["name"], row["set"]])).collect();

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use super::fields::StepFields;
+use super::input::read_named;
 use crate::error::Problem;
 use crate::settings::{Templates, has_template};
 use crate::yaml::{self, GivenVariables};
@@ -29,7 +30,13 @@ pub fn merge(step: &mut StepFields, folder: &Path, templates: Templates) -> Resu
 }
 
 pub fn read(folder: &Path, entry: &str) -> Result<GivenVariables> {
-    let parse = || match yaml::parse_variables(&super::input::read_named(folder, entry)?, entry)? {
+    let text = read_named(folder, entry).context("`variablesFrom`")?;
+    let parse = || match yaml::parse_variables(&text, entry)? {
+        // A failed redirection leaves that, and another file's values would hold in its place.
+        Value::Null if text.trim().is_empty() => bail!(
+            Problem::new(format!("`{entry}` is empty"))
+                .hint("restore the file; if it is to give no variables, put a comment in it")
+        ),
         Value::Null => Ok(GivenVariables::new()),
         Value::Object(map) => Ok(map
             .into_iter()

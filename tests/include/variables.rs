@@ -25,6 +25,8 @@ fn later_files_win_and_the_steps_own_variables_win_over_all() {
 
     let render = |stage: &str| mixin.run(&["render", "--param", stage], "").failure();
     render("stage=test").logs("`variablesFrom`: `test.yaml` does not exist");
+    mixin.write_bytes("base.yaml", "");
+    render("stage=prod").logs("`base.yaml` is empty");
     mixin.write("base.yaml", "PASSWORD=hunter2");
     render("stage=prod")
         .logs("`base.yaml` is not a YAML map")
