@@ -32,6 +32,7 @@ mod pruning;
 mod readiness;
 mod release;
 mod relocating;
+mod self_managed;
 mod shell;
 mod skipping;
 mod status;

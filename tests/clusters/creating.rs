@@ -191,3 +191,44 @@ fn the_documented_permissions_are_enough() {
     mixin.step("uninstall", step("", "")).success();
     assert!(site.get("cluster/prod").is_none() && site.get("configmap/network").is_none());
 }
+
+#[test]
+fn a_clusters_manifests_go_to_it_with_its_variables_even_if_it_tells_no_version() {
+    let (site, workload) = (Site::new(), Cluster::shared());
+    let (name, namespace) = (unique("cni"), workload.namespace());
+    let metadata = format!("{{name: {name}, namespace: {namespace}}}");
+    site.mixin.write(
+        "cni.yaml",
+        format!(
+            "{{apiVersion: v1, kind: ConfigMap, metadata: {metadata}, data: {{a: '${{REGION}}'}}}}"
+        ),
+    );
+    let fields = |file: &str| format!("clusters: [{{name: prod, {NEW}, manifests: [{file}]}}]");
+    site.run_idle("install", &fields("absent.yaml"))
+        .failure()
+        .logs("the `manifests` of cluster `prod`");
+    site.run_idle("dry-run", &fields("cni.yaml"))
+        .success()
+        .prints(&format!("create    configmap/{name}"));
+    site.run("install", &fields("cni.yaml")).success();
+    let object = format!("configmap/{name}");
+    assert_eq!(
+        workload.get(&object, &namespace).unwrap()["data"]["a"],
+        "north"
+    );
+    assert!(site.management.get(&object, &namespace).is_none());
+    site.run_idle("dry-run", &fields("cni.yaml"))
+        .success()
+        .never_says("approximation");
+
+    let proxy = FaultProxy::start(workload, |request| match request.path() {
+        "/version" | "/version/" => Fault::Answer(Response::not_found()),
+        _ => Fault::Pass,
+    });
+    let mixin = site.mixin.kubeconfig(proxy.kubeconfig());
+    mixin
+        .step("uninstall", "{description: Gone, manifests: [cni.yaml]}")
+        .success()
+        .logs("on PATH, since the server does not tell its version");
+    assert!(workload.get(&object, &namespace).is_none());
+}

@@ -6,6 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::{build, instructions};
 use crate::fitting::releases::*;
@@ -31,13 +32,13 @@ impl Base {
         Self(sandbox)
     }
 
-    /// Adds a package manager that notes its calls, and can install curl.
+    /// Adds a package manager that notes its calls, and can install curl and, as `moby-cli`, Docker's client.
     fn and_manager(self, name: &str) -> Self {
         let (curl, bin) = (which::which("curl").unwrap(), self.0.folder("bin"));
         let install = format!("ln -s '{}' '{}'", curl.display(), bin.display());
         self.0.script(
             name,
-            &format!(r#"echo "$*" >>calls; case " $* " in *" curl "*) {install};; esac"#),
+            &format!(r#"echo "$*" >>calls; case " $* " in *" curl "*) {install};; *" docker-cli "*) exit 1;; *" moby-cli "*) ln -s /bin/true '{}/docker';; esac"#, bin.display()),
         );
         self
     }
@@ -52,6 +53,12 @@ impl Base {
         let mut script = run[run.find("set -eu").unwrap()..].to_owned();
         for folder in ["/usr/local/", "/etc/ssl/", "/run/secrets/"] {
             script = script.replace(folder, &format!(".{folder}"));
+        }
+        if let Ok(digest) = fs::read_to_string(self.0.path("kind.sha256")) {
+            let pinned = regex::Regex::new("expected=[0-9a-f]{64}").unwrap();
+            script = pinned
+                .replace_all(&script, format!("expected={digest}"))
+                .into();
         }
         let outcome = Running::start(
             self.0
@@ -265,4 +272,36 @@ fn the_images_own_architecture_is_downloaded() {
     base.run(&mirror.url(), json!({}))
         .failure()
         .logs("kubectl is not released for vax");
+}
+
+#[test]
+fn a_local_cluster_brings_the_pinned_kind_and_a_docker_client() {
+    let mirror = Releases::of(&[PINNED])
+        .file("/kind/v0.32.0/kind-linux-amd64", "kind")
+        .file("/own/v0.32.0/kind-linux-amd64", "kind")
+        .serve();
+    let own = |folder: &str| json!({"mirror": format!("{}/{folder}", mirror.url())});
+    for setting in [json!(true), own("own")] {
+        let base = Base::with("curl").and_manager("dnf");
+        base.0.script("uname", "echo x86_64");
+        let run = |setting: &Value| base.run(&mirror.url(), json!({"localCluster": setting}));
+        let kind = base.0.path("usr/local/bin/kind");
+        run(&own("absent")).failure().logs("localCluster.mirror");
+        run(&setting)
+            .failure()
+            .logs("but kind v0.32.0 has 50030de2");
+        assert!(!kind.exists());
+
+        base.0
+            .write("kind.sha256", hex::encode(Sha256::digest("kind")));
+        run(&setting).success();
+        assert_eq!(fs::read_to_string(kind).unwrap(), "kind");
+        assert!(base.calls().ends_with("install -y moby-cli\n"));
+    }
+    build(&json!({"localCluster": true}))
+        .success()
+        .prints("kind_mirror='https://github.com/kubernetes-sigs/kind/releases/download';");
+    build(&json!({"localCluster": {"mirror": "http://me:hunter2@127.0.0.1:1"}}))
+        .failure()
+        .never_says("hunter2");
 }

@@ -10,7 +10,7 @@ use super::installation::{Installation, with_storage};
 use super::running::mirror;
 use crate::providers::fixture::Management;
 use crate::providers::real::repository;
-use crate::support::{Cluster, Contract, Response, Server, StandIn, eventually, peer, shared_data};
+use crate::support::{Cluster, Contract, Response, Server, StandIn, shared_data};
 
 const AWS_CREDENTIALS: &str = "c2VjcmV0";
 
@@ -154,40 +154,28 @@ fn the_management_cluster_example_runs_with_the_real_providers() {
 }
 
 /// What the pivot example says, and what takes its place where there is neither AWS nor Docker.
-const WITH_STAND_INS: [(&str, &str); 6] = [
-    ("cluster-api:v1.13.2", "cluster-api:v1.0.0"),
-    ("bootstrap-kubeadm:v1.13.2", "bootstrap-none"),
-    ("control-plane-kubeadm:v1.13.2", "control-plane-none"),
+const WITH_STAND_INS: [(&str, &str); 5] = [
     (
-        "infrastructure-aws:v2.11.1",
-        "infrastructure-stand-in:v1.0.0",
+        "[cluster-api:v1.13.2, infrastructure-aws:v2.11.1]",
+        "[cluster-api, bootstrap-none, control-plane-none, infrastructure-stand-in]",
     ),
     (
-        "\n      providers:",
-        "\n      repository: repository\n      providers:",
+        "\n    providers:",
+        "\n    repository: repository\n    providers:",
     ),
-    ("required:\n  - docker", ""),
+    ("controlPlaneMachineCount: 3", "controlPlaneMachineCount: 1"),
+    ("required: [docker]", ""),
+    ("kubernetes: {localCluster: true}", "kubernetes"),
 ];
 
 #[test]
 fn the_pivot_example_creates_a_cluster_that_manages_itself_and_deletes_it() {
-    let Some(exec) = peer("exec-mixin") else {
-        return;
-    };
     with_storage(|porter| {
-        let (bootstrap, workload, mirror) =
-            (Arc::new(Cluster::start()), Management::start(), mirror());
-        let [old, new] = [&bootstrap, &workload.cluster].map(|cluster| {
-            StandIn::start(
-                cluster,
-                Contract::V1Beta2,
-                "clusters",
-                &workload.cluster.kubeconfig(),
-            )
-        });
-        porter.add_mixin("exec", &exec);
+        let (bootstrap, own) = (Arc::new(Cluster::start()), Arc::new(Cluster::start()));
+        let [old, new] = [&bootstrap, &own]
+            .map(|it| StandIn::start(it, Contract::V1Beta2, "clusters", &own.kubeconfig()));
         porter.copy_example("pivot");
-        for file in ["porter.yaml", "bootstrap-providers.yaml"] {
+        for file in ["porter.yaml", "cluster.yaml"] {
             let text = fs::read_to_string(porter.sandbox.path(file)).unwrap();
             porter.sandbox.write(
                 file,
@@ -201,49 +189,35 @@ fn the_pivot_example_creates_a_cluster_that_manages_itself_and_deletes_it() {
             "network.yaml",
             "{apiVersion: v1, kind: ConfigMap, metadata: {name: network}}",
         );
+        let mirror = mirror();
         let mut image = Image::build(&porter, &mirror);
         image.environment.insert("REGION".into(), "north".into());
         let credentials = json!({"kubeconfig": {"path": bootstrap.kubeconfig()}, "aws": {"value": AWS_CREDENTIALS}});
         let bundle = Installation::new(porter, image, credentials);
-        let sized = |workers| {
-            [
-                "network-plugin=network.yaml",
-                "control-plane-machines=1",
-                workers,
-            ]
-        };
+        let sized = |workers| ["network-plugin=network.yaml", workers];
 
-        let cluster = workload.cluster.clone();
-        std::thread::spawn(move || {
-            eventually("the application has its Service", || {
-                cluster.get("service/web", "default").is_some()
-            });
-            cluster.set_status(
-                "service/web",
-                "default",
-                json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}),
-            );
-        });
         bundle.act("install", &sized("workers=1")).success();
         assert!(
             bootstrap.get("cluster/prod", "clusters").is_none()
-                && workload.has("cluster/prod", "clusters")
+                && own.get("cluster/prod", "clusters").is_some()
         );
-        assert!(
-            bundle
-                .output("kubeconfig")
-                .contains(&workload.cluster.url())
-        );
+        assert!(bundle.output("kubeconfig").contains(&own.url()));
 
-        workload
-            .without_writes(|| bundle.act("dry-run", &sized("workers=2")))
+        let mark = own.mark();
+        bundle
+            .act("dry-run", &sized("workers=2"))
             .success()
             .prints("spec.replicas: 1 -> 2");
-        bundle.act("upgrade", &sized("workers=2")).success();
+        assert_eq!(mark.writes(), []);
+        bundle
+            .act("upgrade", &sized("workers=2"))
+            .success()
+            .never_says("is lost")
+            .never_says("the lost");
         assert_eq!(new.machines("prod").len(), 3);
+        bundle.act("status", &sized("workers=2")).success();
 
         bundle.act("uninstall", &[]).success();
         assert_eq!((old.destroyed().len(), new.destroyed().len()), (3, 0));
-        assert!(!workload.has("service/web", "default"));
     });
 }

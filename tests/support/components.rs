@@ -1,11 +1,11 @@
 //! Installs a provider's release for a manager that runs as a process instead of a Pod.
 
-use super::{Cluster, authority_pem};
+use super::{Cluster, Mixin, authority_pem};
 use base64::prelude::*;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const VERSION: &str = "v1.14.0";
 
@@ -21,13 +21,7 @@ impl Release {
     /// Leaves what `clusterctl init` would, without cert-manager. With no `webhook_port`, nothing calls webhooks.
     pub fn install(&self, cluster: &Cluster, data: &Path, webhook_port: Option<u16>) {
         let mut namespace = Value::Null;
-        for mut object in read(
-            &data
-                .join("providers")
-                .join(self.label)
-                .join(VERSION)
-                .join(self.file),
-        ) {
+        for mut object in read(&self.folder(data).join(self.file)) {
             self.label(&mut object);
             match (object["kind"].as_str().unwrap(), webhook_port) {
                 ("Certificate" | "Issuer", _) => continue,
@@ -55,6 +49,47 @@ impl Release {
         });
         self.label(&mut entry);
         cluster.create(&entry);
+    }
+
+    /// For the mixin to install: the release without what needs cert-manager, and with no pretended start-up times.
+    pub fn publish(&self, data: &Path, mixin: &Mixin) {
+        let delay = Regex::new(r#"startupDuration: "\w+""#).unwrap();
+        let place = |file: &str| format!("repository/{}/{VERSION}/{file}", self.label);
+        for file in std::fs::read_dir(self.folder(data)).unwrap().flatten() {
+            let text = std::fs::read_to_string(file.path()).unwrap();
+            let text = delay.replace_all(&text, r#"startupDuration: "0s""#);
+            mixin.write(&place(file.file_name().to_str().unwrap()), text);
+        }
+        let mut text = String::new();
+        for mut object in read(&self.folder(data).join(self.file)) {
+            if object["kind"] == "CustomResourceDefinition" {
+                object["spec"]["conversion"] = json!({"strategy": "None"});
+                object["metadata"]["annotations"] = json!({});
+            }
+            if object["apiVersion"] != "cert-manager.io/v1" && object["webhooks"].is_null() {
+                text += &format!("---\n{object}\n");
+            }
+        }
+        let text = text.replace("ClusterTopology=false", "ClusterTopology=true");
+        // The name under which a repository has it.
+        mixin.write(&place(&self.file.replace("-development", "")), &text);
+        mixin.write(&place(self.file), text);
+    }
+
+    /// What `publish` leaves out.
+    pub fn install_webhooks(&self, cluster: &Cluster, data: &Path, port: u16) {
+        for mut object in read(&self.folder(data).join(self.file)) {
+            if object["webhooks"].is_array() {
+                repoint_webhooks(&mut object, port);
+                object["metadata"]["labels"] = Value::Null;
+                object["metadata"]["annotations"] = Value::Null;
+                cluster.create(&object);
+            }
+        }
+    }
+
+    fn folder(&self, data: &Path) -> PathBuf {
+        data.join("providers").join(self.label).join(VERSION)
     }
 
     fn label(&self, object: &mut Value) {
@@ -101,7 +136,7 @@ fn repoint_webhooks(object: &mut Value, port: u16) {
     }
 }
 
-fn available() -> Value {
+pub(super) fn available() -> Value {
     json!({
         "observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
         "conditions": [

@@ -1,7 +1,7 @@
 //! The real Cluster API managers, as processes that serve a `Cluster`.
 
 use super::components::{self, Release};
-use super::{Cluster, Identity, Running, eventually, network, peer, shared_data};
+use super::{Cluster, Identity, Mixin, Running, eventually, network, peer, shared_data};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::net::TcpStream;
@@ -122,12 +122,65 @@ impl Controllers {
         )
     }
 
+    /// For a cluster on which the mixin installs the providers, from `write_repository`. See `serve_deployments`.
+    pub fn awaiting(cluster: &Cluster) -> Option<Self> {
+        Self::idle(cluster, &Manager::PROVIDERS)
+    }
+
+    /// Writes `repository/`, with the four providers.
+    pub fn write_repository(mixin: &Mixin) -> Option<()> {
+        let data = shared_data()?;
+        for manager in Manager::PROVIDERS {
+            manager.release()?.publish(&data, mixin);
+        }
+        Some(())
+    }
+
+    /// Does for each new Deployment of a provider what a kubelet and cert-manager would. Docker's manager is started
+    /// only `with_docker`.
+    pub fn serve_deployments(&mut self, cluster: &Cluster, with_docker: bool) {
+        let all = cluster.get_path("/apis/apps/v1/deployments").unwrap();
+        for deployment in all["items"].as_array().unwrap() {
+            let (metadata, data) = (&deployment["metadata"], shared_data().unwrap());
+            let label = &metadata["labels"]["cluster.x-k8s.io/provider"];
+            for manager in Manager::PROVIDERS {
+                let release = manager.release().unwrap();
+                if label != release.label || deployment["status"]["replicas"] == 1 {
+                    continue;
+                }
+                if manager != Manager::Docker || with_docker {
+                    self.start_manager(manager);
+                }
+                release.install_webhooks(cluster, &data, self.processes[&manager].port);
+                let name = format!("deployment/{}", metadata["name"].as_str().unwrap());
+                let namespace = metadata["namespace"].as_str().unwrap();
+                cluster.set_status(&name, namespace, components::available());
+            }
+        }
+    }
+
+    pub fn runs(&self, manager: Manager) -> bool {
+        self.processes[&manager].running.is_some()
+    }
+
     fn start_some(cluster: &Cluster, installed: &[Manager], started: &[Manager]) -> Option<Self> {
+        let (data, mut controllers) = (shared_data()?, Self::idle(cluster, installed)?);
+        components::install_inventory_kind(cluster, &data);
+        for manager in Manager::PROVIDERS {
+            let port = controllers.processes.get(&manager).map(|it| it.port);
+            manager.release()?.install(cluster, &data, port);
+        }
+        started
+            .iter()
+            .for_each(|&manager| controllers.start_manager(manager));
+        Some(controllers)
+    }
+
+    fn idle(cluster: &Cluster, installed: &[Manager]) -> Option<Self> {
         assert!(
             network::is_private(),
             "the managers listen on every interface: use `in_private_network`"
         );
-        let data = shared_data()?;
         let mut processes = BTreeMap::new();
         for &manager in installed {
             let program = peer(manager.program())?;
@@ -140,27 +193,14 @@ impl Controllers {
                 },
             );
         }
-        components::install_inventory_kind(cluster, &data);
-        for manager in Manager::PROVIDERS {
-            manager.release()?.install(
-                cluster,
-                &data,
-                processes.get(&manager).map(|process| process.port),
-            );
-        }
-
         let (folder, identity) = (TempDir::new().unwrap(), Identity::issue());
         std::fs::write(folder.path().join("tls.crt"), identity.certificate).unwrap();
         std::fs::write(folder.path().join("tls.key"), identity.key).unwrap();
-        let mut controllers = Self {
+        Some(Self {
             kubeconfig: cluster.file("unaudited.kubeconfig"),
             folder,
             processes,
-        };
-        started
-            .iter()
-            .for_each(|&manager| controllers.start_manager(manager));
-        Some(controllers)
+        })
     }
 
     /// Starts a stopped manager, and waits until it serves its webhooks.

@@ -1,0 +1,136 @@
+//! `local`, with the real kind on a stand-in for Docker.
+
+use super::*;
+
+const APP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}";
+const LOCAL: &str = "{description: App, manifests: [app.yaml], local: true}";
+
+fn shop(docker: &StandInDocker) -> Option<Mixin> {
+    let mixin = docker.serve(Mixin::offline().env("CNAB_INSTALLATION_NAME", "shop"))?;
+    mixin.write("app.yaml", APP);
+    Some(mixin)
+}
+
+#[test]
+fn a_local_cluster_is_made_found_again_and_removed_once_it_holds_no_cluster() {
+    let docker = StandInDocker::start();
+    let Some(mixin) = shop(&docker) else { return };
+    let users = mixin.folder("home").join(".kube/config");
+    fs::create_dir(users.parent().unwrap()).unwrap();
+    fs::write(&users, "# the user's own").unwrap();
+
+    plan(&mixin, "install", LOCAL)
+        .success()
+        .logs("create the local kind cluster `porter-shop`")
+        .prints("create    configmap/app");
+    assert!(docker.host().node.is_none());
+
+    // With its own clean-up failing too, kind leaves the node half made.
+    docker.host().failing = vec!["kubeadm init", "rm -f"];
+    mixin.step("install", LOCAL).failure();
+    assert!(docker.host().node.is_some());
+    docker.host().failing.clear();
+    let node =
+        "{nodeImage: 'registry.test/node:v1', extraMounts: [{hostPath: /srv/a b, readOnly: true}]}";
+    mixin
+        .step("install", LOCAL.replace("true", node))
+        .success()
+        .logs("create the local kind cluster `porter-shop`");
+    let cluster = docker.cluster().unwrap();
+    assert!(cluster.get("configmap/app", "default").is_some());
+    let calls = docker.host().calls.clone();
+    let run = calls.iter().rfind(|call| call.starts_with("run ")).unwrap();
+    assert!(
+        run.ends_with(" registry.test/node:v1") && run.contains("--volume=/srv/a b:/srv/a b:ro"),
+        "{run}"
+    );
+
+    docker.host().node.as_mut().unwrap().is_running = false;
+    mixin
+        .step("upgrade", LOCAL)
+        .success()
+        .logs("using the local kind cluster `porter-shop`")
+        .logs(&cluster.url())
+        .prints("unchanged");
+
+    let mixin = mixin.env("HOSTNAME", BUNDLE_CONTAINER);
+    for _ in 0..2 {
+        let outcome = mixin.step("upgrade", LOCAL).success();
+        outcome.logs("server https://localhost:");
+    }
+    assert!(docker.host().has_joined_network);
+
+    Contract::V1Beta2.install(&cluster);
+    cluster.create(&json!({
+        "apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Cluster",
+        "metadata": {"name": "prod", "namespace": "kube-public"},
+    }));
+    mixin.step("uninstall", LOCAL).success().logs(
+        "keeping the local kind cluster `porter-shop`, which holds cluster.cluster.x-k8s.io/prod",
+    );
+    cluster.delete(&cluster.path(PROD, "kube-public")).success();
+    mixin.step("uninstall", LOCAL).success();
+    assert!(docker.host().node.is_none() && docker.host().volumes.is_empty());
+    mixin
+        .step("uninstall", LOCAL)
+        .success()
+        .logs("nothing to uninstall");
+    assert_eq!(fs::read_to_string(users).unwrap(), "# the user's own");
+}
+
+#[test]
+fn no_local_cluster_is_made_for_a_faulty_step_a_broken_kubeconfig_or_an_upgrade_of_clusters() {
+    let docker = StandInDocker::start();
+    let Some(mixin) = shop(&docker).map(with_files) else {
+        return;
+    };
+    let whole = step(1, "");
+    for (fault, message) in [
+        (whole.replace("REGION", "ZONE"), "REGION"),
+        (whole.replace("cni.yaml", "absent.yaml"), "absent.yaml"),
+        (
+            step(1, "kubeConfig: absent.conf"),
+            "cannot read `absent.conf`",
+        ),
+    ] {
+        mixin.step("install", fault).failure().logs(message);
+    }
+    let ordinary = "{description: Prod, local: true, clusters: [{name: prod}]}";
+    mixin
+        .step("upgrade", ordinary)
+        .failure()
+        .logs("this Docker host does not have the local kind cluster");
+    for action in ["upgrade", "uninstall"] {
+        let outcome = mixin.step(action, &whole).failure();
+        outcome.logs("`prod.conf` is lost").logs("admin.conf");
+    }
+    let broken = mixin.write("broken.conf", "clusters: [");
+    mixin
+        .kubeconfig(broken)
+        .step("install", &whole)
+        .failure()
+        .logs("kubectl rejects its configuration");
+    assert!(!docker.host().calls.iter().any(|it| it.starts_with("run")));
+}
+
+#[test]
+fn without_docker_the_error_says_what_to_add() {
+    let mixin = Mixin::offline();
+    mixin.write("app.yaml", APP);
+    let says_what_to_add = |cause: &str| {
+        let outcome = mixin.step("install", LOCAL).failure().logs(cause);
+        outcome
+            .logs("required: [docker]")
+            .logs("--allow-docker-host-access")
+    };
+    says_what_to_add("needs `docker` on PATH").logs("localCluster: true");
+    mixin.script("kind", "exit 1");
+    mixin.script(
+        "docker",
+        "echo Cannot connect to the Docker daemon >&2; exit 1",
+    );
+    says_what_to_add("Cannot connect to the Docker daemon");
+    plan(&mixin, "install", LOCAL)
+        .success()
+        .logs("approximation");
+}
