@@ -135,6 +135,7 @@ impl Stages<'_> {
 
     fn setup(&self, entry: &ClusterEntry) -> ClusterSetup {
         let mut fields = StepFields {
+            description: Some(format!("The manifests of cluster `{}`", entry.name)),
             manifests: entry.manifests.clone(),
             ..self.bare()
         };

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use super::outputs;
 use super::route::{Route, StepTarget};
-use super::turn::Turn;
+use super::turn::StepTurn;
 use crate::capi::local::{LocalCluster, NodeState};
 use crate::capi::pivot::presence;
 use crate::engine::Mode;
@@ -23,7 +23,7 @@ use crate::source::Work;
 const START_TIMEOUT: Timeout = Timeout::minutes(3);
 const START_PAUSE: Duration = Duration::from_secs(1);
 
-pub async fn run(turn: Turn<'_>, local: &LocalCluster) -> Result<()> {
+pub async fn run(turn: StepTurn<'_>, local: &LocalCluster) -> Result<()> {
     let step = turn.step;
     let found = match find(turn, local).await {
         Err(error) if turn.mode() == Mode::Preview => {
@@ -58,7 +58,7 @@ pub async fn run(turn: Turn<'_>, local: &LocalCluster) -> Result<()> {
 }
 
 /// A new management cluster would make the step's clusters a second time.
-fn may_create(turn: Turn<'_>) -> bool {
+fn may_create(turn: StepTurn<'_>) -> bool {
     match &turn.step.work {
         Work::Deploy(deploy) => turn.is_install() || deploy.clusters.is_empty(),
         Work::Nothing | Work::Import(_) => turn.mode() != Mode::Inspect,
@@ -69,7 +69,7 @@ fn may_create(turn: Turn<'_>) -> bool {
 }
 
 /// A real run starts one that has stopped, as it does when the host restarts.
-pub async fn find(turn: Turn<'_>, local: &LocalCluster) -> Result<Option<Target>> {
+pub async fn find(turn: StepTurn<'_>, local: &LocalCluster) -> Result<Option<Target>> {
     let target = match local.state().await? {
         NodeState::Absent => return Ok(None),
         NodeState::Running => local.target().await?,
@@ -83,7 +83,7 @@ pub async fn find(turn: Turn<'_>, local: &LocalCluster) -> Result<Option<Target>
     Ok(Some(target))
 }
 
-async fn start(turn: Turn<'_>, local: &LocalCluster) -> Result<Target> {
+async fn start(turn: StepTurn<'_>, local: &LocalCluster) -> Result<Target> {
     let _activity = Activity::start(format_args!("starting {local}"));
     local.start().await?;
     let target = local.target().await?;
@@ -101,7 +101,7 @@ async fn start(turn: Turn<'_>, local: &LocalCluster) -> Result<Target> {
 }
 
 /// `first` is the step that it is for.
-pub async fn create(turn: Turn<'_>, local: &LocalCluster, first: &Step) -> Result<StepTarget> {
+pub async fn create(turn: StepTurn<'_>, local: &LocalCluster, first: &Step) -> Result<StepTarget> {
     if turn.mode() != Mode::Execute {
         event::note(format_args!("stage: create {local}"));
         return Ok(planned(local));
@@ -118,7 +118,11 @@ pub fn planned(local: &LocalCluster) -> StepTarget {
 }
 
 /// The only way to the deletion of one that was whole.
-pub async fn remove_if_empty(turn: Turn<'_>, local: &LocalCluster, at: &StepTarget) -> Result<()> {
+pub async fn remove_if_empty(
+    turn: StepTurn<'_>,
+    local: &LocalCluster,
+    at: &StepTarget,
+) -> Result<()> {
     let mut steps = turn.script.script.ready_steps();
     if steps.any(|(index, later)| index > turn.index && later.local.is_some()) {
         return Ok(());

@@ -10,7 +10,7 @@ use super::report::Outcome;
 use super::route::{Route, StepTarget};
 use super::run::{Purpose, ScriptRun};
 use super::status_report::Statuses;
-use super::turn::Turn;
+use super::turn::StepTurn;
 use super::{listing, local, self_managed, sets};
 use crate::capi::local::{LocalCluster, LocalNode};
 use crate::capi::provider::ProviderStatus;
@@ -110,7 +110,7 @@ impl Session {
                 event::note(&title);
             }
             let recorder = Recorder::before(self.reporter.clone());
-            let turn = Turn {
+            let turn = StepTurn {
                 script: run,
                 index,
                 step: &step,
@@ -133,8 +133,8 @@ impl Session {
 }
 
 /// Finds the step's cluster, and runs the step or its stages.
-async fn take(turn: Turn<'_>) -> Result<Outcome> {
-    let Turn { script, step, .. } = turn;
+async fn take(turn: StepTurn<'_>) -> Result<Outcome> {
+    let StepTurn { script, step, .. } = turn;
     let is_fallback = step.may_go_local && client::has_no_kubeconfig(&step.target);
     let node = step.local.clone().or(is_fallback.then(LocalNode::default));
     let local = node.map(|node| LocalCluster::of(script.installation.name.as_deref(), node));

@@ -15,7 +15,7 @@ use crate::kubectl::Target;
 use crate::porter::Step;
 
 #[derive(Clone, Copy)]
-pub struct Turn<'a> {
+pub struct StepTurn<'a> {
     pub script: &'a ScriptRun<'a>,
     /// The step's position.
     pub index: usize,
@@ -24,7 +24,7 @@ pub struct Turn<'a> {
     pub recorder: &'a Recorder,
 }
 
-impl Turn<'_> {
+impl StepTurn<'_> {
     pub fn mode(&self) -> Mode {
         self.script.mode_of(self.step)
     }

@@ -54,7 +54,10 @@ fn one_step_serves_every_action_of_a_cluster_that_manages_itself() {
         fs::read_to_string(alone.path("prod.conf")).unwrap(),
         kubeconfig
     );
-    status(&step(2, "")).success().prints("configmap/cni");
+    status(&step(2, ""))
+        .success()
+        .prints("The manifests of cluster `prod`\n1 object: 1 ready")
+        .never_says("bootstrap cluster");
     without_writes(&|| alone.step("uninstall", &one)).failure();
 
     let renamed = one.replace("name: prod", "name: other");

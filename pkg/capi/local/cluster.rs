@@ -182,7 +182,7 @@ async fn remove_mark(mark: &str) -> Result<()> {
 
 /// The node's port is published on the host's loopback, which a container beside it reaches only over kind's network.
 /// False where this is no such container: on the host itself, or in its network.
-async fn join_network() -> Result<bool> {
+pub async fn join_network() -> Result<bool> {
     let hostname = std::env::var("HOSTNAME").unwrap_or_default();
     // Docker names a container's host by the start of its id.
     let containers = docker(&["ps", "--quiet"]).await?;

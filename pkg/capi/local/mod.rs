@@ -4,5 +4,5 @@ mod cluster;
 mod programs;
 mod settings;
 
-pub use cluster::{LocalCluster, NodeState};
+pub use cluster::{LocalCluster, NodeState, join_network};
 pub use settings::{Local, LocalNode};

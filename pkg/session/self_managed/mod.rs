@@ -7,13 +7,17 @@ mod whereabouts;
 
 use anyhow::Result;
 
-use super::turn::Turn;
+use super::turn::StepTurn;
 use crate::capi::local::LocalCluster;
 use crate::porter::SelfManaged;
 use places::Places;
 
 /// `local` is the bootstrap cluster, where that is a local one.
-pub async fn run(turn: Turn<'_>, stages: &SelfManaged, local: Option<&LocalCluster>) -> Result<()> {
+pub async fn run(
+    turn: StepTurn<'_>,
+    stages: &SelfManaged,
+    local: Option<&LocalCluster>,
+) -> Result<()> {
     let mut places = Places::new(turn, stages, local);
     let whereabouts = whereabouts::find(&mut places).await?;
     if turn.is_uninstall() {

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::capi::local::LocalCluster;
+use crate::capi::local::{LocalCluster, join_network};
 use crate::capi::pivot::presence::ClusterPresence;
 use crate::client::ConnectError;
 use crate::engine::Mode;
@@ -14,10 +14,10 @@ use crate::kubectl::Target;
 use crate::porter::{SelfManaged, Step};
 use crate::session::local;
 use crate::session::route::{Route, StepTarget};
-use crate::session::turn::Turn;
+use crate::session::turn::StepTurn;
 
 pub struct Places<'a> {
-    pub turn: Turn<'a>,
+    pub turn: StepTurn<'a>,
     pub stages: &'a SelfManaged,
     pub local: Option<&'a LocalCluster>,
     /// Once it has answered or been made.
@@ -34,7 +34,11 @@ pub enum OwnSide {
 }
 
 impl<'a> Places<'a> {
-    pub fn new(turn: Turn<'a>, stages: &'a SelfManaged, local: Option<&'a LocalCluster>) -> Self {
+    pub fn new(
+        turn: StepTurn<'a>,
+        stages: &'a SelfManaged,
+        local: Option<&'a LocalCluster>,
+    ) -> Self {
         Self {
             turn,
             stages,
@@ -81,7 +85,16 @@ impl<'a> Places<'a> {
             Ok(content) if content.trim_ascii().is_empty() => return Ok(OwnSide::EmptyFile),
             Ok(_) => {}
         }
-        let client = match self.turn.connect(&self.own().target).await {
+        let target = self.own().target;
+        let mut connection = self.turn.connect(&target).await;
+        // The Docker provider's clusters are on kind's network too. Any other needs no Docker.
+        if matches!(connection, Err(ConnectError::Unreachable { .. }))
+            && self.local.is_some()
+            && join_network().await.unwrap_or(false)
+        {
+            connection = self.turn.connect(&target).await;
+        }
+        let client = match connection {
             Ok(client) => client,
             Err(error) => return Ok(OwnSide::Silent(error)),
         };
@@ -92,6 +105,9 @@ impl<'a> Places<'a> {
     /// A local one that does not exist knows nothing.
     pub async fn look_at_bootstrap(&mut self) -> Result<ClusterPresence> {
         let turn = self.turn;
+        if self.local.is_some() && turn.step.local.is_none() {
+            event::note("there is no kubeconfig, so the bootstrap cluster is a local one");
+        }
         let found = match self.local {
             Some(local) => local::find(turn, local).await?,
             None => Some(turn.script.locate(turn.step.target.clone())),

@@ -32,7 +32,9 @@ pub async fn find(places: &mut Places<'_>) -> Result<Whereabouts> {
     let turn = places.turn;
     let mut own = places.look_at_own().await?;
     let is_settled = matches!(&own, OwnSide::Answers(it) if it.is_here && !it.is_leaving);
-    if is_settled && !turn.is_uninstall() && !turn.script.script.action.is_install() {
+    // An install may have left its move open, or a local cluster behind.
+    let may_tidy = turn.script.script.action.is_install() && !turn.step.is_status();
+    if is_settled && !turn.is_uninstall() && !may_tidy {
         return Ok(Whereabouts::InItself);
     }
     let bootstrap = match places.look_at_bootstrap().await {
@@ -78,7 +80,7 @@ fn without_bootstrap(
     let is_preview = turn.mode() == Mode::Preview;
     match own {
         _ if is_settled && (is_preview || !turn.is_uninstall()) => {
-            event::warn(problem.within("going on without the bootstrap cluster"));
+            event::warn(problem.within("going on, since the cluster manages itself"));
             Ok(Whereabouts::InItself)
         }
         OwnSide::NoFile | OwnSide::EmptyFile if is_preview && turn.is_install() => {
