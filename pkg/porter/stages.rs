@@ -118,7 +118,7 @@ impl Stages<'_> {
         };
         let deletion = StepFields {
             providers: Vec::new(),
-            ..whole
+            ..whole.clone()
         };
         SelfManaged {
             cluster: lifecycle::cluster_id(namespace, &entry.name),
@@ -127,6 +127,7 @@ impl Stages<'_> {
             creation,
             providers: self.providers(providers.clone()),
             moving: self.derive(self.action, &moving),
+            adoption: self.derive(self.action, &whole),
             management,
             deletion: self.derive(self.action, &deletion),
             provider_removal: self.derive(self.action, &providers),

@@ -61,6 +61,8 @@ pub struct SelfManaged {
     /// Installs them, in any action.
     pub providers: Step,
     pub moving: Step,
+    /// The step without its cluster's `manifests`, for a run that has just applied them.
+    pub adoption: Step,
     /// The whole step.
     pub management: Step,
     /// The step without its providers.

@@ -7,6 +7,7 @@ use super::whereabouts::Whereabouts;
 use crate::capi::lifecycle::kubeconfig;
 use crate::engine::Mode;
 use crate::error::Problem;
+use crate::porter::Step;
 use crate::session::outputs;
 use crate::session::route::{Route, StepTarget};
 use crate::session::workload::keep_kubeconfig;
@@ -15,14 +16,14 @@ pub async fn run(mut places: Places<'_>, whereabouts: Whereabouts) -> Result<()>
     let (turn, stages) = (places.turn, places.stages);
     let name = &stages.cluster.name;
     match whereabouts {
-        Whereabouts::InItself => manage(&places, &places.own()).await?,
+        Whereabouts::InItself => manage(&places, &stages.management, &places.own()).await?,
         Whereabouts::OutOfReach { problem, .. } if turn.mode() == Mode::Preview => {
             places.warn_of_approximation(problem);
             let own = StepTarget {
                 exists: false,
                 ..places.own()
             };
-            return manage(&places, &own).await;
+            return manage(&places, &stages.management, &own).await;
         }
         Whereabouts::OutOfReach { problem, .. } => bail!(problem),
         Whereabouts::MovingOut | Whereabouts::BeingDeleted => bail!(
@@ -36,7 +37,7 @@ pub async fn run(mut places: Places<'_>, whereabouts: Whereabouts) -> Result<()>
             Problem::new(format!("the cluster `{name}` does not manage itself yet"))
                 .hint("run the install again, which finishes it")
         ),
-        Whereabouts::MovingIn => pivot(&mut places).await?,
+        Whereabouts::MovingIn => pivot(&mut places, &stages.management).await?,
         Whereabouts::Nowhere | Whereabouts::OnBootstrap => {
             let bootstrap = places.ensure_bootstrap(&stages.creation).await?;
             let title = format!("the providers and `{name}` on the bootstrap cluster");
@@ -45,7 +46,7 @@ pub async fn run(mut places: Places<'_>, whereabouts: Whereabouts) -> Result<()>
             let title = format!("the providers on `{name}`");
             turn.stage(title, &stages.providers, &Route::to(&places.own()))
                 .await?;
-            pivot(&mut places).await?;
+            pivot(&mut places, &stages.adoption).await?;
         }
     }
     if let (Some(local), Some(_)) = (places.local, &places.bootstrap)
@@ -57,22 +58,22 @@ pub async fn run(mut places: Places<'_>, whereabouts: Whereabouts) -> Result<()>
     places.remove_local().await
 }
 
-async fn pivot(places: &mut Places<'_>) -> Result<()> {
+/// `then` is for the cluster itself, once it has moved.
+async fn pivot(places: &mut Places<'_>, then: &Step) -> Result<()> {
     let bootstrap = places.ensure_bootstrap(&places.stages.creation).await?;
     places.move_in(&bootstrap).await?;
     if places.is_real() {
-        return manage(places, &places.own()).await;
+        return manage(places, then, &places.own()).await;
     }
     // The plan has shown all of it on the bootstrap cluster.
     outputs::write_unknown(places.turn.script, places.turn.step)
 }
 
 /// The step as it is written, with its waits and outputs.
-async fn manage(places: &Places<'_>, own: &StepTarget) -> Result<()> {
+async fn manage(places: &Places<'_>, step: &Step, own: &StepTarget) -> Result<()> {
     let (turn, stages) = (places.turn, places.stages);
     let title = format!("`{}` as its own management cluster", stages.cluster.name);
-    turn.stage(title, &stages.management, &Route::to(own))
-        .await?;
+    turn.stage(title, step, &Route::to(own)).await?;
     if !places.is_real() {
         return Ok(());
     }
