@@ -74,8 +74,14 @@ fn every_yaml_example_passes_the_schema_and_lint() {
             "{} has an example with nothing of this mixin:\n{text}",
             page.display()
         );
+        // A bundle's included files are beside it.
+        let linted = if page.ends_with("porter.yaml") {
+            mixin.run(&["lint", "-o", "json", "-f", page.to_str().unwrap()], "")
+        } else {
+            mixin.run(&["lint"], &text)
+        };
         assert_eq!(
-            mixin.run(&["lint"], &text).success().json(),
+            linted.success().json(),
             Value::Array(Vec::new()),
             "{}:\n{text}",
             page.display()
