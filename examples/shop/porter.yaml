@@ -1,4 +1,4 @@
-# A small web shop: parameters, credentials, an output that reaches a later step, pruning and a dry run.
+# A web shop with a database. Every action runs the one list of steps in deploy.yaml.
 schemaVersion: 1.0.1
 name: shop
 version: 0.1.0
@@ -9,107 +9,50 @@ mixins:
   - kubernetes:
       clientVersion: v1.31.4 # On a newer cluster, the first step downloads a kubectl that fits.
 
+# `porter publish` copies these, and the pods then pull the copies. `kubernetes images` prints this block.
+images:
+  busybox: {repository: busybox, tag: "1.37"}
+  postgres: {repository: postgres, tag: "17"}
+
 credentials:
   - name: kubeconfig
     path: /home/nonroot/.kube/config
-  - name: api-key
-    description: The key for the payment service
-    env: API_KEY
 
 parameters:
   - name: namespace
-    description: The namespace that the bundle creates, and deletes on uninstall
     type: string
     default: shop
-  - name: replicas
-    type: integer
-    default: 2
+  - name: environment
+    description: Which file of values/ to use
+    type: string
+    enum: [staging, production]
+    default: staging
   - name: greeting
+    description: The title of the shop's page
     type: string
     default: Welcome
-  - name: wait-for
-    description: Make it empty to go on without waiting for pods
-    type: string
-    enum: [ready, ""]
-    default: ready
 
 outputs:
   - name: address
     description: The shop's address inside the cluster
     type: string
     applyTo: [install, upgrade]
+  - name: database-password
+    type: string
+    sensitive: true
+    applyTo: [install, upgrade]
 
 install:
-  - kubernetes:
-      description: Reserve an address
-      namespace: ${ bundle.parameters.namespace }
-      manifests: [manifests/base]
-      variables:
-        NAMESPACE: ${ bundle.parameters.namespace }
-      outputs:
-        - {name: address, resourceType: service, resourceName: web, jsonPath: "{.spec.clusterIP}"}
-  - kubernetes:
-      description: Start the shop and check it
-      namespace: ${ bundle.parameters.namespace }
-      manifests: [manifests/app, manifests/first-run]
-      applySet: shop
-      variables:
-        ADDRESS: "${ bundle.outputs.address }"
-        API_KEY: "${ bundle.credentials.api-key }"
-        GREETING: "${ bundle.parameters.greeting }"
-        REPLICAS: ${ bundle.parameters.replicas }
-      waitFor: ${ bundle.parameters.wait-for }
+  - kubernetes: {description: Install the shop, include: deploy.yaml}
 
 upgrade:
-  - kubernetes:
-      description: Keep the address
-      namespace: ${ bundle.parameters.namespace }
-      manifests: [manifests/base]
-      variables:
-        NAMESPACE: ${ bundle.parameters.namespace }
-      outputs:
-        - {name: address, resourceType: service, resourceName: web, jsonPath: "{.spec.clusterIP}"}
-  - kubernetes:
-      description: Update the shop
-      namespace: ${ bundle.parameters.namespace }
-      manifests: [manifests/app] # `first-run` is no longer listed, so the set removes its Job.
-      applySet: shop
-      variables:
-        ADDRESS: "${ bundle.outputs.address }"
-        API_KEY: "${ bundle.credentials.api-key }"
-        GREETING: "${ bundle.parameters.greeting }"
-        REPLICAS: ${ bundle.parameters.replicas }
-      waitFor: ${ bundle.parameters.wait-for }
+  - kubernetes: {description: Upgrade the shop, include: deploy.yaml}
 
-# The steps of `upgrade`. In an action of this name they write nothing.
-dry-run:
-  - kubernetes:
-      description: Plan the address
-      namespace: ${ bundle.parameters.namespace }
-      manifests: [manifests/base]
-      variables:
-        NAMESPACE: ${ bundle.parameters.namespace }
-      outputs:
-        - {name: address, resourceType: service, resourceName: web, jsonPath: "{.spec.clusterIP}"}
-  - kubernetes:
-      description: Plan the shop
-      namespace: ${ bundle.parameters.namespace }
-      manifests: [manifests/app]
-      applySet: shop
-      variables:
-        ADDRESS: "${ bundle.outputs.address }"
-        API_KEY: "${ bundle.credentials.api-key }"
-        GREETING: "${ bundle.parameters.greeting }"
-        REPLICAS: ${ bundle.parameters.replicas }
+dry-run: # In an action of this name, steps write nothing.
+  - kubernetes: {description: Plan an upgrade, include: deploy.yaml}
+
+status:
+  - kubernetes: {description: Check the shop, include: deploy.yaml, status: true}
 
 uninstall:
-  - kubernetes:
-      description: Remove the shop
-      namespace: ${ bundle.parameters.namespace }
-      applySet: shop
-  - kubernetes:
-      description: Remove its address and namespace
-      namespace: ${ bundle.parameters.namespace }
-      manifests: [manifests/base]
-      variables:
-        NAMESPACE: ${ bundle.parameters.namespace }
+  - kubernetes: {description: Remove the shop, include: deploy.yaml}

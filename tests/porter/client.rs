@@ -87,7 +87,8 @@ impl Porter {
     /// `porter build` as far as it goes with no Docker. Returns the Dockerfile.
     #[track_caller]
     pub fn generate(&self) -> String {
-        self.run(&["build", "--force"])
+        // With the tags preserved, Porter asks no registry for an image's digest.
+        self.run(&["build", "--force", "--preserve-tags"])
             .failure()
             .logs("unable to build bundle image");
         fs::read_to_string(self.sandbox.path(".cnab/Dockerfile")).unwrap()

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::time::Duration;
 
+use base64::prelude::*;
 use serde_json::{Value, json};
 
-use super::client::with_porter;
+use super::client::{Porter, with_porter};
 use super::image::Image;
 use super::installation::{Installation, with_storage};
 use crate::fitting::releases::{Releases, binary_path, downloads, real_kubectl};
-use crate::support::{Cluster, Server};
+use crate::support::{Cluster, Server, dedent, yaml};
 
 const API_KEY: &str = "sk-live-4711";
 const DOWNLOADED: &str = "Using kubectl v1.34.3 for server v1.34.3: downloaded from";
@@ -43,23 +45,73 @@ fn field(cluster: &Cluster, object: &str, namespace: &str, pointer: &str) -> Val
         .clone()
 }
 
+/// A bundle whose second step gets an output of its first from Porter.
+fn write_two_steps(porter: &Porter) {
+    for (file, text) in [
+        (
+            "base/a.yaml",
+            "{apiVersion: v1, kind: Namespace, metadata: {name: '${NAMESPACE}'}}",
+        ),
+        (
+            "base/b.yaml",
+            "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}",
+        ),
+        (
+            "page.yaml",
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: page}, data: {index.html: '${GREETING} to the shop at ${ADDRESS}'}}",
+        ),
+        (
+            "key.yaml",
+            "{apiVersion: v1, kind: Secret, metadata: {name: payments}, stringData: {key: '${KEY}'}}",
+        ),
+    ] {
+        porter.sandbox.write(file, format!("---\n{text}"));
+    }
+    let step = |fields: &str| {
+        format!(
+            "  - kubernetes: {{description: A step, namespace: \"${{ bundle.parameters.namespace }}\", {fields}}}\n"
+        )
+    };
+    let base = r#"manifests: [base], variables: {NAMESPACE: "${ bundle.parameters.namespace }"}"#;
+    let output =
+        "{name: address, resourceType: service, resourceName: web, jsonPath: '{.spec.clusterIP}'}";
+    let variables = r#"variables: {ADDRESS: "${ bundle.outputs.address }",
+        GREETING: "${ bundle.parameters.greeting }", KEY: "${ bundle.credentials.api-key }"}"#;
+    let deploy = |files: &str| {
+        step(&format!("{base}, outputs: [{output}]"))
+            + &step(&format!(
+                "manifests: [{files}], applySet: shop, {variables}"
+            ))
+    };
+    let head = dedent(
+        "
+        mixins: [{kubernetes: {clientVersion: v1.31.4}}]
+        credentials: [{name: api-key, env: API_KEY}]
+        parameters: [{name: namespace, type: string}, {name: greeting, type: string}]
+        outputs: [{name: address, type: string, applyTo: [install, upgrade]}]
+        ",
+    );
+    porter.write_bundle(&format!(
+        "{head}\ninstall:\n{}upgrade:\n{}uninstall:\n{}{}",
+        deploy("page.yaml, key.yaml"),
+        deploy("page.yaml"),
+        step("applySet: shop"),
+        step(base),
+    ));
+}
+
 #[test]
 fn porter_run_hands_an_output_to_a_later_step() {
     with_porter(|porter| {
         let (porter, cluster, mirror) = (porter.with_mixin(), Cluster::shared(), mirror());
-        porter.copy_example("shop");
+        write_two_steps(&porter);
         let image = Image::build(&porter, &mirror);
         let files = texts(&[(
             "/home/nonroot/.kube/config",
             &fs::read_to_string(cluster.kubeconfig()).unwrap(),
         )]);
         let run = |action: &str, greeting: &str| {
-            let parameters = [
-                ("NAMESPACE", "123"),
-                ("REPLICAS", "1"),
-                ("GREETING", greeting),
-                ("WAIT_FOR", ""),
-            ];
+            let parameters = [("NAMESPACE", "123"), ("GREETING", greeting)];
             // The last is what an earlier run stored.
             let others = [
                 ("CNAB_ACTION", action),
@@ -74,7 +126,12 @@ fn porter_run_hands_an_output_to_a_later_step() {
             .outcome
             .success()
             .logs(DOWNLOADED)
-            .logs("the cached one matches");
+            .logs("the cached one matches")
+            .never_says(API_KEY);
+        assert_eq!(
+            field(cluster, "secret/payments", "123", "/data/key"),
+            BASE64_STANDARD.encode(API_KEY)
+        );
         assert_eq!(
             downloads(&mirror),
             2,
@@ -94,7 +151,7 @@ fn porter_run_hands_an_output_to_a_later_step() {
         run("upgrade", "yes: #1")
             .outcome
             .success()
-            .prints("job.batch/check pruned");
+            .prints("secret/payments pruned");
         assert_eq!(
             field(cluster, "configmap/page", "123", "/data/index.html"),
             format!("yes: #1 to the shop at {address}")
@@ -156,81 +213,90 @@ fn a_parameter_reaches_a_variable_as_it_was_typed_and_never_as_its_template() {
 }
 
 #[test]
-fn the_shop_is_planned_installed_upgraded_and_uninstalled() {
+fn the_shop_is_planned_installed_upgraded_checked_and_uninstalled() {
     with_storage(|porter| {
         let (cluster, mirror) = (Cluster::shared(), mirror());
         porter.copy_example("shop");
         let image = Image::build(&porter, &mirror);
-        let credentials =
-            json!({"kubeconfig": {"path": cluster.kubeconfig()}, "api-key": {"value": API_KEY}});
+        let credentials = json!({"kubeconfig": {"path": cluster.kubeconfig()}});
         let shop = Installation::new(porter, image, credentials);
+        let live = |object, pointer| field(cluster, object, "shop", pointer);
 
         let mark = cluster.mark();
-        shop.act("dry-run", &[])
-            .success()
-            .prints("3 to create")
-            .never_says(API_KEY);
+        shop.act("dry-run", &[]).success().prints("9 to create");
         assert_eq!(mark.writes_in("shop"), []);
 
         std::thread::spawn(|| play_the_pods(cluster));
-        shop.act("install", &["replicas=1"])
-            .success()
-            .logs(DOWNLOADED)
-            .never_says(API_KEY);
-        let address = shop.output("address");
+        let installed = shop.act("install", &[]).success().logs(DOWNLOADED);
         assert_eq!(
-            field(cluster, "service/web", "shop", "/spec/clusterIP"),
-            address
+            live("service/web", "/spec/clusterIP"),
+            shop.output("address")
         );
-        assert_eq!(
-            field(cluster, "secret/payments", "shop", "/data/API_KEY"),
-            "c2stbGl2ZS00NzEx"
-        );
+        let password = shop.output("database-password");
+        let stored = || live("secret/database", "/data/password");
+        assert_eq!(stored(), BASE64_STANDARD.encode(&password));
+        installed.never_says(&password);
 
         let (mark, changes) = (
             cluster.mark(),
-            ["replicas=3", "greeting=Hello", "wait-for="],
+            ["environment=production", "greeting=yes: #1"],
         );
         shop.act("dry-run", &changes)
             .success()
             .prints("spec.replicas: 1 -> 3")
-            .prints("2 to update, 1 to delete");
+            .prints("kubernetes.porter.sh/checksum")
+            .prints("3 to update, 1 to rerun")
+            .never_says(&password);
         assert_eq!(mark.writes_in("shop"), []);
-        assert_eq!(shop.output("address"), address);
 
-        shop.act("upgrade", &changes).success();
-        assert_eq!(
-            field(cluster, "configmap/page", "shop", "/data/index.html"),
-            format!("Hello to the shop at {address}")
-        );
-        assert_eq!(cluster.get("job/check", "shop"), None);
+        let upgraded = shop.act("upgrade", &changes).success().stdout;
+        let position = |line| upgraded.find(line).unwrap();
+        assert!(position("job.batch/migrate rerun") < position("deployment.apps/web configured"));
+        assert_eq!(live("configmap/settings", "/data/GREETING"), "yes: #1");
+        shop.act("status", &changes).success().prints("no drift");
 
-        shop.act("upgrade", &["replicas=-1", "wait-for="])
-            .failure()
-            .logs("spec.replicas")
-            .never_says(API_KEY);
-        shop.act("uninstall", &[]).success();
-        assert_eq!(cluster.get("namespace/shop", ""), None);
+        let claim =
+            "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-database-0},
+            spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
+        cluster.apply_in("shop", &yaml(claim).to_string());
+        shop.act("uninstall", &[])
+            .success()
+            .logs("data-database-0 stays");
+        assert_eq!(cluster.get("statefulset/database", "shop"), None);
+        assert_eq!(stored(), BASE64_STANDARD.encode(&password));
     });
 }
 
-/// Reports what the controllers would, once the shop's pods had run.
+/// Reports what the controllers would, once the shop's pods had run. It ends with the test's private network.
 fn play_the_pods(cluster: &Cluster) {
-    crate::support::eventually("the shop has its workloads", || {
-        cluster
-            .get("job/check", "shop")
-            .and(cluster.get("deployment/web", "shop"))
-            .is_some()
-    });
-    let holds = |kind: &str| json!({"type": kind, "status": "True"});
-    let (available, now) = ([holds("Available")], "2026-01-01T00:00:00Z");
-    let web = json!({
-        "observedGeneration": 1, "conditions": available,
-        "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
-    });
-    cluster.set_status("deployment/web", "shop", web);
+    let (holds, now) = (
+        |kind: &str| json!({"type": kind, "status": "True"}),
+        "2026-01-01T00:00:00Z",
+    );
     let conditions = [holds("SuccessCriteriaMet"), holds("Complete")];
-    let check =
+    let done =
         json!({"startTime": now, "completionTime": now, "succeeded": 1, "conditions": conditions});
-    cluster.set_status("job/check", "shop", check);
+    loop {
+        for object in ["statefulset/database", "job/migrate", "deployment/web"] {
+            let Some(live) = cluster.get(object, "shop") else {
+                continue;
+            };
+            let status = match &live["spec"]["replicas"] {
+                Value::Null => done.clone(),
+                count => json!({
+                    "observedGeneration": live["metadata"]["generation"], "replicas": count,
+                    "updatedReplicas": count, "readyReplicas": count, "availableReplicas": count,
+                }),
+            };
+            if status
+                .as_object()
+                .unwrap()
+                .iter()
+                .any(|(key, value)| key != "conditions" && live["status"][key] != *value)
+            {
+                cluster.set_status(object, "shop", status);
+            }
+        }
+        std::thread::sleep(Duration::from_millis(200));
+    }
 }

@@ -18,11 +18,9 @@ const FOR_THE_MIXIN: &[&str] = &[
     "former-span",
     "installation",
     "installation-id",
-    "operator-input",
     "operator-version",
     "provider",
     "reconcile",
-    "release-digest",
     "revision",
 ];
 

@@ -1,6 +1,0 @@
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: page
-data:
-  index.html: "${GREETING} to the shop at ${ADDRESS}"
