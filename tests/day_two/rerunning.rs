@@ -4,6 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::*;
 
 const POD: &str = "{restartPolicy: Never, containers: [{name: main, image: v1}]}";
+const STUCK: &str =
+    "containerStatuses: [{name: main, state: {waiting: {reason: ImagePullBackOff}}}]";
 
 fn job() -> Value {
     let spec = format!("spec: {{template: {{spec: {POD}}}}}");
@@ -115,8 +117,7 @@ fn a_pod_that_cannot_start_makes_way_and_one_that_runs_is_not_ready() {
     site.run("install", std::slice::from_ref(&pod), "")
         .success();
     let old = next_uid(&site, "pod/migrate", &Value::Null);
-    let stuck = "containerStatuses: [{name: main, state: {waiting: {reason: ImagePullBackOff}}}]";
-    site.set_status("pod/migrate", yaml(stuck));
+    site.set_status("pod/migrate", yaml(STUCK));
     let mut run = site.spawn("upgrade", &[pod, behind(&site, "", "Pod", "a")], "");
     next_uid(&site, "pod/migrate", &old);
     site.set_status(
@@ -152,4 +153,25 @@ fn a_lost_answer_does_not_run_a_job_twice() {
         assert_eq!(creations.load(Ordering::SeqCst), runs);
         end_job(&site, true);
     }
+}
+
+#[test]
+fn a_job_whose_pod_cannot_start_does_not_hold_up_its_correction() {
+    let site = Site::on(Cluster::with_workload_controllers());
+    site.run("install", &[job()], "").success();
+    let pod = eventually_some("the Job has a pod", || {
+        site.cluster.list("pod", &site.namespace).pop()
+    });
+    let pod = format!("pod/{}", pod["metadata"]["name"].as_str().unwrap());
+    site.set_status(&pod, yaml(STUCK));
+    let mut corrected = job();
+    corrected["spec"]["template"]["spec"]["containers"][0]["image"] = json!("v2");
+    site.write(std::slice::from_ref(&corrected));
+    command(&site, &["plan"], "")
+        .success()
+        .prints(r#"image: "v1" -> "v2""#);
+    site.run("upgrade", &[corrected], "")
+        .success()
+        .prints("job.batch/migrate rerun");
+    eventually("the old pod goes with its Job", || !site.is_present(&pod));
 }
