@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::lines;
-use super::mention::{Certainty, Mention, Spot, is_image_key};
+use super::mention::{Certainty, ImageSpot, Mention, is_image_key};
 use super::packing::Unpacked;
 use super::splice::{self, Splice, spliced};
 use crate::object::Fields;
@@ -64,7 +64,7 @@ pub fn rewrite(object: &mut Value, visitor: Visitor) {
 fn changes(object: &Value, visitor: Visitor) -> Changes {
     let mut changes = Changes::new();
     if !(object.is_secret() && object.text("/type").starts_with(RECORD_TYPE)) {
-        Finder { visitor }.node(&Outline::of(object), Spot::default(), &mut changes);
+        Finder { visitor }.node(&Outline::of(object), ImageSpot::default(), &mut changes);
     }
     changes
 }
@@ -74,7 +74,7 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    fn node(&mut self, node: &Outline, spot: Spot, changes: &mut Changes) {
+    fn node(&mut self, node: &Outline, spot: ImageSpot, changes: &mut Changes) {
         match node {
             Outline::Text(text, position) => {
                 let splices = if spot.is_base64 {
@@ -111,10 +111,10 @@ impl Finder<'_> {
         }
     }
 
-    fn base64(&mut self, encoded: &str, spot: Spot) -> Option<Splice> {
+    fn base64(&mut self, encoded: &str, spot: ImageSpot) -> Option<Splice> {
         let unpacked = Unpacked::from_base64(encoded)?;
         let is_base64 = false;
-        let splices = self.text(&unpacked.text, Spot { is_base64, ..spot });
+        let splices = self.text(&unpacked.text, ImageSpot { is_base64, ..spot });
         if splices.is_empty() {
             return None;
         }
@@ -124,7 +124,7 @@ impl Finder<'_> {
         })
     }
 
-    fn text(&mut self, text: &str, spot: Spot) -> Vec<Splice> {
+    fn text(&mut self, text: &str, spot: ImageSpot) -> Vec<Splice> {
         let trimmed = text.trim();
         if !trimmed.contains(|c: char| c.is_whitespace() || "=,\"".contains(c)) {
             let start = text.len() - text.trim_start().len();
@@ -136,13 +136,13 @@ impl Finder<'_> {
         }
         let (mut splices, depth) = (Vec::new(), spot.depth + 1);
         for (start, document) in documents(text) {
-            let found = self.document(document, Spot { depth, ..spot });
+            let found = self.document(document, ImageSpot { depth, ..spot });
             splices.extend(found.into_iter().map(|it| it.shifted(start)));
         }
         splices
     }
 
-    fn document(&mut self, document: &str, spot: Spot) -> Vec<Splice> {
+    fn document(&mut self, document: &str, spot: ImageSpot) -> Vec<Splice> {
         let Some((outline, spans)) = Outline::parse(document) else {
             return self.lines(document, spot);
         };
@@ -154,7 +154,7 @@ impl Finder<'_> {
         located.collect()
     }
 
-    fn lines(&mut self, text: &str, spot: Spot) -> Vec<Splice> {
+    fn lines(&mut self, text: &str, spot: ImageSpot) -> Vec<Splice> {
         let mut splices = Vec::new();
         for value in lines::values(text) {
             let spot = value.key.map_or(spot, |key| spot.under(key));
@@ -164,7 +164,7 @@ impl Finder<'_> {
         splices
     }
 
-    fn word(&mut self, word: &str, spot: Spot) -> Option<Splice> {
+    fn word(&mut self, word: &str, spot: ImageSpot) -> Option<Splice> {
         let text = (self.visitor)(&spot.mention(word)?)?;
         let range = 0..word.len();
         (text != word).then_some(Splice { range, text })
@@ -172,7 +172,7 @@ impl Finder<'_> {
 }
 
 /// Where the value of `key` stands in `map`, which is at `spot`. None if it is to be left alone.
-fn spot_of<'a>(map: &'a Outline, key: &'a str, spot: Spot<'a>) -> Option<Spot<'a>> {
+fn spot_of<'a>(map: &'a Outline, key: &'a str, spot: ImageSpot<'a>) -> Option<ImageSpot<'a>> {
     let is_left_alone = match spot.key {
         "metadata" => key != "annotations",
         "annotations" => !is_image_key(key),
@@ -201,7 +201,7 @@ fn spot_of<'a>(map: &'a Outline, key: &'a str, spot: Spot<'a>) -> Option<Spot<'a
         _ => false,
     };
     let tags = ["tag", "imageTag", "version", "digest"];
-    Some(Spot {
+    Some(ImageSpot {
         has_tag_beside: tags.iter().any(|key| map.get(key).is_some()),
         is_secret: spot.is_secret || is_secret,
         is_base64: spot.is_base64 || is_base64,

@@ -20,7 +20,7 @@ pub struct Mention<'a> {
 
 /// Where a text stands.
 #[derive(Clone, Copy, Default)]
-pub struct Spot<'a> {
+pub struct ImageSpot<'a> {
     /// The field, variable or flag whose value it is.
     pub key: &'a str,
     /// The key above that.
@@ -34,7 +34,7 @@ pub struct Spot<'a> {
     pub depth: usize,
 }
 
-impl<'a> Spot<'a> {
+impl<'a> ImageSpot<'a> {
     pub fn under(self, key: &'a str) -> Self {
         Self {
             key,
