@@ -1,10 +1,12 @@
 //! Cluster API providers, on a real API server.
 
+mod catalog;
 mod cert_manager;
 pub mod fixture;
 mod installing;
 mod layouts;
 mod offline;
+mod operator;
 pub mod real;
 mod removing;
 mod upgrading;

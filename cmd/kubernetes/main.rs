@@ -169,6 +169,7 @@ fn run(command: Command, recorder: &Arc<Recorder>) -> Result<ExitCode> {
             let settings = Init {
                 providers: options.providers,
                 is_local: options.local,
+                node_image: options.node_image,
                 avoids_operator: options.no_operator,
                 target: Target {
                     kubeconfig,

@@ -12,7 +12,7 @@ pub struct ClusterApiRules;
 
 impl Rules for ClusterApiRules {
     fn readiness(&self, object: &Value) -> Option<Readiness> {
-        readiness::verdict(object)
+        provider::operator::verdict(object).or_else(|| readiness::verdict(object))
     }
 
     fn protection(&self, object: &Value) -> Option<String> {
@@ -38,6 +38,7 @@ impl Rules for ClusterApiRules {
 
     fn is_remembered(&self, object: &Value) -> bool {
         object.is(provider::inventory::resource().group(), "Provider")
+            || provider::operator::is_provider(object)
     }
 
     fn is_deleted_first(&self, object: &Value) -> bool {

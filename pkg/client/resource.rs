@@ -45,6 +45,10 @@ impl ApiResource {
         Self::new("v1", "ConfigMap", "configmaps", true)
     }
 
+    pub fn deployments() -> Self {
+        Self::new("apps/v1", "Deployment", "deployments", true)
+    }
+
     pub fn crds() -> Self {
         Self::new(
             "apiextensions.k8s.io/v1",

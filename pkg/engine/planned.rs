@@ -59,7 +59,8 @@ impl Planned {
         }
     }
 
-    fn add_crd(&self, crd: Value) {
+    /// Also for one that a controller is to apply.
+    pub fn add_crd(&self, crd: Value) {
         let (group, kind) = Crd::new(&crd).group_kind();
         let key = (group.to_owned(), kind.to_owned());
         self.effects().crds.insert(key, Arc::new(crd));
@@ -164,6 +165,10 @@ impl Planned {
             .values()
             .flat_map(|crd| ApiResource::served_by(crd));
         effects.expected.iter().cloned().chain(planned).collect()
+    }
+
+    pub fn adds_kinds_to(&self, group: &str) -> bool {
+        self.resources().iter().any(|kind| kind.group() == group)
     }
 
     /// Keeps an object whole for later steps. A Secret is never kept.

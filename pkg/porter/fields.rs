@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::capi::local::Local;
 use crate::capi::pivot::{Export, Import, Move};
-use crate::capi::provider::{Allow, CertManager, Images, ProviderEntry};
+use crate::capi::provider::{Allow, CertManager, Images, OperatorSetting, ProviderEntry};
 use crate::capi::provider::{CatalogSettings, Gaps};
 use crate::capi::template::ClusterEntry;
 use crate::engine::ReadyWhen;
@@ -90,6 +90,9 @@ pub struct StepFields {
     /// Cluster API providers.
     #[serde(default)]
     pub providers: Vec<ProviderEntry>,
+    /// Have cluster-api-operator manage the providers, and install it if need be. On uninstall, it goes with its last
+    /// provider.
+    pub operator: Option<OperatorSetting>,
     /// The path or URL of a `clusterctl.yaml`.
     pub clusterctl_config: Option<String>,
     /// How cert-manager gets onto the cluster. Default: `auto`.

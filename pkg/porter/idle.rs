@@ -59,6 +59,7 @@ const NEEDS: &[(&str, &[&str], Refused)] = &[
     ("extensionEndpoints", APPLIED, Refused::WhenApplying),
     ("images", APPLIED, Refused::WhenApplying),
     ("pullSecrets", APPLIED, Refused::WhenApplying),
+    ("operator", PROVIDERS, Refused::WhenApplying),
     ("allow", PROVIDERS, Refused::WhenApplying),
     ("certManager", PROVIDERS, Refused::WhenApplying),
     (

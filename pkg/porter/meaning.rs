@@ -8,7 +8,9 @@ use super::fields::{IfUnreachable, StepFields};
 use super::findings::Findings;
 use super::step::{ObjectField, OutputSource, Step, StepOutput};
 use crate::capi::local::Local;
-use crate::capi::provider::{InstallSettings, ProviderEntry, RemovalSettings, images};
+use crate::capi::provider::{
+    InstallSettings, OperatorSetting, ProviderEntry, RemovalSettings, images,
+};
 use crate::capi::template::ClusterEntry;
 use crate::engine::{Method, Options, ReadyRule};
 use crate::kubectl::Target;
@@ -168,6 +170,7 @@ impl Interpretation<'_> {
         if let Some(settings) = &fields.cert_manager {
             self.accept("certManager", settings.check());
         }
+        let operator = self.accept("operator", OperatorSetting::check(fields.operator.as_ref()));
         let clusters = self.accept("clusters", ClusterEntry::check_all(&fields.clusters));
         if let Some(settings) = &fields.move_clusters {
             self.accept("move", settings.check());
@@ -208,6 +211,7 @@ impl Interpretation<'_> {
                 providers,
                 deletes_crds: fields.delete_crds == Some(true),
                 deletes_namespaces: fields.delete_namespaces == Some(true),
+                removes_operator: operator.is_some(),
             });
             return Work::Remove(Remove {
                 providers,
@@ -216,10 +220,15 @@ impl Interpretation<'_> {
                 clusters,
             });
         }
+        // The operator brings their kinds only after a while.
+        let needs_kinds = operator.is_some() && (fields.has_manifests() || !clusters.is_empty());
         let providers = providers.map(|providers| InstallSettings {
             providers,
             allow: fields.allow.clone(),
-            waits_for_controllers: fields.wait != Some(false) || fields.waits_for_ready(),
+            waits_for_controllers: fields.wait != Some(false)
+                || fields.waits_for_ready()
+                || needs_kinds,
+            operator,
         });
         let pruning = match (set, fields.selector()) {
             (Some(name), _) => PruneBy::Set(name),

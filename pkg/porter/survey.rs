@@ -71,6 +71,7 @@ fn reduce(fields: &mut Map<String, Value>, sources: &[&str]) {
     };
     let is_source = |key: &str| {
         sources.contains(&key)
+            || (key == "operator" && sources.contains(&"providers"))
             || (["kustomize", "recursive"].contains(&key) && sources.contains(&"manifests"))
     };
     if sources.contains(&"clusters") {

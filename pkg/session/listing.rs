@@ -5,8 +5,10 @@ use serde_json::json;
 
 use super::connections::Connections;
 use super::run::StepRun;
-use crate::capi::provider::inventory::{self, Installed};
-use crate::capi::provider::{CatalogSettings, Provider, ProviderEntry, ProviderStatus, statuses};
+use crate::capi::provider::inventory::Installed;
+use crate::capi::provider::{
+    CatalogSettings, Provider, ProviderEntry, ProviderStatus, operator, statuses,
+};
 use crate::client::Client;
 use crate::kubectl::Target;
 use crate::porter::{Script, readable_steps};
@@ -35,7 +37,12 @@ pub async fn report(run: &StepRun<'_>) -> Result<Vec<u8>> {
         providers: providers.unwrap_or_default(),
         origins: Origins::new(run.step.catalog.clone()),
     };
-    let all = look_up(run.view.client, &inventory::known(run.view).await?, &[step]).await?;
+    let all = look_up(
+        run.view.client,
+        &operator::all_known(run.view).await?,
+        &[step],
+    )
+    .await?;
     Ok(providers_json(&all).into_bytes())
 }
 
@@ -64,7 +71,12 @@ pub async fn list(
         }
     }
     let client = connections.get(target, None).await?;
-    look_up(Some(&client), &inventory::read(&client).await?, &steps).await
+    look_up(
+        Some(&client),
+        &operator::all_installed(&client).await?,
+        &steps,
+    )
+    .await
 }
 
 /// A provider's releases are where the first step that names it says, or else where the first step would look.

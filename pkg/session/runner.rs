@@ -85,11 +85,13 @@ impl Session {
         .await
     }
 
-    /// Makes a management cluster, or adds providers to one.
-    pub async fn init(&self, settings: &Init) -> Result<()> {
-        let script = init::script(&self.connections, settings);
-        let script = event::reporting(self.reporter.clone(), script).await?;
-        self.run(&script, Purpose::Act).await.map(drop)
+    /// Makes a management cluster, or adds providers to one. Gives the way to it, which for a local cluster lasts as
+    /// long as the process.
+    pub async fn init(&self, settings: &Init) -> Result<Target> {
+        let install =
+            async |script: &Script| Box::pin(self.run(script, Purpose::Act)).await.map(drop);
+        let work = init::run(&self.connections, settings, install);
+        event::reporting(self.reporter.clone(), work).await
     }
 
     async fn run_steps(&self, run: &ScriptRun<'_>) -> Result<Outcome> {

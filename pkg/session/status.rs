@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::run::{Purpose, StepRun};
 use super::wait_for;
 use crate::capi::lifecycle::{self, Role};
-use crate::capi::provider::inventory;
+use crate::capi::provider::{inventory, operator};
 use crate::client::{Client, ObjectRef};
 use crate::engine::{self, Inspected, Operation};
 use crate::event::{self, Activity, Event};
@@ -37,6 +37,9 @@ pub async fn inspect(
             }
             Some(live) if live.is(inventory::resource().group(), "Provider") => {
                 add_controllers(&mut status, live, &inspected);
+            }
+            Some(live) if operator::is_provider(live) => {
+                add_operated_controllers(run, &mut status, live).await?;
             }
             _ => {}
         }
@@ -126,10 +129,33 @@ fn add_controllers(status: &mut ObjectStatus, record: &Value, all: &[Inspected])
     status.summary = Some(record.text("/version").into());
     status.health = Health::Ready;
     for Inspected { status: part, .. } in all.iter().filter(is_own) {
-        let reason = format!("{} is not ready", part.id);
-        status.worsen(part.health.min(Health::Failed), Some(reason));
-        status.parts.push(part.clone());
+        add_part(status, part.clone());
     }
+}
+
+/// The operator's word that a provider is ready may be from before its controllers rolled.
+async fn add_operated_controllers(
+    run: &StepRun<'_>,
+    status: &mut ObjectStatus,
+    provider: &Value,
+) -> Result<()> {
+    let version = provider["status"]["installedVersion"].as_str();
+    status.summary = version.map(Into::into);
+    let Some(controllers) = operator::controllers_of(run.view.connected()?, provider).await? else {
+        status.worsen(Health::Waiting, Some("it has no controller".into()));
+        return Ok(());
+    };
+    for (handle, live) in controllers {
+        let readiness = engine::readiness_of(run.view, &handle, &live).await?;
+        add_part(status, engine::status_of(&live, readiness));
+    }
+    Ok(())
+}
+
+fn add_part(status: &mut ObjectStatus, part: ObjectStatus) {
+    let reason = format!("{} is not ready", part.id);
+    status.worsen(part.health.min(Health::Failed), Some(reason));
+    status.parts.push(part);
 }
 
 async fn judge_wait(run: &StepRun<'_>, client: &Client, wait: &ObjectWait) -> Result<ObjectStatus> {

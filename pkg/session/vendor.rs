@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail};
 use futures::future::try_join_all;
 
 use crate::capi::provider::{
-    Catalog, CatalogSettings, Gaps, ImageList, Label, Provider, ProviderEntry, ProviderType,
-    Release, Vendor, check_has_no_credentials, choose_with_implied, implied,
+    Catalog, CatalogSettings, Gaps, ImageList, Label, OperatorSetting, Provider, ProviderEntry,
+    ProviderType, Release, Vendor, check_has_no_credentials, choose_with_implied, implied,
 };
 use crate::capi::template::{self, Template, TemplateSource};
 use crate::capi::variables;
@@ -26,6 +26,8 @@ use crate::yaml::Reader;
 struct Gathering {
     vendor: Vendor,
     releases: Vec<Release>,
+    /// The providers that come with the core provider, and so follow it to each version.
+    added: BTreeSet<Label>,
     /// The kubeconfigs and contexts of the clusters that have a core provider by now.
     initialised: BTreeSet<(Option<String>, Option<String>)>,
 }
@@ -176,6 +178,13 @@ impl Gathering {
             Vec::new()
         };
         added.retain(|label| self.releases_of(label).is_empty());
+        self.added
+            .extend(added.iter().filter(|it| !it.is_core()).cloned());
+        if named.iter().any(|provider| provider.label.is_core()) {
+            let mut following = implied(&named);
+            following.retain(|label| self.added.contains(label) && !added.contains(label));
+            added.extend(following);
+        }
         named.retain(|provider| !provider.label.is_none());
         let core = self
             .releases_of(&Label::core())
@@ -188,8 +197,10 @@ impl Gathering {
                 .await?;
         }
         if !catalog.cert_manager_is_external() && (is_first || catalog.names_cert_manager()) {
-            self.vendor
-                .add_cert_manager(&catalog.cert_manager().await?)?;
+            self.vendor.add_tool(&catalog.cert_manager().await?)?;
+        }
+        if let Some(wanted) = OperatorSetting::check(step.operator.as_ref())? {
+            self.vendor.add_tool(&catalog.operator(&wanted).await?)?;
         }
         Ok(releases)
     }

@@ -27,7 +27,8 @@ pub fn providers(all: &[ProviderStatus]) -> String {
             )
             .collect();
         let outlook = match status.managed_by {
-            Some(manager) => format!("managed by {manager}"),
+            Some(manager) if upgrades.is_empty() => format!("managed by {manager}"),
+            Some(manager) => format!("{}; managed by {manager}", upgrades.join(", ")),
             None if status.error.is_some() => "unknown".into(),
             None if upgrades.is_empty() => "up to date".into(),
             None => upgrades.join(", "),

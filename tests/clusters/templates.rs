@@ -239,3 +239,41 @@ fn the_variables_command_tells_what_is_set_and_never_a_value() {
     let region = json!({"usedBy": "cluster prod", "name": "DEMO_REGION", "default": null, "required": true, "set": false});
     assert_eq!(listed["variables"][3], region);
 }
+
+#[test]
+fn a_flavor_that_holds_only_a_class_serves_the_next_entry() {
+    for holder in ["prod", "shared"] {
+        let site = Site::new();
+        let release = site.mixin.path(&format!("{RELEASES}/v1.0.0"));
+        let flavor = release.join("cluster-template-clusterclass.yaml");
+        std::fs::rename(release.join("clusterclass-small.yaml"), flavor).unwrap();
+        let entries = |variables: &str| {
+            format!(
+                "clusters: [{{name: {holder}, flavor: clusterclass, variables: {{{variables}}}}}, \
+                 {{name: prod, flavor: topology, kubernetesVersion: v1.33.1, workerMachineCount: 1}}]"
+            )
+        };
+        site.run("install", &entries("SIZE: large"))
+            .success()
+            .never_says("warning");
+        assert_eq!(
+            site.spec("cluster/prod")["topology"]["classRef"]["name"],
+            "small"
+        );
+        site.run_idle("upgrade", &entries("")).success();
+        assert_eq!(site.spec("standinmachinetemplate/small")["size"], "large");
+
+        site.run("uninstall", &entries("")).success();
+        for object in [
+            "cluster/prod",
+            "clusterclass/small",
+            "standinmachinetemplate/small",
+        ] {
+            assert_eq!(site.get(object), None);
+        }
+        let twice =
+            format!("clusters: [{{name: a, {NEW}}}, {{name: a, template: own.yaml, {NEW}}}]");
+        site.mixin.write("own.yaml", Contract::V1Beta2.template());
+        site.run_idle("install", &twice).failure().logs("twice");
+    }
+}

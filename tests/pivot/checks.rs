@@ -129,3 +129,40 @@ fn a_plan_is_refused_where_its_move_is() {
         }
     }
 }
+
+#[test]
+fn the_operators_providers_count_on_either_side() {
+    let stage = Stage::alone();
+    stage.add_cluster("a", json!({}));
+    stage.create_target_namespace();
+    let (group, plural) = ("operator.cluster.x-k8s.io", "infrastructureproviders");
+    let declared = format!(
+        "/apis/{group}/v1beta2/namespaces/{}/{plural}",
+        stage.namespace
+    );
+    let declare = |side: &Cluster, name: &str, version: &str| {
+        let provider = json!({
+            "apiVersion": format!("{group}/v1beta2"), "kind": "InfrastructureProvider",
+            "metadata": {"name": name}, "spec": {"version": version},
+        });
+        side.post(&declared, &provider).success();
+    };
+    for side in [stage.source, stage.target] {
+        install_kind(side, group, "InfrastructureProvider", plural, "Namespaced");
+    }
+    let record =
+        json!({"providerName": "one", "type": "InfrastructureProvider", "version": "v1.0.0"});
+    stage.add_to(stage.source, "Provider/infrastructure-one", &[], record);
+    declare(stage.target, "one", "v1.0.0");
+    declare(stage.source, "two", "v2.0.0");
+    let refusal = refused(&stage, stage.step(""));
+    declare(stage.target, "two", "v2.1.0");
+    let moved = Mixin::on(stage.source).step("install", stage.step(""));
+    for side in [stage.source, stage.target] {
+        side.delete(&declared).success();
+    }
+    refusal
+        .logs("lacks the provider infrastructure-two v2.0.0")
+        .never_says("infrastructure-one");
+    moved.success();
+}

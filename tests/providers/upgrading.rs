@@ -307,3 +307,38 @@ fn with_nothing_stored_a_controllers_arguments_tell_its_variables() {
             .contains(r#""--ttl=15m","--v=4""#)
     );
 }
+
+#[test]
+fn the_kubeadm_providers_that_were_added_follow_core_until_a_step_names_them() {
+    let it = Management::start();
+    it.run("install", "providers: [cluster-api]").success();
+    for label in ["cluster-api", "bootstrap-kubeadm", "control-plane-kubeadm"] {
+        for version in ["v1.1.0", "v1.2.0"] {
+            it.repository.release(label, version, "");
+        }
+    }
+    let inventory = |core: &str, plane: &str| {
+        [
+            format!("bootstrap-kubeadm {core} bootstrap-system"),
+            format!("cluster-api {core} core-system"),
+            format!("control-plane-kubeadm {plane} plane-system"),
+        ]
+    };
+    let core_at = |version: &str| format!("providers: ['cluster-api:{version}']");
+    let [first, second] = ["v1.0.0", "v1.1.0"].map(|it_is| it.repository.step(&core_at(it_is)));
+    let bundle = crate::support::payload("install", &[&first])
+        + &crate::support::payload("upgrade", &[&second]);
+    it.mixin
+        .run(&["vendor", "--to", "vendor"], bundle)
+        .success();
+    let vendored = format!("{{repository: vendor, {}}}", core_at("v1.1.0"));
+    it.mixin.step("upgrade", &vendored).success();
+    assert_eq!(it.inventory(), inventory("v1.1.0", "v1.1.0"));
+    it.without_writes(|| it.mixin.step("upgrade", &vendored))
+        .success();
+
+    it.run("upgrade", "providers: ['control-plane-kubeadm:v1.1.0']")
+        .success();
+    it.run("upgrade", &core_at("v1.2.0")).success();
+    assert_eq!(it.inventory(), inventory("v1.2.0", "v1.1.0"));
+}

@@ -109,7 +109,7 @@ pub(super) fn client_config(port: u16, path: &str) -> Value {
 }
 
 /// The objects of a file, each variable at its default.
-fn read(file: &Path) -> Vec<Value> {
+pub(super) fn read(file: &Path) -> Vec<Value> {
     let text = std::fs::read_to_string(file).unwrap();
     let text = Regex::new(r"\$\{[A-Z_]+:=([^}]*)\}")
         .unwrap()
@@ -119,7 +119,7 @@ fn read(file: &Path) -> Vec<Value> {
     documents.filter(Value::is_object).collect()
 }
 
-fn repoint_webhooks(object: &mut Value, port: u16) {
+pub(super) fn repoint_webhooks(object: &mut Value, port: u16) {
     let repoint = |config: &mut Value| {
         *config = client_config(port, config["service"]["path"].as_str().unwrap())
     };

@@ -38,25 +38,29 @@ pub struct Desired {
 }
 
 impl Desired {
-    /// `is_in_manifests` tells whether the step's manifests bring an object.
+    /// `is_brought` tells whether the step's manifests or another of its entries bring an object.
     pub async fn work_out(
         around: &Surroundings<'_>,
         entry: &template::CheckedEntry,
         id: ObjectId,
-        is_in_manifests: &impl Fn(&ObjectId) -> bool,
+        (template, release): (Template, Option<Release>),
+        is_brought: &impl Fn(&ObjectId) -> bool,
     ) -> Result<Self> {
         let (view, namespace) = (around.view, id.namespace.as_str());
-        let existing = async {
-            let Some(management) = view.client else {
-                return Ok((None, None));
-            };
-            futures::try_join!(
+        let (live, stored) = match view.client {
+            Some(management) => futures::try_join!(
                 super::read(management, &id),
                 ClusterInventory::read(management, &id)
-            )
+            )?,
+            None => (None, None),
         };
-        let ((live, stored), (template, release)) =
-            futures::try_join!(existing, around.templates.open(entry, namespace))?;
+        let is_only_class = !template
+            .bare_classes(
+                &entry
+                    .given(around.variables)
+                    .overridden_by(&entry.identity(namespace)),
+            )
+            .is_empty();
         ensure!(
             live.as_ref().is_none_or(|live| !live.is_terminating()),
             Problem::new("it is being deleted")
@@ -65,7 +69,7 @@ impl Desired {
         // What a namesake left behind says nothing about a new cluster.
         let earlier = stored
             .as_ref()
-            .filter(|_| live.is_some())
+            .filter(|_| live.is_some() || is_only_class)
             .map(|it| it.variables.clone())
             .unwrap_or_default();
         // With no cluster to ask, a mask has to stand for itself.
@@ -103,9 +107,7 @@ impl Desired {
 
         let has = async |class: &ClassRef| {
             let id = ObjectId::new(GROUP, "ClusterClass", &class.namespace, &class.name);
-            Ok(view.planned.creates(&id)
-                || has_whole_class(view, &id).await?
-                || is_in_manifests(&id))
+            Ok(view.planned.creates(&id) || has_whole_class(view, &id).await? || is_brought(&id))
         };
         let mut release: Option<Release> = release;
         for class in ClassRef::needed_by(&template.text.sketch(&variables), namespace) {
@@ -125,7 +127,7 @@ impl Desired {
         kept.iter()
             .for_each(|kept| kept.restore(&mut rendered.objects));
 
-        let is_new = live.is_none() && !view.planned.creates(&id);
+        let is_new = live.is_none() && !view.planned.creates(&id) && !is_only_class;
         check_clusters(
             &rendered.objects,
             &id,
@@ -164,6 +166,34 @@ impl Desired {
             stored,
             exists: live.is_some(),
         })
+    }
+
+    /// Joins the entries of one name, such as one for a cluster's class and one for the cluster.
+    pub fn join(all: Vec<Self>) -> Result<Vec<Self>> {
+        let mut joined: Vec<Self> = Vec::new();
+        for mut one in all {
+            let Some(first) = joined.iter_mut().find(|first| first.id == one.id) else {
+                joined.push(one);
+                continue;
+            };
+            ensure!(
+                !first.has_cluster() || !one.has_cluster(),
+                Problem::new(format!("`clusters` names {} twice", one.id.qualified()))
+                    .hint("give each cluster its own `name`")
+            );
+            // Each entry has all that was stored, which must not undo the other's new values.
+            let stored = one.stored.unwrap_or_default().variables;
+            one.variables.retain(|name, value| {
+                !first.variables.contains_key(name) || stored.get(name) != Some(value)
+            });
+            first.variables.extend(one.variables);
+            first.objects.extend(one.objects);
+        }
+        Ok(joined)
+    }
+
+    fn has_cluster(&self) -> bool {
+        self.objects.iter().any(|it| it.is(GROUP, "Cluster"))
     }
 }
 

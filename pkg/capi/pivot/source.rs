@@ -10,6 +10,7 @@ use super::graph::{self, Collection, Graph, GraphNode};
 use super::move_set::MoveSet;
 use crate::capi::api::{CLUSTERS_CRD, GROUP};
 use crate::capi::provider::inventory::{self, Installed};
+use crate::capi::provider::operator;
 use crate::capi::provider::{CLUSTERCTL_LABEL, PROVIDER_LABEL, ProviderType};
 use crate::client::{ApiResource, Client};
 use crate::error::Problem;
@@ -50,7 +51,7 @@ impl<'a> MoveSource<'a> {
         let (labelled, others, providers) = futures::try_join!(
             crds(CLUSTERCTL_LABEL.into()),
             crds(format!("{PROVIDER_LABEL},!{CLUSTERCTL_LABEL}")),
-            inventory::read(scope.source),
+            operator::all_installed(scope.source),
         )?;
         let kind = |mut crd: Value| {
             let resource = ApiResource::served_by(&crd).into_iter().next()?;

@@ -11,7 +11,8 @@ use super::source::MoveSource;
 use super::wording::listed;
 use super::{lock, marks};
 use crate::capi::api::CLUSTERS_CRD;
-use crate::capi::provider::inventory::{self, Installed};
+use crate::capi::provider::inventory::Installed;
+use crate::capi::provider::operator;
 use crate::client::{ApiResource, Client};
 use crate::error::Problem;
 use crate::object::{Fields, ObjectId, covers};
@@ -31,7 +32,7 @@ impl<'a> MoveTarget<'a> {
     pub async fn open(client: &'a Client, source: &MoveSource<'_>) -> Result<Self> {
         let crd = async { anyhow::Ok(client.get(&ApiResource::crds(), "", CLUSTERS_CRD).await?) };
         let (crd, providers) =
-            futures::try_join!(crd, inventory::read(client)).context("on the target")?;
+            futures::try_join!(crd, operator::all_installed(client)).context("on the target")?;
         let crd = crd.with_context(|| {
             Problem::new(format!(
                 "the target has no Cluster API: it lacks the CRD `{CLUSTERS_CRD}`"

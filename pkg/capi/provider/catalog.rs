@@ -7,7 +7,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::future::try_join_all;
 
-use super::cert_manager::{DEFAULT_URL, DEFAULT_VERSION, USUAL_FILE};
 use super::config::ClusterctlConfig;
 use super::known_labels;
 use super::release::absent_release;
@@ -15,8 +14,8 @@ use super::repository::index::{MANIFESTS_FOLDER, copy_name};
 use super::repository::{self, Address, Fallback, Gaps, Hosts, Place, Repository, Tree};
 use super::settings::CertManagerMode;
 use super::{
-    CERT_MANAGER, CertManager, CertManagerFile, Contract, Document, Images, Label, Provider,
-    Release, Releases, Version, known,
+    CertManager, Contract, Document, Images, Label, OperatorRelease, Provider, Release, Releases,
+    Tool, ToolFile, Version, known,
 };
 use crate::capi::variables::{Values, Variables};
 use crate::error::Problem;
@@ -200,26 +199,44 @@ impl Catalog {
             .is_some()
     }
 
-    /// With no version named, a repository that lacks the default one gives its newest.
-    pub async fn cert_manager(&self) -> Result<CertManagerFile> {
-        self.find_cert_manager(given(&self.config.cert_manager.version).map(String::from))
+    pub async fn cert_manager(&self) -> Result<ToolFile> {
+        let named = &self.config.cert_manager;
+        self.tool(
+            &Tool::CERT_MANAGER,
+            given(&named.version),
+            given(&named.url),
+        )
+        .await
+    }
+
+    pub async fn cert_manager_at(&self, version: &Version) -> Result<ToolFile> {
+        let url = given(&self.config.cert_manager.url);
+        self.tool(&Tool::CERT_MANAGER, Some(&version.to_string()), url)
             .await
     }
 
-    pub async fn cert_manager_at(&self, version: &Version) -> Result<CertManagerFile> {
-        self.find_cert_manager(Some(version.to_string())).await
+    pub async fn operator(&self, named: &OperatorRelease) -> Result<ToolFile> {
+        self.tool(&Tool::OPERATOR, given(&named.version), given(&named.url))
+            .await
     }
 
-    async fn find_cert_manager(&self, named: Option<String>) -> Result<CertManagerFile> {
-        let url = given(&self.config.cert_manager.url);
+    /// With no version `named`, a repository that lacks the default one gives its newest.
+    async fn tool(
+        &self,
+        tool: &'static Tool,
+        named: Option<&str>,
+        url: Option<&str>,
+    ) -> Result<ToolFile> {
         let fetch = async {
-            let url = url.unwrap_or(DEFAULT_URL);
+            let url = url.unwrap_or(tool.default_url);
             let (repository, in_url) = self
-                .repository(CERT_MANAGER, Some(url), USUAL_FILE.into())
+                .repository(tool.name, Some(url), tool.usual_file.into())
                 .await?;
             let name = repository.main_file().to_owned();
-            let pinned = Version::pinned(named.as_deref())?.or(in_url);
-            let mut version = pinned.clone().map_or_else(|| DEFAULT_VERSION.parse(), Ok)?;
+            let pinned = Version::pinned(named)?.or(in_url);
+            let mut version = pinned
+                .clone()
+                .map_or_else(|| tool.default_version.parse(), Ok)?;
             let mut document = None;
             if pinned.is_some() || !repository.passes_over(&version).await? {
                 document = repository.read(&version, &name).await?;
@@ -234,13 +251,14 @@ impl Catalog {
             let Some(document) = document else {
                 bail!(absent_release(&repository, &version, &name).await);
             };
-            anyhow::Ok(CertManagerFile {
+            anyhow::Ok(ToolFile {
+                tool,
                 version,
                 name,
                 document,
             })
         };
-        fetch.await.context(CERT_MANAGER)
+        fetch.await.context(tool.name)
     }
 
     /// A file or URL. With a `repository`, a URL comes from there.

@@ -15,6 +15,8 @@ pub struct Components {
     pub(super) provider: Provider,
     pub text: Text,
     pub(super) gates: Vec<Gate>,
+    /// With its variables still open.
+    pub(super) published: String,
 }
 
 /// A feature gate that a variable switches.
@@ -40,6 +42,7 @@ impl Components {
             provider,
             text: Text::parse(&document.source, &text)?,
             gates: gates_in(&text),
+            published: text,
         })
     }
 

@@ -2,13 +2,16 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{CERT_MANAGER, Label, known};
+use super::{CERT_MANAGER, Label, OPERATOR, known};
 use crate::error::Problem;
 use crate::transform::Images;
 
-/// Whether a key is `all`, `LABEL` or `LABEL/IMAGE`, of which cert-manager has its own.
+/// These have keys as providers do.
+const TOOLS: [&str; 2] = [CERT_MANAGER, OPERATOR];
+
+/// Whether a key is `all`, `LABEL` or `LABEL/IMAGE`.
 fn is_providers_key(key: &str) -> bool {
-    key == "all" || owner(key) == CERT_MANAGER || owner(key).parse::<Label>().is_ok()
+    key == "all" || TOOLS.contains(&owner(key)) || owner(key).parse::<Label>().is_ok()
 }
 
 /// Those of a `clusterctl.yaml`, which is about providers alone.
@@ -29,7 +32,7 @@ pub fn check_in_step(images: &Images, has_providers: bool, has_others: bool) -> 
         let (owner, label) = (owner(key), format!("infrastructure-{}", owner(key)));
         if has_others && !has_providers {
             ensure!(
-                key != "all" && owner != CERT_MANAGER && !is_known(owner),
+                key != "all" && !TOOLS.contains(&owner) && !is_known(owner),
                 Problem::new(format!(
                     "`images.{key}` does nothing in a step without `providers`"
                 ))

@@ -38,6 +38,10 @@ pub struct Installed {
     pub(super) has_prefixed_roles: bool,
     /// For a core provider: whether its step failed before the providers that it adds were in.
     pub(super) lacks_companions: bool,
+    /// Whether it came with the core provider and no step has named it, so that it follows that one's version.
+    pub(super) is_added: bool,
+    /// Whether cluster-api-operator manages it.
+    pub is_operated: bool,
 }
 
 /// What clusterctl's record has no field for.
@@ -51,6 +55,8 @@ struct Note {
     prefixed_roles: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     lacks_companions: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    added: bool,
 }
 
 pub fn resource() -> ApiResource {
@@ -118,6 +124,8 @@ impl Installed {
             outline: note.outline.filter(|_| is_current),
             has_prefixed_roles: note.prefixed_roles,
             lacks_companions: note.lacks_companions && is_current,
+            is_added: note.added,
+            is_operated: false,
         })
     }
 
@@ -136,6 +144,7 @@ impl Installed {
             outline: self.outline.clone(),
             prefixed_roles: self.has_prefixed_roles,
             lacks_companions: self.lacks_companions,
+            added: self.is_added,
         };
         let label = self.label.to_string();
         let mut record = json!({

@@ -1,7 +1,6 @@
 //! Providers: repositories, components and the inventory.
 
 mod catalog;
-mod cert_manager;
 mod components;
 mod config;
 mod document;
@@ -21,32 +20,36 @@ pub mod settings;
 mod shareable;
 #[cfg(test)]
 pub mod testing;
-
+mod tool;
 mod vendor;
 mod version;
 
 pub use super::contract::Contract;
 pub use crate::transform::Images;
 pub use catalog::{Catalog, CatalogSettings};
-pub use cert_manager::{CERT_MANAGER_VERSION_ANNOTATION, CertManagerFile};
 pub use components::Components;
 pub use document::Document;
 pub use image_list::ImageList;
 pub use label::{Label, ProviderType};
 pub use management::{
-    InstallSettings, ProviderInstall, ProviderRemoval, ProviderStatus, RemovalSettings,
-    choose_with_implied, implied, is_variable_store, operator, statuses,
+    ProviderInstall, ProviderRemoval, ProviderStatus, RemovalSettings, choose_with_implied,
+    implied, is_variable_store, operator, statuses,
 };
 pub use release::{Release, Releases, check_contracts};
 pub use repository::Gaps;
 pub use retarget::retarget;
-pub use settings::{Allow, CertManager, Provider, ProviderEntry};
+pub use settings::{
+    Allow, CertManager, InstallSettings, OperatorRelease, OperatorSetting, Provider, ProviderEntry,
+};
 pub use shareable::check_has_no_credentials;
+pub use tool::{Tool, ToolFile};
 pub use vendor::Vendor;
 pub use version::Version;
 
 /// cert-manager's folder in a repository, its key in `images`, and the value of its `CORE_LABEL`.
 pub const CERT_MANAGER: &str = "cert-manager";
+/// The operator's folder in a repository, and its key in `images`.
+pub const OPERATOR: &str = "cluster-api-operator";
 /// On everything that clusterctl manages, with an empty value.
 pub const CLUSTERCTL_LABEL: &str = "clusterctl.cluster.x-k8s.io";
 /// On what clusterctl itself needs: `cert-manager` or `inventory`.

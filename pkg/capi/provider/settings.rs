@@ -173,6 +173,22 @@ impl ProviderEntry {
     }
 }
 
+/// What a step says about installing its providers.
+#[derive(Clone)]
+pub struct InstallSettings {
+    pub providers: Vec<Provider>,
+    pub allow: Vec<Allow>,
+    pub waits_for_controllers: bool,
+    /// Present if cluster-api-operator is to manage them.
+    pub operator: Option<OperatorRelease>,
+}
+
+impl InstallSettings {
+    pub fn names(&self, label: &Label) -> bool {
+        self.providers.iter().any(|entry| entry.label == *label)
+    }
+}
+
 /// How cert-manager, which providers need for their webhooks, gets onto the cluster.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(untagged)]
@@ -207,6 +223,53 @@ impl CertManager {
             Version::pinned(release.version.as_deref()).context("`certManager.version`")?;
         }
         Ok(())
+    }
+}
+
+/// Whether cluster-api-operator manages the providers.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum OperatorSetting {
+    /// `true` installs the operator where there is none.
+    Switch(bool),
+    /// As `true`, with this release.
+    Release(OperatorRelease),
+}
+
+/// The release of cluster-api-operator to install, or to upgrade to.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OperatorRelease {
+    /// Its version, such as `v0.28.0`.
+    pub version: Option<String>,
+    /// Where its `operator-components.yaml` is, in any form that a provider's `url` takes.
+    pub url: Option<String>,
+}
+
+impl OperatorSetting {
+    /// `None` if the operator is not wanted.
+    pub fn check(setting: Option<&Self>) -> Result<Option<OperatorRelease>> {
+        Ok(match setting {
+            None | Some(Self::Switch(false)) => None,
+            Some(Self::Switch(true)) => Some(OperatorRelease::default()),
+            Some(Self::Release(release)) => {
+                Version::pinned(release.version.as_deref()).context("`operator.version`")?;
+                Some(release.clone())
+            }
+        })
+    }
+}
+
+impl OperatorRelease {
+    pub fn at(version: &Version) -> Self {
+        Self {
+            version: Some(version.to_string()),
+            url: None,
+        }
+    }
+
+    pub fn is_named(&self) -> bool {
+        given(&self.version).or(given(&self.url)).is_some()
     }
 }
 

@@ -10,7 +10,7 @@ use super::image_list::ImageList;
 use super::metadata::METADATA_FILE;
 use super::repository::Place;
 use super::repository::index::{INDEX_FILE, Index, MANIFESTS_FOLDER, copy_name};
-use super::{CERT_MANAGER, CertManagerFile, Components, Document, Release};
+use super::{Components, Document, Release, ToolFile};
 use crate::capi::variables::Variables;
 use crate::error::Problem;
 use crate::manifest::archive::{self, Files};
@@ -55,11 +55,11 @@ impl Vendor {
         self.add(&[&label, &version, name], document)
     }
 
-    pub fn add_cert_manager(&mut self, file: &CertManagerFile) -> Result<()> {
+    pub fn add_tool(&mut self, file: &ToolFile) -> Result<()> {
         let objects = file.render(&Default::default())?;
-        self.images.add(Some(CERT_MANAGER), objects);
+        self.images.add(Some(file.tool.name), objects);
         self.add(
-            &[CERT_MANAGER, &file.version.to_string(), &file.name],
+            &[file.tool.name, &file.version.to_string(), &file.name],
             &file.document,
         )
     }

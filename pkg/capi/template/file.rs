@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 
 use super::ClassRef;
+use crate::capi::api::GROUP;
 use crate::capi::provider::{Document, Release, Vendor, retarget};
 use crate::capi::variables::{MissingVariables, Rendered, Text, Variables};
 use crate::error::Problem;
-use crate::object::names;
+use crate::object::{Fields, names};
 
 const DEFAULT_FILE: &str = "cluster-template.yaml";
 
@@ -67,6 +68,16 @@ impl Template {
             ));
         }
         Ok(classes)
+    }
+
+    /// The names of its ClusterClasses, if it holds no Cluster. It works while variables are missing.
+    pub fn bare_classes(&self, variables: &Variables) -> Vec<String> {
+        let objects = self.text.sketch(variables);
+        if objects.iter().any(|object| object.is(GROUP, "Cluster")) {
+            return Vec::new();
+        }
+        let classes = objects.iter().filter(|it| it.is(GROUP, "ClusterClass"));
+        classes.map(|class| class.name().into()).collect()
     }
 
     /// This file's objects, moved to `namespace`.

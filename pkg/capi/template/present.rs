@@ -14,18 +14,13 @@ pub struct Present {
 impl Present {
     /// Those of the inventory, and the infrastructure providers of cluster-api-operator, which keeps none.
     pub(super) async fn read(view: ClusterView<'_>) -> Result<Vec<Self>> {
-        let operated = async {
-            let Some(management) = view.client else {
-                return Ok(Vec::new());
-            };
-            operator::read_of(management, &[ProviderType::Infrastructure]).await
-        };
+        let operated = operator::known(view, &[ProviderType::Infrastructure]);
         let (installed, operated) = futures::try_join!(inventory::known(view), operated)?;
         let describe = |it: operator::Operated| {
             Some(Self {
+                watch_namespace: it.watch_namespace(),
                 label: it.label,
                 version: it.version?,
-                watch_namespace: None,
             })
         };
         let installed = installed.into_iter();

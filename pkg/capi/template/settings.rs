@@ -134,7 +134,10 @@ impl ClusterEntry {
                 .check()
                 .with_context(|| format!("`clusters[{index}]`"))?;
             let is_same = |other: &CheckedEntry| {
-                other.name == cluster.name && other.namespace == cluster.namespace
+                // One template may hold a cluster's class, and another the cluster.
+                other.name == cluster.name
+                    && other.namespace == cluster.namespace
+                    && other.source == cluster.source
             };
             if clusters.iter().any(is_same) {
                 let message = format!("`clusters[{index}]`: `{}` is named twice", cluster.name);

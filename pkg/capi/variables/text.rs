@@ -66,7 +66,7 @@ impl Expansion {
     }
 }
 
-type Lookup<'a> = dyn Fn(&str) -> Option<&'a str> + 'a;
+type ValueOf<'a> = dyn Fn(&str) -> Option<&'a str> + 'a;
 
 impl Text {
     pub fn parse(source: &str, text: &str) -> Result<Self> {
@@ -188,7 +188,7 @@ impl Text {
         }
     }
 
-    fn expand(&self, lookup: &Lookup) -> Result<Expansion> {
+    fn expand(&self, lookup: &ValueOf) -> Result<Expansion> {
         let mut expansion = Expansion {
             text: String::new(),
             stretches: Vec::new(),
@@ -259,7 +259,7 @@ impl Text {
     }
 }
 
-fn evaluate(part: &Part, lookup: &Lookup, room: usize) -> Result<String, &'static str> {
+fn evaluate(part: &Part, lookup: &ValueOf, room: usize) -> Result<String, &'static str> {
     let text = match part {
         Part::Text(text) => text.clone(),
         Part::Reference(Substitution {

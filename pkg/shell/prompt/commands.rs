@@ -165,6 +165,7 @@ impl CommandRunner {
         let settings = Init {
             providers: options.providers,
             is_local: options.local,
+            node_image: options.node_image,
             avoids_operator: options.no_operator,
             target: if options.local {
                 Target::default()

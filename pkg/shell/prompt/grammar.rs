@@ -85,6 +85,9 @@ pub struct InitOptions {
     /// Use a kind cluster on this machine [default: only with no kubeconfig]
     #[arg(long)]
     pub local: bool,
+    /// The node's image, for a new kind cluster [default: kind's own]
+    #[arg(long, value_name = "IMAGE")]
+    pub node_image: Option<String>,
     /// Install the providers directly, without cluster-api-operator
     #[arg(long)]
     pub no_operator: bool,

@@ -2,7 +2,9 @@
 
 mod moved;
 
-use anyhow::{Context, Result, ensure};
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
 use futures::future::{join_all, try_join_all};
 use tokio::sync::OnceCell;
 
@@ -13,7 +15,6 @@ use crate::capi::provider::Release;
 use crate::capi::template::{CheckedEntry, TemplateFinder};
 use crate::capi::variables::MissingVariables;
 use crate::client::ObjectRef;
-use crate::error::Problem;
 use crate::event;
 use crate::object::ObjectId;
 use crate::transform::Provenance;
@@ -48,20 +49,38 @@ pub async fn deploy<'a>(
         templates: &templates,
         variables: &catalog.variables,
     };
-    // When rendering, an object may have no namespace yet.
-    let is_in_manifests = |wanted: &ObjectId| {
-        manifests.iter().any(|ObjectRef { id, .. }| {
-            let namespace = if id.namespace.is_empty() {
-                step.namespace_or_default()
-            } else {
-                &id.namespace
-            };
-            *wanted == ObjectId::new(&id.group, &id.kind, namespace, &id.name)
-        })
+    let open = async |(id, entry): &(ObjectId, &CheckedEntry)| {
+        let opened = templates.open(entry, &id.namespace).await;
+        opened.with_context(|| format!("cluster `{}`", id.name))
     };
-    let results = entries
-        .iter()
-        .map(|(id, entry)| Desired::work_out(&around, entry, id.clone(), &is_in_manifests));
+    let opened = try_join_all(entries.iter().map(open)).await?;
+    let mut classes = Vec::new();
+    for ((id, entry), (template, _)) in entries.iter().zip(&opened) {
+        let given = entry.given(&catalog.variables);
+        for name in template.bare_classes(&given.overridden_by(&entry.identity(&id.namespace))) {
+            classes.push(ObjectId::new(
+                &id.group,
+                "ClusterClass",
+                &id.namespace,
+                &name,
+            ));
+        }
+    }
+    // When rendering, an object may have no namespace yet.
+    let is_brought = |wanted: &ObjectId| {
+        classes.contains(wanted)
+            || manifests.iter().any(|ObjectRef { id, .. }| {
+                let namespace = if id.namespace.is_empty() {
+                    step.namespace_or_default()
+                } else {
+                    &id.namespace
+                };
+                *wanted == ObjectId::new(&id.group, &id.kind, namespace, &id.name)
+            })
+    };
+    let results = entries.iter().zip(opened).map(|((id, entry), opened)| {
+        Desired::work_out(&around, entry, id.clone(), opened, &is_brought)
+    });
     let (mut all, mut missing) = (Vec::new(), MissingVariables::default());
     for ((id, _), result) in entries.iter().zip(join_all(results).await) {
         // A plan keeps no variables, since many are credentials.
@@ -84,7 +103,7 @@ pub async fn deploy<'a>(
     }
     missing.finish()?;
     Ok(Some(
-        Rollout::prepare(step.resolver(Provenance::Clusters), all).await?,
+        Rollout::prepare(step.resolver(Provenance::Clusters), Desired::join(all)?).await?,
     ))
 }
 
@@ -93,8 +112,10 @@ pub async fn remove(step: StepContext<'_>, settings: &Remove) -> Result<Option<C
     if entries.is_empty() {
         return Ok(None);
     }
-    let ids = entries.into_iter().map(|(id, _)| id).collect();
-    Ok(Some(ClusterRemoval::prepare(step.view, ids).await?))
+    let ids = BTreeSet::from_iter(entries.into_iter().map(|(id, _)| id));
+    Ok(Some(
+        ClusterRemoval::prepare(step.view, Vec::from_iter(ids)).await?,
+    ))
 }
 
 /// Refuses the Clusters among a step's manifests that have moved away, or whose deletion could not finish.
@@ -131,11 +152,6 @@ async fn still_here<'e>(
                 .as_deref()
                 .unwrap_or(step.namespace_or_default()),
             &entry.name,
-        );
-        ensure!(
-            !ids.contains(&id),
-            Problem::new(format!("`clusters` names {} twice", id.qualified()))
-                .hint("give each cluster its own `name`")
         );
         ids.push(id);
     }

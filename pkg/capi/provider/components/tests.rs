@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::capi::provider::testing::{self, Clusterctl, failure, release_in, variables};
-use crate::capi::provider::{CERT_MANAGER_VERSION_ANNOTATION, CORE_LABEL, known};
+use crate::capi::provider::{CORE_LABEL, known};
 use crate::yaml;
 
 fn demo() -> Provider {
@@ -77,6 +77,7 @@ fn a_file_needs_exactly_one_namespace() {
     let render = |provider, text: &str| {
         let components = Components {
             gates: Vec::new(),
+            published: text.into(),
             provider,
             text: Text::parse("c.yaml", text).unwrap(),
         };
@@ -125,7 +126,7 @@ async fn cert_manager_is_marked_as_clusterctl_marks_it() {
     for object in &objects {
         assert_eq!(object.label(CORE_LABEL), Some("cert-manager"));
         assert_eq!(
-            object.annotation(CERT_MANAGER_VERSION_ANNOTATION),
+            object.annotation("cert-manager.clusterctl.cluster.x-k8s.io/version"),
             Some("v1.18.0")
         );
     }

@@ -1,31 +1,20 @@
 //! Brings cert-manager onto a cluster that has none, and waits for the one that is there.
 
-use std::collections::BTreeSet;
-use std::ops::ControlFlow;
-use std::time::Duration;
-
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::installed_objects::{self, Found};
-use super::{MANAGER, checks};
+use super::MANAGER;
+use super::prerequisite::{Prerequisite, WebhookProbe};
 use crate::capi::provider::retarget::INJECT_CA;
-use crate::capi::provider::{
-    CERT_MANAGER, CERT_MANAGER_VERSION_ANNOTATION, CORE_LABEL, Catalog, Version,
-};
-use crate::client::{ApiError, ApiResource, Client, Write};
-use crate::engine::Deletion;
-use crate::engine::{Batch, ClusterView};
+use crate::capi::provider::{CERT_MANAGER, CORE_LABEL, Catalog, Tool, Version};
+use crate::client::ApiResource;
+use crate::engine::ClusterView;
 use crate::error::Problem;
-use crate::event::{self, Activity};
+use crate::event;
 use crate::object::{Fields, ManagedFields, Object};
-use crate::retry;
-use crate::settings::Timeout;
 use crate::transform::Resolver;
 
 pub const GROUP: &str = "cert-manager.io";
-const PROBE_INTERVAL: Duration = Duration::from_millis(500);
-const FIRST_PROBE: Timeout = Timeout::seconds(2);
 
 pub enum Presence {
     Absent,
@@ -39,28 +28,23 @@ pub enum Presence {
     },
 }
 
-/// What a step applies of cert-manager.
-pub struct CertManagerUpdate {
-    pub batch: Batch,
-    pub dropped: Deletion,
-}
-
 pub fn is_needed_by(object: &Value) -> bool {
     object.group() == GROUP || object.annotation(INJECT_CA).is_some()
 }
 
-fn own_selector() -> String {
-    format!("{CORE_LABEL}={CERT_MANAGER}")
+pub fn probe() -> WebhookProbe {
+    WebhookProbe {
+        tool: CERT_MANAGER,
+        resource: ApiResource::new(&format!("{GROUP}/v1"), "Issuer", "issuers", true),
+        spec: json!({"selfSigned": {}}),
+        hint: "check its pods; `certManager: auto` installs it only where neither its CRDs nor \
+               its controller exist, and `timeout` sets how long to wait",
+    }
 }
 
 impl Presence {
     pub async fn find(view: ClusterView<'_>) -> Result<Self> {
-        if view
-            .planned
-            .resources()
-            .iter()
-            .any(|resource| resource.group() == GROUP)
-        {
+        if view.planned.adds_kinds_to(GROUP) {
             return Ok(Self::Foreign);
         }
         let Some(client) = view.client else {
@@ -69,9 +53,9 @@ impl Presence {
         let (crds, issuers, own) = (
             ApiResource::crds(),
             format!("issuers.{GROUP}"),
-            own_selector(),
+            Tool::CERT_MANAGER.selector(),
         );
-        let deployments = ApiResource::new("apps/v1", "Deployment", "deployments", true);
+        let deployments = ApiResource::deployments();
         let webhooks = ApiResource::guessed(
             "admissionregistration.k8s.io/v1",
             "ValidatingWebhookConfiguration",
@@ -98,12 +82,7 @@ impl Presence {
         {
             return Ok(Self::Foreign);
         }
-        let version_of = |sign: &&Value| {
-            sign.annotation(CERT_MANAGER_VERSION_ANNOTATION)?
-                .parse()
-                .ok()
-        };
-
+        let version_of = |sign: &&Value| Tool::CERT_MANAGER.version_of(sign);
         Ok(Self::Managed {
             version: signs.iter().filter_map(version_of).max(),
             // Webhooks are applied last.
@@ -175,88 +154,8 @@ impl Presence {
         &self,
         resolver: Resolver<'_>,
         objects: Vec<Object>,
-    ) -> Result<CertManagerUpdate> {
-        let view = resolver.view;
-        let batch = resolver.batch(objects).await?;
-        let handles = batch.handles();
-        let (Some(client), Self::Managed { .. }, false) = (view.client, self, handles.is_empty())
-        else {
-            return Ok(CertManagerUpdate {
-                batch,
-                dropped: Deletion::default(),
-            });
-        };
-        let kinds: BTreeSet<ApiResource> = handles
-            .iter()
-            .map(|handle| handle.resource.clone())
-            .collect();
-        let found =
-            installed_objects::labelled(client, kinds.into_iter().collect(), &own_selector())
-                .await?;
-        let (crds, mut dropped): (Vec<Found>, Vec<Found>) =
-            found.into_iter().partition(|(_, live)| live.is_crd());
-        checks::stored_versions(
-            batch.objects(),
-            &crds.into_iter().map(|(_, crd)| crd).collect::<Vec<_>>(),
-        )?;
-        dropped.retain(|(_, live)| {
-            installed_objects::was_installed(live) && !live.is("", "Namespace")
-        });
-        dropped.retain(|(_, live)| !handles.iter().any(|handle| handle.id == live.id()));
-        Ok(CertManagerUpdate {
-            batch,
-            dropped: Deletion::of_live(dropped, view.rules)?,
-        })
+    ) -> Result<Prerequisite> {
+        let installed = matches!(self, Self::Managed { .. }).then_some(&Tool::CERT_MANAGER);
+        Prerequisite::prepare(resolver, objects, installed).await
     }
-}
-
-/// Asks by dry run whether cert-manager would accept an Issuer, and gives the reason if nobody answers.
-async fn probe(client: &Client) -> Option<ApiError> {
-    let resource = ApiResource::new(&format!("{GROUP}/v1"), "Issuer", "issuers", true);
-    let issuer = json!({
-        "apiVersion": resource.api_version,
-        "kind": resource.kind,
-        "metadata": {"name": "porter-probe", "namespace": "default"},
-        "spec": {"selfSigned": {}},
-    });
-    // The API server holds back a plain create for two seconds while the kind's CRD is new.
-    let request = Write::apply(&resource, issuer, MANAGER).forced(true);
-    // Any verdict on the Issuer shows that those who judge it are there.
-    client
-        .dry_run_once(&request)
-        .await
-        .err()
-        .filter(|error| error.is_transient() || error.is_not_found())
-}
-
-pub async fn answers_at_once(client: &Client) -> bool {
-    matches!(FIRST_PROBE.start().within(probe(client)).await, Some(None))
-}
-
-pub async fn wait_until_answering(client: &Client, timeout: Timeout) -> Result<()> {
-    let mut activity = None;
-    let check = async || {
-        let Some(error) = probe(client).await else {
-            return Ok(ControlFlow::Break(()));
-        };
-        let reason = if error.is_not_found() {
-            "its CRDs are not installed".into()
-        } else {
-            error.message
-        };
-        if activity.is_none() {
-            event::note(format_args!("waiting for cert-manager: {reason}"));
-            activity = Some(Activity::start("waiting for cert-manager"));
-        }
-        Ok(ControlFlow::Continue(reason))
-    };
-    let pauses = retry::backoff(PROBE_INTERVAL, PROBE_INTERVAL);
-    if let Err(reason) = retry::poll_until(timeout.start(), pauses, check).await? {
-        bail!(Problem::new(format!("cert-manager does not answer after {timeout}: {reason}")).hint(
-            "check its pods; `certManager: auto` installs it only where neither its CRDs nor its controller exist, \
-             and `timeout` sets how long to wait"
-        ));
-    }
-    client.forget_discovery();
-    Ok(())
 }

@@ -18,6 +18,7 @@ pub async fn find(
     view: ClusterView<'_>,
     layout: &Layout,
     members: &[Member],
+    recorded: &[Installed],
 ) -> Result<Vec<Found>> {
     let Some(client) = view.client else {
         return Ok(Vec::new());
@@ -29,7 +30,7 @@ pub async fn find(
     };
     let changed: Vec<&Member> = members
         .iter()
-        .filter(|member| member.may_have_dropped_objects())
+        .filter(|member| member.may_have_dropped_objects(recorded))
         .collect();
     let neighbours = members
         .iter()

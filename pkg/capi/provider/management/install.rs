@@ -1,21 +1,20 @@
-//! Installs and upgrades providers. The inventory is written last, so a run that was cut short is taken up again.
-
-use std::collections::BTreeSet;
+//! Installs and upgrades providers: the checks and cert-manager, then either their objects or the operator's.
 
 use anyhow::Result;
 use futures::FutureExt;
 use futures::future::{OptionFuture, join_all};
 
-use super::cert_manager::{self, CertManagerUpdate, Presence};
+use super::cert_manager::{self, Presence};
+use super::direct::DirectInstall;
+use super::installed_objects::Found;
 use super::management_cluster::ManagementCluster;
 use super::member::{self, Member};
+use super::operator::{self, Delegation, OperatorPresence};
+use super::prerequisite::Prerequisite;
 use super::{applier, checks, choice, dropped};
-use crate::capi::provider::inventory::Installed;
-use crate::capi::provider::{Allow, Catalog, Provider, Release, inventory};
+use crate::capi::provider::{Catalog, InstallSettings, Release};
 use crate::client::ObjectRef;
-use crate::engine::{Batch, ClusterView, DEPENDS_ON, Deletion, Mode, Operation};
-use crate::event;
-use crate::object::{Fields, Object, ObjectId};
+use crate::engine::{ClusterView, Mode, Operation};
 use crate::settings::Timeout;
 use crate::transform::Resolver;
 
@@ -33,34 +32,19 @@ const USUAL_KINDS: [(&str, &str); 6] = [
     ("cert-manager.io/v1", "Issuer"),
 ];
 
-pub struct InstallSettings {
-    pub providers: Vec<Provider>,
-    pub allow: Vec<Allow>,
-    pub waits_for_controllers: bool,
-}
-
 /// A step's providers, fetched, rendered and checked.
 pub struct ProviderInstall<'a> {
     pub releases: Vec<Release>,
     resolver: Resolver<'a>,
-    cert_manager: CertManagerUpdate,
-    /// What can go ahead of the providers' CRDs, after which the API server is busy for seconds.
-    groundwork: Batch,
-    components: Batch,
-    /// What earlier versions had and these do not.
-    dropped: Deletion,
-    /// Where the step adds providers, the core provider's come second: until it is recorded, a rerun still adds them.
-    records: [Batch; 2],
-    arrivals: Vec<Arrival>,
+    cert_manager: Prerequisite,
+    installer: Installer,
     waits_for_controllers: bool,
     cert_manager_timeout: Timeout,
 }
 
-/// What it takes to record one provider when the step as a whole fails.
-struct Arrival {
-    instance: Installed,
-    objects: Vec<ObjectId>,
-    is_named: bool,
+enum Installer {
+    Mixin(Box<DirectInstall>),
+    Operator(Box<Delegation>),
 }
 
 impl<'a> ProviderInstall<'a> {
@@ -79,11 +63,12 @@ impl<'a> ProviderInstall<'a> {
         let (checked, presence, is_answering, ()) = futures::try_join!(
             render_and_check(view, catalog, settings),
             Presence::find(view),
-            OptionFuture::from(awaited.map(cert_manager::answers_at_once)).map(Ok),
+            OptionFuture::from(awaited.map(|it| cert_manager::probe().gets_answer_at_once(it)))
+                .map(Ok),
             discover_usual_kinds(view),
         )?;
         let Checked {
-            has_inventory,
+            management_cluster,
             releases,
             members,
             dropped,
@@ -92,9 +77,16 @@ impl<'a> ProviderInstall<'a> {
             .cert_manager_timeout()
             .map(|limit| Timeout::seconds(limit.as_secs().max(1)));
         let cert_manager_timeout = step.options.timeout.or(configured).unwrap_or(TIMEOUT);
-        let mut objects = members.iter().flat_map(|one| &one.objects);
-        let is_needed = objects.any(|object| cert_manager::is_needed_by(object));
         let has_core = members.iter().any(|member| member.instance.label.is_core());
+        let (mut operator, mut operator_objects) = (None, Vec::new());
+        if let Some(wanted) = &settings.operator {
+            let presence = OperatorPresence::find(view, &management_cluster.operated).await?;
+            operator_objects = presence.objects(catalog, wanted, has_core).await?;
+            operator = Some(presence);
+        }
+        let objects = members.iter().flat_map(|one| &one.objects);
+        let mut objects = objects.chain(&operator_objects);
+        let is_needed = objects.any(|object| cert_manager::is_needed_by(object));
         let mut own = Vec::new();
         if !members.is_empty() {
             own = presence
@@ -106,202 +98,71 @@ impl<'a> ProviderInstall<'a> {
             && own.is_empty()
             && is_answering == Some(false)
         {
-            cert_manager::wait_until_answering(client, cert_manager_timeout).await?;
+            cert_manager::probe()
+                .wait_until_answered(client, cert_manager_timeout)
+                .await?;
         }
         let cert_manager = presence.prepare(resolver, own).await?;
-        let arrivals: Vec<Arrival> = members
-            .iter()
-            .map(|member| Arrival::of(member, settings))
-            .collect();
-        let adds_providers = arrivals.iter().any(|arrival| !arrival.is_named);
-        let [groundwork, components, first, second] =
-            sort_objects(members, has_inventory, adds_providers)?;
+        members.iter().for_each(Member::announce);
+        let installer = match operator {
+            Some(presence) => {
+                let operator = presence.prepare(resolver, operator_objects).await?;
+                let (cluster, members) = (&management_cluster, members.into_iter().zip(&releases));
+                let delegation =
+                    Delegation::prepare(resolver, catalog, cluster, operator, members, dropped);
+                Installer::Operator(Box::new(Box::pin(delegation).await?))
+            }
+            None => {
+                let has_inventory = management_cluster.has_inventory;
+                let direct =
+                    DirectInstall::prepare(resolver, settings, has_inventory, members, dropped);
+                Installer::Mixin(Box::new(direct.await?))
+            }
+        };
         Ok(Self {
             releases,
             resolver,
             cert_manager,
-            groundwork: resolver.batch(groundwork).await?,
-            components: resolver.batch(components).await?,
-            dropped,
-            records: [resolver.batch(first).await?, resolver.batch(second).await?],
-            arrivals,
+            installer,
             waits_for_controllers: settings.waits_for_controllers,
             cert_manager_timeout,
         })
     }
 
     pub fn handles(&self) -> Vec<ObjectRef> {
-        let batches = [&self.cert_manager.batch, &self.groundwork, &self.components];
-        batches
-            .into_iter()
-            .chain(&self.records)
-            .flat_map(Batch::handles)
-            .collect()
+        let own = match &self.installer {
+            Installer::Mixin(direct) => direct.handles(),
+            Installer::Operator(delegation) => delegation.handles(),
+        };
+        [self.cert_manager.batch.handles(), own].concat()
     }
 
     pub fn operations(self) -> Vec<Operation<'a>> {
-        let Self {
-            mut resolver,
-            waits_for_controllers,
-            cert_manager_timeout,
-            ..
-        } = self;
-        let controllers = |batch: &Batch| {
-            let mut handles = batch.handles();
-            handles.retain(|handle| waits_for_controllers && handle.id.group == "apps");
-            handles
-        };
-        let mut operations = Vec::new();
-        let CertManagerUpdate { batch, dropped } = self.cert_manager;
-        if !batch.is_empty() {
-            let wait = Operation::Wait(controllers(&batch), cert_manager_timeout);
-            let options = resolver.options;
-            operations.extend([
-                Operation::apply(batch, options),
-                Operation::Prune(dropped, options),
-                wait,
-            ]);
-            if let Some(client) = resolver.view.client {
-                let answering = cert_manager::wait_until_answering(client, cert_manager_timeout);
-                operations.push(Operation::WaitUntil(answering.boxed_local()));
-            }
+        let (resolver, waits) = (self.resolver, self.waits_for_controllers);
+        let limit = self.cert_manager_timeout;
+        let mut operations = self
+            .cert_manager
+            .operations(resolver.options, waits.then_some(limit));
+        if let Some(client) = resolver.view.client
+            && !operations.is_empty()
+        {
+            let answering = cert_manager::probe().wait_until_answered(client, limit);
+            operations.push(Operation::WaitUntil(answering.boxed_local()));
         }
-        // The server takes longer to establish CRDs than to accept them, so that belongs with the readiness waits.
-        resolver.options.wait_for_crds = waits_for_controllers;
-        let options = resolver.options;
-        let wait = Operation::Wait(
-            controllers(&self.components),
-            options.timeout.unwrap_or(TIMEOUT),
-        );
-        operations.push(Operation::apply(self.groundwork, options));
-        operations.push(Operation::Try {
-            operations: vec![
-                Operation::apply(self.components, options),
-                Operation::Prune(self.dropped, options),
-            ],
-            on_failure: vec![Operation::later(record_arrivals(resolver, self.arrivals))],
+        let timeout = resolver.options.timeout.unwrap_or(TIMEOUT);
+        operations.extend(match self.installer {
+            Installer::Mixin(direct) => direct.operations(resolver, waits, timeout),
+            Installer::Operator(delegation) => delegation.operations(resolver, waits, timeout),
         });
-        operations.extend(
-            self.records
-                .map(|records| Operation::apply(records, options)),
-        );
-        operations.push(wait);
         operations
     }
 }
 
-impl Arrival {
-    fn of(member: &Member, settings: &InstallSettings) -> Self {
-        Self {
-            instance: member.instance.clone(),
-            objects: member.objects.iter().map(|object| object.id()).collect(),
-            is_named: settings
-                .providers
-                .iter()
-                .any(|entry| entry.label == member.instance.label),
-        }
-    }
-}
-
-/// The objects of each batch, in the order of [`ProviderInstall`]'s fields.
-fn sort_objects(
-    members: Vec<Member>,
-    has_inventory: bool,
-    adds_providers: bool,
-) -> Result<[Vec<Object>; 4]> {
-    let [mut groundwork, mut components, mut first, mut second]: [Vec<Object>; 4] =
-        Default::default();
-    if !has_inventory && !members.is_empty() {
-        groundwork.push(inventory::definition());
-    }
-    // Declared dependencies hold within one batch only.
-    let may_split = members
-        .iter()
-        .flat_map(|one| &one.objects)
-        .all(|object| object.annotation(DEPENDS_ON).is_none());
-    for Member {
-        instance,
-        before,
-        objects,
-        ..
-    } in members
-    {
-        match before {
-            Some(before) if before.version != instance.version => {
-                event::note(format_args!(
-                    "{instance}: an upgrade from {}",
-                    before.version
-                ));
-            }
-            Some(_) => event::note(format_args!("{instance}: installed already")),
-            None => event::note(format_args!("{instance}: new")),
-        }
-        let records = if adds_providers && instance.label.is_core() {
-            &mut second
-        } else {
-            &mut first
-        };
-        records.push(instance.record()?);
-        for object in objects {
-            let batch = if may_split && is_groundwork(&object) {
-                &mut groundwork
-            } else {
-                &mut components
-            };
-            batch.push(object);
-        }
-    }
-    Ok([groundwork, components, first, second])
-}
-
-/// Records each provider of which every object went in, so that its version counts for the next run.
-async fn record_arrivals(
-    resolver: Resolver<'_>,
-    arrivals: Vec<Arrival>,
-) -> Result<Vec<Operation<'_>>> {
-    let applied: BTreeSet<ObjectId> = resolver
-        .view
-        .journal
-        .changes()
-        .iter()
-        .map(|change| change.id.clone())
-        .collect();
-    // Only the server knows the scope of some kinds.
-    let is_in = |id: &ObjectId| {
-        applied.contains(id)
-            || applied.contains(&ObjectId {
-                namespace: String::new(),
-                ..id.clone()
-            })
-    };
-    let (arrived, lacking): (Vec<Arrival>, Vec<Arrival>) = arrivals
-        .into_iter()
-        .partition(|arrival| arrival.objects.iter().all(is_in));
-    let lacks_implied = lacking.iter().any(|arrival| !arrival.is_named);
-    let mut records = Vec::new();
-    for Arrival { instance, .. } in arrived {
-        let lacks_companions = lacks_implied && instance.label.is_core();
-        // With no outline, the next run looks for what this version has dropped.
-        records.push(
-            Installed {
-                outline: None,
-                lacks_companions,
-                ..instance
-            }
-            .record()?,
-        );
-    }
-    Ok(vec![Operation::apply(
-        resolver.batch(records).await?,
-        resolver.options,
-    )])
-}
-
 struct Checked {
-    has_inventory: bool,
+    management_cluster: ManagementCluster,
     releases: Vec<Release>,
     members: Vec<Member>,
-    dropped: Deletion,
+    dropped: Vec<Found>,
 }
 
 async fn render_and_check(
@@ -310,22 +171,13 @@ async fn render_and_check(
     settings: &InstallSettings,
 ) -> Result<Checked> {
     let management_cluster = ManagementCluster::for_install(view, &settings.providers).await?;
-    let releases = choice::for_step(
-        view,
-        catalog,
-        &management_cluster,
-        settings.providers.clone(),
-    )
-    .await?;
-    let mut members = member::render(
-        view,
-        catalog,
-        &management_cluster,
-        &releases,
-        &settings.allow,
-    )
-    .await?;
+    let releases = choice::for_step(view, catalog, &management_cluster, settings).await?;
+    let mut members =
+        member::render(view, catalog, &management_cluster, &releases, settings).await?;
     let layout = member::lay_out(&management_cluster, &mut members);
+    if settings.operator.is_some() {
+        operator::check(view, &management_cluster, &layout, &members, &releases).await?;
+    }
     layout.check(
         &Vec::from_iter(members.iter().map(|one| &one.instance)),
         &management_cluster.installed,
@@ -347,9 +199,9 @@ async fn render_and_check(
         members.iter().flat_map(|member| &member.objects),
         &management_cluster.crds,
     )?;
-    let dropped = Deletion::of_live(dropped::find(view, &layout, &members).await?, view.rules)?;
+    let dropped = dropped::find(view, &layout, &members, &management_cluster.recorded).await?;
     Ok(Checked {
-        has_inventory: management_cluster.has_inventory,
+        management_cluster,
         releases,
         members,
         dropped,
@@ -362,18 +214,4 @@ async fn discover_usual_kinds(view: ClusterView<'_>) -> Result<()> {
         join_all(USUAL_KINDS.map(|(api_version, kind)| client.resource(api_version, kind))).await;
     }
     Ok(())
-}
-
-fn is_groundwork(object: &Object) -> bool {
-    match object.group() {
-        "" => [
-            "Namespace",
-            "ServiceAccount",
-            "Service",
-            "ConfigMap",
-            "Secret",
-        ]
-        .contains(&object.kind()),
-        group => ["rbac.authorization.k8s.io", cert_manager::GROUP].contains(&group),
-    }
 }

@@ -14,6 +14,8 @@ pub use crate::engine::Found;
 use crate::event;
 use crate::object::{Fields, ManagedFields, OwnerReference, builtin};
 
+/// cluster-api-operator creates under its program's name, and applies under its own.
+const OPERATOR_MANAGERS: [&str; 2] = ["manager", "capi-operator"];
 /// Kinds that no release ships, and that may be many or bear labels copied from what made them.
 const NEVER_SHIPPED: [&str; 8] = [
     "Event",
@@ -49,6 +51,14 @@ pub async fn of_providers(
         return Ok(Vec::new());
     }
     let selector = format!("{CLUSTERCTL_LABEL},{}", selector_of(labels));
+    let kinds = shipped_kinds(client).await?;
+    let mut found = labelled(client, kinds, &selector).await?;
+    found.retain(|(_, live)| view.rules.protection(live).is_none());
+    Ok(found)
+}
+
+/// The kinds that a release may hold, but for CRDs.
+pub async fn shipped_kinds(client: &Client) -> Result<Vec<ApiResource>> {
     let served = client
         .deletable_kinds()
         .await
@@ -64,9 +74,7 @@ pub async fn of_providers(
             builtin::is_group(kind.group()) && NEVER_SHIPPED.contains(&kind.kind.as_str());
         !is_never_shipped && !apart.contains(&kind.qualified_plural())
     });
-    let mut found = labelled(client, kinds, &selector).await?;
-    found.retain(|(_, live)| view.rules.protection(live).is_none());
-    Ok(found)
+    Ok(kinds)
 }
 
 /// What has an owner is left out: a controller made it, and it goes with that owner.
@@ -112,7 +120,10 @@ pub async fn labelled(
 /// A user's copy of a provider's object has its labels too, but no installer has written to it.
 pub fn was_installed(live: &Value) -> bool {
     let managed = ManagedFields::of(live);
-    managed.has_manager(MANAGER) || managed.has_manager(CLUSTERCTL_MANAGER)
+    // What the operator puts in a namespace has an owner.
+    let is_operators =
+        live.namespace().is_empty() && OPERATOR_MANAGERS.iter().any(|it| managed.has_manager(it));
+    managed.has_manager(MANAGER) || managed.has_manager(CLUSTERCTL_MANAGER) || is_operators
 }
 
 /// The instances of a CRD that match `selector`.

@@ -5,10 +5,12 @@ use serde_json::Value;
 
 use super::implied::implied;
 use super::installed_objects::selector_of;
-use super::operator::{self, OPERATOR, Operated};
+use super::operator::{self, Operated};
 use crate::capi::api::CLUSTERS_CRD;
 use crate::capi::provider::inventory::{self, Installed};
-use crate::capi::provider::{CLUSTERCTL_LABEL, Contract, Label, PROVIDER_LABEL, Provider};
+use crate::capi::provider::{
+    CLUSTERCTL_LABEL, Contract, Label, OPERATOR, PROVIDER_LABEL, Provider, ProviderType,
+};
 use crate::client::{ApiResource, Client};
 use crate::engine::ClusterView;
 use crate::event;
@@ -16,7 +18,10 @@ use crate::object::Fields;
 
 /// With no cluster, it holds what the earlier steps of a dry run would install.
 pub struct ManagementCluster {
+    /// Whoever manages them.
     pub installed: Vec<Installed>,
+    /// Those of the inventory, of which the operator may have taken some over.
+    pub recorded: Vec<Installed>,
     pub operated: Vec<Operated>,
     /// Providers' CRDs, including those that a removed one left behind.
     pub crds: Vec<Value>,
@@ -54,7 +59,7 @@ impl ManagementCluster {
                 management_cluster
                     .installed
                     .iter()
-                    .filter(|one| one.contract.is_none())
+                    .filter(|one| one.contract.is_none() || one.is_added)
                     .map(|one| one.label.clone()),
             );
         }
@@ -77,20 +82,22 @@ impl ManagementCluster {
                     .await?
                     .is_some())
             };
-            futures::try_join!(
-                operator::read(client),
-                list_crds(client, crd_selector),
-                is_served
-            )
+            futures::try_join!(list_crds(client, crd_selector), is_served)
         };
-        let (installed, (operated, crds, is_served)) =
-            futures::try_join!(inventory::known(view), live)?;
+        let (recorded, operated, (crds, is_served)) = futures::try_join!(
+            inventory::known(view),
+            operator::known(view, &ProviderType::ALL),
+            live
+        )?;
+        let running = operated.iter().filter(|one| !one.is_pending());
+        let installed = operator::merged(recorded.clone(), running);
         let core = installed.iter().find(|one| one.label.is_core());
         let has_core = core.is_some() || operated.iter().any(|one| one.label.is_core());
         let core_contract = core.and_then(|core| core.contract);
-        let has_inventory = is_served || !installed.is_empty();
+        let has_inventory = is_served || !recorded.is_empty();
         let mut management_cluster = Self {
             installed,
+            recorded,
             operated,
             crds: Vec::new(),
             core_contract,
@@ -118,6 +125,10 @@ impl ManagementCluster {
         self.installed.iter().filter(move |one| one.label == *label)
     }
 
+    pub fn operated_as(&self, label: &Label) -> Option<&Operated> {
+        self.operated.iter().find(|one| one.label == *label)
+    }
+
     pub fn crds_of(&self, label: &Label) -> Vec<&Value> {
         let label = label.to_string();
         self.crds
@@ -129,7 +140,7 @@ impl ManagementCluster {
     /// `providers` without those that the operator manages, for each of which it says so.
     pub fn leave_operated(&self, mut providers: Vec<Provider>) -> Vec<Provider> {
         providers.retain(|provider| {
-            let operated = self.operated.iter().find(|one| one.label == provider.label);
+            let operated = self.operated_as(&provider.label);
             if let Some(Operated {
                 label, namespace, ..
             }) = operated

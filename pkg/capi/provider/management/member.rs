@@ -7,7 +7,8 @@ use futures::future::try_join_all;
 
 use super::layout::Layout;
 use super::management_cluster::ManagementCluster;
-use super::stored;
+use super::stored::{self, Recovery};
+use crate::capi::provider::InstallSettings;
 use crate::capi::provider::document::sha256;
 use crate::capi::provider::inventory::Installed;
 use crate::capi::provider::settings::ALL_NAMESPACES;
@@ -15,6 +16,7 @@ use crate::capi::provider::{Allow, Catalog, Components, PROVIDER_LABEL, Provider
 use crate::capi::variables::{MissingVariables, Values};
 use crate::engine::ClusterView;
 use crate::error::Problem;
+use crate::event;
 use crate::object::{Fields, FieldsMut, Object, ObjectId};
 
 /// One provider of the step.
@@ -22,7 +24,10 @@ pub struct Member {
     pub instance: Installed,
     pub before: Option<Installed>,
     pub objects: Vec<Object>,
-    variables: Values,
+    pub components: Components,
+    pub variables: Values,
+    /// The variables that it had before.
+    pub remembered: Values,
 }
 
 /// One member for each of `releases`.
@@ -31,8 +36,9 @@ pub async fn render(
     catalog: &Catalog,
     management_cluster: &ManagementCluster,
     releases: &[Release],
-    allow: &[Allow],
+    settings: &InstallSettings,
 ) -> Result<Vec<Member>> {
+    let allow = &settings.allow;
     let entries: Vec<Provider> = releases
         .iter()
         .map(|release| release.provider.clone())
@@ -49,19 +55,18 @@ pub async fn render(
                 .take()
                 .or(before.watch_namespace.clone());
         }
-        let mut remembered = Values::new();
-        // A run that was killed has left no record, but the inventory's CRD and the variables, which go in first.
-        if let Some(client) = view.client.filter(|_| management_cluster.has_inventory)
-            && let Some(namespace) = components.namespace(&catalog.variables)
-        {
-            let given = catalog.variables.overridden_by(&release.provider.variables);
-            remembered = stored::recall(client, &namespace, &components, &given).await?;
-        }
+        let recovery = match (&settings.operator, &before) {
+            (None, _) => Recovery::Options,
+            (_, Some(before)) if before.version == release.version => Recovery::Everything,
+            _ => Recovery::Requirements,
+        };
+        let remembered = recall(view, catalog, management_cluster, &components, recovery).await?;
         anyhow::Ok((components, before, remembered))
     };
     let fetched = try_join_all(releases.iter().map(fetch)).await?;
     let (mut members, mut missing) = (Vec::new(), MissingVariables::default());
-    for (release, (components, before, mut variables)) in releases.iter().zip(fetched) {
+    for (release, (components, before, remembered)) in releases.iter().zip(fetched) {
+        let mut variables = remembered.clone();
         let rendered = components.render(
             &catalog.variables.falling_back_to(&variables),
             &catalog.images,
@@ -77,6 +82,7 @@ pub async fn render(
             watch_namespace: components
                 .provider
                 .watch_namespace
+                .clone()
                 .filter(|watched| watched != ALL_NAMESPACES),
             contract: Some(release.contract),
             outline: None,
@@ -84,16 +90,50 @@ pub async fn render(
                 .as_ref()
                 .is_some_and(|before| before.has_prefixed_roles),
             lacks_companions: false,
+            is_added: !release.provider.label.is_core()
+                && !settings.names(&release.provider.label)
+                && before.as_ref().is_none_or(|before| before.is_added),
+            is_operated: settings.operator.is_some(),
         };
         members.push(Member {
             instance,
             before,
             objects: rendered.objects,
+            components,
             variables,
+            remembered,
         });
     }
     missing.finish()?;
     Ok(members)
+}
+
+async fn recall(
+    view: ClusterView<'_>,
+    catalog: &Catalog,
+    management_cluster: &ManagementCluster,
+    components: &Components,
+    recovery: Recovery,
+) -> Result<Values> {
+    let Some(client) = view.client else {
+        return Ok(Values::new());
+    };
+    let operated = management_cluster.operated_as(&components.provider.label);
+    if let Some(operated) = operated
+        && let Some(values) = operated.variables(client).await?
+    {
+        return Ok(values);
+    }
+    // A run that was killed has left no record, but the inventory's CRD and the variables, which go in first.
+    if (management_cluster.has_inventory || operated.is_some())
+        && let Some(namespace) = components.namespace(&catalog.variables)
+    {
+        let given = catalog
+            .variables
+            .overridden_by(&components.provider.variables);
+        return stored::recall(client, &namespace, components, &given, recovery).await;
+    }
+    Ok(Values::new())
 }
 
 /// The installed instance that an entry is about. With no `namespace`, that is the only one there is, wherever it is.
@@ -139,6 +179,9 @@ pub fn lay_out(management_cluster: &ManagementCluster, members: &mut [Member]) -
 impl Member {
     pub fn finish(&mut self, layout: &Layout) -> Result<()> {
         layout.apportion(&self.instance, &mut self.objects);
+        if self.instance.is_operated {
+            return Ok(());
+        }
         self.objects
             .push(stored::secret(&self.instance, &self.variables)?);
         let names: BTreeSet<String> = self
@@ -150,10 +193,34 @@ impl Member {
         Ok(())
     }
 
-    pub fn may_have_dropped_objects(&self) -> bool {
-        self.before
-            .as_ref()
-            .is_some_and(|before| before.outline != self.instance.outline)
+    pub fn changes_version(&self) -> bool {
+        let before = self.before.as_ref();
+        before.is_none_or(|before| before.version != self.instance.version)
+    }
+
+    /// `recorded` is the inventory, which has a provider until its handover is finished.
+    pub fn may_have_dropped_objects(&self, recorded: &[Installed]) -> bool {
+        let Some(before) = &self.before else {
+            return false;
+        };
+        if self.instance.is_operated {
+            return self.changes_version() || recorded.iter().any(|it| it.is_same_instance(before));
+        }
+        before.outline != self.instance.outline
+    }
+
+    pub fn announce(&self) {
+        let instance = &self.instance;
+        match &self.before {
+            Some(before) if self.changes_version() => {
+                event::note(format_args!(
+                    "{instance}: an upgrade from {}",
+                    before.version
+                ));
+            }
+            Some(_) => event::note(format_args!("{instance}: installed already")),
+            None => event::note(format_args!("{instance}: new")),
+        }
     }
 }
 

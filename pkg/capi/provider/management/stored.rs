@@ -47,6 +47,16 @@ pub fn secret(instance: &Installed, values: &Values) -> Result<Object> {
     ))
 }
 
+/// How much of a provider's live objects counts where nothing is stored.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Recovery {
+    Options,
+    /// Also required variables, as when it is handed over.
+    Requirements,
+    /// Also gates that are off, as when it is handed over in the version that it has.
+    Everything,
+}
+
 /// What an earlier run stored in `namespace`, or else what the provider's objects show of the variables that it was
 /// given, since clusterctl stores none.
 pub async fn recall(
@@ -54,6 +64,7 @@ pub async fn recall(
     namespace: &str,
     components: &Components,
     given: &Variables,
+    recovery: Recovery,
 ) -> Result<Values> {
     let label = &components.provider.label;
     let name = secret_name(label);
@@ -64,28 +75,30 @@ pub async fn recall(
         learn_secrets_among(&values);
         return Ok(values);
     }
-    let resource = ApiResource::new("apps/v1", "Deployment", "deployments", true);
+    let resource = ApiResource::deployments();
     let deployments = client
         .list(&resource, namespace, &format!("{PROVIDER_LABEL}={label}"))
         .await?;
     if deployments.is_empty() {
         return Ok(Values::new());
     }
-    let mut kept = gates_in_force(&deployments, components, given);
-    kept.extend(settings_in_force(client, namespace, components, given).await?);
+    let mut kept = gates_in_force(&deployments, components, given, recovery);
+    kept.extend(settings_in_force(client, namespace, components, given, recovery).await?);
     Ok(kept)
 }
 
-/// The optional variables, other than gates, whose live values are not their defaults.
+/// The variables, other than gates, whose live values are not their defaults.
 async fn settings_in_force(
     client: &Client,
     namespace: &str,
     components: &Components,
     given: &Variables,
+    recovery: Recovery,
 ) -> Result<Values> {
     let (label, mut defaults) = (&components.provider.label, Values::new());
     for Variable { name, default } in components.text.variables() {
         if given.get(&name).is_none() && components.gates.iter().all(|gate| gate.variable != name) {
+            let default = default.or((recovery > Recovery::Options).then(String::new));
             defaults.extend(default.map(|default| (name, default)));
         }
     }
@@ -120,7 +133,12 @@ fn decode(secret: &Value, place: &str) -> Result<Values, Problem> {
 
 /// A gate that is on stays on. One that is off follows the new default, since it may only be an old default, and other
 /// gates may need it.
-fn gates_in_force(deployments: &[Value], components: &Components, given: &Variables) -> Values {
+fn gates_in_force(
+    deployments: &[Value],
+    components: &Components,
+    given: &Variables,
+    recovery: Recovery,
+) -> Values {
     let containers = deployments
         .iter()
         .filter_map(PodSpec::of)
@@ -143,6 +161,9 @@ fn gates_in_force(deployments: &[Value], components: &Components, given: &Variab
                     gate.variable
                 ));
                 kept.insert(gate.variable.clone(), "true".into());
+            }
+            (Some(gate), "false") if gate.is_on_by_default && recovery == Recovery::Everything => {
+                kept.insert(gate.variable.clone(), "false".into());
             }
             (Some(gate), "false") if gate.is_on_by_default => event::warn(format_args!(
                 "{label}: the feature gate {name} is off and will be on; set `{}` to `false` to keep it off",

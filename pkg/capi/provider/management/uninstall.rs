@@ -4,31 +4,29 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
-use futures::future::join_all;
 use serde_json::Value;
 
 use super::installed_objects::{self, Found};
 use super::layout::{self, Layout};
 use super::management_cluster::ManagementCluster;
-use super::{applier, dependents, stored};
+use super::operator::{OperatorLeftovers, Withdrawal};
+use super::{applier, dependents, holders, stored};
 use crate::capi::provider::inventory::Installed;
-use crate::capi::provider::{CLUSTERCTL_LABEL, Label, PROVIDER_LABEL, Provider, retarget};
-use crate::client::ObjectRef;
-use crate::client::{ApiResource, Client};
+use crate::capi::provider::{Label, PROVIDER_LABEL, Provider, retarget};
+use crate::client::{Client, ObjectRef};
 use crate::engine::{ClusterView, Deletion, Operation};
 use crate::error::Problem;
 use crate::event;
 use crate::object::{Fields, FieldsMut, Object, ObjectId, Origin};
 use crate::transform::Resolver;
 
-/// The API server refuses to delete these.
-const LASTING_NAMESPACES: [&str; 3] = ["default", "kube-system", "kube-public"];
-
 #[derive(Clone)]
 pub struct RemovalSettings {
     pub providers: Vec<Provider>,
     pub deletes_crds: bool,
     pub deletes_namespaces: bool,
+    /// Whether cluster-api-operator goes too, once it has no provider.
+    pub removes_operator: bool,
 }
 
 /// The providers that a step removes.
@@ -37,12 +35,18 @@ pub struct ProviderRemoval {
     management_cluster: ManagementCluster,
     leaving: Vec<Installed>,
     staying: Layout,
+    withdrawal: Withdrawal,
 }
 
 impl ProviderRemoval {
     /// Writes nothing.
     pub async fn prepare(view: ClusterView<'_>, mut settings: RemovalSettings) -> Result<Self> {
-        let management_cluster = ManagementCluster::for_removal(view).await?;
+        let mut management_cluster = ManagementCluster::for_removal(view).await?;
+        let withdrawal = Withdrawal::take(
+            &mut management_cluster.operated,
+            &mut settings.providers,
+            settings.removes_operator,
+        );
         settings.providers = management_cluster.leave_operated(settings.providers);
         settings
             .providers
@@ -96,6 +100,7 @@ impl ProviderRemoval {
             management_cluster,
             leaving,
             staying,
+            withdrawal,
         })
     }
 
@@ -177,7 +182,19 @@ impl ProviderRemoval {
 
     /// What belongs to the providers is looked for only once the step's clusters and manifests are gone.
     pub fn operations<'a>(self, step: Resolver<'a>, client: &'a Client) -> Vec<Operation<'a>> {
-        vec![Operation::later(Rc::new(self).find_objects(step, client))]
+        vec![Operation::later(Rc::new(self).withdraw(step, client))]
+    }
+
+    async fn withdraw<'a>(
+        self: Rc<Self>,
+        step: Resolver<'a>,
+        client: &'a Client,
+    ) -> Result<Vec<Operation<'a>>> {
+        // A Cluster that the step has deleted needs its providers until it is gone.
+        self.check_dependents(step.view, client, &[]).await?;
+        let mut operations = self.withdrawal.operations(step.view, step.options)?;
+        operations.push(Operation::later(self.find_objects(step, client)));
+        Ok(operations)
     }
 
     async fn find_objects<'a>(
@@ -186,13 +203,15 @@ impl ProviderRemoval {
         client: &'a Client,
     ) -> Result<Vec<Operation<'a>>> {
         let Resolver { view, options, .. } = step;
-        // A Cluster that the step has deleted needs its providers until it is gone.
-        self.check_dependents(view, client, &[]).await?;
+        let operated = Withdrawal::remaining(view, client).await?;
         let found =
             installed_objects::of_providers(view, client, &Vec::from_iter(self.labels())).await?;
         let (mut operations, mut doomed) = (Vec::new(), Vec::new());
         let (mut labels, mut namespaces) = (Vec::new(), BTreeSet::new());
         for label in self.labels() {
+            if operated.contains(label) {
+                continue;
+            }
             let own: Vec<&Found> = found
                 .iter()
                 .filter(|(_, live)| is_of(label, live))
@@ -231,7 +250,15 @@ impl ProviderRemoval {
             }
             namespaces.extend(homes);
         }
-        let doomed_ids: Vec<ObjectId> = doomed.iter().map(|(_, live)| live.id()).collect();
+        doomed.extend(Withdrawal::inputs(client, &labels).await?);
+        let mut operator = OperatorLeftovers::default();
+        if self.settings.removes_operator {
+            operator = OperatorLeftovers::find(client, &operated).await?;
+        }
+        doomed.extend(operator.objects);
+        namespaces.extend(operator.namespaces);
+        let mut doomed_ids: Vec<ObjectId> = doomed.iter().map(|(_, live)| live.id()).collect();
+        doomed_ids.extend(self.withdrawal.ids());
         let delete = move |found: Vec<Found>| {
             Ok(vec![Operation::Delete(
                 Deletion::of_live(found, view.rules)?,
@@ -245,8 +272,9 @@ impl ProviderRemoval {
             operations.push(Operation::later(async move {
                 let crds = labels
                     .iter()
-                    .flat_map(|label| removal.management_cluster.crds_of(label));
-                delete(without_instances(view, client, crds, &doomed_ids).await)
+                    .flat_map(|label| removal.management_cluster.crds_of(label))
+                    .chain(&operator.crds);
+                delete(holders::without_instances(view, client, crds, &doomed_ids).await)
             }));
         }
         if self.settings.deletes_namespaces {
@@ -358,7 +386,6 @@ impl ProviderRemoval {
         )))
     }
 
-    /// Those of `names` that a provider was installed into, and that hold no provider or Cluster any more.
     async fn vacated(
         &self,
         view: ClusterView<'_>,
@@ -366,38 +393,15 @@ impl ProviderRemoval {
         names: BTreeSet<String>,
     ) -> Result<Vec<Found>> {
         let clusters = self.clusters(view, client).await?;
-        let mut vacated = Vec::new();
-        for name in names {
-            let Some(live) = client.get(&ApiResource::namespaces(), "", &name).await? else {
-                continue;
-            };
-            let tenants = self
-                .staying
-                .0
-                .iter()
-                .map(|one| (&one.label, &one.namespace));
-            let operated = self
-                .management_cluster
-                .operated
-                .iter()
-                .map(|one| (&one.label, &one.namespace));
-            let reason = if let Some((label, _)) =
-                tenants.chain(operated).find(|(_, home)| **home == name)
-            {
-                format!("{label} is still in it")
-            } else if let Some(one) = clusters.iter().find(|one| one.namespace() == name) {
-                format!("{} is in it", one.id())
-            } else if LASTING_NAMESPACES.contains(&name.as_str())
-                || live.label(CLUSTERCTL_LABEL).is_none()
-            {
-                "it is not a provider's own".into()
-            } else {
-                vacated.push((ApiResource::namespaces(), live));
-                continue;
-            };
-            view.journal.keep(&live, reason);
-        }
-        Ok(vacated)
+        let staying = self
+            .staying
+            .0
+            .iter()
+            .map(|one| (&one.label, &one.namespace));
+        let operated = self.management_cluster.operated.iter();
+        let operated = operated.map(|one| (&one.label, &one.namespace));
+        let tenants = Vec::from_iter(staying.chain(operated));
+        holders::vacant(view, client, names, &tenants, &clusters).await
     }
 }
 
@@ -413,27 +417,4 @@ fn as_applied(live: &Value) -> Object {
         .map_at(&["metadata"])
         .retain(|key, _| ["name", "labels", "annotations"].contains(&key.as_str()));
     Object::new(value, Origin::default())
-}
-
-/// Deleting a CRD deletes its instances, so one that has any but those in `doomed`, or may have, stays.
-async fn without_instances<'a>(
-    view: ClusterView<'_>,
-    client: &Client,
-    crds: impl Iterator<Item = &'a Value>,
-    doomed: &[ObjectId],
-) -> Vec<Found> {
-    let list = async |crd: &'a Value| (crd, installed_objects::instances(client, crd, "").await);
-    let mut unused = Vec::new();
-    for (crd, instances) in join_all(crds.map(list)).await {
-        match instances {
-            Ok(found) if found.iter().all(|one| doomed.contains(&one.id())) => {
-                unused.push((ApiResource::crds(), crd.clone()));
-            }
-            Ok(_) => view.journal.keep(crd, "it has instances"),
-            Err(error) => view
-                .journal
-                .keep(crd, format!("it may have instances: {error}")),
-        }
-    }
-    unused
 }

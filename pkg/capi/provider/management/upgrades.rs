@@ -6,9 +6,9 @@ use anyhow::Result;
 use futures::future::join_all;
 use serde::Serialize;
 
-use super::operator::{self, OPERATOR};
+use super::operator;
 use crate::capi::provider::inventory::Installed;
-use crate::capi::provider::{Contract, Label, Releases, Version};
+use crate::capi::provider::{Contract, Label, OPERATOR, Releases, Version};
 use crate::client::Client;
 use crate::error::Problem;
 use crate::event;
@@ -46,8 +46,14 @@ pub async fn statuses(
         let mut status = ProviderStatus {
             contract: one.contract.map(Contract::as_str),
             watch_namespace: one.watch_namespace.clone(),
+            managed_by: one.is_operated.then_some(OPERATOR),
             ..ProviderStatus::new(&one.label, &one.namespace, Some(&one.version))
         };
+        // Only its own spec says where the releases of someone else's declaration are.
+        let mut foreign = operated.iter().filter(|it| !it.is_declared_by_mixin());
+        if foreign.any(|it| it.label == one.label) {
+            return status;
+        }
         if let Err(error) = async { status.look_ahead(one, &releases_of(one).await?).await }.await {
             event::warn(format_args!(
                 "cannot tell what {} could be upgraded to: {error:#}",
@@ -57,13 +63,11 @@ pub async fn statuses(
         }
         status
     };
-    let own = installed
-        .iter()
-        .filter(|one| !operated.iter().any(|other| other.label == one.label));
-    let mut all = join_all(own.map(describe)).await;
-    all.extend(operated.iter().map(|one| ProviderStatus {
+    let mut all = join_all(installed.iter().map(describe)).await;
+    let unversioned = operated.iter().filter(|one| one.version.is_none());
+    all.extend(unversioned.map(|one| ProviderStatus {
         managed_by: Some(OPERATOR),
-        ..ProviderStatus::new(&one.label, &one.namespace, one.version.as_ref())
+        ..ProviderStatus::new(&one.label, &one.namespace, None)
     }));
     Ok(all)
 }

@@ -15,7 +15,7 @@ use super::github::Project;
 use super::index::{INDEX_FILE, Index, MANIFESTS_FOLDER};
 use super::place::{self, extended};
 use super::{Hosts, Place};
-use crate::capi::provider::{CERT_MANAGER, Document, Label, Version};
+use crate::capi::provider::{CERT_MANAGER, Document, Label, OPERATOR, Version};
 use crate::http::{self, Request};
 use crate::manifest::archive::{self, Files};
 use crate::yaml::limits;
@@ -281,7 +281,7 @@ fn linked_children(folder: &Url, page: &str) -> Vec<String> {
 /// The folder that holds everything, as `tar czf x.tar.gz vendor/` makes, unless it is part of the layout.
 fn wrapping_folder(files: &Files) -> Option<&str> {
     let (top, _) = files.keys().next()?.split_once('/')?;
-    let is_layout = [CERT_MANAGER, MANIFESTS_FOLDER].contains(&top)
+    let is_layout = [CERT_MANAGER, OPERATOR, MANIFESTS_FOLDER].contains(&top)
         || top.parse::<Label>().is_ok()
         || top.parse::<Version>().is_ok();
     (!is_layout
