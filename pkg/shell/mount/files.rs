@@ -1,4 +1,4 @@
-//! What each request of the kernel means for the tree. Whatever way a program takes to save a `spec`, it writes a draft.
+//! The files of a mount: finding, describing and reading them.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, VecDeque};
@@ -11,26 +11,23 @@ use rustix::fs::OFlags;
 
 use super::inodes::{Inode, Inodes, SharedBytes};
 use crate::error::Problem;
-use crate::settings::{Deadline, Timeout};
-use crate::shell::tree::{Baseline, ClusterFolder, ClusterTree, Inside, LARGEST_SPEC, TreePath};
+use crate::settings::Deadline;
+use crate::shell::tree::{Baseline, ClusterTree, Inside, TreePath};
 use crate::{event, os};
 
-const SPEC: &str = "spec";
-const LARGEST_SCRATCH: usize = 16 << 20;
-/// How long a `spec` is absent for the process that removed it.
-const ABSENCE: Timeout = Timeout::seconds(5);
+pub const SPEC: &str = "spec";
 /// How many reads of a `spec` are remembered, for the editor that saves it later.
 const MOST_READS: usize = 4096;
 
-type FileResult<T> = Result<T, Errno>;
+pub type FileResult<T> = Result<T, Errno>;
 /// A process, and the file or folder that it acts on.
-type Visit = (u32, INodeNo);
+pub type Visit = (u32, INodeNo);
 
-struct OpenFile {
-    visit: Visit,
+pub struct OpenFile {
+    pub visit: Visit,
     /// What the file held when it was opened, with what was written since.
-    bytes: SharedBytes,
-    is_dirty: Cell<bool>,
+    pub bytes: SharedBytes,
+    pub is_dirty: Cell<bool>,
 }
 
 pub struct FolderEntry {
@@ -40,7 +37,7 @@ pub struct FolderEntry {
 }
 
 pub struct MountedFiles {
-    tree: Rc<ClusterTree>,
+    pub tree: Rc<ClusterTree>,
     pub inodes: RefCell<Inodes>,
     files: RefCell<HashMap<FileHandle, Rc<OpenFile>>>,
     folders: RefCell<HashMap<FileHandle, Rc<[FolderEntry]>>>,
@@ -50,9 +47,9 @@ pub struct MountedFiles {
     hasher: RandomState,
     started: SystemTime,
     /// The cluster as each process read it, newest first.
-    reads: RefCell<VecDeque<(Visit, Baseline)>>,
+    pub reads: RefCell<VecDeque<(Visit, Baseline)>>,
     /// Editors and `mv` remove a file before they create it anew. For all others, it never goes.
-    removals: RefCell<HashMap<Visit, Deadline>>,
+    pub removals: RefCell<HashMap<Visit, Deadline>>,
     last_failure: RefCell<Option<Problem>>,
 }
 
@@ -211,26 +208,6 @@ impl MountedFiles {
         Ok(handle)
     }
 
-    pub async fn create(
-        &self,
-        visit @ (process, folder): Visit,
-        name: &str,
-        flags: OpenFlags,
-    ) -> FileResult<(FileAttr, FileHandle)> {
-        let spec = self.cluster_at(folder)?.at(Inside::Spec);
-        let number = if name == SPEC {
-            self.removals.borrow_mut().remove(&visit);
-            self.inodes.borrow_mut().number(&spec)
-        } else {
-            self.inodes
-                .borrow_mut()
-                .create_scratch(folder, name, Vec::new())
-        };
-        let empty = OpenFlags(flags.0 | OFlags::TRUNC.bits() as i32);
-        let handle = self.open((process, number), empty).await?;
-        Ok((self.attributes(number).await?, handle))
-    }
-
     pub fn read(&self, handle: FileHandle, offset: u64, size: u32) -> FileResult<Vec<u8>> {
         let file = self.file(handle)?;
         let bytes = file.bytes.borrow();
@@ -238,149 +215,12 @@ impl MountedFiles {
         Ok(rest[..rest.len().min(size as usize)].to_vec())
     }
 
-    pub fn write(
-        &self,
-        handle: FileHandle,
-        offset: u64,
-        data: &[u8],
-        flags: OpenFlags,
-    ) -> FileResult<()> {
-        let file = self.file(handle)?;
-        let length = file.bytes.borrow().len();
-        let start = if has(flags, OFlags::APPEND) {
-            length
-        } else {
-            offset as usize
-        };
-        let end = start.saturating_add(data.len());
-        self.resize(&file, end.max(length))?;
-        file.bytes.borrow_mut()[start..end].copy_from_slice(data);
-        Ok(())
-    }
-
-    /// Without a handle, it is for the file that the process has open.
-    pub fn truncate(&self, visit: Visit, handle: Option<FileHandle>, size: u64) -> FileResult<()> {
-        let file = match handle {
-            Some(handle) => self.file(handle)?,
-            None => self
-                .open_as(visit.1)
-                .into_iter()
-                .find(|file| file.visit == visit)
-                .ok_or(Errno::EPERM)?,
-        };
-        self.resize(&file, size as usize)
-    }
-
-    /// A shell's redirection closes the file once before it writes, so an empty one is never a draft.
-    pub async fn flush(&self, handle: FileHandle) -> FileResult<()> {
-        let file = self.file(handle)?;
-        let Inode::Tree(TreePath::Cluster(folder, Inside::Spec)) = self.node(file.visit.1)? else {
-            return Ok(());
-        };
-        let bytes = file.bytes.borrow().clone();
-        if !bytes.is_empty() && file.is_dirty.take() {
-            self.keep_draft(file.visit.0, &folder, &bytes).await?;
-        }
-        Ok(())
-    }
-
     pub fn close(&self, handle: FileHandle) {
         self.files.borrow_mut().remove(&handle);
         self.folders.borrow_mut().remove(&handle);
     }
 
-    pub fn remove(&self, visit @ (_, folder): Visit, name: &str) -> FileResult<()> {
-        if name == SPEC {
-            let mut removals = self.removals.borrow_mut();
-            removals.retain(|_, end| !end.has_passed());
-            removals.insert(visit, ABSENCE.start());
-            return Ok(());
-        }
-        self.inodes
-            .borrow_mut()
-            .unlink_scratch(folder, name)
-            .map(drop)
-            .ok_or(Errno::EPERM)
-    }
-
-    pub async fn rename(
-        &self,
-        from @ (process, folder): Visit,
-        name: &str,
-        to: INodeNo,
-        new_name: &str,
-    ) -> FileResult<()> {
-        let (number, cluster) = (self.find(folder, name).await?, self.cluster_at(to)?);
-        let node = self.node(number)?;
-        let is_scratch = matches!(node, Inode::Scratch(_));
-        let is_taken = new_name != SPEC
-            && self
-                .told(self.tree.child(&cluster.at(Inside::Folder), new_name).await)?
-                .is_some();
-        if is_taken || !(is_scratch || (name == SPEC && folder == to)) {
-            return Err(Errno::EPERM);
-        }
-        let bytes = self.content(&node).await?;
-        if new_name == SPEC {
-            if bytes.is_empty() {
-                return Err(Errno::EINVAL);
-            }
-            self.keep_draft(process, &cluster, &bytes).await?;
-            self.removals.borrow_mut().remove(&(process, to));
-            self.inodes
-                .borrow_mut()
-                .redirect(number, cluster.at(Inside::Spec));
-        } else if is_scratch {
-            self.inodes.borrow_mut().link_scratch(to, new_name, number);
-        } else {
-            self.inodes.borrow_mut().create_scratch(to, new_name, bytes);
-        }
-        self.remove(from, name)
-    }
-
-    /// Starts the draft of a new cluster.
-    pub async fn make_folder(&self, parent: INodeNo, name: &str) -> FileResult<FileAttr> {
-        let provider @ TreePath::Provider(_) = self.inodes.borrow().path(parent)? else {
-            return Err(Errno::EPERM);
-        };
-        let folder = self
-            .told(self.tree.cluster_named(&provider, name).await)
-            .or(Err(Errno::EINVAL))?;
-        if folder.name != name {
-            return Err(Errno::EINVAL);
-        }
-        let text = self.told(self.tree.starter(&folder, None).await)?;
-        self.told(self.tree.write_spec(&folder, text.as_bytes(), None).await)?;
-        self.attributes(self.find(parent, name).await?).await
-    }
-
-    async fn keep_draft(
-        &self,
-        process: u32,
-        folder: &ClusterFolder,
-        bytes: &[u8],
-    ) -> FileResult<()> {
-        let visit = (
-            process,
-            self.inodes.borrow_mut().number(&folder.at(Inside::Spec)),
-        );
-        let read = self
-            .reads
-            .borrow()
-            .iter()
-            .position(|(earlier, _)| *earlier == visit);
-        let seen = read.and_then(|index| self.reads.borrow_mut().remove(index));
-        let fault = self
-            .tree
-            .write_spec(folder, bytes, seen.map(|(_, baseline)| baseline))
-            .await;
-        if let Some(fault) = self.told(fault)? {
-            event::warn(fault.hint("the draft is kept, and cannot be saved as it is"));
-        }
-        Ok(())
-    }
-
-    async fn find(&self, folder: INodeNo, name: &str) -> FileResult<INodeNo> {
+    pub async fn find(&self, folder: INodeNo, name: &str) -> FileResult<INodeNo> {
         if let Some(number) = self.inodes.borrow().scratch(folder, name) {
             return Ok(number);
         }
@@ -391,7 +231,7 @@ impl MountedFiles {
         Ok(self.inodes.borrow_mut().number(&path))
     }
 
-    async fn content(&self, node: &Inode) -> FileResult<Vec<u8>> {
+    pub async fn content(&self, node: &Inode) -> FileResult<Vec<u8>> {
         match node {
             Inode::Scratch(bytes) => Ok(bytes.borrow().clone()),
             Inode::Tree(path) => self
@@ -399,21 +239,6 @@ impl MountedFiles {
                 .map(Into::into)
                 .ok_or(Errno::ENOENT),
         }
-    }
-
-    fn resize(&self, file: &OpenFile, size: usize) -> FileResult<()> {
-        let limit = match self.node(file.visit.1)? {
-            Inode::Scratch(_) => LARGEST_SCRATCH,
-            Inode::Tree(_) => LARGEST_SPEC,
-        };
-        if size > limit {
-            // The part that came before must not become the draft.
-            file.is_dirty.set(false);
-            return Err(Errno::EFBIG);
-        }
-        file.bytes.borrow_mut().resize(size, 0);
-        file.is_dirty.set(true);
-        Ok(())
     }
 
     /// When the content was first seen as it is now, by which editors notice a change.
@@ -426,19 +251,11 @@ impl MountedFiles {
         version.1
     }
 
-    /// Only a cluster's own folder can be written to.
-    fn cluster_at(&self, folder: INodeNo) -> FileResult<ClusterFolder> {
-        match self.inodes.borrow().path(folder)? {
-            TreePath::Cluster(cluster, Inside::Folder) => Ok(cluster),
-            _ => Err(Errno::EPERM),
-        }
-    }
-
-    fn node(&self, number: INodeNo) -> FileResult<Inode> {
+    pub fn node(&self, number: INodeNo) -> FileResult<Inode> {
         self.inodes.borrow().get(number)
     }
 
-    fn file(&self, handle: FileHandle) -> FileResult<Rc<OpenFile>> {
+    pub fn file(&self, handle: FileHandle) -> FileResult<Rc<OpenFile>> {
         self.files
             .borrow()
             .get(&handle)
@@ -446,7 +263,7 @@ impl MountedFiles {
             .ok_or(Errno::EBADF)
     }
 
-    fn open_as(&self, number: INodeNo) -> Vec<Rc<OpenFile>> {
+    pub fn open_as(&self, number: INodeNo) -> Vec<Rc<OpenFile>> {
         self.files
             .borrow()
             .values()
@@ -461,7 +278,7 @@ impl MountedFiles {
     }
 
     /// The caller gets only a number, so the words go to the mount's terminal, once for a whole search.
-    fn told<T>(&self, result: anyhow::Result<T>) -> FileResult<T> {
+    pub fn told<T>(&self, result: anyhow::Result<T>) -> FileResult<T> {
         result.map_err(|error| {
             let problem = Problem::of(&error);
             if self.last_failure.replace(Some(problem.clone())).as_ref() != Some(&problem) {
@@ -472,6 +289,6 @@ impl MountedFiles {
     }
 }
 
-fn has(flags: OpenFlags, flag: OFlags) -> bool {
+pub fn has(flags: OpenFlags, flag: OFlags) -> bool {
     flags.0 & flag.bits() as i32 != 0
 }

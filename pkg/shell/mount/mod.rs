@@ -4,5 +4,6 @@ mod files;
 mod inodes;
 mod kernel;
 mod point;
+mod writing;
 
 pub use point::mount;
