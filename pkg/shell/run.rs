@@ -45,8 +45,8 @@ pub enum Frontend {
 /// Gives the exit code.
 pub async fn run(settings: ShellSettings, reporter: Arc<dyn Reporter>) -> Result<u8> {
     let background: Arc<dyn Reporter> = Arc::new(WarningsOnly(reporter.clone()));
-    let session = Session::new(Config::from_environment()?, reporter);
-    let link = ManagementLink::new(session, settings.target, background.clone());
+    let session = Session::new(Config::from_environment()?, reporter.clone());
+    let link = ManagementLink::new(session, settings.target, reporter);
     let tree = Rc::new(ClusterTree::new(link, settings.lookup));
     let work = async {
         match settings.frontend {

@@ -114,6 +114,7 @@ fn every_way_of_saving_changes_the_draft_and_nothing_changes_the_cluster() {
     desk.bash("sed -i '$d' prod/spec; : > prod/spec; cat prod/plan")
         .success()
         .prints("spec.replicas: 1 -> 6");
+    mount.0.wait_until_it_says("was left empty");
 
     for refused in [
         "rm -r prod",

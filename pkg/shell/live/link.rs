@@ -10,10 +10,11 @@ use super::cache::ListCache;
 use crate::capi::local::{LocalCluster, LocalNode, NodeState};
 use crate::client::{Context, has_no_kubeconfig};
 use crate::error::Problem;
-use crate::event::{self, Reporter};
+use crate::event::{self, Event, Reporter};
 use crate::kubectl::{Kubectl, Target};
 use crate::session::Session;
 use crate::settings::Timeout;
+use crate::ui::WarningsOnly;
 
 /// How long a read is retried while someone waits at a prompt.
 const PATIENCE: Timeout = Timeout::seconds(5);
@@ -22,7 +23,8 @@ const INIT_HINT: &str =
 
 pub struct ManagementLink {
     pub session: Session,
-    background: Arc<dyn Reporter>,
+    /// The terminal's, also while the work in hand shows only warnings.
+    reporter: Arc<dyn Reporter>,
     target: RefCell<Target>,
     cache: RefCell<Option<Rc<ListCache>>>,
     /// Held while connecting, so that readers who come together share one attempt.
@@ -31,10 +33,10 @@ pub struct ManagementLink {
 }
 
 impl ManagementLink {
-    pub fn new(session: Session, target: Target, background: Arc<dyn Reporter>) -> Self {
+    pub fn new(session: Session, target: Target, reporter: Arc<dyn Reporter>) -> Self {
         Self {
             session,
-            background,
+            reporter,
             target: RefCell::new(target),
             cache: RefCell::default(),
             connecting: Default::default(),
@@ -81,7 +83,7 @@ impl ManagementLink {
         }
         let cache = Rc::new(Box::pin(self.connect()).await?);
         if self.was_lost.take() {
-            event::note("connected again");
+            self.reporter.report(&Event::Note("connected again"));
         }
         self.cache.replace(Some(cache.clone()));
         Ok(cache)
@@ -101,7 +103,10 @@ impl ManagementLink {
             self.target.borrow_mut().context = Some(context.name).filter(|name| !name.is_empty());
         }
         match self.session.connect(&self.target(), PATIENCE).await {
-            Ok(connection) => Ok(ListCache::new(connection, self.background.clone())),
+            Ok(connection) => Ok(ListCache::new(
+                connection,
+                Arc::new(WarningsOnly(self.reporter.clone())),
+            )),
             Err(error) => {
                 let problem = Problem::new(format!("cannot reach the cluster: {}", error.reason()));
                 if self.was_lost.get() {

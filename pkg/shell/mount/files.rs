@@ -216,7 +216,12 @@ impl MountedFiles {
     }
 
     pub fn close(&self, handle: FileHandle) {
-        self.files.borrow_mut().remove(&handle);
+        if let Some(file) = self.files.borrow_mut().remove(&handle)
+            && file.is_dirty.get()
+            && let Ok(Inode::Tree(path)) = self.node(file.visit.1)
+        {
+            event::warn(format_args!("`{path}` was left empty, so it is as it was"));
+        }
         self.folders.borrow_mut().remove(&handle);
     }
 
