@@ -185,12 +185,23 @@ impl ListCache {
     }
 
     /// The Cluster, its class, what belongs to it and what came with it, as far as the account may list them.
-    pub async fn objects(&self, cluster: &Value) -> Result<Vec<Rc<Value>>> {
+    pub async fn objects(
+        &self,
+        cluster: &Value,
+        only_kind: Option<&str>,
+    ) -> Result<Vec<Rc<Value>>> {
         let (id, namespace) = (cluster.id(), cluster.namespace());
         let kinds = self.kinds(format!("{:?}", self.providers().await?)).await?;
         let kinds = kinds.iter().map(|kind| (kind.group(), kind.kind.as_str()));
-        let lists = kinds.chain([("", "Secret")]);
-        let lists = join_all(lists.map(|(group, kind)| self.list(group, kind, namespace))).await;
+        let is_wanted = |kind: &str| only_kind.is_none_or(|only| only == kind);
+        let mut kinds = Vec::from_iter(kinds.chain([("", "Secret")]));
+        kinds.retain(|(_, kind)| is_wanted(kind));
+        let lists = join_all(
+            kinds
+                .iter()
+                .map(|(group, kind)| self.list(group, kind, namespace)),
+        )
+        .await;
         let mut named = self.inventory(&id).await?.unwrap_or_default().objects;
         named.extend(
             [INFRASTRUCTURE, CONTROL_PLANE]
@@ -198,6 +209,7 @@ impl ListCache {
                 .filter_map(|at| referent(cluster, at)),
         );
         named.extend(class_of(cluster).into_iter().chain([id]));
+        named.retain(|id| is_wanted(&id.kind));
         let named = join_all(named.iter().map(|id| self.find(id))).await;
 
         let mut objects = Vec::new();

@@ -5,17 +5,19 @@ use std::io;
 use std::time::{Duration, SystemTime};
 
 use fuser::{
-    BsdFileFlags, Errno, FileAttr, FileHandle, Filesystem, FopenFlags, Generation, INodeNo,
-    InitFlags, KernelConfig, LockOwner, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate,
-    ReplyData, ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyWrite, Request, TimeOrNow,
-    WriteFlags,
+    BsdFileFlags, Errno, FileAttr, FileHandle, FileType, Filesystem, FopenFlags, Generation,
+    INodeNo, InitFlags, KernelConfig, LockOwner, OpenFlags, Owner, RenameFlags, ReplyAttr,
+    ReplyCreate, ReplyData, ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyWrite, Request,
+    TimeOrNow, WriteFlags,
 };
 
 use super::files::MountedFiles;
 use crate::shell::remote::Remote;
 
-/// The kernel caches nothing: the lists are in memory, and a draft may change in another process.
+/// For files, since a draft may change in another process.
 const UNCACHED: Duration = Duration::ZERO;
+/// Spares a search most of its requests. What a folder holds is never cached.
+const FOLDER_CACHED: Duration = Duration::from_secs(1);
 /// Reads do not stop at the size that a file had a moment ago.
 const DIRECT: FopenFlags = FopenFlags::FOPEN_DIRECT_IO;
 
@@ -251,16 +253,23 @@ fn text(name: &OsStr) -> String {
     name.to_string_lossy().into_owned()
 }
 
+fn lifetime(found: &FileAttr) -> Duration {
+    match found.kind {
+        FileType::Directory => FOLDER_CACHED,
+        _ => UNCACHED,
+    }
+}
+
 fn entry(reply: ReplyEntry, result: Result<FileAttr, Errno>) {
     match result {
-        Ok(found) => reply.entry(&UNCACHED, &found, Generation(0)),
+        Ok(found) => reply.entry(&lifetime(&found), &found, Generation(0)),
         Err(error) => reply.error(error),
     }
 }
 
 fn attributes(reply: ReplyAttr, result: Result<FileAttr, Errno>) {
     match result {
-        Ok(found) => reply.attr(&UNCACHED, &found),
+        Ok(found) => reply.attr(&lifetime(&found), &found),
         Err(error) => reply.error(error),
     }
 }

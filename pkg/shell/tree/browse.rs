@@ -42,7 +42,7 @@ impl ClusterTree {
                 found.extend(files.map(|inside| folder.at(inside)));
             }
             TreePath::Cluster(folder, Inside::Objects) => {
-                let objects = self.objects(folder).await?;
+                let objects = self.objects(folder, None).await?;
                 found.extend(
                     objects
                         .iter()
@@ -50,13 +50,11 @@ impl ClusterTree {
                 );
             }
             TreePath::Cluster(folder, Inside::Kind(kind)) => {
-                for object in self.objects(folder).await? {
-                    if object.kind() == kind {
-                        found.insert(folder.at(Inside::Object {
-                            kind: kind.clone(),
-                            name: object.name().into(),
-                        }));
-                    }
+                for object in self.objects(folder, Some(kind)).await? {
+                    found.insert(folder.at(Inside::Object {
+                        kind: kind.clone(),
+                        name: object.name().into(),
+                    }));
                 }
             }
             TreePath::Cluster(..) => bail!("`{path}` is not a folder"),
@@ -85,6 +83,10 @@ impl ClusterTree {
                 let is_here = folder.name == name
                     && self.folder_of(&folder.id).await?.as_ref() == Some(&folder);
                 Ok(is_here.then(|| folder.at(Inside::Folder)))
+            }
+            TreePath::Cluster(folder, Inside::Objects) => {
+                let has_any = !self.objects(folder, Some(name)).await?.is_empty();
+                Ok(has_any.then(|| folder.at(Inside::Kind(name.into()))))
             }
             _ => Ok(self
                 .list(parent)
@@ -161,10 +163,8 @@ impl ClusterTree {
                     .map(|_| "a draft; `save` creates the cluster\n".into())),
             },
             TreePath::Cluster(folder, Inside::Object { kind, name }) => {
-                let objects = self.objects(folder).await?;
-                let found = objects
-                    .iter()
-                    .find(|object| object.kind() == kind && object.name() == name);
+                let objects = self.objects(folder, Some(kind)).await?;
+                let found = objects.iter().find(|object| object.name() == name);
                 Ok(found.map(|object| object_text(object)))
             }
             _ => bail!(Problem::new(format!("`{path}` is a folder")).hint("`ls` lists it")),
@@ -227,12 +227,12 @@ impl ClusterTree {
         Ok(provider.map(|provider| ClusterFolder::new(&provider, id.clone(), home)))
     }
 
-    async fn objects(&self, folder: &ClusterFolder) -> Result<Vec<Rc<Value>>> {
+    async fn objects(&self, folder: &ClusterFolder, kind: Option<&str>) -> Result<Vec<Rc<Value>>> {
         let Some((lists, cluster)) = self.live(folder).await? else {
             return Ok(Vec::new());
         };
         lists
-            .objects(&cluster)
+            .objects(&cluster, kind)
             .await
             .with_context(|| format!("cannot list the objects of `{folder}`"))
     }
