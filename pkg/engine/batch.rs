@@ -29,19 +29,19 @@ pub struct Batch {
     /// Items that had to go ahead of the rest, and are in.
     pub(super) applied: Vec<ObjectId>,
     /// The live objects.
-    pub(super) checked: Checked<States>,
+    pub(super) checked: ReadAhead<States>,
 }
 
 /// What a step's checks have read, so that its first write need not read it again.
-pub(super) struct Checked<T>(Cell<Option<(T, Instant)>>);
+pub(super) struct ReadAhead<T>(Cell<Option<(T, Instant)>>);
 
-impl<T> Default for Checked<T> {
+impl<T> Default for ReadAhead<T> {
     fn default() -> Self {
         Self(Cell::new(None))
     }
 }
 
-impl<T> Checked<T> {
+impl<T> ReadAhead<T> {
     pub fn set(&self, read: T, at: Instant) {
         self.0.set(Some((read, at)));
     }
@@ -71,7 +71,7 @@ impl Batch {
             items,
             superseded: Vec::new(),
             applied: Vec::new(),
-            checked: Checked::default(),
+            checked: ReadAhead::default(),
         })
     }
 
@@ -106,11 +106,11 @@ pub struct Deletion {
     pub(super) items: Vec<Item>,
     /// Positions in `items`.
     pub(super) stages: Vec<Vec<usize>>,
-    pub(super) checked: Checked<Present>,
+    pub(super) checked: ReadAhead<Outset>,
 }
 
 /// What the guard starts from.
-pub(super) struct Present {
+pub(super) struct Outset {
     /// One for each item.
     pub states: Vec<Option<Value>>,
     /// A failure matters only if anything is there to delete.
@@ -122,7 +122,7 @@ impl Deletion {
         Ok(Self {
             stages: order::for_delete(&items, rules)?,
             items,
-            checked: Checked::default(),
+            checked: ReadAhead::default(),
         })
     }
 
@@ -135,16 +135,16 @@ impl Deletion {
         self.items.iter().map(|item| item.handle.clone()).collect()
     }
 
-    pub(super) async fn read(&self, client: &Client) -> Result<Present> {
+    pub(super) async fn read(&self, client: &Client) -> Result<Outset> {
         let handles = self.handles();
         if handles.is_empty() {
-            return Ok(Present {
+            return Ok(Outset {
                 states: Vec::new(),
                 kinds: Ok(Kinds::default()),
             });
         }
         let (states, kinds) = futures::join!(read_all(client, &handles), client.deletable_kinds());
-        Ok(Present {
+        Ok(Outset {
             states: states?,
             kinds,
         })

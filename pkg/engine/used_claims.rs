@@ -8,10 +8,10 @@ use futures::future::try_join_all;
 use serde_json::{Value, json};
 
 use super::batch::Batch;
-use super::guard::{claim_prefix, without_ordinal};
 use super::order::Rank;
 use crate::client::{ApiError, ApiResource, ObjectRef, Write, Writer};
 use crate::object::annotations::UpdatePolicy;
+use crate::object::claim_names::{claim_prefix, without_ordinal};
 use crate::object::references::Reference;
 use crate::object::{Fields, ObjectId, PodSpec, generated};
 

@@ -5,6 +5,7 @@ pub mod alternatives;
 pub mod annotations;
 pub mod builtin;
 mod change;
+pub mod claim_names;
 pub mod compare;
 mod condition;
 mod covers;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::client::{ApiError, ApiResource, Client};
-use crate::engine::guard::{claim_prefix, without_ordinal};
+use crate::object::claim_names::{claim_prefix, without_ordinal};
 use crate::object::{Fields, Quantity};
 
 const TEMPLATES: &str = "/spec/volumeClaimTemplates";

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use crate::client::ObjectRef;
-use crate::engine::batch::{Deletion, Present};
+use crate::engine::batch::{Deletion, Outset};
 use crate::engine::guard::{self, Decision, Fallout, Intent, Interests};
 use crate::engine::item::Item;
 use crate::engine::membership;
@@ -51,7 +51,7 @@ pub async fn clear(
     intent: impl Fn(usize) -> Intent,
     interests: Interests<'_>,
 ) -> Result<Clearance> {
-    let Present { states, kinds } = match deletion.checked.take(view.journal) {
+    let Outset { states, kinds } = match deletion.checked.take(view.journal) {
         Some((present, _)) => present,
         None => deletion.read(view.connected()?).await?,
     };

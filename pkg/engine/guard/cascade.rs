@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::node::{Node, without_ordinal};
+use super::node::Node;
+use crate::object::claim_names::without_ordinal;
 
 /// Edges lead from an object to those that its deletion may take. Objects are known by their position.
 pub struct Cascade {

@@ -18,7 +18,6 @@ use crate::event::Activity;
 use crate::object::ObjectId;
 use verdict::Case;
 
-pub use node::{claim_prefix, without_ordinal};
 pub use verdict::{Decision, Fallout, Intent};
 
 /// On whose behalf objects are deleted.

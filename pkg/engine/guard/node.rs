@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::engine::membership::{self, Retention};
 use crate::engine::rules::Rules;
 use crate::engine::used_claims::UsedClaims;
+use crate::object::claim_names::claim_prefix;
 use crate::object::{Crd, Fields, ObjectId, OwnerReference};
 
 #[derive(Clone)]
@@ -124,15 +125,4 @@ impl Node {
             || self.is("", "PersistentVolume")
             || (self.is_claim() && !self.is_ephemeral)
     }
-}
-
-/// A StatefulSet's claims are named `TEMPLATE-SET-ORDINAL`.
-pub fn claim_prefix(stateful_set: &Value, template: &Value) -> String {
-    format!("{}-{}", template.name(), stateful_set.name())
-}
-
-/// The name without its ordinal, if it has one.
-pub fn without_ordinal(claim: &str) -> Option<&str> {
-    let (prefix, ordinal) = claim.rsplit_once('-')?;
-    ordinal.parse::<u32>().is_ok().then_some(prefix)
 }

@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use super::{GENERATE, HELM_POLICY, KEEP, PRUNABLE, UPDATE, UpdatePolicy, keys_to_generate, says};
+use super::meaning::{
+    GENERATE, HELM_POLICY, KEEP, PRUNABLE, UPDATE, UpdatePolicy, keys_to_generate, says,
+};
 use crate::error::Problem;
 use crate::object::{Fields, PodSpec};
 use crate::settings::nearest;
