@@ -69,6 +69,7 @@ pub async fn statuses(
         managed_by: Some(OPERATOR),
         ..ProviderStatus::new(&one.label, &one.namespace, None)
     }));
+    all.sort_by_key(|status| status.managed_by.is_some());
     Ok(all)
 }
 
