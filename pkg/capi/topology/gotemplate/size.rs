@@ -1,13 +1,13 @@
 //! Keeps a template from taking all memory.
 
 use anyhow::{Context, Result, ensure};
-use gotmpl::Value;
 
+use super::values::Value;
 use crate::yaml::limits::NESTING;
 
 /// No object that Kubernetes stores is larger.
 const LARGEST: usize = 3 << 20;
-pub const TOO_LARGE: &str = "the result is larger than 3 MiB";
+const TOO_LARGE: &str = "the result is larger than 3 MiB";
 
 pub fn within_limit(size: usize) -> Result<()> {
     ensure!(size <= LARGEST, TOO_LARGE);
@@ -35,7 +35,7 @@ fn fill(value: &Value, depth: usize, room: &mut usize) -> Result<()> {
         Value::List(items) => items
             .iter()
             .try_for_each(|item| fill(item, depth + 1, room)),
-        Value::Map(map) => map.iter().try_for_each(|(key, value)| {
+        Value::Map(map) => map.borrow().iter().try_for_each(|(key, value)| {
             *room = room.checked_sub(key.len()).context(TOO_LARGE)?;
             fill(value, depth + 1, room)
         }),

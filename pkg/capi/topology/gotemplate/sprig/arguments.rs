@@ -1,16 +1,10 @@
 //! Checking a function's arguments as Go's reflection would.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
 use anyhow::{Context, Result, bail};
-use gotmpl::Value;
 
-use crate::capi::topology::gotemplate::values::print;
+pub use crate::capi::topology::gotemplate::values::{Dict, Value, print};
 
 pub type Function = fn(&[Value]) -> Result<Value>;
-
-pub type Dict = BTreeMap<Arc<str>, Value>;
 
 pub fn values<const N: usize>(arguments: &[Value]) -> Result<&[Value; N]> {
     arguments
@@ -30,38 +24,26 @@ pub fn texts<const N: usize>(arguments: &[Value]) -> Result<[&str; N]> {
 pub fn text(value: &Value) -> Result<&str> {
     value
         .as_str()
-        .with_context(|| format!("expected a string, got {}", kind_of(value)))
+        .with_context(|| format!("expected a string, got {}", value.kind()))
 }
 
-/// A parameter of type `int`, which a variable's float does not satisfy.
+/// A parameter of type `int`, which neither a variable's float nor the `int64` of arithmetic satisfies.
 pub fn count(value: &Value) -> Result<i64> {
     match value {
         Value::Int(number) => Ok(*number),
-        other => bail!("expected an int, got {}", kind_of(other)),
+        other => bail!("expected an int, got {}", other.kind()),
     }
 }
 
 pub fn list(value: &Value) -> Result<&[Value]> {
     match value {
         Value::List(items) => Ok(items),
-        other => bail!("expected a list, got {}", kind_of(other)),
+        other => bail!("expected a list, got {}", other.kind()),
     }
 }
 
 pub fn list_of(items: impl IntoIterator<Item = impl Into<Value>>) -> Value {
     Value::List(items.into_iter().map(Into::into).collect())
-}
-
-pub fn kind_of(value: &Value) -> &'static str {
-    match value {
-        Value::Bool(_) => "bool",
-        Value::Int(_) | Value::Uint(_) => "int",
-        Value::Float(_) => "float64",
-        Value::String(_) => "string",
-        Value::List(_) => "slice",
-        Value::Map(_) => "map",
-        _ => "invalid",
-    }
 }
 
 pub fn printed(values: &[Value]) -> impl Iterator<Item = String> {

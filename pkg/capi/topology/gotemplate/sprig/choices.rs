@@ -1,10 +1,9 @@
-//! Defaults and conditions.
+//! Defaults, conditions and types.
 
 use anyhow::{Context, Result, bail};
-use gotmpl::Value;
 
 use super::Function;
-use super::arguments::{kind_of, text, texts, values};
+use super::arguments::{Value, text, texts, values};
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
     ("default", |a| {
@@ -31,15 +30,31 @@ pub const FUNCTIONS: &[(&str, Function)] = &[
         texts(a).and_then(|[message]| bail!("{message}"))
     }),
     ("kindIs", |a| {
-        values(a).and_then(|[kind, value]| Ok(Value::Bool(text(kind)? == kind_of(value))))
+        values(a).and_then(|[kind, value]| Ok(Value::Bool(text(kind)? == value.kind())))
     }),
-    ("kindOf", |a| values(a).map(|[value]| kind_of(value).into())),
+    ("kindOf", |a| values(a).map(|[value]| value.kind().into())),
+    ("typeOf", |a| {
+        values(a).map(|[value]| value.type_name().into())
+    }),
+    ("typeIs", |a| {
+        values(a).and_then(|[name, value]| Ok(Value::Bool(text(name)? == value.type_name())))
+    }),
+    ("typeIsLike", |a| {
+        let [name, value] = values(a)?;
+        let (name, own) = (text(name)?, value.type_name());
+        Ok(Value::Bool(
+            own == name || own.strip_prefix('*') == Some(name),
+        ))
+    }),
+    ("deepEqual", |a| {
+        values(a).map(|[left, right]| Value::Bool(left == right))
+    }),
 ];
 
 fn ternary(arguments: &[Value]) -> Result<Value> {
     match values(arguments)? {
         [yes, _, Value::Bool(true)] => Ok(yes.clone()),
         [_, no, Value::Bool(false)] => Ok(no.clone()),
-        [_, _, other] => bail!("expected a bool, got {}", kind_of(other)),
+        [_, _, other] => bail!("expected a bool, got {}", other.kind()),
     }
 }

@@ -1,13 +1,14 @@
-//! Base64, digests and JSON.
+//! Base64 and base32, digests and JSON.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use gotmpl::Value;
-use sha2::{Digest, Sha256};
+use data_encoding::BASE32;
+use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
+use sha2::{Digest, Sha256, Sha512};
 
 use super::Function;
-use super::arguments::{texts, values};
+use super::arguments::{Value, texts, values};
 use crate::capi::topology::gotemplate::values::{to_go, to_json};
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
@@ -17,11 +18,31 @@ pub const FUNCTIONS: &[(&str, Function)] = &[
     ("b64dec", |a| {
         texts(a).and_then(|[text]| Ok(String::from_utf8(STANDARD.decode(text)?)?.into()))
     }),
+    ("b32enc", |a| {
+        texts(a).map(|[text]| BASE32.encode(text.as_bytes()).into())
+    }),
+    ("b32dec", |a| {
+        let [text] = texts(a)?;
+        let bytes = BASE32
+            .decode(text.as_bytes())
+            .ok()
+            .context("it is not base32")?;
+        Ok(String::from_utf8(bytes)?.into())
+    }),
+    ("adler32sum", |a| {
+        texts(a).map(|[text]| adler2::adler32_slice(text.as_bytes()).to_string().into())
+    }),
+    ("sha1sum", |a| {
+        texts(a)
+            .map(|[text]| hex::encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, text.as_bytes())).into())
+    }),
+    ("sha512sum", |a| {
+        texts(a).map(|[text]| hex::encode(Sha512::digest(text)).into())
+    }),
     ("sha256sum", |a| {
         texts(a).map(|[text]| hex::encode(Sha256::digest(text)).into())
     }),
     ("toJson", to_safe_json),
-    ("mustToJson", to_safe_json),
     ("toRawJson", |a| {
         values(a).map(|[value]| to_json(value).to_string().into())
     }),
@@ -30,6 +51,9 @@ pub const FUNCTIONS: &[(&str, Function)] = &[
     }),
     ("fromJson", |a| {
         texts(a).map(|[text]| to_go(&serde_json::from_str(text).unwrap_or_default()))
+    }),
+    ("mustFromJson", |a| {
+        texts(a).and_then(|[text]| Ok(to_go(&serde_json::from_str(text)?)))
     }),
 ];
 

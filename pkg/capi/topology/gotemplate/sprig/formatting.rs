@@ -1,37 +1,47 @@
 //! Go's own printing functions, redone for the way that they print numbers, and `quote`.
 
-use anyhow::{Context, Result, bail};
-use gotmpl::{Template, Value};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::Function;
-use super::arguments::{kind_of, list_of, printed, text};
+use super::arguments::{Value, print, printed, text};
 use crate::capi::topology::gotemplate::size::{weigh, within_limit};
-use crate::capi::topology::gotemplate::values::print;
 
-pub const FUNCTIONS: &[(&str, Function)] = &[
+pub const FUNCTIONS: &[(&str, Function)] = &[("quote", quote)];
+
+pub const OF_GO: &[(&str, Function)] = &[
     ("print", |a| Ok(print_all(a).into())),
     ("println", |a| {
         Ok((a.iter().map(print).collect::<Vec<_>>().join(" ") + "\n").into())
     }),
     ("printf", printf),
-    ("quote", quote),
+    ("html", |a| Ok(gotmpl::html_escape(&to_escape(a)).into())),
+    ("js", |a| Ok(gotmpl::js_escape(&to_escape(a)).into())),
+    ("urlquery", |a| Ok(gotmpl::url_encode(&to_escape(a)).into())),
 ];
 
-/// The library's own, listed so that the size limit covers them.
-pub const ESCAPES: &[(&str, Function)] = &[
-    ("html", |a| library("html", a)),
-    ("js", |a| library("js", a)),
-    ("urlquery", |a| library("urlquery", a)),
-];
+fn to_escape(arguments: &[Value]) -> String {
+    let shown = |value: &Value| match value {
+        Value::Nil => "<no value>".into(),
+        value => value.clone(),
+    };
+    print_all(&arguments.iter().map(shown).collect::<Vec<_>>())
+}
 
-fn library(function: &str, arguments: &[Value]) -> Result<Value> {
+/// The library has no other way to its `printf` than a template.
+fn library_printf(arguments: &[Value]) -> Result<Value> {
     let call: String = (0..arguments.len())
         .map(|index| format!(" (index . {index})"))
         .collect();
-    let template = Template::new(function).parse(&format!("{{{{{function}{call}}}}}"))?;
-    Ok(template
-        .execute_to_string(&list_of(arguments.iter().cloned()))?
-        .into())
+    let operand = |value: &Value| match *value {
+        Value::Nil => gotmpl::Value::Nil,
+        Value::Bool(flag) => gotmpl::Value::Bool(flag),
+        Value::Int(number) | Value::Int64(number) => gotmpl::Value::Int(number),
+        Value::Uint(number) => gotmpl::Value::Uint(number),
+        Value::Float(number) => gotmpl::Value::Float(number),
+        _ => print(value).into(),
+    };
+    let operands = gotmpl::Value::List(arguments.iter().map(operand).collect());
+    Ok(gotmpl::execute(&format!("{{{{printf{call}}}}}"), &operands)?.into())
 }
 
 fn print_all(arguments: &[Value]) -> String {
@@ -60,12 +70,19 @@ fn printf(arguments: &[Value]) -> Result<Value> {
         if let Some(operand) = (verb != "%").then(|| pending.next()).flatten() {
             let fitting = match operand {
                 Value::Float(_) => "beEfFgGxX",
-                Value::Int(_) | Value::Uint(_) => "bcdoOqxXUv",
-                Value::String(_) => "sqxXv",
+                Value::Int(_) | Value::Int64(_) | Value::Uint(_) => "bcdoOqxXUv",
+                Value::String(_) | Value::Version(_) => "sqxXv",
                 Value::Bool(_) => "tv",
                 _ => "",
             };
             if !fitting.contains(verb) {
+                let is_padded_float =
+                    verb == "v" && operand.kind() == "float64" && !flags.contains('.');
+                ensure!(
+                    flags.is_empty() || is_padded_float,
+                    "`%{flags}{verb}` of a {} is not supported in a plan",
+                    operand.kind()
+                );
                 *operand = misfit(verb, operand)?.into();
                 verb = "s";
             }
@@ -73,10 +90,7 @@ fn printf(arguments: &[Value]) -> Result<Value> {
         rewritten += &format!("{literal}%{flags}{verb}");
         rest = &after[end + 1..];
     }
-    library(
-        "printf",
-        &[vec![(rewritten + rest).into()], operands].concat(),
-    )
+    library_printf(&[vec![(rewritten + rest).into()], operands].concat())
 }
 
 /// Widths, and verbs that pick their operand, can make a result far larger than the arguments.
@@ -86,7 +100,7 @@ fn check_growth(format: &str, operands: &[Value]) -> Result<()> {
         .skip(1)
         .filter_map(|verb| verb.split(|c: char| c.is_ascii_alphabetic()).next());
     let as_count = |operand: &Value| {
-        if let Value::Int(count) = operand {
+        if let Value::Int(count) | Value::Int64(count) = operand {
             count.unsigned_abs() as usize
         } else {
             0
@@ -113,7 +127,8 @@ fn check_growth(format: &str, operands: &[Value]) -> Result<()> {
 fn misfit(verb: &str, operand: &Value) -> Result<String> {
     Ok(match operand {
         _ if verb == "v" => print(operand),
-        Value::List(items) if verb != "T" => {
+        _ if verb == "T" => operand.type_name().into(),
+        Value::List(items) => {
             let each = |item: &Value| {
                 printf(&[format!("%{verb}").into(), item.clone()]).map(|text| print(&text))
             };
@@ -126,11 +141,11 @@ fn misfit(verb: &str, operand: &Value) -> Result<String> {
                     .join(" ")
             )
         }
-        _ if verb == "T" || matches!(operand, Value::Map(_)) => {
+        Value::Map(_) | Value::Version(_) => {
             bail!("`%{verb}` of this value is not supported in a plan")
         }
         Value::Nil => format!("%!{verb}(<nil>)"),
-        _ => format!("%!{verb}({}={})", kind_of(operand), print(operand)),
+        _ => format!("%!{verb}({}={})", operand.kind(), print(operand)),
     })
 }
 

@@ -1,15 +1,23 @@
 //! Regular expressions.
 
 use anyhow::Result;
-use gotmpl::Value;
 use regex::{NoExpand, Regex};
 
 use super::Function;
-use super::arguments::{count, list_of, text, texts, values};
-use crate::capi::topology::gotemplate::within_limit;
+use super::arguments::{Value, count, list_of, text, texts, values};
+use crate::capi::topology::gotemplate::size::within_limit;
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
     ("regexMatch", |a| {
+        let [pattern, text] = texts(a)?;
+        Ok(Value::Bool(
+            regex(pattern).is_ok_and(|it| it.is_match(text)),
+        ))
+    }),
+    ("regexQuoteMeta", |a| {
+        texts(a).map(|[text]| quoted(text).into())
+    }),
+    ("mustRegexMatch", |a| {
         texts(a).and_then(|[pattern, text]| Ok(Value::Bool(regex(pattern)?.is_match(text))))
     }),
     ("regexFind", |a| {
@@ -53,6 +61,18 @@ fn regex(pattern: &str) -> Result<Regex> {
         }
     }
     Ok(Regex::new(&ascii)?)
+}
+
+/// Go escapes fewer signs than the `regex` crate.
+fn quoted(text: &str) -> String {
+    let mut quoted = String::new();
+    for character in text.chars() {
+        if r"\.+*?()|[]{}^$".contains(character) {
+            quoted.push('\\');
+        }
+        quoted.push(character);
+    }
+    quoted
 }
 
 fn at_most(arguments: &[Value], search: fn(&Regex, &str, usize) -> Value) -> Result<Value> {

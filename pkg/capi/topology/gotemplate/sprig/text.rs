@@ -1,12 +1,10 @@
 //! Functions on text.
 
 use anyhow::{Context, Result};
-use gotmpl::Value;
 
 use super::Function;
-use super::arguments::{Dict, count, list, list_of, printed, text, texts, values};
+use super::arguments::{Dict, Value, count, list, list_of, print, printed, text, texts, values};
 use crate::capi::topology::gotemplate::size::within_limit;
-use crate::capi::topology::gotemplate::values::print;
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
     ("upper", |a| {
@@ -67,8 +65,12 @@ pub const FUNCTIONS: &[(&str, Function)] = &[
     ("split", |a| {
         texts(a).map(|[separator, text]| numbered(split(separator, text)))
     }),
+    ("splitn", split_at_most),
     ("sortAlpha", |a| {
-        values(a).map(|[list]| list_of(sorted(strings(list))))
+        values(a).map(|[list]| match list {
+            Value::List(_) => list_of(sorted(strings(list))),
+            other => list_of([print(other)]),
+        })
     }),
 ];
 
@@ -159,6 +161,22 @@ fn split<'a>(separator: &str, text: &'a str) -> Vec<&'a str> {
     text.split(separator)
         .filter(|part| !separator.is_empty() || !part.is_empty())
         .collect()
+}
+
+fn split_at_most(arguments: &[Value]) -> Result<Value> {
+    let [separator, most, whole] = values(arguments)?;
+    let (separator, whole) = (text(separator)?, text(whole)?);
+    let mut parts = split(separator, whole);
+    let rest;
+    match usize::try_from(count(most)?) {
+        Ok(0) => parts.clear(),
+        Ok(most) if most < parts.len() => {
+            rest = parts.split_off(most - 1).join(separator);
+            parts.push(&rest);
+        }
+        _ => {}
+    }
+    Ok(numbered(parts))
 }
 
 fn numbered(parts: Vec<&str>) -> Value {

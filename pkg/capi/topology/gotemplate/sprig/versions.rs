@@ -1,14 +1,15 @@
 //! Versions, and the ranges of `semverCompare`, which differ from Cargo's in their treatment of prereleases.
 
+use std::rc::Rc;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
-use gotmpl::Value;
 use regex::Regex;
 use semver::{BuildMetadata, Prerelease, Version};
 
 use super::Function;
-use super::arguments::texts;
+use super::arguments::{Value, texts, values};
+use crate::capi::topology::gotemplate::values::GoVersion;
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
     ("semverCompare", |a| {
@@ -27,22 +28,70 @@ struct Partial {
 
 fn semver(arguments: &[Value]) -> Result<Value> {
     let [original] = texts(arguments)?;
-    let version = parse_version(original)?;
-    Ok(Value::from_entries([
-        ("Major".into(), Value::Uint(version.major)),
-        ("Minor".into(), Value::Uint(version.minor)),
-        ("Patch".into(), Value::Uint(version.patch)),
-        ("Prerelease".into(), version.pre.as_str().into()),
-        ("Metadata".into(), version.build.as_str().into()),
-        ("Original".into(), original.into()),
-        ("String".into(), version.to_string().into()),
-    ]))
+    Ok(Value::Version(Rc::new(GoVersion {
+        parsed: parse_version(original)?,
+        original: original.into(),
+        is_pointer: true,
+    })))
+}
+
+pub fn method(version: &GoVersion, name: &str, arguments: &[Value]) -> Result<Value> {
+    let own = &version.parsed;
+    let order = || match values(arguments)? {
+        [Value::Version(other)] if other.is_pointer => Ok(own.cmp_precedence(&other.parsed)),
+        _ => bail!("`{name}` takes what `semver` gives"),
+    };
+    let derived = |parsed: Version| {
+        let prefix = if version.original.starts_with('v') {
+            "v"
+        } else {
+            ""
+        };
+        Value::Version(Rc::new(GoVersion {
+            original: format!("{prefix}{parsed}"),
+            parsed,
+            is_pointer: false,
+        }))
+    };
+    let next = |number: u64| number.checked_add(1).context("the version is too large");
+    Ok(match (name, arguments, version.is_pointer) {
+        ("Major", [], _) => Value::Uint(own.major),
+        ("Minor", [], _) => Value::Uint(own.minor),
+        ("Patch", [], _) => Value::Uint(own.patch),
+        ("Prerelease", [], _) => own.pre.as_str().into(),
+        ("Metadata", [], _) => own.build.as_str().into(),
+        ("String" | "Value", [], _) => own.to_string().into(),
+        ("IncMajor", [], _) => derived(Version::new(next(own.major)?, 0, 0)),
+        ("IncMinor", [], _) => derived(Version::new(own.major, next(own.minor)?, 0)),
+        ("IncPatch", [], _) if own.pre.is_empty() => {
+            derived(Version::new(own.major, own.minor, next(own.patch)?))
+        }
+        ("IncPatch", [], _) => derived(Version::new(own.major, own.minor, own.patch)),
+        ("SetPrerelease", [Value::String(text)], _) => derived(Version {
+            pre: Prerelease::new(text)?,
+            ..own.clone()
+        }),
+        ("SetMetadata", [Value::String(text)], _) => derived(Version {
+            build: BuildMetadata::new(text)?,
+            ..own.clone()
+        }),
+        ("Original", [], true) => version.original.as_str().into(),
+        ("Compare", _, true) => Value::Int(order()? as i64),
+        ("Equal", _, true) => Value::Bool(order()?.is_eq()),
+        ("LessThan", _, true) => Value::Bool(order()?.is_lt()),
+        ("LessThanEqual", _, true) => Value::Bool(order()?.is_le()),
+        ("GreaterThan", _, true) => Value::Bool(order()?.is_gt()),
+        ("GreaterThanEqual", _, true) => Value::Bool(order()?.is_ge()),
+        _ => bail!("this version has no method `{name}` that takes these arguments"),
+    })
 }
 
 fn parse_version(text: &str) -> Result<Version> {
-    parse(text)
-        .map(|partial| partial.version)
-        .with_context(|| format!("`{text}` is not a version"))
+    let numbers = text.split(['-', '+']).next().unwrap_or(text);
+    match parse(text) {
+        Some(partial) if !numbers.contains(['x', 'X', '*']) => Ok(partial.version),
+        _ => bail!("`{text}` is not a version"),
+    }
 }
 
 fn allows(range: &str, version: &str) -> Result<bool> {

@@ -1,14 +1,10 @@
-//! Lists and maps.
+//! Lists.
 
-use std::sync::Arc;
-
-use anyhow::{Context, Result, bail};
-use gotmpl::Value;
+use anyhow::{Context, Result, ensure};
 
 use super::Function;
-use super::arguments::{Dict, kind_of, list, list_of, text, values};
+use super::arguments::{Value, count, list, list_of, values};
 use super::numbers::integer;
-use crate::capi::topology::gotemplate::values::print;
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
     ("list", |a| Ok(a.to_vec().into())),
@@ -62,42 +58,20 @@ pub const FUNCTIONS: &[(&str, Function)] = &[
                 .cloned(),
         ))
     }),
-    ("dict", |a| {
-        Ok(a.chunks(2).filter_map(entry).collect::<Dict>().into())
-    }),
-    ("get", |a| {
-        values(a)
-            .and_then(|[map, key]| Ok(dict(map)?.get(text(key)?).cloned().unwrap_or("".into())))
-    }),
-    ("hasKey", |a| {
-        values(a).and_then(|[map, key]| Ok(Value::Bool(dict(map)?.contains_key(text(key)?))))
-    }),
-    ("keys", |a| {
-        Ok(list_of(
-            a.iter()
-                .map(dict)
-                .collect::<Result<Vec<_>>>()?
-                .into_iter()
-                .flat_map(Dict::keys)
-                .cloned(),
-        ))
-    }),
-    ("pick", |a| select(a, true)),
-    ("omit", |a| select(a, false)),
-    ("dig", dig),
+    ("chunk", chunk),
 ];
 
 fn only_list(arguments: &[Value]) -> Result<&[Value]> {
     values(arguments).and_then(|[items]| list(items))
 }
 
-fn dict(value: &Value) -> Result<&Dict> {
-    static EMPTY: Dict = Dict::new();
-    match value {
-        Value::Map(map) => Ok(map),
-        Value::Nil => Ok(&EMPTY),
-        other => bail!("expected a map, got {}", kind_of(other)),
-    }
+fn chunk(arguments: &[Value]) -> Result<Value> {
+    let [size, items] = values(arguments)?;
+    let size = count(size)?;
+    ensure!(size > 0, "the size must be positive");
+    Ok(list_of(
+        list(items)?.chunks(size as usize).map(<[_]>::to_vec),
+    ))
 }
 
 /// Takes the place of Go's own, which would also slice a string.
@@ -107,7 +81,7 @@ fn slice(arguments: &[Value]) -> Result<Value> {
     let bound = |index: usize, fallback| {
         bounds
             .get(index)
-            .map_or(Ok(fallback), |bound| Ok(usize::try_from(integer(bound)?)?))
+            .map_or(Ok(fallback), |bound| Ok(usize::try_from(integer(bound))?))
     };
     let range: Result<_> = bound(0, 0).and_then(|start| Ok(start..bound(1, items.len())?));
     Ok(if items.is_empty() {
@@ -125,32 +99,4 @@ fn unique(items: &[Value]) -> Value {
             .filter(|item| seen.insert(format!("{item:?}")))
             .cloned(),
     )
-}
-
-fn entry(pair: &[Value]) -> Option<(Arc<str>, Value)> {
-    Some((
-        print(pair.first()?).into(),
-        pair.get(1).cloned().unwrap_or("".into()),
-    ))
-}
-
-fn select(arguments: &[Value], wanted: bool) -> Result<Value> {
-    let (map, keys) = arguments.split_first().context("no argument")?;
-    let mut map = dict(map)?.clone();
-    map.retain(|key, _| keys.contains(&key.clone().into()) == wanted);
-    Ok(map.into())
-}
-
-fn dig(arguments: &[Value]) -> Result<Value> {
-    let [keys @ .., fallback, map] = arguments else {
-        bail!("takes keys, a default and a map")
-    };
-    let mut found = map;
-    for key in keys {
-        match dict(found)?.get(text(key)?) {
-            Some(next) => found = next,
-            None => return Ok(fallback.clone()),
-        }
-    }
-    Ok(found.clone())
 }
