@@ -4,14 +4,15 @@
 
 mod campaign;
 mod saboteur;
+mod shop;
 
 use crate::fitting::releases::{Releases, binary_path, kubectl_claiming};
 use crate::pivot::stage::{self, Stage};
 use crate::providers::fixture::Management;
 use crate::support::*;
-use campaign::{Trial, campaign};
+use campaign::{Trial, campaign, finish};
 use regex::Regex;
-use saboteur::Kind;
+use saboteur::{Kind, Saboteur};
 use serde_json::{Value, json};
 
 const SECRET: &str = "hunter2-hunter2";
@@ -99,12 +100,7 @@ fn downloading_survives() {
                 last.stderr.contains("Using kubectl v1.34.3")
             ])
         };
-        Trial {
-            mixin,
-            step,
-            clusters: Vec::new(),
-            state: Box::new(state),
-        }
+        Trial::new(mixin, step, Vec::new(), state)
     });
 }
 
@@ -129,12 +125,9 @@ fn applying_survives() {
             ));
         }
         let step = format!("{{namespace: {namespace}, manifests: [app.yaml], force: true}}");
-        Trial {
-            mixin,
-            step,
-            clusters: vec![cluster],
-            state: Box::new(move |_| of_kinds(cluster, &APPLICATION_KINDS, namespace, &name)),
-        }
+        Trial::new(mixin, step, vec![cluster], move |_: &Outcome| {
+            of_kinds(cluster, &APPLICATION_KINDS, namespace, &name)
+        })
     });
 }
 
@@ -169,12 +162,7 @@ fn pruning_survives() {
                 .map(|namespace| of_kinds(cluster, &APPLICATION_KINDS, namespace, &name))
                 .collect()
         };
-        Trial {
-            mixin,
-            step,
-            clusters: vec![cluster],
-            state: Box::new(state),
-        }
+        Trial::new(mixin, step, vec![cluster], state)
     });
 }
 
@@ -218,12 +206,9 @@ fn upgrading_a_provider_survives() {
             &[crate::providers::fixture::INVENTORY],
         ]
         .concat();
-        Trial {
-            mixin,
-            step,
-            clusters: vec![&it.cluster],
-            state: Box::new(move |_| of_kinds(&it.cluster, &kinds, "foo-system", &version)),
-        }
+        Trial::new(mixin, step, vec![&it.cluster], move |_: &Outcome| {
+            of_kinds(&it.cluster, &kinds, "foo-system", &version)
+        })
     });
 }
 
@@ -239,13 +224,8 @@ fn moving_survives() {
             stage.step_to(&saboteur.way_to(stage.target), ""),
             vec![stage.source, stage.target],
         );
-        Trial {
-            mixin,
-            step,
-            clusters,
-            state: Box::new(move |_| {
-                json!([stage.names(stage.source), stage.essence(stage.target)])
-            }),
-        }
+        Trial::new(mixin, step, clusters, move |_: &Outcome| {
+            json!([stage.names(stage.source), stage.essence(stage.target)])
+        })
     });
 }

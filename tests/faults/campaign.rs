@@ -7,42 +7,108 @@ use crate::support::*;
 use base64::prelude::*;
 use serde_json::Value;
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+/// A restart costs as much as ten other runs, so it is left out of all but one in this many of its turns.
+const TURNS_PER_RESTART: usize = 4;
+const TENDING_PAUSE: Duration = Duration::from_millis(40);
 
 /// One round's step, ready to run.
 pub struct Trial<'a> {
     pub mixin: Mixin,
+    pub action: &'static str,
     pub step: String,
     /// Those whose API server may be restarted.
     pub clusters: Vec<&'a Cluster>,
     /// What the last run has left, without what differs from round to round.
     pub state: Box<dyn Fn(&Outcome) -> Value + 'a>,
+    /// Does a controller's work while a run is under way. It is never called during a restart.
+    pub tend: Box<dyn Fn() + 'a>,
+    /// A value that the step makes up. Once it exists it must not change, and no run may show it.
+    pub generated: Box<dyn Fn() -> Option<String> + 'a>,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(
+        mixin: Mixin,
+        step: String,
+        clusters: Vec<&'a Cluster>,
+        state: impl Fn(&Outcome) -> Value + 'a,
+    ) -> Self {
+        Self {
+            mixin,
+            action: "upgrade",
+            step,
+            clusters,
+            state: Box::new(state),
+            tend: Box::new(|| {}),
+            generated: Box::new(|| None),
+        }
+    }
+
+    fn spawn(&self) -> Running {
+        self.mixin.spawn_step(self.action, &self.step)
+    }
+
+    fn run(&self) -> Outcome {
+        finish(self.spawn(), &self.tend)
+    }
+}
+
+pub fn finish(mut run: Running, tend: impl Fn()) -> Outcome {
+    tend_until(&mut run, tend, || false);
+    run.wait()
+}
+
+/// Also returns when the run has ended.
+fn tend_until(run: &mut Running, tend: impl Fn(), is_due: impl Fn() -> bool) {
+    let (started, mut tended) = (Instant::now(), Instant::now());
+    while !is_due() && run.is_running() {
+        assert!(
+            started.elapsed() < PATIENCE,
+            "a run does not end:\n{}",
+            run.printed()
+        );
+        if tended.elapsed() > TENDING_PAUSE {
+            tend();
+            tended = Instant::now();
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
 }
 
 fn setting(name: &str) -> Option<usize> {
     std::env::var(name).ok().map(|value| value.parse().unwrap())
 }
 
-/// By default, each kind of fault strikes once.
+/// By default, each kind of fault strikes once. Gives the state that every run has reached.
 pub fn campaign<'a>(
     subject: &str,
     kinds: &[Kind],
     prepare: impl Fn(usize, &Saboteur) -> Trial<'a>,
-) {
+) -> Value {
     let seed = setting("TEST_FAULT_SEED").unwrap_or(1);
     let mut random = fastrand::Rng::with_seed(seed as u64);
     // The first round installs; the second is like all later ones.
     let [_, (expected, requests)] = [0, 1].map(|round| {
         let saboteur = Saboteur::new(None, 0);
         let trial = prepare(round, &saboteur);
-        let state = (trial.state)(&trial.mixin.step("upgrade", &trial.step).success());
+        let state = (trial.state)(&trial.run().success());
         saboteur.close();
         (state, saboteur.requests())
     });
     let mut counts: BTreeMap<Kind, [usize; 2]> = BTreeMap::new();
-    for run in 0..setting("TEST_FAULT_RUNS").unwrap_or(kinds.len()) {
-        let (kind, point) = (kinds[run % kinds.len()], random.usize(..requests));
+    let turns = (0..).flat_map(|turn: usize| {
+        let is_due =
+            move |kind: &Kind| *kind != Kind::Restart || turn.is_multiple_of(TURNS_PER_RESTART);
+        kinds.iter().copied().filter(is_due)
+    });
+    let (runs, started) = (
+        setting("TEST_FAULT_RUNS").unwrap_or(kinds.len()),
+        Instant::now(),
+    );
+    for (run, kind) in turns.take(runs).enumerate() {
+        let point = random.usize(..requests);
         let burst = if kind == Kind::Stalled {
             1
         } else {
@@ -61,7 +127,8 @@ pub fn campaign<'a>(
         tally[1] += usize::from(outcomes.iter().all(|outcome| outcome.code == Some(0)));
 
         saboteur.relent();
-        let last = trial.mixin.step("upgrade", &trial.step);
+        let made_early = (trial.generated)();
+        let last = trial.run();
         assert_eq!(last.code, Some(0), "{moment}\n{outcomes:?}\nthen {last}");
         assert_eq!(
             (trial.state)(&last),
@@ -69,14 +136,15 @@ pub fn campaign<'a>(
             "{moment}\n{outcomes:?}\nthen {last}"
         );
         outcomes.push(last);
-        for (outcome, secret) in outcomes
-            .iter()
-            .flat_map(|outcome| [(outcome, SECRET), (outcome, KUBECONFIG)])
-        {
-            outcome
-                .never_says(secret)
-                .never_says(&BASE64_STANDARD.encode(secret))
-                .never_says("panicked");
+        let made = (trial.generated)();
+        assert!(made_early.is_none() || made_early == made, "{moment}");
+        for secret in [SECRET, KUBECONFIG].into_iter().chain(made.as_deref()) {
+            for outcome in &outcomes {
+                outcome
+                    .never_says(secret)
+                    .never_says(&BASE64_STANDARD.encode(secret))
+                    .never_says("panicked");
+            }
         }
         let sockets = format!("{}/**/*.sock", trial.mixin.folder("tmp").display());
         let is_clean =
@@ -92,12 +160,12 @@ pub fn campaign<'a>(
         .iter()
         .map(|(kind, [runs, unharmed])| format!("{kind:?} {runs} ({unharmed})"))
         .collect();
-    let line = format!(
-        "faults, {subject}: runs (of which succeeded at once): {}\n",
+    eprintln!(
+        "faults, {subject}: {:.1}s a run; runs (of which succeeded at once): {}",
+        started.elapsed().as_secs_f64() / runs as f64,
         counts.join(", ")
     );
-    // The test runner hides what `eprintln!` prints in a test that passes.
-    std::io::stderr().write_all(line.as_bytes()).unwrap();
+    expected
 }
 
 /// The runs that the fault struck. `None` where this machine cannot bring it about.
@@ -118,10 +186,10 @@ fn strike(
         )
         .map(|outcome| vec![outcome]);
     }
-    let mut runs = vec![trial.mixin.spawn_step("upgrade", &trial.step)];
-    while !is_due() && runs[0].is_running() && kind != Kind::Twice {
-        std::thread::sleep(Duration::from_millis(1));
-    }
+    let mut runs = vec![trial.spawn()];
+    tend_until(&mut runs[0], &trial.tend, || {
+        kind == Kind::Twice || is_due()
+    });
     std::thread::sleep(Duration::from_millis(
         random.u64(..if kind == Kind::Twice { 200 } else { 10 }),
     ));
@@ -129,10 +197,14 @@ fn strike(
         Kind::Sigterm => runs[0].signal(Signal::TERM),
         Kind::Sigkill => runs[0].signal(Signal::KILL),
         Kind::Restart => random.choice(&trial.clusters)?.restart_api_server(),
-        Kind::Twice => runs.push(trial.mixin.spawn_step("upgrade", &trial.step)),
+        Kind::Twice => runs.push(trial.spawn()),
         _ => {}
     }
-    Some(runs.into_iter().map(Running::wait).collect())
+    Some(
+        runs.into_iter()
+            .map(|run| finish(run, &trial.tend))
+            .collect(),
+    )
 }
 
 fn with_cache_mounted(trial: &Trial, options: &str) -> Option<Outcome> {

@@ -43,7 +43,7 @@ impl Cluster {
         let mut command = Command::new(project_path("build/control-plane"));
         // In a group of its own, the keeper lives to clean up when the tests' whole group is killed.
         command
-            .args(["run", SERVER_VERSION])
+            .args(["run", &super::tools::server_version()])
             .env("MORE_CONTROLLERS", more_controllers)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

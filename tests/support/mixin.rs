@@ -1,7 +1,7 @@
 //! The built mixin, run in a sandbox that knows only this test's servers.
 
 use super::{
-    ClosedPort, Cluster, Outcome, Response, Running, SERVER_VERSION, Server, authority_pem, dedent,
+    ClosedPort, Cluster, Outcome, Response, Running, Server, authority_pem, dedent,
     kubeconfig_text, kubectl_path,
 };
 use std::collections::BTreeMap;
@@ -65,7 +65,7 @@ impl Mixin {
             _no_cluster: no_cluster,
         }
         .kubeconfig(kubeconfig)
-        .kubectl(SERVER_VERSION)
+        .kubectl(&super::tools::server_version())
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {

@@ -48,5 +48,5 @@ pub use stand_in_kinds::Contract;
 pub use text::{dedent, unique, yaml};
 pub use tls::{Identity, authority_pem};
 pub use tools::{KUBECTL_VERSIONS, SERVER_VERSION, kubectl_path, project_path};
-pub use waiting::{eventually, eventually_some};
+pub use waiting::{PATIENCE, eventually, eventually_some};
 pub use wire::Request;

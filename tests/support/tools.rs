@@ -9,6 +9,11 @@ use std::sync::{Mutex, PoisonError};
 /// The version of the API server, and of the kubectl that tests get unless they choose.
 pub const SERVER_VERSION: &str = "1.34.3";
 
+/// That of the API server and of the mixin's kubectl: `TEST_SERVER_VERSION`, or else the usual one.
+pub(super) fn server_version() -> String {
+    std::env::var("TEST_SERVER_VERSION").unwrap_or_else(|_| SERVER_VERSION.into())
+}
+
 /// The versions that `build/tools` gets ahead of the tests.
 pub const KUBECTL_VERSIONS: [&str; 5] = ["1.20.3", "1.25.3", "1.31.4", "1.33.4", SERVER_VERSION];
 

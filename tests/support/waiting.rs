@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 /// Only a broken test waits this long, even on a busy machine.
-pub(super) const PATIENCE: Duration = Duration::from_secs(300);
+pub const PATIENCE: Duration = Duration::from_secs(300);
 
 /// Waits until `holds` is true. `description` finishes the sentence "waited in vain until".
 #[track_caller]
