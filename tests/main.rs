@@ -21,6 +21,8 @@ mod layering;
 mod manifests;
 mod masking;
 mod merging;
+mod networks;
+mod old_servers;
 mod output;
 mod outputs;
 mod ownership;

@@ -5,6 +5,7 @@ mod cert_manager;
 pub mod fixture;
 mod installing;
 mod layouts;
+mod lenient;
 mod offline;
 mod operator;
 pub mod real;

@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIGroupList, API
 
 use super::connection::Client;
 use super::error::ApiError;
-use super::resource::{ApiResource, escaped_api_version, segment};
+use super::resource::{ApiResource, escaped_api_version, segment, unusual_singular};
 use super::retrying::Tries;
 use crate::object::{builtin, group_of};
 
@@ -85,8 +85,15 @@ impl Client {
         let groups = known.get_or_fetch("", self.fetch_all_groups()).await?;
         let asking = all_versions(&groups).map(|it| self.fetch_resources(Tries::Once, it));
         let lists = join_all(asking).await;
-        let mut resources = lists.iter().flatten().flat_map(|it| resources(it, &[]));
-        Ok(resources.find(|resource| resource.answers_to(name)))
+        let mut answering = Vec::new();
+        for list in lists.iter().flatten() {
+            let named = resources(list, &[]).filter(|resource| resource.answers_to(name));
+            answering.extend(named.map(|resource| (list, resource)));
+        }
+        let nearest = answering
+            .into_iter()
+            .min_by_key(|(_, resource)| resource.distance_from(name));
+        Ok(nearest.and_then(|(list, resource)| find_kind(list, &resource.kind)))
     }
 
     /// The kinds whose objects can be listed and deleted, as of now.
@@ -168,8 +175,10 @@ fn all_versions(list: &APIGroupList) -> impl Iterator<Item = &str> {
     std::iter::once(CORE).chain(list.groups.iter().flat_map(versions))
 }
 
+/// Of two resources that serve it, the last, as in kubectl. OpenShift has `processedtemplates` and `templates`.
 fn find_kind(list: &APIResourceList, kind: &str) -> Option<ApiResource> {
-    resources(list, &[]).find(|resource| resource.kind == kind)
+    let serving = resources(list, &[]).filter(|resource| resource.kind == kind);
+    serving.last()
 }
 
 /// Those that allow all of `verbs`, without subresources.
@@ -184,6 +193,7 @@ fn resources(list: &APIResourceList, verbs: &[&str]) -> impl Iterator<Item = Api
             api_version: list.group_version.clone(),
             kind: entry.kind.clone(),
             plural: entry.name.clone(),
+            singular: unusual_singular(&entry.singular_name, &entry.kind),
             namespaced: entry.namespaced,
             has_status: list.resources.iter().any(|other| other.name == status),
             short_names: entry.short_names.clone().unwrap_or_default(),

@@ -37,7 +37,9 @@ impl Client {
             shows_warnings: false,
             ..ListQuery::all(&collection.resource, &collection.namespace)
         };
-        Ok(self.list_pages(&query, each).await?.unwrap_or_default())
+        let (objects, version) = self.list_pages(&query, Vec::push).await?;
+        objects.into_iter().for_each(each);
+        Ok(version.unwrap_or_default())
     }
 
     /// Gives `each` every object that changes after `version`, and whether it still exists. Returns only when changes

@@ -22,6 +22,7 @@ mod resource;
 mod retrying;
 mod scan;
 mod states;
+mod throttle;
 mod transport;
 mod watch;
 mod write;

@@ -80,15 +80,29 @@ impl<'a> ListQuery<'a> {
 }
 
 impl Client {
-    /// Gives the list's resource version, or `None` when it stopped at `most` objects with more to come.
-    pub(super) async fn list_pages(
+    /// Gathers the objects with `each`. Also gives the list's resource version, or `None` when it stopped at `most`
+    /// objects with more to come.
+    pub(super) async fn list_pages<Gathered: Default>(
         &self,
         query: &ListQuery<'_>,
-        mut each: impl FnMut(Value),
-    ) -> Result<Option<String>, ApiError> {
-        let (mut token, mut seen) = (String::new(), 0);
+        mut each: impl FnMut(&mut Gathered, Value),
+    ) -> Result<(Gathered, Option<String>), ApiError> {
+        match self.page_through(query, query.page_size, &mut each).await {
+            // The server has dropped the moment that the first page was from. One page cannot expire.
+            Err(error) if error.code == 410 => self.page_through(query, usize::MAX, each).await,
+            result => result,
+        }
+    }
+
+    async fn page_through<Gathered: Default>(
+        &self,
+        query: &ListQuery<'_>,
+        page_size: usize,
+        mut each: impl FnMut(&mut Gathered, Value),
+    ) -> Result<(Gathered, Option<String>), ApiError> {
+        let (mut gathered, mut token, mut seen) = (Gathered::default(), String::new(), 0);
         while seen < query.most {
-            let request = query.request(query.page_size.min(query.most - seen), &token)?;
+            let request = query.request(page_size.min(query.most - seen), &token)?;
             let page: ListPage = self.fetch(query.tries, &request).await?;
             for mut item in page.items.unwrap_or_default() {
                 // Items of built-in kinds come without these.
@@ -98,15 +112,18 @@ impl Client {
                 );
                 item.insert("kind".into(), query.resource.kind.as_str().into());
                 seen += 1;
-                each(item.into());
+                each(&mut gathered, item.into());
             }
             let metadata = page.metadata.unwrap_or_default();
             token = metadata.continue_.unwrap_or_default();
             if token.is_empty() {
-                return Ok(Some(metadata.resource_version.unwrap_or_default()));
+                return Ok((
+                    gathered,
+                    Some(metadata.resource_version.unwrap_or_default()),
+                ));
             }
         }
-        Ok(None)
+        Ok((gathered, None))
     }
 }
 

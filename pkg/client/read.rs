@@ -11,7 +11,7 @@ use super::error::ApiError;
 use super::pages::ListQuery;
 use super::resource::ApiResource;
 use super::retrying::Tries;
-use super::transport::CONCURRENCY;
+use super::throttle::CONCURRENCY;
 use crate::object::{Fields, ObjectId};
 
 /// From this many objects of one kind and namespace on, one list is cheaper than a request each.
@@ -78,10 +78,10 @@ impl Client {
     }
 
     async fn collect(&self, query: &ListQuery<'_>) -> Result<Vec<Value>, ApiError> {
-        let mut objects = Vec::new();
-        match self.list_pages(query, |it| objects.push(it)).await {
-            Err(error) if !error.is_not_found() => Err(error),
-            _ => Ok(objects),
+        match self.list_pages(query, Vec::push).await {
+            Ok((objects, _)) => Ok(objects),
+            Err(error) if error.is_not_found() => Ok(Vec::new()),
+            Err(error) => Err(error),
         }
     }
 
@@ -100,8 +100,7 @@ impl Client {
             most: limit,
             ..ListQuery::all(resource, namespace)
         };
-        let mut objects = Vec::new();
-        self.list_pages(&query, |it| objects.push(it)).await?;
+        let (objects, _) = self.list_pages(&query, Vec::push).await?;
         Ok(objects)
     }
 
@@ -160,8 +159,7 @@ impl Client {
         names: &[&str],
     ) -> HashMap<String, Option<Value>> {
         let wanted: HashSet<&str> = names.iter().copied().collect();
-        let mut found = HashMap::new();
-        let keep = |object: Value| {
+        let keep = |found: &mut HashMap<_, _>, object: Value| {
             if wanted.contains(object.name()) {
                 found.insert(object.name().to_owned(), Some(object));
             }
@@ -170,9 +168,9 @@ impl Client {
             most: names.len() * (1 + STRANGERS_PER_WANTED),
             ..ListQuery::all(resource, namespace)
         };
-        let has_seen_all = match self.list_pages(&query, keep).await {
-            Ok(version) => version.is_some(),
-            Err(error) => error.is_not_found(),
+        let (mut found, has_seen_all) = match self.list_pages(&query, keep).await {
+            Ok((found, version)) => (found, version.is_some()),
+            Err(error) => (HashMap::new(), error.is_not_found()),
         };
         if has_seen_all {
             for name in wanted {

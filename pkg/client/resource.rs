@@ -16,6 +16,8 @@ pub struct ApiResource {
     pub api_version: String,
     pub kind: String,
     pub plural: String,
+    /// Only where it is not the kind in lower case.
+    pub singular: Option<String>,
     pub namespaced: bool,
     pub has_status: bool,
     pub short_names: Vec<String>,
@@ -67,6 +69,7 @@ impl ApiResource {
             api_version: format!("{}/{}", crd.group(), version.name),
             kind: crd.kind().into(),
             plural: crd.plural().into(),
+            singular: unusual_singular(crd.singular(), crd.kind()),
             namespaced: crd.is_namespaced(),
             has_status: version.has_status,
             short_names: crd.short_names().map(Into::into).collect(),
@@ -116,9 +119,23 @@ impl ApiResource {
             .strip_prefix(&format!("{}.", self.version()))
             .unwrap_or(group);
         (word == self.plural
+            || self.singular.as_deref() == Some(word)
             || word == self.kind.to_lowercase()
             || self.short_names.iter().any(|short| short == word))
             && self.group().starts_with(group)
+    }
+
+    /// Of several that answer to `name`, kubectl takes the one for which this is lowest.
+    pub(super) fn distance_from(&self, name: &str) -> u8 {
+        let word = name.split('.').next().unwrap_or(name).to_lowercase();
+        let singular = self.singular.clone();
+        if word == self.plural || word == singular.unwrap_or_else(|| self.kind.to_lowercase()) {
+            0
+        } else if self.short_names.contains(&word) {
+            1
+        } else {
+            2
+        }
     }
 
     /// All objects of this kind in `namespace`, or in every namespace when that is empty.
@@ -143,6 +160,13 @@ impl ApiResource {
     pub fn path(&self, namespace: &str, name: &str) -> String {
         format!("{}/{}", self.collection_path(namespace), segment(name))
     }
+}
+
+pub(super) fn unusual_singular(singular: &str, kind: &str) -> Option<String> {
+    if singular.is_empty() || singular.eq_ignore_ascii_case(kind) {
+        return None;
+    }
+    Some(singular.into())
 }
 
 pub(super) fn api_path(api_version: &str) -> String {

@@ -31,7 +31,7 @@ impl Client {
                 page_size: PAGE,
                 ..ListQuery::all(resource, namespace)
             };
-            match self.list_pages(&query, &mut each).await {
+            match self.list_pages(&query, |(): &mut (), it| each(it)).await {
                 Err(error) if error.is_forbidden() => return Err(error),
                 Err(error) if !error.is_not_found() => failure = error,
                 _ => return Ok(()),

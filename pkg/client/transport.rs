@@ -9,7 +9,6 @@ use http::{HeaderMap, HeaderValue, Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use serde_json::Value;
-use tokio::sync::Semaphore;
 use tower::layer::layer_fn;
 use tower::util::BoxCloneService;
 use tower::{Layer, ServiceBuilder, ServiceExt, service_fn};
@@ -17,12 +16,11 @@ use tower::{Layer, ServiceBuilder, ServiceExt, service_fn};
 use super::error::ApiError;
 use super::notices::Notices;
 use super::proxy::Proxy;
+use super::throttle::Throttle;
 use crate::event;
 use crate::object::mask::Redactor;
 use crate::settings::Timeout;
 
-/// How many requests are under way at once.
-pub const CONCURRENCY: usize = 32;
 /// A little over the API server's own limit.
 pub const REPLY_DEADLINE: Timeout = Timeout::seconds(70);
 
@@ -37,13 +35,14 @@ pub struct Unwarned;
 type Reply = Result<Response<UnsyncBoxBody<Bytes, ApiError>>, ApiError>;
 type Next = BoxCloneService<Request<Bytes>, Response<UnsyncBoxBody<Bytes, ApiError>>, ApiError>;
 
-/// Every failure reaches kube as an [`ApiError`], and nothing is retried.
+/// Every failure reaches kube as an [`ApiError`], and only a 401 is retried.
 pub fn kube_client(proxy: Arc<Proxy>, notices: Arc<Notices>) -> kube::Client {
-    let permits = Arc::new(Semaphore::new(CONCURRENCY));
+    let throttle = Arc::new(Throttle::new());
     let layers = ServiceBuilder::new()
         .layer(around(move |request, next| {
-            in_turn(Arc::clone(&permits), request, next)
+            in_turn(Arc::clone(&throttle), request, next)
         }))
+        .layer(around(with_new_credentials))
         .layer(around(within_deadline))
         .layer(around(failing_by_status))
         .layer(around(move |request, next| {
@@ -81,11 +80,20 @@ fn is_streamed(request: &Request<Bytes>) -> bool {
     request.extensions().get::<Streamed>().is_some()
 }
 
-async fn in_turn(permits: Arc<Semaphore>, request: Request<Bytes>, next: Next) -> Reply {
+async fn in_turn(throttle: Arc<Throttle>, request: Request<Bytes>, next: Next) -> Reply {
     if is_streamed(&request) {
         return next.oneshot(request).await;
     }
-    let _permit = permits.acquire().await;
+    throttle.in_turn(next.oneshot(request)).await
+}
+
+/// kubectl asks its auth plugin for a new token when it sees a 401, but passes the 401 on. The server has done nothing
+/// by then, so even a write can go again.
+async fn with_new_credentials(request: Request<Bytes>, next: Next) -> Reply {
+    match next.clone().oneshot(request.clone()).await {
+        Err(error) if error.is_unauthorized() => {}
+        reply => return reply,
+    }
     next.oneshot(request).await
 }
 

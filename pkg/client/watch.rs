@@ -139,15 +139,14 @@ impl Watch<'_> {
             fields: &self.field_selector(),
             ..ListQuery::all(self.resource, self.namespace)
         };
-        let mut found = HashMap::new();
-        let keep = |object: Value| {
+        let keep = |found: &mut HashMap<_, _>, object: Value| {
             if self.names.contains(object.name()) {
                 found.insert(object.name().to_owned(), object);
             }
         };
-        let phase = match self.client.list_pages(&query, keep).await {
-            Ok(version) => WatchPhase::Listed(version.unwrap_or_default()),
-            Err(error) if error.is_not_found() => WatchPhase::Interrupted,
+        let (mut found, phase) = match self.client.list_pages(&query, keep).await {
+            Ok((found, version)) => (found, WatchPhase::Listed(version.unwrap_or_default())),
+            Err(error) if error.is_not_found() => (HashMap::new(), WatchPhase::Interrupted),
             Err(error) if matches!(error.code, 403 | 405 | 410) => return Ok(WatchPhase::Polling),
             Err(error) => return Err(error),
         };

@@ -30,6 +30,8 @@ pub struct Options {
     pub method: Method,
     /// Refuse unknown fields.
     pub validate: bool,
+    /// Who writes by a create or a merge patch what server-side apply cannot take. With none, that is an error.
+    pub plain_manager: Option<&'static str>,
     /// Take fields back from other writers.
     pub overwrite: bool,
     /// Replace an object whose immutable fields change.
@@ -48,6 +50,7 @@ impl Default for Options {
         Self {
             method: Method::ClientSide,
             validate: true,
+            plain_manager: None,
             overwrite: true,
             force: false,
             restart_on_change: false,

@@ -1,28 +1,34 @@
-//! Whom the client trusts, and which proxy it goes through.
+//! Clients, and which proxy they go through.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 
 use anyhow::{Result, bail};
-use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, redirect};
+use reqwest::{Client, ClientBuilder, Proxy, redirect};
 use url::{Host, Url};
 
+use super::{no_proxy, tls};
 use crate::error::Problem;
 
-/// A builder that trusts nobody yet, and so costs nothing. Add roots with `tls_certs_only`.
-pub fn client_builder() -> ClientBuilder {
-    // Fails only when it has been done before.
-    #[allow(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but it builds for every target"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    Client::builder()
-        .tls_certs_only([])
+/// For a client of `url`'s server alone, with trust as in [`tls::config`]. It follows no redirects, since who may see
+/// credentials is for the caller to say.
+pub fn client_builder(
+    url: &Url,
+    authority: &[u8],
+    own_host: Option<&str>,
+) -> Result<ClientBuilder> {
+    let builder = Client::builder()
+        .tls_backend_preconfigured(tls::config(authority, own_host)?)
         .user_agent(concat!("porter-kubernetes/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+        .no_proxy();
+    Ok(match proxy_for(url)? {
+        Some(proxy) => builder.proxy(Proxy::all(proxy).map_err(reqwest::Error::without_url)?),
+        None => builder,
+    })
 }
 
-/// The client that downloads `url`. It follows no redirects, since who may see credentials is for `Request` to say.
+/// The client that downloads `url`.
 pub(super) fn client_for(url: &Url) -> Result<Client> {
     thread_local! {
         // One for each proxy. Pooled connections belong to the runtime of the thread that opened them.
@@ -33,31 +39,9 @@ pub(super) fn client_for(url: &Url) -> Result<Client> {
         if let Some(client) = clients.get(&proxy) {
             return Ok(client.clone());
         }
-        let mut builder = client_builder()
-            .tls_certs_only(roots())
-            .redirect(redirect::Policy::none())
-            .no_proxy();
-        if let Some(proxy) = &proxy {
-            let proxy = Proxy::all(proxy.clone()).map_err(reqwest::Error::without_url)?;
-            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&exceptions())));
-        }
-        Ok(clients.entry(proxy).or_insert(builder.build()?).clone())
+        let client = client_builder(url, &[], None)?.build()?;
+        Ok(clients.entry(proxy).or_insert(client).clone())
     })
-}
-
-/// The system's trust store, which may be absent or hold certificates that rustls cannot read, and Mozilla's roots.
-fn roots() -> impl Iterator<Item = Certificate> {
-    let system = rustls_native_certs::load_native_certs().certs.into_iter();
-    system
-        .filter(|root| rustls::RootCertStore::empty().add(root.clone()).is_ok())
-        .chain(webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().cloned())
-        .filter_map(|root| Certificate::from_der(&root).ok())
-}
-
-fn exceptions() -> String {
-    first_set(["NO_PROXY", "no_proxy"])
-        .map(|(_, list)| list)
-        .unwrap_or_default()
 }
 
 /// The proxy that the environment names for `url`. As with kubectl, this machine is always reached directly.
@@ -73,7 +57,8 @@ fn proxy_for(url: &Url) -> Result<Option<Url>> {
     } else {
         ["HTTP_PROXY", "http_proxy"]
     };
-    if local || exceptions() == "*" {
+    let exceptions = first_set(["NO_PROXY", "no_proxy"]);
+    if local || exceptions.is_some_and(|(_, list)| no_proxy::exempts(&list, url)) {
         return Ok(None);
     }
     let named = first_set(names).or_else(|| first_set(["ALL_PROXY", "all_proxy"]));

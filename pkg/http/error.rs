@@ -83,9 +83,10 @@ impl Error {
         matches!(
             self.failure,
             Failure::Unreachable(_) | Failure::Interrupted(_) | Failure::Stalled(_)
-        ) || self
-            .status()
-            .is_some_and(|status| matches!(status.as_u16(), 408 | 429 | 500 | 502 | 503 | 504))
+        ) || self.status().is_some_and(|status| match status.as_u16() {
+            403 => self.retry_after().is_some(),
+            code => matches!(code, 408 | 429 | 500 | 502 | 503 | 504),
+        })
     }
 
     pub(super) fn retry_after(&self) -> Option<Duration> {
@@ -98,6 +99,19 @@ impl Error {
 }
 
 impl Failure {
+    pub(super) async fn of_refusal(mut answer: reqwest::Response) -> Self {
+        let (status, mut headers) = (answer.status(), Box::new(answer.headers().clone()));
+        // GitHub's "Rate limits for the REST API": only the message may tell, and then the pause is a minute.
+        if matches!(status.as_u16(), 403 | 429)
+            && headers.contains_key("x-ratelimit-remaining")
+            && let Ok(Some(text)) = answer.chunk().await
+            && String::from_utf8_lossy(&text).contains("secondary rate limit")
+        {
+            headers.entry(RETRY_AFTER).or_insert(60.into());
+        }
+        Self::Status { status, headers }
+    }
+
     pub(super) fn of_sending(error: reqwest::Error) -> Self {
         let invalid = error.is_builder();
         match reason(error) {

@@ -10,6 +10,7 @@ use reqwest::header::LOCATION;
 use tokio::time::{Instant, timeout, timeout_at};
 use url::Url;
 
+use super::body::Receiver;
 use super::client;
 use super::error::{Error, Failure, reason};
 use super::printable::printable;
@@ -17,6 +18,9 @@ use crate::event::{self, Activity};
 use crate::retry;
 
 const DEFAULT_RETRY_TIMEOUT: Duration = Duration::from_secs(30);
+/// GitHub's secondary rate limit asks for a minute or two.
+const DEFAULT_LONGEST_PAUSE: Duration = Duration::from_secs(120);
+const NOTICEABLE_PAUSE: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const RETRIES: usize = 4;
 /// Each stall costs a whole `retry_timeout`, so it is tried again only once.
@@ -31,6 +35,7 @@ pub struct Request {
     headers: Vec<(&'static str, String)>,
     token: Option<String>,
     retry_timeout: Duration,
+    longest_pause: Duration,
 }
 
 impl Request {
@@ -40,6 +45,7 @@ impl Request {
             headers: Vec::new(),
             token: None,
             retry_timeout: DEFAULT_RETRY_TIMEOUT,
+            longest_pause: DEFAULT_LONGEST_PAUSE,
         }
     }
 
@@ -58,8 +64,9 @@ impl Request {
     }
 
     /// How long the server may stay silent: before it answers, over all attempts together, and within an answer.
+    /// It is also the longest pause that the server may ask for.
     pub fn retry_timeout(mut self, retry_timeout: Duration) -> Self {
-        self.retry_timeout = retry_timeout;
+        (self.retry_timeout, self.longest_pause) = (retry_timeout, retry_timeout);
         self
     }
 
@@ -92,7 +99,7 @@ impl Request {
         let pause = |error: &Error, proposed: Duration| {
             stalls += usize::from(matches!(error.failure, Failure::Stalled(_)));
             let pause = proposed.max(error.retry_after().unwrap_or_default());
-            if !error.may_pass() || pause > self.retry_timeout || stalls == MOST_STALLS {
+            if !error.may_pass() || pause > self.longest_pause || stalls == MOST_STALLS {
                 return None;
             }
             if !error.is_unreachable() {
@@ -100,7 +107,14 @@ impl Request {
             } else if Instant::now() + pause >= deadline.get() {
                 return None;
             }
-            event::debug(format_args!("{error}; trying again"));
+            if pause >= NOTICEABLE_PAUSE {
+                event::note(format_args!(
+                    "{error}; trying again in {}s",
+                    pause.as_secs()
+                ));
+            } else {
+                event::debug(format_args!("{error}; trying again"));
+            }
             Some(pause)
         };
         let pauses = retry::backoff(FIRST_PAUSE, Duration::MAX).with_max_times(RETRIES);
@@ -118,10 +132,7 @@ impl Request {
             }
             let location = match answer.headers().get(LOCATION) {
                 Some(location) if status.is_redirection() => location,
-                _ => {
-                    let headers = Box::new(answer.headers().clone());
-                    return Err(Failure::Status { status, headers });
-                }
+                _ => return Err(Failure::of_refusal(answer).await),
             };
             let next = answer
                 .url()
@@ -178,18 +189,21 @@ impl Request {
             .map(|length| format!(" of {}", length.div_ceil(MEGABYTE)))
             .unwrap_or_default();
         body.start_over().map_err(Failure::Write)?;
+        let mut receiver = Receiver::new(&self.url, answer, body, limit);
         let mut received = 0;
         loop {
             let chunk = timeout(self.retry_timeout, answer.chunk())
                 .await
                 .map_err(|_| Failure::Stalled(self.retry_timeout))?
                 .map_err(|error| Failure::Interrupted(reason(error)))?;
-            let Some(chunk) = chunk else { return Ok(()) };
+            let Some(chunk) = chunk else {
+                return receiver.finish();
+            };
             received += chunk.len() as u64;
             if received > limit {
                 return Err(Failure::TooLarge(limit));
             }
-            body.write_all(&chunk).map_err(Failure::Write)?;
+            receiver.take(&chunk)?;
             activity.update(format_args!(
                 "Downloading {url}: {}{total} MB",
                 received / MEGABYTE

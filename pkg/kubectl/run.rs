@@ -15,7 +15,8 @@ use crate::error::Problem;
 use crate::event;
 use crate::os;
 
-const VERSION_DEADLINE: Duration = Duration::from_secs(30);
+/// Only for a program that hangs. Under emulation, or from a cold network disk, kubectl can take minutes to start.
+const VERSION_DEADLINE: Duration = Duration::from_secs(15 * 60);
 
 /// Which cluster to use. Whatever is left out, kubectl decides.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

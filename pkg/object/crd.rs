@@ -44,6 +44,10 @@ impl<'a> Crd<'a> {
         self.0.text("/spec/names/plural")
     }
 
+    pub fn singular(self) -> &'a str {
+        self.0.text("/spec/names/singular")
+    }
+
     pub fn short_names(self) -> impl Iterator<Item = &'a str> {
         self.0
             .items("/spec/names/shortNames")

@@ -326,6 +326,7 @@ fn options(fields: &StepFields) -> Options {
             Method::ClientSide
         },
         validate: fields.validate.unwrap_or(true),
+        plain_manager: None,
         overwrite: fields.overwrite.unwrap_or(true),
         force: fields.is_forced(),
         restart_on_change: fields.restart_on_change == Some(true),

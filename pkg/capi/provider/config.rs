@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+use super::images::is_providers_key;
+use super::loose::Loose;
 use super::repository::{self, Hosts, Place};
 use super::settings::CertManagerRelease;
-use super::{Document, Images, Label, Version, images};
+use super::{Document, Images, Label, Version};
 use crate::capi::variables::{Text, Values, Variables};
-use crate::object::Fields;
-use crate::yaml;
+use crate::{event, yaml};
 
 #[derive(Default)]
 pub struct ClusterctlConfig {
@@ -24,14 +23,6 @@ pub struct ClusterctlConfig {
     pub cert_manager: CertManagerRelease,
     pub cert_manager_is_external: bool,
     pub cert_manager_timeout: Option<std::time::Duration>,
-}
-
-#[derive(Deserialize)]
-struct ConfiguredProvider {
-    name: String,
-    #[serde(rename = "type")]
-    kind: String,
-    url: String,
 }
 
 impl ClusterctlConfig {
@@ -46,7 +37,7 @@ impl ClusterctlConfig {
             Some(copy) => copy,
             None => repository::fetch(place, hosts).await?,
         };
-        let settings = yaml::parse_settings(&document.text()?, &document.source)?;
+        let settings = yaml::parse_settings(first_document(&document.text()?), &document.source)?;
         let mut config = Self::parse(settings, environment).context(document.source)?;
         if let Place::Path(path) = place {
             config
@@ -62,69 +53,118 @@ impl ClusterctlConfig {
             Value::Null => Default::default(),
             _ => bail!("it must be a map of settings and variables"),
         };
-        let environment = Variables::default().overridden_by(environment);
-        let expand = |key: &str, text: &str| {
-            Text::parse(&format!("`{key}`"), text)?.substitute(&environment)
-        };
         let mut config = Self::default();
-        for (key, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
+        for (key, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
+            let setting = Loose::new(key, value);
             match key.to_lowercase().as_str() {
                 "providers" => {
-                    for (index, entry) in read::<Vec<ConfiguredProvider>>(&key, &value)?
-                        .iter()
-                        .enumerate()
-                    {
-                        let key = format!("providers[{index}]");
-                        let label = entry
-                            .kind
-                            .parse()
-                            .and_then(|kind| Label::new(kind, &entry.name));
-                        config.urls.insert(
-                            label.with_context(|| format!("`{key}`"))?,
-                            expand(&key, &entry.url)?,
-                        );
+                    for entry in setting.items() {
+                        config.add_provider(&entry, environment)?;
                     }
                 }
-                "images" => {
-                    config.images = read(&key, &value)?;
-                    images::check_configured(&config.images)?;
-                }
+                "images" => config.images = images(&setting)?,
                 "overridesfolder" => {
-                    config.overrides_folder =
-                        Some(expand(&key, &read::<String>(&key, &value)?)?.into());
+                    let folder = setting.text()?.map(|it| expand(key, &it, environment));
+                    config.overrides_folder = folder.transpose()?.map(Into::into);
                 }
-                "cert-manager" => {
-                    let CertManagerRelease { version, url } = read(&key, &value)?;
-                    Version::pinned(version.as_deref()).context("`cert-manager.version`")?;
-                    let url = url
-                        .map(|url| expand("cert-manager.url", &url))
-                        .transpose()?;
-                    config.cert_manager = CertManagerRelease { version, url };
-                    let external = &value["externallyProvisioned"];
-                    config.cert_manager_is_external = external == true || external == "true";
-                    let timeout = Some(value.text("/timeout")).filter(|text| !text.is_empty());
-                    config.cert_manager_timeout = timeout
-                        .map(humantime::parse_duration)
-                        .transpose()
-                        .context("`cert-manager.timeout`")?;
+                "cert-manager" => config.set_cert_manager(&setting, environment)?,
+                // A list or a map is no variable.
+                _ => {
+                    if let Ok(text) = setting.text() {
+                        config
+                            .variables
+                            .insert(key.clone(), text.unwrap_or_default());
+                    }
                 }
-                _ => config
-                    .variables
-                    .extend(scalar_text(value).map(|text| (key, text))),
             }
         }
         Ok(config)
     }
-}
 
-fn read<T: DeserializeOwned>(key: &str, value: &Value) -> Result<T> {
-    serde_path_to_error::deserialize(value).with_context(|| format!("cannot read `{key}`"))
-}
+    fn add_provider(&mut self, entry: &Loose, environment: &Values) -> Result<()> {
+        let path = &entry.path;
+        let required = |name| {
+            let text = entry.field(name)?;
+            text.with_context(|| format!("`{path}` has no `{name}`"))
+        };
+        let (name, kind, url) = (required("name")?, required("type")?, required("url")?);
+        let kind = kind.parse().with_context(|| format!("`{path}.type`"))?;
+        let label = Label::new(kind, &name).with_context(|| format!("`{path}.name`"))?;
+        let url = expand(&format!("{path}.url"), &url, environment)?;
+        self.urls.insert(label, url);
+        Ok(())
+    }
 
-fn scalar_text(value: Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text),
-        Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
-        _ => None,
+    fn set_cert_manager(&mut self, setting: &Loose, environment: &Values) -> Result<()> {
+        let version = setting.field("version")?;
+        Version::pinned(version.as_deref()).context("`cert-manager.version`")?;
+        let url = setting.field("url")?;
+        let url = url.map(|url| expand("cert-manager.url", &url, environment));
+        self.cert_manager = CertManagerRelease {
+            version,
+            url: url.transpose()?,
+        };
+        let external = setting.field("externallyprovisioned")?.unwrap_or_default();
+        self.cert_manager_is_external = match external.to_lowercase().as_str() {
+            "true" | "t" | "1" => true,
+            "false" | "f" | "0" | "" => false,
+            _ => bail!("`cert-manager.externallyProvisioned` must be `true` or `false`"),
+        };
+        if let Some(timeout) = setting.field("timeout")? {
+            self.cert_manager_timeout = humantime::parse_duration(&timeout).ok();
+            if self.cert_manager_timeout.is_none() {
+                event::warn(
+                    "`cert-manager.timeout` is no duration such as `10m`, and is passed over",
+                );
+            }
+        }
+        Ok(())
     }
 }
+
+fn images(setting: &Loose) -> Result<Images> {
+    let mut changes = Map::new();
+    for (key, change) in setting.entries()? {
+        if !is_providers_key(&key) {
+            event::warn(format_args!(
+                "`{}` changes no image, since it names no label such as `infrastructure-aws`",
+                change.path
+            ));
+            continue;
+        }
+        let mut parts = Map::new();
+        for part in ["repository", "name", "tag", "digest"] {
+            parts.insert(part.into(), change.field(part)?.into());
+        }
+        changes.insert(key, parts.into());
+    }
+    let images: Images = serde_json::from_value(changes.into())?;
+    images.check(is_providers_key)?;
+    Ok(images)
+}
+
+/// As in clusterctl, a variable that is not set is empty: the setting may be one that nothing uses here.
+fn expand(path: &str, text: &str, environment: &Values) -> Result<String> {
+    let text = Text::parse(&format!("`{path}`"), text)?;
+    let empty = text.variables().into_iter();
+    let empty: Values = empty.map(|it| (it.name, String::new())).collect();
+    let variables = Variables::default().overridden_by(environment);
+    text.substitute(&variables.falling_back_to(&empty))
+}
+
+/// clusterctl reads no further.
+fn first_document(text: &str) -> &str {
+    let (mut end, mut has_begun) = (0, false);
+    for line in text.split_inclusive('\n') {
+        let word = line.split(char::is_whitespace).next();
+        if has_begun && matches!(word, Some("---" | "...")) {
+            break;
+        }
+        has_begun |= !line.trim().is_empty() && !line.trim_start().starts_with(['#', '%']);
+        end += line.len();
+    }
+    &text[..end]
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,6 +1,6 @@
 //! The keys of `images` that name providers.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::{CERT_MANAGER, Label, OPERATOR, known};
 use crate::error::Problem;
@@ -10,17 +10,8 @@ use crate::transform::Images;
 const TOOLS: [&str; 2] = [CERT_MANAGER, OPERATOR];
 
 /// Whether a key is `all`, `LABEL` or `LABEL/IMAGE`.
-fn is_providers_key(key: &str) -> bool {
+pub(super) fn is_providers_key(key: &str) -> bool {
     key == "all" || TOOLS.contains(&owner(key)) || owner(key).parse::<Label>().is_ok()
-}
-
-/// Those of a `clusterctl.yaml`, which is about providers alone.
-pub(super) fn check_configured(images: &Images) -> Result<()> {
-    for key in images.keys().filter(|key| !is_providers_key(key)) {
-        let label = owner(key).parse::<Label>();
-        label.with_context(|| format!("`images.{key}`"))?;
-    }
-    images.check(is_providers_key)
 }
 
 /// Those of a step. Gives the changes that are not for providers alone. A key that reads as a label, as

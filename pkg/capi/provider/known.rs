@@ -17,6 +17,7 @@ pub fn url(label: &Label) -> Option<String> {
 pub fn components_file(label: &Label) -> String {
     match label.to_string().as_str() {
         "infrastructure-docker" => "infrastructure-components-development.yaml".into(),
+        "runtime-extension-nutanix" => "runtime-extensions-components.yaml".into(),
         _ => label.kind().usual_components_file(),
     }
 }

@@ -63,7 +63,6 @@ impl ProviderType {
     pub fn usual_components_file(self) -> String {
         match self {
             Self::Core => "core-components.yaml".into(),
-            Self::RuntimeExtension => "runtime-extensions-components.yaml".into(),
             other => format!("{}components.yaml", other.prefix()),
         }
     }
@@ -93,7 +92,7 @@ pub struct Label {
 impl Label {
     pub fn new(kind: ProviderType, name: &str) -> Result<Self> {
         let name = name.to_lowercase();
-        names::check_label("provider name", &name)?;
+        names::check_subdomain("provider name", &name)?;
         if (kind == ProviderType::Core) != (name == CORE) {
             bail!(
                 "the core provider, and no other, is named `{CORE}`; found `{name}` of type {}",
@@ -102,7 +101,9 @@ impl Label {
         }
         let label = Self { kind, name };
         // It becomes the value of a Kubernetes label.
-        names::check_label("provider label", &label.to_string())?;
+        if label.to_string().len() > 63 {
+            bail!("the provider label `{label}` is longer than 63 characters");
+        }
         Ok(label)
     }
 

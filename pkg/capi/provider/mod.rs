@@ -10,6 +10,7 @@ pub mod inventory;
 mod known;
 mod known_labels;
 mod label;
+mod loose;
 mod management;
 mod metadata;
 

@@ -83,13 +83,15 @@ impl Variables {
     pub fn get(&self, name: &str) -> Option<&str> {
         (self.given.get(name))
             .or_else(|| self.environment.get(name))
+            .or_else(|| self.environment.get(&config_key(name)))
             .or_else(|| self.config.get(&config_key(name)))
             .or_else(|| self.stored.get(name))
             .map(String::as_str)
     }
 }
 
-/// `clusterctl.yaml` ignores case, and spells `GITHUB_TOKEN` as `github-token`.
+/// `clusterctl.yaml` ignores case, and spells `GITHUB_TOKEN` as `github-token`. clusterctl also looks for `${my_var}`
+/// in the environment under this name.
 fn config_key(name: &str) -> String {
     name.to_uppercase().replace('-', "_")
 }

@@ -178,21 +178,28 @@ impl ApiError {
         self.words.has("failed calling webhook")
     }
 
-    /// The server answers 500 to some requests that are simply wrong.
-    fn is_lasting_server_error(&self) -> bool {
+    /// Server-side apply cannot take an object with an unknown field, or with two items of a list under one key, though
+    /// a plain write can: apimachinery, `pkg/util/managedfields/internal`.
+    pub fn is_unfit_for_apply(&self) -> bool {
         self.words.has_any(&[
-            // apimachinery, `pkg/util/managedfields/internal`.
             "failed to create typed",
             "failed to create manager for existing fields",
-            // etcd, `api/v3rpc/rpctypes/error.go`.
-            "request is too large",
-            // grpc-go, `stream.go`.
-            "message larger than max",
-            // apimachinery, `pkg/util/mergepatch/errors.go`.
-            "does not contain declared merge key",
-            // Go's `encoding/json`.
-            "cannot unmarshal",
         ])
+    }
+
+    /// The server answers 500 to some requests that are simply wrong.
+    fn is_lasting_server_error(&self) -> bool {
+        self.is_unfit_for_apply()
+            || self.words.has_any(&[
+                // etcd, `api/v3rpc/rpctypes/error.go`.
+                "request is too large",
+                // grpc-go, `stream.go`.
+                "message larger than max",
+                // apimachinery, `pkg/util/mergepatch/errors.go`.
+                "does not contain declared merge key",
+                // Go's `encoding/json`.
+                "cannot unmarshal",
+            ])
     }
 
     /// kubectl passes on only the message: apimachinery, `pkg/util/managedfields/internal/conflict.go`.

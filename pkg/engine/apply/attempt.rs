@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{client_side, server_side};
+use super::{client_side, plain, server_side};
 use crate::client::{ApiError, MergeInput, MergeOptions, Write};
 use crate::engine::interpreter::Interpreter;
 use crate::engine::item::Item;
@@ -31,7 +31,11 @@ pub async fn attempt(
         takes_over,
     } = run.options().method
     {
-        return server_side(&item.object, manager, takes_over).await;
+        let apply = server_side(&item.object, manager, takes_over);
+        return match run.options().plain_manager {
+            Some(plain_manager) => plain::as_fallback(run, item, live, plain_manager, apply).await,
+            None => apply.await,
+        };
     }
     match last_applied::annotated(&item.object) {
         None => server_side(&item.object, KUBECTL_MANAGER, &[CLIENT_SIDE_MANAGER]).await,

@@ -7,6 +7,7 @@ mod create_only;
 mod dependencies;
 pub mod generate;
 mod immutable;
+mod plain;
 pub mod replace;
 mod rerun;
 mod server_side;

@@ -19,7 +19,7 @@ mod stored;
 mod uninstall;
 mod upgrades;
 
-use crate::engine::{Method, Mode, Options};
+use crate::engine::{Method, Options};
 use crate::transform::Resolver;
 
 pub use choice::choose_with_implied;
@@ -30,20 +30,21 @@ pub use uninstall::{ProviderRemoval, RemovalSettings};
 pub use upgrades::{ProviderStatus, statuses};
 
 const MANAGER: &str = "porter-kubernetes";
+const PLAIN_MANAGER: &str = "porter-kubernetes-plain";
 const CLUSTERCTL_MANAGER: &str = "clusterctl";
 
 /// A release may change what Kubernetes holds immutable, such as a selector; that object is then replaced.
 fn applier(step: Resolver<'_>) -> Resolver<'_> {
     let method = Method::ServerSide {
         manager: MANAGER,
-        takes_over: &[CLUSTERCTL_MANAGER],
+        takes_over: &[CLUSTERCTL_MANAGER, PLAIN_MANAGER],
     };
-    // Server-side apply refuses unknown fields anyway, and strictness makes the server parse each CRD twice.
-    let validate = step.options.validate && step.view.mode != Mode::Execute;
     Resolver {
         options: Options {
             method,
-            validate,
+            // As with clusterctl, a release may have fields of a newer Kubernetes.
+            validate: false,
+            plain_manager: Some(PLAIN_MANAGER),
             overwrite: true,
             force: true,
             ..step.options

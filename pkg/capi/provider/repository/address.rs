@@ -82,7 +82,14 @@ impl Address {
             ["releases", tag] | ["releases", "download" | "tag", tag] => {
                 (Location::Releases(project), Some(tag.parse()?))
             }
-            ["tree" | "blob" | "raw", reference, path @ ..] => match (path, reference.parse()) {
+            [
+                "tree" | "blob" | "raw",
+                "refs",
+                "tags",
+                reference,
+                path @ ..,
+            ]
+            | ["tree" | "blob" | "raw", reference, path @ ..] => match (path, reference.parse()) {
                 ([base @ .., folder], _) if is_version_folder(folder) => (
                     Location::Versioned(Tree::github(project, reference, base)),
                     folder.parse().ok(),

@@ -1,5 +1,7 @@
 //! A GitHub repository's releases and files. Plain downloads come first, since they count against no quota.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::rc::Rc;
 use std::time::{Duration, UNIX_EPOCH};
@@ -32,6 +34,8 @@ pub struct Project {
     api: Url,
     token: Option<String>,
     tags: Rc<OnceCell<Vec<String>>>,
+    /// The branches and tags that have answered.
+    references: Rc<RefCell<BTreeSet<String>>>,
 }
 
 #[derive(Deserialize)]
@@ -61,6 +65,7 @@ impl Project {
             api,
             token: server.token,
             tags: Rc::default(),
+            references: Rc::default(),
         }
     }
 
@@ -135,23 +140,43 @@ impl Project {
         if !self.may_be_private(&public) {
             return public;
         }
-        let bytes = self
-            .rest(
-                &self.contents(reference, path),
-                "application/vnd.github.raw",
-            )
-            .await?;
+        let raw = async |url| self.rest(&url, "application/vnd.github.raw").await;
+        let bytes = self.contents(reference, path, raw).await?;
         Ok(bytes.map(|bytes| named(&url, bytes)))
     }
 
     pub async fn folder(&self, reference: &str, path: &[String]) -> Result<Option<Vec<String>>> {
-        Ok(self.json(&self.contents(reference, path)).await?.map(names))
+        let listing = async |url| self.json(&url).await;
+        Ok(self.contents(reference, path, listing).await?.map(names))
     }
 
-    fn contents(&self, reference: &str, path: &[impl AsRef<str>]) -> Url {
-        let mut url = extended(&extended(&self.api, ["contents"]), path);
-        url.query_pairs_mut().append_pair("ref", reference);
-        url
+    /// A link does not say where a ref with slashes, such as `release/1.0`, ends and the path begins. The API must be
+    /// told, so each place is tried until one has answered.
+    async fn contents<T>(
+        &self,
+        reference: &str,
+        path: &[impl AsRef<str>],
+        read: impl AsyncFn(Url) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let mut longer = reference.to_owned();
+        let mut splits = vec![(longer.clone(), path)];
+        for (index, name) in path.iter().enumerate() {
+            longer = format!("{longer}/{}", name.as_ref());
+            splits.push((longer.clone(), &path[index + 1..]));
+        }
+        let is_known = |(reference, _): &(String, _)| self.references.borrow().contains(reference);
+        if splits.iter().any(is_known) {
+            splits.retain(is_known);
+        }
+        for (reference, path) in splits {
+            let mut url = extended(&extended(&self.api, ["contents"]), path);
+            url.query_pairs_mut().append_pair("ref", &reference);
+            if let Some(found) = read(url).await? {
+                self.references.borrow_mut().insert(reference);
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
     }
 
     /// Only the API takes a token. Without one, a server answers 404, refuses, or shows its sign-in page.
@@ -193,9 +218,7 @@ impl Project {
     }
 
     fn explain(&self, error: http::Error) -> Error {
-        if error.header("x-ratelimit-remaining") == Some("0")
-            || error.header("retry-after").is_some()
-        {
+        if error.header("x-ratelimit-remaining") == Some("0") {
             let reset = error
                 .header("x-ratelimit-reset")
                 .and_then(|seconds| seconds.parse::<u32>().ok());
@@ -213,6 +236,13 @@ impl Project {
                     "{error}: GitHub's rate limit is used up and resets {until}"
                 ))
                 .hint(format!("pin the version, or {token}"))
+            )
+        } else if error.header("retry-after").is_some() {
+            anyhow!(
+                Problem::new(format!(
+                    "{error}: GitHub's secondary rate limit still holds"
+                ))
+                .hint("run again in a few minutes, or pin the version")
             )
         } else if error
             .status()

@@ -84,6 +84,15 @@ impl ReleaseStore {
     }
 
     pub async fn read(&self, version: &Version, file: &str) -> Result<Option<Document>> {
+        for name in names_of(file) {
+            if let Some(document) = self.read_exactly(version, name).await? {
+                return Ok(Some(document));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn read_exactly(&self, version: &Version, file: &str) -> Result<Option<Document>> {
         ensure!(
             names::is_file_name(file),
             "`{file}` is not the name of a release's file"
@@ -174,6 +183,14 @@ impl std::fmt::Display for ReleaseStore {
     }
 }
 
+/// The first runtime extension that was released spells its file otherwise than the contract, and others follow it.
+fn names_of(file: &str) -> Vec<&str> {
+    match file {
+        "runtime-extension-components.yaml" => vec![file, "runtime-extensions-components.yaml"],
+        _ => vec![file],
+    }
+}
+
 async fn detect_layout(name: &str, tree: Tree, main_file: &str) -> Result<RepositoryLayout> {
     let tree = tree.verified().await?;
     let entries = tree.list().await?.unwrap_or_default();
@@ -183,7 +200,7 @@ async fn detect_layout(name: &str, tree: Tree, main_file: &str) -> Result<Reposi
             RepositoryLayout::Kustomize(folder)
         }
         _ if has(name) => RepositoryLayout::Versioned(tree.join(name)),
-        _ if has(main_file) => RepositoryLayout::Single(tree),
+        _ if names_of(main_file).into_iter().any(has) => RepositoryLayout::Single(tree),
         _ => RepositoryLayout::Versioned(tree),
     })
 }

@@ -389,3 +389,14 @@ fn any_url_is_understood_or_refused_without_showing_its_secrets() {
         }
     }
 }
+
+#[test]
+async fn a_runtime_extensions_file_has_the_contracts_name_or_the_plural() {
+    for name in ["runtime-extension", "runtime-extensions"] {
+        let root = folder_with(&["v1.0.0"]);
+        let release = root.path().join("v1.0.0");
+        write(release.join(format!("{name}-components.yaml")), COMPONENTS);
+        let extension = provider("runtime-extension-a", root.path().display());
+        assert_eq!(chosen(&catalog(&[]).await, extension).await, "v1.0.0");
+    }
+}

@@ -1,7 +1,6 @@
 //! Runtime extensions: finding them, and calling the hooks that a plan may call.
 
 mod forward;
-mod tls;
 mod wire;
 
 use std::cell::RefCell;

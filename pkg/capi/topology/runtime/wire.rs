@@ -5,12 +5,10 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use reqwest::redirect;
 use serde_json::{Value, json};
 use url::Url;
 
 use super::forward::PortForward;
-use super::tls;
 use crate::capi::topology::fields::Dotted;
 use crate::client::Client;
 use crate::error::Problem;
@@ -114,7 +112,6 @@ impl ExtensionClient {
             "say where it can be reached with `extensionEndpoints: {{{}: URL}}`",
             config.name()
         );
-        let mut builder = http::client_builder().redirect(redirect::Policy::none());
         let (mut base, mut forward, mut advice) = (written.clone(), None, Problem::new(""));
         if let Some(redirect) = redirect {
             base = https_url(redirect)
@@ -133,7 +130,6 @@ impl ExtensionClient {
                 .await
                 .map_err(|error| Problem::of(&error).hint(&way_out))?;
             let _ = base.set_port(Some(opened.address.port()));
-            builder = builder.resolve(host, opened.address);
             forward = Some(opened);
         } else if is_internal(host) {
             advice = Problem::new(format!(
@@ -143,14 +139,11 @@ impl ExtensionClient {
         } else {
             advice = advice.hint(way_out);
         }
-        let is_local = forward.is_some()
-            || matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-        if is_local {
-            builder = builder.no_proxy();
+        let mut builder = http::client_builder(&base, authority, Some(host))?;
+        if let Some(forward) = &forward {
+            builder = builder.no_proxy().resolve(host, forward.address);
         }
-        let client = builder
-            .tls_backend_preconfigured(tls::config(authority, host)?)
-            .build()?;
+        let client = builder.build()?;
         Ok(Self {
             client,
             base,

@@ -164,3 +164,51 @@ async fn gitlab_packages_are_listed_and_read_with_the_token() {
     );
     assert_eq!(chosen(&catalog, provider("ipam-a", url)).await, "v1.0.0");
 }
+
+#[test]
+async fn a_private_branch_may_have_slashes_in_its_name() {
+    let files = release_files(&["/api/v3/repos/o/r/contents/out/v1.1.0"]);
+    let server = Server::http(move |request| {
+        let is_branch = ["?ref=release%2F1.x", "?ref=refs%2Fheads%2Fmain"]
+            .iter()
+            .any(|query| request.target.ends_with(query));
+        match request.path() {
+            _ if !is_branch => Response::not_found(),
+            "/api/v3/repos/o/r/contents/out" => Response::json(&json!([{"name": "v1.1.0"}])),
+            path => serve(&files, path),
+        }
+    });
+    let catalog = catalog(&[("GITHUB_SERVER_URL", &server.url()), ("GITHUB_TOKEN", "a")]).await;
+    for path in [
+        "tree/release/1.x/out",
+        "raw/refs/heads/main/out/v1.1.0/ipam-components.yaml",
+    ] {
+        let url = format!("{}/o/r/{path}", server.url());
+        assert_eq!(chosen(&catalog, provider("ipam-a", url)).await, "v1.1.0");
+    }
+    // Once the branch has answered, no quota goes to guessing it again.
+    let is_guess = |target: &str| target.contains("v1.1.0") && target.ends_with("?ref=release");
+    assert!(!server.requests().iter().any(|it| is_guess(&it.target)));
+}
+
+#[test]
+async fn a_secondary_rate_limit_is_waited_out_unless_it_is_long() {
+    let files = release_files(&["/o/r/releases/download/v1.0.0"]);
+    let is_limited = std::sync::atomic::AtomicBool::new(true);
+    let limit = |seconds| {
+        Response::status(403)
+            .header("retry-after", seconds)
+            .header("x-ratelimit-remaining", "4990")
+    };
+    let server = Server::http(move |request| match request.path() {
+        "/api/v3/repos/o/long/releases" => limit("3600"),
+        _ if is_limited.swap(false, std::sync::atomic::Ordering::SeqCst) => limit("1"),
+        "/api/v3/repos/o/r/releases" => tags(["v1.0.0"]),
+        path => serve(&files, path),
+    });
+    let catalog = catalog(&[("GITHUB_SERVER_URL", &server.url())]).await;
+    let at = |project| provider("ipam-a", format!("{}/o/{project}", server.url()));
+    assert_eq!(chosen(&catalog, at("r")).await, "v1.0.0");
+    let error = failure(choose(&catalog, at("long")).await);
+    assert!(error.contains("secondary rate limit"), "{error}");
+}
