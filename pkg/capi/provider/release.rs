@@ -238,8 +238,8 @@ pub(super) async fn absent_release(
 }
 
 fn absent(repository: &Repository, version: &Version, file: &str) -> Problem {
-    let hint = "check the version and `url`; a private repository needs its token, and a vendored \
-                one `vendor` run again";
+    let hint = "check the version and `url`; a private repository needs its token, which goes only to \
+                `GITHUB_SERVER_URL` or `GITLAB_SERVER_URL`, and a vendored one `vendor` run again";
     Problem::new(format!("`{repository}` has no `{file}` for {version}")).hint(hint)
 }
 
