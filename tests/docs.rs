@@ -1,5 +1,7 @@
 //! The manual says what is so.
 
+mod references;
+
 use crate::support::*;
 use regex::Regex;
 use serde_json::{Value, json};
@@ -16,8 +18,9 @@ fn files(pattern: &str) -> Vec<PathBuf> {
 
 fn pages() -> Vec<PathBuf> {
     [
-        files("README.md"),
-        files("docs/*.md"),
+        files("*.md"),
+        files("docs/**/*.md"),
+        files("tests/README.md"),
         files("examples/**/*.md"),
     ]
     .concat()
@@ -120,4 +123,26 @@ fn every_link_leads_to_a_page_and_its_heading() {
         }
     }
     assert!(broken.is_empty(), "{broken:#?}");
+}
+
+#[test]
+fn the_application_tutorial_prints_what_it_shows() {
+    let (cluster, tutorial) = (Cluster::start(), Tutorial::read("application"));
+    let mixin = Mixin::on(&cluster);
+    let mut run = tutorial.start(&mixin);
+    eventually("the tutorial has ended", || {
+        roll_out_deployments(&cluster);
+        !run.is_running()
+    });
+    tutorial.check(&run.wait());
+    assert!(cluster.get("namespace/hello", "").is_some());
+    assert!(cluster.list("deployment", "hello").is_empty());
+}
+
+#[test]
+fn the_readme_shows_the_plan_that_the_tutorial_is_held_to() {
+    let read = |page| read_to_string(project_path(page)).unwrap();
+    let (readme, block) = (read("README.md"), Regex::new("(?s)```text.*?```").unwrap());
+    let plan = block.find(&readme).unwrap().as_str();
+    assert!(read("docs/tutorials/application.md").contains(plan));
 }

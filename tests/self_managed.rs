@@ -5,6 +5,7 @@ mod estate;
 mod local;
 mod settings;
 mod stages;
+mod tutorial;
 
 use crate::support::*;
 use serde_json::{Value, json};

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::KubernetesVersion;
 use super::config::{DynamicDownload, VersionMatch};
 
-/// One for each row of the table in `docs/configuration.md`.
+/// One for each choice in `docs/guides/kubectl.md`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Choice {
     PathMatches,

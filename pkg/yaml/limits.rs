@@ -1,4 +1,4 @@
-//! How much input is read. `docs/manifests.md` states the same figures.
+//! How much input is read. `docs/reference/limits.md` states the same figures.
 
 use anyhow::{Result, anyhow, ensure};
 

@@ -154,7 +154,7 @@ impl<'a> Twins<'a> {
             .extend(differing(&before, &self.live(sites[0])));
     }
 
-    /// Which of the differences in `docs/applying.md` explains that at `path`.
+    /// Which of the differences in `docs/reference/differences.md` explains that at `path`.
     fn intended(
         &self,
         path: &Path,

@@ -1,6 +1,8 @@
 //! A management cluster with stand-ins for its pods, and a repository of small providers.
 
-use crate::support::{ClosedPort, Cluster, Mixin, Outcome, Server, dedent, project_path};
+use crate::support::{
+    ClosedPort, Cluster, Mixin, Outcome, Server, dedent, project_path, roll_out_deployments,
+};
 use serde_json::{Value, json};
 use std::fs;
 use std::path::PathBuf;
@@ -179,7 +181,7 @@ impl Management {
             let (cluster, pods_start, stopped) = shared;
             while !stopped.load(Ordering::SeqCst) {
                 if pods_start.load(Ordering::SeqCst) {
-                    roll_out(&cluster);
+                    roll_out_deployments(&cluster);
                 }
                 thread::sleep(Duration::from_millis(300));
             }
@@ -271,25 +273,4 @@ pub fn text(object: &Value, pointer: &str) -> String {
     object.pointer(pointer).map_or(String::new(), |value| {
         value.as_str().map_or_else(|| value.to_string(), Into::into)
     })
-}
-
-fn roll_out(cluster: &Cluster) {
-    let list = cluster.get_path("/apis/apps/v1/deployments").unwrap();
-    for deployment in list["items"].as_array().unwrap() {
-        let (generation, replicas) = (
-            &deployment["metadata"]["generation"],
-            &deployment["spec"]["replicas"],
-        );
-        if deployment["status"]["observedGeneration"] != *generation {
-            let status = json!({
-                "observedGeneration": generation, "replicas": replicas, "updatedReplicas": replicas,
-                "readyReplicas": replicas, "availableReplicas": replicas,
-                "conditions": [{"type": "Available", "status": "True"}],
-            });
-            let [namespace, name] =
-                ["/metadata/namespace", "/metadata/name"].map(|at| text(deployment, at));
-            let path = format!("/apis/apps/v1/namespaces/{namespace}/deployments/{name}/status");
-            cluster.patch(&path, &json!({"status": status}));
-        }
-    }
 }

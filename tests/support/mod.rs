@@ -1,4 +1,4 @@
-//! What the tests share. `docs/testing.md` gives the tour.
+//! What the tests share. `tests/README.md` gives the tour.
 
 mod audit;
 mod cluster;
@@ -23,6 +23,7 @@ mod text;
 mod tls;
 mod tools;
 mod tools_proofs;
+mod tutorial;
 mod waiting;
 mod wire;
 
@@ -41,6 +42,7 @@ pub use response::Response;
 pub use rustix::process::Signal;
 pub use samples::{
     Site, Widgets, changed, comparable, config_map, deployment, merged_deployment, object,
+    roll_out_deployments,
 };
 pub use server::{ClosedPort, Server};
 pub use stand_in::StandIn;
@@ -48,5 +50,6 @@ pub use stand_in_kinds::Contract;
 pub use text::{dedent, unique, yaml};
 pub use tls::{Identity, authority_pem};
 pub use tools::{KUBECTL_VERSIONS, SERVER_VERSION, kubectl_path, project_path};
+pub use tutorial::Tutorial;
 pub use waiting::{PATIENCE, eventually, eventually_some};
 pub use wire::Request;

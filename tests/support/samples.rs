@@ -217,3 +217,25 @@ pub fn comparable(object: &Value) -> Value {
     });
     object
 }
+
+/// Reports every Deployment as rolled out, as its controller would once its pods ran.
+pub fn roll_out_deployments(cluster: &Cluster) {
+    let list = cluster.get_path("/apis/apps/v1/deployments").unwrap();
+    for deployment in list["items"].as_array().unwrap() {
+        let (generation, replicas) = (
+            &deployment["metadata"]["generation"],
+            &deployment["spec"]["replicas"],
+        );
+        if deployment["status"]["observedGeneration"] != *generation {
+            let status = json!({
+                "observedGeneration": generation, "replicas": replicas, "updatedReplicas": replicas,
+                "readyReplicas": replicas, "availableReplicas": replicas,
+                "conditions": [{"type": "Available", "status": "True"}],
+            });
+            let [namespace, name] =
+                ["namespace", "name"].map(|key| deployment["metadata"][key].as_str().unwrap());
+            let path = format!("/apis/apps/v1/namespaces/{namespace}/deployments/{name}/status");
+            cluster.patch(&path, &json!({"status": status}));
+        }
+    }
+}
