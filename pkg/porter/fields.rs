@@ -48,7 +48,7 @@ pub struct StepFields {
     pub context: Option<String>,
     /// The path of the kubeconfig to use.
     pub kube_config: Option<String>,
-    /// Use the installation's own kind cluster, which is made if need be. Uninstall removes it once it holds no Cluster.
+    /// Use the installation's own kind cluster, which an install makes if need be. Uninstall removes it once it holds no Cluster.
     pub local: Option<Local>,
     /// Refuse unknown fields. Default: true.
     pub validate: Option<bool>,

@@ -57,11 +57,12 @@ pub async fn run(turn: StepTurn<'_>, local: &LocalCluster) -> Result<()> {
     Ok(())
 }
 
-/// A new management cluster would make the step's clusters a second time.
+/// Only an install starts afresh. On a new management cluster, this step or a later one would make the installation's
+/// clusters a second time.
 fn may_create(turn: StepTurn<'_>) -> bool {
     match &turn.step.work {
-        Work::Deploy(deploy) => turn.is_install() || deploy.clusters.is_empty(),
-        Work::Nothing | Work::Import(_) => turn.mode() != Mode::Inspect,
+        Work::Deploy(_) | Work::Nothing => turn.is_install() && turn.mode() != Mode::Inspect,
+        Work::Import(_) => turn.mode() != Mode::Inspect,
         Work::Move(_) | Work::Export(_) => turn.mode() == Mode::Preview,
         Work::Status(_) => turn.mode() == Mode::Preview,
         Work::Remove(_) => false,

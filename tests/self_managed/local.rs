@@ -79,7 +79,7 @@ fn a_local_cluster_is_made_found_again_and_removed_once_it_holds_no_cluster() {
 }
 
 #[test]
-fn no_local_cluster_is_made_for_a_faulty_step_a_broken_kubeconfig_or_an_upgrade_of_clusters() {
+fn no_local_cluster_is_made_for_a_faulty_step_a_broken_kubeconfig_or_an_upgrade() {
     let docker = StandInDocker::start();
     let Some(mixin) = shop(&docker).map(with_files) else {
         return;
@@ -96,10 +96,13 @@ fn no_local_cluster_is_made_for_a_faulty_step_a_broken_kubeconfig_or_an_upgrade_
         mixin.step("install", fault).failure().logs(message);
     }
     let ordinary = "{description: Prod, local: true, clusters: [{name: prod}]}";
-    mixin
-        .step("upgrade", ordinary)
-        .failure()
-        .logs("this Docker host does not have the local kind cluster");
+    // A later step may have the clusters.
+    for upgrade in [ordinary, LOCAL, "{description: Kind, local: true}"] {
+        mixin
+            .step("upgrade", upgrade)
+            .failure()
+            .logs("this Docker host does not have the local kind cluster");
+    }
     for action in ["upgrade", "uninstall"] {
         let outcome = mixin.step(action, &whole).failure();
         outcome.logs("`prod.conf` is lost").logs("admin.conf");
