@@ -25,6 +25,11 @@ fn a_local_cluster_is_made_found_again_and_removed_once_it_holds_no_cluster() {
         .prints("create    configmap/app");
     assert!(docker.host().node.is_none());
 
+    docker.host().failing = vec!["kubeadm init"];
+    mixin.step("install", LOCAL).failure();
+    assert!(docker.host().node.is_none());
+    assert!(docker.host().volumes.is_empty());
+
     // With its own clean-up failing too, kind leaves the node half made.
     docker.host().failing = vec!["kubeadm init", "rm -f"];
     mixin.step("install", LOCAL).failure();

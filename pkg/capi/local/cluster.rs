@@ -52,8 +52,7 @@ impl LocalCluster {
 
     pub async fn state(&self) -> Result<NodeState> {
         programs::check_installed()?;
-        let filter = format!("--filter=label=io.x-k8s.kind.cluster={}", self.name);
-        let states = docker(&["ps", "--all", &filter, "--format={{.State}}"]).await;
+        let states = self.node_states().await;
         let states = states
             .with_context(|| Problem::new("a local cluster needs Docker").hint(DOCKER_ACCESS))?;
         if states.trim().is_empty() || has_mark(&self.unfinished_mark()).await? {
@@ -63,6 +62,12 @@ impl LocalCluster {
         } else {
             Ok(NodeState::Stopped)
         }
+    }
+
+    /// A line for each node.
+    async fn node_states(&self) -> Result<String> {
+        let filter = format!("--filter=label=io.x-k8s.kind.cluster={}", self.name);
+        docker(&["ps", "--all", &filter, "--format={{.State}}"]).await
     }
 
     /// For one that is [`NodeState::Absent`].
@@ -80,9 +85,14 @@ impl LocalCluster {
         }
         docker(&["volume", "create", &mark]).await?;
         let config = format!("--config={}", config.display());
-        self.change(&["create", "cluster", &config, "--wait=5m"])
-            .await?;
-        remove_mark(&mark).await
+        let arguments = ["create", "cluster", &config, "--wait=5m"];
+        let made = self.change(&arguments).await;
+        // kind removes its node when it fails. The mark would then doom a namesake that is made by hand.
+        let has_no_node = |states: String| states.trim().is_empty();
+        if made.is_ok() || self.node_states().await.is_ok_and(has_no_node) {
+            remove_mark(&mark).await?;
+        }
+        made
     }
 
     pub async fn start(&self) -> Result<()> {
