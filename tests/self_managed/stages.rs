@@ -74,6 +74,18 @@ fn one_step_serves_every_action_of_a_cluster_that_manages_itself() {
     own.delete(&own.path(&format!("{CLUSTERS}/child"), "default"))
         .success();
 
+    let keep = |value: Value| {
+        let patch = json!({"metadata": {"annotations": {"kubernetes.porter.sh/keep": value}}});
+        own.patch(&own.path(PROD, "clusters"), &patch).success();
+    };
+    keep(json!("true"));
+    mixin
+        .step("uninstall", &one)
+        .failure()
+        .logs("has the annotation `kubernetes.porter.sh/keep`");
+    assert!(own.get(PROD, "clusters").is_some());
+    keep(Value::Null);
+
     let planned = without_writes(&|| plan(&mixin, "uninstall", &one)).success();
     let uninstalled = mixin.step("uninstall", &one).success();
     assert_eq!(stages_in(&planned), stages_in(&uninstalled));

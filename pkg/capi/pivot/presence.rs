@@ -8,6 +8,7 @@ use super::marks::{ARRIVING, LOCK_NAME, MANAGER};
 use super::record::{self, MovedCluster};
 use crate::capi::api::CLUSTERS_CRD;
 use crate::client::{ApiResource, Client, Write, Writer};
+use crate::object::annotations::{self, KEEP};
 use crate::object::{Fields, ObjectId};
 
 #[derive(Default)]
@@ -21,6 +22,8 @@ pub struct ClusterPresence {
     pub is_leaving: bool,
     /// It came here to be deleted, and may be gone by now.
     pub is_doomed: bool,
+    /// Its annotation forbids deleting it.
+    pub is_kept: bool,
     pub record: Option<MovedCluster>,
     /// The other Clusters, of all namespaces.
     pub others: Vec<ObjectId>,
@@ -45,6 +48,7 @@ impl ClusterPresence {
             is_arriving,
             is_leaving: lock.is_some_and(|state| state.clusters.contains(&cluster.name)),
             is_doomed: doom.is_some(),
+            is_kept: own.iter().any(|it| annotations::says(it, KEEP, "true")),
             record,
             others: others.into_iter().map(Fields::id).collect(),
         })

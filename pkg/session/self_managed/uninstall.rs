@@ -4,9 +4,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::places::{OwnSide, Places};
 use super::whereabouts::Whereabouts;
-use crate::capi::pivot::presence;
+use crate::capi::pivot::presence::{self, ClusterPresence};
 use crate::error::Problem;
 use crate::object::ObjectId;
+use crate::object::annotations::KEEP;
 use crate::session::outputs;
 use crate::session::route::{Route, StepTarget};
 use crate::{event, os};
@@ -44,7 +45,7 @@ pub async fn run(mut places: Places<'_>, whereabouts: Whereabouts) -> Result<()>
             move_out(&mut places, &own).await?;
         }
         Whereabouts::InItself | Whereabouts::MovingOut => {
-            check_manages_no_other(&places).await?;
+            check_can_leave(&places).await?;
             let own = places.own();
             move_out(&mut places, &own).await?;
         }
@@ -60,7 +61,20 @@ pub async fn run(mut places: Places<'_>, whereabouts: Whereabouts) -> Result<()>
     places.remove_local().await
 }
 
-async fn check_manages_no_other(places: &Places<'_>) -> Result<()> {
+/// The deletion would pass over it, and leave it on the bootstrap cluster with its kubeconfig emptied.
+fn check_is_not_kept(places: &Places<'_>, found: &ClusterPresence) -> Result<()> {
+    ensure!(
+        !found.is_kept,
+        Problem::new(format!(
+            "{} has the annotation `{KEEP}`",
+            places.stages.cluster.qualified()
+        ))
+        .hint("remove that annotation to delete the cluster")
+    );
+    Ok(())
+}
+
+async fn check_can_leave(places: &Places<'_>) -> Result<()> {
     let own = match places.look_at_own().await? {
         OwnSide::Answers(own) => own,
         _ => bail!(
@@ -68,6 +82,7 @@ async fn check_manages_no_other(places: &Places<'_>) -> Result<()> {
             places.stages.cluster.name
         ),
     };
+    check_is_not_kept(places, &own)?;
     let client = places.turn.connect(&places.own().target).await?;
     let planned = places
         .turn
@@ -112,6 +127,8 @@ async fn delete(places: &Places<'_>, has_arrived: bool) -> Result<()> {
     bootstrap.exists &= has_arrived;
     if places.is_real() {
         let writer = turn.connect(&bootstrap.target).await?;
+        let found = ClusterPresence::read(&writer, &stages.cluster).await?;
+        check_is_not_kept(places, &found)?;
         presence::doom(&writer, &stages.cluster).await?;
     }
     let title = format!(
