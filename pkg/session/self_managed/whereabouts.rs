@@ -65,7 +65,7 @@ pub async fn find(places: &mut Places<'_>) -> Result<Whereabouts> {
             Ok(Whereabouts::OnBootstrap)
         }
         OwnSide::Answers(own) => bail!(managed_elsewhere(places, &own)),
-        OwnSide::Silent(error) => Ok(silent(places, error)),
+        OwnSide::Silent(error) => Ok(silent(places, error, bootstrap.record.is_some())),
         own => without_kubeconfig(places, &own, &bootstrap).await,
     }
 }
@@ -93,7 +93,7 @@ fn without_bootstrap(
         }
         OwnSide::Silent(silence) if is_preview || !turn.is_install() => {
             event::warn(problem);
-            Ok(silent(places, silence))
+            Ok(silent(places, silence, false))
         }
         _ => Err(error),
     }
@@ -183,13 +183,19 @@ fn lost(places: &Places<'_>, forget: Option<String>) -> Whereabouts {
     }
 }
 
-fn silent(places: &Places<'_>, error: ConnectError) -> Whereabouts {
+/// `has_record` is whether the bootstrap cluster has the record of its move, which would fill an emptied file again.
+fn silent(places: &Places<'_>, error: ConnectError, has_record: bool) -> Whereabouts {
     let (name, file) = (
         &places.stages.cluster.name,
         places.stages.kubeconfig.display(),
     );
     let way_out = if places.turn.is_uninstall() {
         "give the step `ifUnreachable: skip`".into()
+    } else if has_record {
+        let secret = record::secret_name(name);
+        format!(
+            "delete secret/{secret} from the bootstrap cluster, empty `{file}` and install it again"
+        )
     } else {
         format!("empty `{file}` and install it again")
     };
