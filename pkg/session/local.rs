@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::outputs;
 use super::route::{Route, StepTarget};
@@ -36,6 +36,11 @@ pub async fn run(turn: StepTurn<'_>, local: &LocalCluster) -> Result<()> {
     let own = match found {
         Some(target) => StepTarget::at(target),
         None if turn.is_uninstall() => {
+            ensure!(
+                !deletes_clusters(turn) || step.skips_unreachable || local.was_cleared().await?,
+                Problem::new(format!("this Docker host does not have {local}, so the step's clusters cannot be deleted"))
+                    .hint("run this where the installation was installed; if they do not exist, give the step `ifUnreachable: skip`")
+            );
             event::warn(format_args!(
                 "this Docker host does not have {local}, so there is nothing to uninstall"
             ));
@@ -51,10 +56,18 @@ pub async fn run(turn: StepTurn<'_>, local: &LocalCluster) -> Result<()> {
         ),
     };
     turn.run(step, &Route::of(turn.script, step, &own)).await?;
+    if deletes_clusters(turn) {
+        local.note_cleared().await?;
+    }
     if turn.is_uninstall() {
         remove_if_empty(turn, local, &own).await?;
     }
     Ok(())
+}
+
+fn deletes_clusters(turn: StepTurn<'_>) -> bool {
+    turn.mode() == Mode::Execute
+        && matches!(&turn.step.work, Work::Remove(remove) if !remove.clusters.is_empty())
 }
 
 /// Only an install starts afresh. On a new management cluster, this step or a later one would make the installation's

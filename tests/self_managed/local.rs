@@ -80,6 +80,11 @@ fn a_local_cluster_is_made_found_again_and_removed_once_it_holds_no_cluster() {
         .step("uninstall", LOCAL)
         .success()
         .logs("nothing to uninstall");
+    let with_cluster = "{local: true, clusters: [{name: prod}]}";
+    mixin
+        .step("uninstall", with_cluster)
+        .failure()
+        .logs("the step's clusters cannot be deleted");
     assert_eq!(fs::read_to_string(users).unwrap(), "# the user's own");
 }
 

@@ -104,6 +104,8 @@ fn one_step_serves_every_action_of_a_cluster_that_manages_itself() {
         .step("uninstall", &one)
         .success()
         .logs("there is no cluster `prod`");
+    fs::remove_file(&file).unwrap();
+    mixin.step("uninstall", &one).failure().logs("is lost");
 }
 
 #[test]

@@ -124,6 +124,17 @@ pub(super) async fn ask(
     })
 }
 
+/// Whether `issued` is a new client certificate for a file that has one. A token may last only minutes, and an auth
+/// plugin is the user's choice.
+pub fn renews(issued: &[u8], kept: &[u8]) -> bool {
+    let has_certificate = |kubeconfig| {
+        !parse(kubeconfig)
+            .text("/users/0/user/client-certificate-data")
+            .is_empty()
+    };
+    issued != kept && has_certificate(issued) && has_certificate(kept)
+}
+
 fn parse(kubeconfig: &[u8]) -> Value {
     let parsed = yaml::decode(kubeconfig, "").and_then(|text| yaml::parse_value(&text, ""));
     parsed.unwrap_or_default()
@@ -164,4 +175,21 @@ fn drop_plugins(config: &mut Value) -> bool {
         }
     }
     had_any
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_certificate_is_renewed_and_only_by_another() {
+        let with = |user: &str| format!("users: [{{name: admin, user: {{{user}}}}}]").into_bytes();
+        let (old, new) = (
+            with("client-certificate-data: YQ=="),
+            with("client-certificate-data: Yg=="),
+        );
+        assert!(renews(&new, &old) && !renews(&old, &old));
+        assert!(!renews(&with("token: brief"), &old));
+        assert!(!renews(&new, &with("exec: {command: login}")));
+    }
 }

@@ -84,6 +84,7 @@ impl LocalCluster {
             self.delete().await?;
         }
         docker(&["volume", "create", &mark]).await?;
+        remove_mark(&self.cleared_mark()).await?;
         let config = format!("--config={}", config.display());
         let arguments = ["create", "cluster", &config, "--wait=5m"];
         let made = self.change(&arguments).await;
@@ -147,6 +148,21 @@ impl LocalCluster {
 
     pub async fn forget_departure(&self, cluster: &ObjectId) -> Result<()> {
         remove_mark(&self.departure_mark(cluster)).await
+    }
+
+    /// Whether an uninstall has deleted a step's clusters here, or none can have been made.
+    pub async fn was_cleared(&self) -> Result<bool> {
+        Ok(has_mark(&self.cleared_mark()).await? || has_mark(&self.unfinished_mark()).await?)
+    }
+
+    pub async fn note_cleared(&self) -> Result<()> {
+        docker(&["volume", "create", &self.cleared_mark()])
+            .await
+            .map(drop)
+    }
+
+    fn cleared_mark(&self) -> String {
+        format!("{}.{MARK_FORMAT}.cleared", self.name)
     }
 
     fn unfinished_mark(&self) -> String {

@@ -13,7 +13,6 @@ use crate::object::{Fields, ObjectId};
 
 #[derive(Default)]
 pub struct ClusterPresence {
-    pub has_cluster_api: bool,
     /// The Cluster is here, and is no copy of an unfinished move.
     pub is_here: bool,
     /// A move has copied it here, and not activated it.
@@ -43,7 +42,6 @@ impl ClusterPresence {
         let (own, others): (Vec<_>, Vec<_>) = all.iter().partition(|it| it.id() == *cluster);
         let is_arriving = own.iter().any(|it| it.annotation(ARRIVING).is_some());
         Ok(Self {
-            has_cluster_api: true,
             is_here: !own.is_empty() && !is_arriving,
             is_arriving,
             is_leaving: lock.is_some_and(|state| state.clusters.contains(&cluster.name)),

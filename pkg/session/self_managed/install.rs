@@ -39,6 +39,9 @@ pub async fn run(mut places: Places<'_>, whereabouts: Whereabouts) -> Result<()>
         ),
         Whereabouts::MovingIn => pivot(&mut places, &stages.management).await?,
         Whereabouts::Nowhere | Whereabouts::OnBootstrap => {
+            if matches!(whereabouts, Whereabouts::Nowhere) && places.is_real() {
+                places.empty_kubeconfig()?;
+            }
             let bootstrap = places.ensure_bootstrap(&stages.creation).await?;
             let title = format!("the providers and `{name}` on the bootstrap cluster");
             turn.stage(title, &stages.creation, &Route::to(&bootstrap))
@@ -80,7 +83,7 @@ async fn manage(places: &Places<'_>, step: &Step, own: &StepTarget) -> Result<()
     // Cluster API renews the certificate in its Secret, and the one in the file expires.
     let client = turn.connect(&own.target).await?;
     if let Some(issued) = kubeconfig::read(&client, &stages.cluster).await?
-        && issued != places.kubeconfig()?
+        && kubeconfig::renews(&issued, &places.kubeconfig()?)
         && kubeconfig::leads_to_own_manager(&client, &issued, &stages.cluster).await?
     {
         keep_kubeconfig(turn.script, Mode::Execute, &stages.kubeconfig, &issued)?;

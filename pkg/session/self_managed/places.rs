@@ -11,6 +11,7 @@ use crate::engine::Mode;
 use crate::error::Problem;
 use crate::event;
 use crate::kubectl::Target;
+use crate::os;
 use crate::porter::{SelfManaged, Step};
 use crate::session::local;
 use crate::session::route::{Route, StepTarget};
@@ -66,6 +67,14 @@ impl<'a> Places<'a> {
 
     pub fn kubeconfig(&self) -> std::io::Result<Vec<u8>> {
         self.kubeconfig_at(&self.own().target)
+    }
+
+    /// An empty file says that there is no cluster, where a missing one may have been lost.
+    pub fn empty_kubeconfig(&self) -> Result<()> {
+        let file = &self.stages.kubeconfig;
+        self.turn.script.connections.forget();
+        os::write_file(file, b"", 0o600)
+            .with_context(|| format!("cannot empty `{}`", file.display()))
     }
 
     fn kubeconfig_at(&self, target: &Target) -> std::io::Result<Vec<u8>> {

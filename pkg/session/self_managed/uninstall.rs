@@ -6,11 +6,11 @@ use super::places::{OwnSide, Places};
 use super::whereabouts::Whereabouts;
 use crate::capi::pivot::presence::{self, ClusterPresence};
 use crate::error::Problem;
+use crate::event;
 use crate::object::ObjectId;
 use crate::object::annotations::KEEP;
 use crate::session::outputs;
 use crate::session::route::{Route, StepTarget};
-use crate::{event, os};
 
 pub async fn run(mut places: Places<'_>, whereabouts: Whereabouts) -> Result<()> {
     let (turn, stages) = (places.turn, places.stages);
@@ -141,7 +141,7 @@ async fn delete(places: &Places<'_>, has_arrived: bool) -> Result<()> {
         if let Some(local) = places.local {
             local.forget_departure(&stages.cluster).await?;
         }
-        empty_kubeconfig(places)?;
+        places.empty_kubeconfig()?;
     }
     leave(places, &bootstrap).await
 }
@@ -150,7 +150,7 @@ async fn delete(places: &Places<'_>, has_arrived: bool) -> Result<()> {
 async fn clear_away(places: &Places<'_>) -> Result<()> {
     let turn = places.turn;
     if places.is_real() {
-        empty_kubeconfig(places)?;
+        places.empty_kubeconfig()?;
     }
     match (&places.bootstrap, places.local) {
         (Some(bootstrap), _) => {
@@ -162,13 +162,6 @@ async fn clear_away(places: &Places<'_>) -> Result<()> {
         (None, _) => {}
     }
     outputs::write_empty(turn.script, turn.step)
-}
-
-/// An empty file says that there is no cluster, where a missing one may have been lost.
-fn empty_kubeconfig(places: &Places<'_>) -> Result<()> {
-    let file = &places.stages.kubeconfig;
-    places.turn.script.connections.forget();
-    os::write_file(file, b"", 0o600).with_context(|| format!("cannot empty `{}`", file.display()))
 }
 
 /// Takes from the bootstrap cluster what the step has put there.

@@ -117,9 +117,8 @@ async fn without_kubeconfig(
         let command = format!("delete secret/{secret} from the bootstrap cluster");
         return Ok(lost(places, Some(command)));
     }
-    // A bootstrap cluster that an install has begun on would have a record of any move.
-    let has_begun =
-        bootstrap.has_cluster_api || (places.local.is_some() && places.bootstrap.is_some());
+    // The installation's own bootstrap cluster would have a record of any move. Another may not be the one it began on.
+    let has_begun = places.local.is_some() && places.bootstrap.is_some();
     if turn.is_install() || matches!(own, OwnSide::EmptyFile) || (has_begun && turn.is_uninstall())
     {
         return Ok(Whereabouts::Nowhere);
