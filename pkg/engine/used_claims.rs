@@ -13,7 +13,7 @@ use crate::client::{ApiError, ApiResource, ObjectRef, Write, Writer};
 use crate::object::annotations::UpdatePolicy;
 use crate::object::claim_names::{claim_prefix, without_ordinal};
 use crate::object::references::Reference;
-use crate::object::{Fields, ObjectId, PodSpec, generated};
+use crate::object::{Fields, ObjectId, PodSpec, generated, names};
 
 const CLAIMS: &str = "kubernetes.porter.sh/claims-v1";
 const MANAGER: &str = "porter-kubernetes-claims";
@@ -65,7 +65,22 @@ fn used_by_pods(object: &Value, kind: &str) -> Vec<ObjectId> {
     ids.filter(|id| id.kind == kind).collect()
 }
 
-/// Adds the batch's claims to its Secrets that exist by now, and to those of other steps that its pods use.
+/// The Secrets in its own namespace that a custom resource may refer to.
+fn referred_to_by(custom: &Value) -> Vec<ObjectId> {
+    let mut secrets = Vec::new();
+    for reference in Reference::all_of(custom) {
+        let id = ObjectId::new("", "Secret", custom.namespace(), &reference.name);
+        if !id.namespace.is_empty()
+            && reference.may_mean(&id)
+            && names::check_subdomain("name", &id.name).is_ok()
+        {
+            secrets.push(id);
+        }
+    }
+    secrets
+}
+
+/// Adds the batch's claims to its Secrets that exist by now, and to those of other steps that its objects use.
 pub async fn record(writer: &Writer, batch: &Batch) -> Result<(), ApiError> {
     let mut secrets = BTreeSet::new();
     for object in batch.objects() {
@@ -73,6 +88,9 @@ pub async fn record(writer: &Writer, batch: &Batch) -> Result<(), ApiError> {
         claims.add_those_of(object);
         if !claims.is_empty() {
             secrets.extend(used_by_pods(object, "Secret"));
+        }
+        if Rank::of(object) == Rank::Custom {
+            secrets.extend(referred_to_by(object));
         }
     }
     for secret in batch.objects().filter(|object| object.is_secret()) {
@@ -83,11 +101,8 @@ pub async fn record(writer: &Writer, batch: &Batch) -> Result<(), ApiError> {
         }
     }
     let record = async |id: &ObjectId| {
-        let Some(claims) = claims_beside(id, batch) else {
-            return Ok(());
-        };
         let handle = ObjectRef::new(ApiResource::secrets(), &id.namespace, &id.name);
-        let attempt = async || add(writer, &handle, &claims).await;
+        let attempt = async || add(writer, &handle, batch).await;
         match writer.retry(attempt, ApiError::is_conflict).await {
             // Another step's Secret need not be this account's to see.
             Err(error) if error.is_forbidden() || error.is_not_found() => Ok(()),
@@ -118,15 +133,18 @@ fn claims_beside(secret: &ObjectId, batch: &Batch) -> Option<UsedClaims> {
     (has_user || !claims.is_empty()).then_some(claims)
 }
 
-async fn add(writer: &Writer, secret: &ObjectRef, claims: &UsedClaims) -> Result<(), ApiError> {
+async fn add(writer: &Writer, secret: &ObjectRef, batch: &Batch) -> Result<(), ApiError> {
     let Some(live) = secret.read(writer).await? else {
         return Ok(());
     };
     if !generated::is_in(&live) || UpdatePolicy::CreateOnly.is_of(&live) {
         return Ok(());
     }
+    let Some(claims) = claims_beside(&secret.id, batch) else {
+        return Ok(());
+    };
     let mut all = UsedClaims::parse(live.annotation(CLAIMS).unwrap_or_default());
-    all.0.extend(claims.0.iter().cloned());
+    all.0.extend(claims.0);
     let list = Vec::from_iter(all.0).join(",");
     if live.annotation(CLAIMS) == Some(&list) {
         return Ok(());

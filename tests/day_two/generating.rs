@@ -211,3 +211,22 @@ fn the_claims_of_a_later_step_count_and_those_that_go_too_do_not() {
         .success()
         .prints("secret/db deleted");
 }
+
+#[test]
+fn any_claim_may_be_that_of_a_later_steps_custom_resource() {
+    let (site, widgets) = (Site::new(), Widgets::new());
+    site.run("install", &[widgets.crd()], "").success();
+    let first = [
+        generated_secret(""),
+        web("web", "envFrom: [{secretRef: {name: db}}]"),
+    ];
+    let second = [widgets.one("postgres", "spec: {bootstrap: {secret: {name: db}}}")];
+    site.run("install", &first, "").success();
+    site.run("install", &second, "").success();
+    make_claim(&site, "postgres-1");
+    site.run("uninstall", &second, "").success();
+    site.run("uninstall", &first, "wait: false")
+        .success()
+        .logs("postgres-1 stays");
+    assert!(site.is_present("secret/db"));
+}
