@@ -7,6 +7,7 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::bundle::{self, local_path, text_of};
+use crate::yaml::Outline;
 
 /// The fields of an entry of `images` that are empty if left out. A digest is not: `porter build` looks it up.
 const IMAGE_FIELDS: [&str; 5] = ["description", "imageType", "repository", "mediaType", "tag"];
@@ -124,22 +125,25 @@ pub struct Filling<'a> {
 
 impl Filling<'_> {
     pub fn fill(&mut self, step: &Value) -> Value {
-        self.fill_at(step, Spot::Setting)
+        self.fill_at(step, "", Spot::Setting)
     }
 
-    fn fill_at(&mut self, value: &Value, spot: Spot) -> Value {
+    /// `key` is that of the value, or of the list that it is in.
+    fn fill_at(&mut self, value: &Value, key: &str, spot: Spot) -> Value {
         match value {
             Value::Array(items) => items
                 .iter()
-                .map(|item| self.fill_at(item, spot.below("")))
+                .map(|item| self.fill_at(item, key, spot.below("")))
                 .collect(),
             Value::Object(fields) => fields
                 .iter()
-                .map(|(key, field)| (key.clone(), self.fill_at(field, spot.below(key))))
+                .map(|(key, field)| (key.clone(), self.fill_at(field, key, spot.below(key))))
                 .collect(),
             Value::String(written) => {
                 let text = self.fill_text(written);
-                let value = self.read_bare(written, &text, spot).unwrap_or(text.into());
+                let value = self
+                    .read_bare(key, written, &text, spot)
+                    .unwrap_or(text.into());
                 if spot == Spot::Setting {
                     with_local_paths(value)
                 } else {
@@ -166,7 +170,7 @@ impl Filling<'_> {
     }
 
     /// What `text` is if not text. Porter fills in the YAML before it parses that, so there the quotes decide.
-    fn read_bare(&self, written: &str, text: &str, spot: Spot) -> Option<Value> {
+    fn read_bare(&self, key: &str, written: &str, text: &str, spot: Spot) -> Option<Value> {
         if text == written {
             return None;
         }
@@ -182,8 +186,39 @@ impl Filling<'_> {
             }
             _ => return None,
         };
+        (!self.is_quoted(key, written)).then_some(value)
+    }
+
+    /// The same template may stand in quotes under another key, or in a comment.
+    fn is_quoted(&self, key: &str, written: &str) -> bool {
         let is_in = |quote: &char| self.text.contains(&format!("{quote}{written}{quote}"));
-        (!['"', '\''].iter().any(is_in)).then_some(value)
+        if !['"', '\''].iter().any(is_in) {
+            return false;
+        }
+        let Some((outline, spans)) = Outline::parse(self.text) else {
+            return true;
+        };
+        let mut is_bare = false;
+        let mut open = vec![("", &outline)];
+        while let Some((above, node)) = open.pop() {
+            match node {
+                Outline::Text(_, position) if above == key && node.as_text() == written => {
+                    if !spans[*position].is_plain {
+                        return true;
+                    }
+                    is_bare = true;
+                }
+                Outline::List(items) => open.extend(items.iter().map(|item| (above, item))),
+                Outline::Map(entries) => {
+                    for (name, value) in entries {
+                        let name: &str = name;
+                        open.push((name, value));
+                    }
+                }
+                Outline::Text(..) | Outline::Other => {}
+            }
+        }
+        !is_bare
     }
 
     fn is_collection(&self, written: &str) -> bool {

@@ -90,3 +90,28 @@ fn a_map_is_refused_in_a_text_and_as_a_key() {
         outcome.logs("a.yaml:").logs("`ON` is a map or a list");
     }
 }
+
+#[test]
+fn quotes_around_a_template_hold_only_where_they_stand() {
+    let mixin = Mixin::offline();
+    mixin.write(
+        "a.yaml",
+        format!("{THING}spec:\n  nodeSelector: ${{ON}}\n  more: ${{MORE}}"),
+    );
+    let declarations =
+        "parameters: [{name: on, type: object, default: {disk: ssd}}, {name: n, default: '3'}]";
+    bundle_with(&mixin, declarations, "include: deploy.yaml");
+    let step = "
+        # Not '${ bundle.parameters.on }'.
+        - kubernetes:
+            manifests: [a.yaml]
+            variables:
+              ON: ${ bundle.parameters.on }
+              MORE:
+                count: ${ bundle.parameters.n }
+                label: '${ bundle.parameters.n }'
+    ";
+    mixin.write("deploy.yaml", step);
+    let spec = json!({"nodeSelector": {"disk": "ssd"}, "more": {"count": 3, "label": "3"}});
+    assert_eq!(rendered(&mixin, &[])[0]["spec"], spec);
+}
