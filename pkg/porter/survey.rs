@@ -14,10 +14,11 @@ use crate::settings::has_template;
 /// The steps of a script, reduced to `sources` and to what says where their files are. A template that has no value
 /// is an error there, and is dropped elsewhere.
 pub fn readable_steps(script: &Script, sources: &[&str]) -> Result<Vec<StepFields>> {
-    let read = |index: usize| {
+    let read = |index: usize| -> Result<StepFields> {
         let Value::Object(mut fields) = script.fields(index, &BTreeMap::new()) else {
             return Ok(StepFields::default());
         };
+        let open = open_variables(&fields);
         reduce(&mut fields, sources);
         let may_stay_open =
             |key: &str| ["kubeConfig", "context", "kustomize", "recursive"].contains(&key);
@@ -37,9 +38,26 @@ pub fn readable_steps(script: &Script, sources: &[&str]) -> Result<Vec<StepField
                 );
             }
         }
-        script.typed(index, &fields.into())
+        let mut step = script.typed(index, &fields.into())?;
+        // In a run, these win over what `variablesFrom` gives.
+        if let Some(variables) = &mut step.variables {
+            variables.retain(|name, _| !open.contains(name));
+        }
+        Ok(step)
     };
     (0..script.step_count()).map(read).collect()
+}
+
+/// The names of the step's own variables that have a template with no value.
+fn open_variables(fields: &Map<String, Value>) -> Vec<String> {
+    let variables = fields.get("variables").and_then(Value::as_object);
+    let mut names = Vec::new();
+    for (name, value) in variables.into_iter().flatten() {
+        if open_reference(value, &|_| true).is_some() {
+            names.push(name.clone());
+        }
+    }
+    names
 }
 
 fn reduce(fields: &mut Map<String, Value>, sources: &[&str]) {

@@ -68,6 +68,20 @@ fn the_check_does_not_pass_what_it_could_not_read() {
 }
 
 #[test]
+fn a_file_does_not_stand_in_for_a_variable_whose_parameter_has_no_value() {
+    let mixin = Mixin::offline();
+    mixin.write("pod.yaml", pod("a", "${IMAGE}"));
+    mixin.write("values.yaml", "IMAGE: nginx:1.27");
+    let step = "{manifests: [pod.yaml], variablesFrom: [values.yaml], variables: {IMAGE: '${ bundle.parameters.b }'}}";
+    let head = "schemaVersion: 1.0.1\nmixins: [kubernetes]\nparameters: [{name: b}]";
+    let images = "images: {nginx: {repository: nginx, tag: '1.27'}}";
+    let steps = payload("install", &[step]);
+    mixin.write("porter.yaml", format!("{head}\n{images}\n{steps}"));
+    let outcome = mixin.run(&["images", "--check"], "").exits_with(1);
+    outcome.logs("`${IMAGE}` has a variable with no value");
+}
+
+#[test]
 fn every_image_of_the_default_flavor_of_aws_is_listed_and_follows() {
     let Some(data) = shared_data() else { return };
     let mixin = Mixin::offline();
