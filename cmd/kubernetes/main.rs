@@ -144,8 +144,11 @@ fn run(command: Command, recorder: &Arc<Recorder>) -> Result<ExitCode> {
             let declared = Declarations::of(&input)?;
             let mut selection = steps.selection()?;
             selection.references.splice(..0, declared.pending_digests());
-            let scripts = survey_selected(&input, &selection)?;
-            let block = supervised(session::list_images(&scripts, declared))?;
+            let choices = porter::choices(&input, &selection)?;
+            let surveys = choices.iter().map(|choice| Script::survey(&input, choice));
+            let surveys: Vec<Vec<Script>> = surveys.collect::<Result<_>>()?;
+            surveys.iter().flatten().next().map(enter).transpose()?;
+            let block = supervised(session::list_images(&surveys, declared))?;
             ui::show_image_block(&block, output.format())?;
             ui::check_output()?;
             if check && !block.check(input.name())? {
@@ -247,11 +250,7 @@ fn load_selected(steps: &Steps, selection: &Selection) -> Result<Script> {
 }
 
 fn survey(steps: &Steps) -> Result<Vec<Script>> {
-    survey_selected(&Input::read(steps.file.as_deref())?, &steps.selection()?)
-}
-
-fn survey_selected(input: &Input, selection: &Selection) -> Result<Vec<Script>> {
-    let scripts = Script::survey(input, selection)?;
+    let scripts = Script::survey(&Input::read(steps.file.as_deref())?, &steps.selection()?)?;
     scripts.first().map(enter).transpose()?;
     Ok(scripts)
 }

@@ -38,6 +38,7 @@ pub use input::Input;
 pub use invocation::Selection;
 pub(crate) use invocation::bundle_json;
 pub use lint::{Lint, lint, lint_json};
+pub use parameters::choices;
 pub(crate) use running::{applies_to, hand_over, named_outputs_folder};
 pub use schema::schema;
 pub use script::Script;

@@ -40,6 +40,37 @@ pub fn settle(input: &Input, selection: &Selection) -> Result<Selection> {
     })
 }
 
+/// `selection`, and one more for each other value in the `enum` of a parameter that it leaves open.
+pub fn choices(input: &Input, selection: &Selection) -> Result<Vec<Selection>> {
+    let mut usual = Selection {
+        parameter_sets: Vec::new(),
+        ..settle(input, selection)?
+    };
+    let mut others = Vec::new();
+    for declared in input.value.items("/parameters") {
+        let name = declared.text("/name");
+        if usual.parameters.iter().any(|(given, _)| given == name) {
+            continue;
+        }
+        let values = declared.items("/enum").iter();
+        let values = values
+            .filter(|value| **value != declared["default"])
+            .filter_map(text_of);
+        let mut values = values.map(|value| (name.to_owned(), value));
+        if declared["default"].is_null() {
+            usual.parameters.extend(values.next());
+        }
+        others.extend(values);
+    }
+    let mut all = vec![usual.clone()];
+    for other in others {
+        let mut selection = usual.clone();
+        selection.parameters.push(other);
+        all.push(selection);
+    }
+    Ok(all)
+}
+
 fn read_set(file: &Path, input: &Input, selection: &Selection) -> Result<Vec<(String, String)>> {
     let set = yaml::parse_steps(&yaml::read_text(file)?, &file.display().to_string())?;
     ensure!(

@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::vendor;
+use crate::capi::provider::ImageList;
 use crate::error::Problem;
 use crate::event;
 use crate::porter::{Declarations, Script};
@@ -21,11 +22,20 @@ pub struct ImageBlock {
     complete: bool,
 }
 
-pub async fn list_images(scripts: &[Script], declarations: Declarations) -> Result<ImageBlock> {
+/// `surveys` has the bundle's actions once for each choice of parameters.
+pub async fn list_images(
+    surveys: &[Vec<Script>],
+    declarations: Declarations,
+) -> Result<ImageBlock> {
     let aliases = declarations.0.keys();
     let declared = aliases.map(|alias| declarations.image(alias));
     let mut declared: Vec<DeclaredImage> = declared.collect::<Result<_>>()?;
-    let list = vendor::images(scripts).await?;
+    let mut list = ImageList::default();
+    for scripts in surveys {
+        let more = vendor::images(scripts).await?;
+        list.found.extend(more.found);
+        list.gaps.extend(more.gaps);
+    }
     list.warn_of_gaps();
     let mut block = ImageBlock {
         images: declarations.0,

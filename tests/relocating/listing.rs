@@ -50,6 +50,30 @@ fn the_printed_block_satisfies_the_check_and_keeps_what_was_declared() {
 }
 
 #[test]
+fn every_value_of_an_enum_counts_unless_the_parameter_is_given() {
+    let mixin = Mixin::offline();
+    mixin.write("dev.yaml", pod("a", "nginx:1"));
+    mixin.write("prod.yaml", pod("a", "nginx:2"));
+    let steps = payload(
+        "install",
+        &["{manifests: ['${ bundle.parameters.env }.yaml']}"],
+    );
+    for default in [", default: dev", ""] {
+        let head = "schemaVersion: 1.0.1\nmixins: [kubernetes]\nimages: {nginx: {repository: nginx, tag: '1'}}";
+        let parameters =
+            format!("parameters: [{{name: env, type: string, enum: [dev, prod]{default}}}]");
+        mixin.write("porter.yaml", format!("{head}\n{parameters}\n{steps}"));
+        mixin
+            .run(&["images", "--check"], "")
+            .exits_with(2)
+            .logs("`nginx:2`");
+        mixin
+            .run(&["images", "--check", "--param", "env=dev"], "")
+            .success();
+    }
+}
+
+#[test]
 fn the_check_does_not_pass_what_it_could_not_read() {
     let mixin = Mixin::offline();
     mixin.write("pod.yaml", pod("a", "${IMAGE}"));
