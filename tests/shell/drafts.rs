@@ -46,6 +46,7 @@ fn a_new_cluster_starts_from_its_flavors_and_is_made_only_once_it_is_valid_and_c
         .prints("REGION: south");
     assert_eq!(desk.workers(), 1);
 
+    desk.run("rm --yes prod/spec").failure().logs("is a file");
     desk.run("rm prod")
         .failure()
         .prints("delete    cluster.cluster.x-k8s.io/prod")

@@ -289,6 +289,16 @@ impl CommandRunner {
 
     async fn remove(&self, name: &str, agrees: bool) -> Result<()> {
         let folder = self.tree.cluster_named(&self.here(), name).await?;
+        // Other commands take a `spec` for its cluster. Here that would delete far more than was named.
+        if let Ok(path) = self.tree.resolve(&self.here(), name).await {
+            ensure!(
+                path.is_folder(),
+                Problem::new(format!(
+                    "`{path}` is a file, and `rm` deletes only clusters"
+                ))
+                .hint("`discard NAME` drops a draft")
+            );
+        }
         let question = format!("This deletes `{folder}` and its machines. Type its name again: ");
         let confirm = async || {
             self.confirm(agrees, &question, &[&folder.name, &folder.id.name])
