@@ -68,7 +68,12 @@ fn lists_follow_watches_and_a_lost_connection_is_taken_up_again() {
         }
     });
     let mixin = Mixin::offline()
-        .kubeconfig(proxy.kubeconfig_with_token(&desk.management.token(), &desk.namespace));
+        .kubeconfig(proxy.kubeconfig_with_token(&desk.management.token(), &desk.namespace))
+        .env("EDITOR", "editor");
+    mixin.script(
+        "editor",
+        r#"printf 'edit: '; read -r line; echo "$line" >> "$1""#,
+    );
     desk.create_bare("first");
     let mut terminal = Terminal::open(&mixin, "shell");
     terminal.prompt();
@@ -80,6 +85,7 @@ fn lists_follow_watches_and_a_lost_connection_is_taken_up_again() {
     let is_list = |request: &&Request| request.path().ends_with("/clusters") && !request.is_watch();
     assert_eq!(proxy.requests().iter().filter(is_list).count(), 1);
 
+    terminal.enter("config first").expect("edit: ");
     is_down.store(true, Ordering::SeqCst);
     for (id, command) in mixin.processes() {
         if command.contains(" proxy ") {
@@ -87,6 +93,7 @@ fn lists_follow_watches_and_a_lost_connection_is_taken_up_again() {
             rustix::process::kill_process(id, Signal::KILL).unwrap();
         }
     }
+    terminal.run("# typed meanwhile");
     eventually("the loss is reported", || {
         terminal.run("ls").contains("cannot reach the cluster")
     });
@@ -96,4 +103,5 @@ fn lists_follow_watches_and_a_lost_connection_is_taken_up_again() {
     let shown = terminal.run("ls");
     assert_shows(&shown, "connected again");
     assert_shows(&shown, "missed");
+    assert_shows(&terminal.run("cat first/spec"), "# typed meanwhile");
 }

@@ -33,6 +33,7 @@ pub struct Draft {
 }
 
 /// The drafts of one context, as `NAMESPACE/NAME`.
+#[derive(Clone)]
 pub struct Drafts(PathBuf);
 
 /// Where drafts and the history are. Unlike the cache, it is not for clearing.

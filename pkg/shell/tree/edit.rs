@@ -7,7 +7,7 @@ use super::drafts::{Baseline, Draft};
 use super::path::{ClusterFolder, Inside, TreePath};
 use super::state::ClusterTree;
 use crate::error::Problem;
-use crate::yaml;
+use crate::{event, yaml};
 
 impl ClusterTree {
     /// The draft, or else the cluster's own `spec` with the baseline for an edit of it.
@@ -38,7 +38,18 @@ impl ClusterTree {
             .hint("give large values in the environment")
         );
         let text = yaml::decode(bytes, &file)?;
-        let (drafts, live) = (self.drafts().await?, self.live_spec(folder).await?);
+        let reading = async { anyhow::Ok((self.drafts().await?, self.live_spec(folder).await?)) };
+        let (drafts, live) = match reading.await {
+            Ok(read) => read,
+            // The connection may have gone while the editor was open, and this is the only copy of the text.
+            Err(error) => {
+                let Some(drafts) = self.last_drafts.borrow().clone() else {
+                    return Err(error);
+                };
+                event::warn(Problem::of(&error).hint("the edit is kept as a draft"));
+                (drafts, None)
+            }
+        };
         if live.as_ref().is_some_and(|live| live.text == text) {
             drafts.remove(&folder.id)?;
             return Ok(None);

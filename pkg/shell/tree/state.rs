@@ -19,6 +19,8 @@ pub struct ClusterTree {
     pub lookup: Lookup,
     /// By `LABEL:VERSION`.
     pub(super) releases: RefCell<HashMap<String, Rc<ReleaseContents>>>,
+    /// Those of the latest connection, for an edit that outlasts it.
+    pub(super) last_drafts: RefCell<Option<Drafts>>,
 }
 
 impl ClusterTree {
@@ -27,11 +29,14 @@ impl ClusterTree {
             link,
             lookup,
             releases: RefCell::default(),
+            last_drafts: RefCell::default(),
         }
     }
 
     pub(super) async fn drafts(&self) -> Result<Drafts> {
-        Drafts::of(&self.link.lists().await?.client().context)
+        let drafts = Drafts::of(&self.link.lists().await?.client().context)?;
+        self.last_drafts.replace(Some(drafts.clone()));
+        Ok(drafts)
     }
 
     pub(super) async fn draft(&self, folder: &ClusterFolder) -> Result<Option<Draft>> {
