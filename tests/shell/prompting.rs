@@ -43,6 +43,12 @@ fn ctrl_c_stops_a_save_that_can_then_be_finished() {
     assert_shows(&terminal.run("n"), "nothing was changed");
     assert_eq!(desk.workers(), 1);
 
+    terminal.enter("save --overwrite").expect("[y/N] ");
+    desk.scale(3);
+    assert_shows(&terminal.run("y"), "changed after the plan was shown");
+    assert_eq!(desk.workers(), 3);
+    desk.scale(1);
+
     let held = desk.stand_in.hold();
     terminal.enter("save --yes --wait").expect("waiting for");
     assert_shows(&terminal.press(CTRL_C).prompt(), "interrupted");

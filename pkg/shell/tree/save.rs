@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::check::entry_of;
-use super::drafts::Draft;
+use super::drafts::{Baseline, Draft};
 use super::path::{ClusterFolder, Inside};
 use super::spec::changes_meanwhile;
 use super::state::ClusterTree;
@@ -30,6 +30,8 @@ struct CheckedDraft {
     folder: ClusterFolder,
     draft: Draft,
     entry: Value,
+    /// The cluster at the time of the check.
+    found: Baseline,
 }
 
 impl ClusterTree {
@@ -80,7 +82,8 @@ impl ClusterTree {
         // The question may have been open for long.
         ensure!(
             check().await? == planned,
-            Problem::new("a draft was edited after its plan was shown").hint("run `save` again")
+            Problem::new("a draft or its cluster changed after the plan was shown")
+                .hint("run `save` again")
         );
         let drafts = self.drafts().await?;
         for CheckedDraft { folder, draft, .. } in &planned {
@@ -152,11 +155,8 @@ impl ClusterTree {
                     "name it as `flavor` or `template`; the provider's default is `flavor: \"\"`"
                 )
             );
-            let changes = changes_meanwhile(
-                &draft,
-                &entry,
-                &live.map(|live| live.baseline).unwrap_or_default(),
-            );
+            let found = live.map(|live| live.baseline).unwrap_or_default();
+            let changes = changes_meanwhile(&draft, &entry, &found);
             if !changes.is_empty() {
                 let message = format!(
                     "`{folder}` has changed since its draft began: {}",
@@ -170,6 +170,7 @@ impl ClusterTree {
                 folder: folder.clone(),
                 draft,
                 entry,
+                found,
             });
         }
         Ok((checked, conflicts))
