@@ -181,6 +181,11 @@ impl Desired {
                 Problem::new(format!("`clusters` names {} twice", one.id.qualified()))
                     .hint("give each cluster its own `name`")
             );
+            // The template is that of the entry with the Cluster, and the secrets are those of both.
+            if one.has_cluster() {
+                std::mem::swap(&mut first.entry, &mut one.entry);
+            }
+            first.entry.masked.append(&mut one.entry.masked);
             // Each entry has all that was stored, which must not undo the other's new values.
             let stored = one.stored.unwrap_or_default().variables;
             one.variables.retain(|name, value| {
@@ -290,4 +295,26 @@ fn check_clusters(
         .hint("create the cluster from another template first")
     );
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn joined_entries_mask_the_secrets_of_both() {
+        let masking = |name: &str| Desired {
+            id: ObjectId::new(GROUP, "Cluster", "default", "prod"),
+            objects: Vec::new(),
+            variables: Values::default(),
+            entry: EntryRecord {
+                masked: [name.to_owned()].into(),
+                ..EntryRecord::default()
+            },
+            stored: None,
+            exists: false,
+        };
+        let joined = Desired::join(vec![masking("A"), masking("B")]).unwrap();
+        assert_eq!(Vec::from_iter(&joined[0].entry.masked), ["A", "B"]);
+    }
 }
