@@ -95,6 +95,6 @@ fn dialogue() -> Option<()> {
     assert!(!terminal.run("ls").contains("test\n"));
     assert_eq!(terminal.enter("exit").exit_code(), Some(0));
     assert!(!terminal.text().contains(PASSWORD));
-    println!("{}", terminal.text());
+
     Some(())
 }

@@ -152,11 +152,12 @@ impl Desired {
             .retain(|name, _| !is_left_to_live(name) && !IDENTITY.contains(&name.as_str()));
         let variables = earlier.into_iter().chain(rendered.used).collect();
         let recorded = live.as_ref().and(stored.as_ref());
-        let mut record = recorded.and_then(|it| it.entry.clone()).unwrap_or_default();
+        let mut record = recorded.map(|it| it.entry_record()).unwrap_or_default();
         // A template with no Cluster only adds to the one that the cluster is made from.
         if rendered.objects.iter().any(|it| it.is(GROUP, "Cluster")) {
             record.note_template(&entry.source, release.as_ref());
         }
+
         record.note_secrets(&variables);
         Ok(Self {
             id,

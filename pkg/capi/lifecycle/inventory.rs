@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::entry_record::{ENTRY_RECORD, EntryRecord};
 use super::{CLUSTER_NAME_LABEL, MANAGER};
 use crate::capi::stored::{RecordSlot, StoredRecord, UnreadableRecord, VersionMark};
-use crate::capi::variables::{Values, learn_secrets_among};
+use crate::capi::variables::{Values, is_sensitive, learn_secrets_among};
 use crate::client::{ApiResource, Client, Write};
 use crate::engine::Store;
 use crate::error::Problem;
@@ -43,6 +43,21 @@ struct StoredInventory {
 }
 
 impl ClusterInventory {
+    /// Where none is stored, any value may have gone into a Secret that came with the cluster.
+    pub fn entry_record(&self) -> EntryRecord {
+        if let Some(record) = &self.entry {
+            return record.clone();
+        }
+        let has_secret = self.objects.iter().any(|id| id.kind == "Secret");
+        let mut record = EntryRecord::default();
+        for (name, value) in &self.variables {
+            if is_sensitive(name, value, has_secret) {
+                record.masked.insert(name.clone());
+            }
+        }
+        record
+    }
+
     pub async fn read(management: &Client, cluster: &ObjectId) -> Result<Option<Self>> {
         let name = secret_name(cluster);
         let secret = management

@@ -44,15 +44,11 @@ impl LiveEntry {
             }
         };
         let inventory = inventory.unwrap_or_default();
-        // Without a record, any value may have gone into a Secret that came with the cluster.
-        let may_be_in_a_secret =
-            inventory.entry.is_none() && inventory.objects.iter().any(|id| id.kind == "Secret");
-        let (mut variables, mut record) =
-            (inventory.variables, inventory.entry.unwrap_or_default());
+        let (mut record, mut variables) = (inventory.entry_record(), inventory.variables);
         variables.retain(|name, _| !BUILT_IN.contains(&name.as_str()));
         let mut masked = BTreeSet::new();
         for (name, value) in &variables {
-            if record.masked.contains(name) || is_sensitive(name, value, may_be_in_a_secret) {
+            if record.masked.contains(name) || is_sensitive(name, value, false) {
                 masked.insert(name.clone());
             }
         }

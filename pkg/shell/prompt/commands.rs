@@ -193,6 +193,7 @@ impl CommandRunner {
                 .cloned()
                 .context("`config` needs a cluster's name here")?,
         };
+        let had_draft = tree.has_draft(&folder).await?;
         let (text, seen) = match (tree.spec(&folder).await?, flavor) {
             (Some(spec), None) => spec,
             (Some(_), Some(_)) => bail!(
@@ -225,7 +226,8 @@ impl CommandRunner {
             "the file is empty, so nothing was changed"
         );
         let is_live = seen.as_ref().is_some_and(|baseline| !baseline.is_empty());
-        if is_live && bytes == text.as_bytes() {
+        // A draft may have been edited, saved or discarded elsewhere meanwhile.
+        if (is_live || had_draft) && bytes == text.as_bytes() {
             event::note(format_args!("`{folder}` is unchanged"));
             return Ok(());
         }

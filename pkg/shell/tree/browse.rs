@@ -15,8 +15,8 @@ use crate::settings::nearest;
 use crate::shell::live::OTHER;
 use crate::{ui, yaml};
 
-/// The one secret that Cluster API keeps outside Secrets.
-const JOIN_TOKEN: &str = "/spec/joinConfiguration/discovery/bootstrapToken/token";
+/// The fields of a kubeadm configuration that Cluster API keeps outside Secrets, although they are secret.
+const SECRET_FIELDS: [&str; 3] = ["token", "tlsBootstrapToken", "passwd"];
 
 impl ClusterTree {
     /// What is in a folder, by name.
@@ -251,8 +251,39 @@ impl ClusterTree {
 
 fn object_text(object: &Value) -> String {
     let mut shown = mask::masked_alone(object);
-    if let Some(token) = shown.pointer_mut(JOIN_TOKEN) {
-        *token = MASK.into();
-    }
+    mask_secret_fields(&mut shown);
     yaml::to_yaml(&shown)
+}
+
+fn mask_secret_fields(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(mask_secret_fields),
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                if field.is_string() && SECRET_FIELDS.contains(&key.as_str()) {
+                    *field = MASK.into();
+                }
+                mask_secret_fields(field);
+            }
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_kubeadm_configuration_shows_no_token_or_password() {
+        let kubeadm = json!({
+            "initConfiguration": {"bootstrapTokens": [{"token": "first.one"}]},
+            "joinConfiguration": {"discovery": {"tlsBootstrapToken": "second.one"}},
+            "users": [{"name": "ops", "passwd": "third.one"}],
+        });
+        let text = object_text(&json!({"spec": {"kubeadmConfigSpec": kubeadm}}));
+        assert!(!text.contains(".one") && text.contains("ops"), "{text}");
+    }
 }
