@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::meaning::{GENERATE, UPDATE};
 use super::*;
 use crate::testing::{jumble, seeded};
 
