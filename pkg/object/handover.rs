@@ -106,6 +106,10 @@ fn disown_record(entry: &mut Value) {
     if FieldSet(annotations).is_leaf() {
         entry.remove_at(&["fieldsV1", "f:metadata", "f:annotations"]);
     }
+    // Left empty, it would own all of the metadata, which Kubernetes 1.21 then removes.
+    if FieldSet(&entry["fieldsV1"]["f:metadata"]).is_leaf() {
+        entry.remove_at(&["fieldsV1", "f:metadata"]);
+    }
 }
 
 /// `applied` without the fields that `predecessors` alone own, and with the bookkeeping of `live`.
@@ -149,11 +153,7 @@ mod tests {
         assert_eq!(patch(&live, "another", &[], &[], false), None);
 
         let from = predecessors(&live, KUBECTL_MANAGER, &[]);
-        let own = entry(
-            KUBECTL_MANAGER,
-            "Apply",
-            json!({"f:metadata": {}, "f:data": {"f:a": {}}}),
-        );
+        let own = entry(KUBECTL_MANAGER, "Apply", json!({"f:data": {"f:a": {}}}));
         assert_eq!(
             patch(&live, KUBECTL_MANAGER, &from, &[], false),
             Some(json!({"metadata": {"resourceVersion": "7", "managedFields": [editor, own]}}))

@@ -32,12 +32,13 @@ pub fn merge(desired: &Value, live: &Value, has_status: bool, released: &[String
     let record = last_applied::record(live);
     let (mut original, mut desired): (Value, Value) = (record.unwrap_or_default(), desired.clone());
     let is_custom = !builtin::is_group(desired.group());
-    let string_keys: Vec<String> = original["stringData"]
+    // kubectl sends a null for such a key. A server ignores that, and an old one empties the value.
+    let mut string_keys = original["stringData"]
         .as_object()
         .into_iter()
-        .flat_map(Map::keys)
-        .cloned()
-        .collect();
+        .flat_map(Map::keys);
+    let drops_string_key =
+        live.is_secret() && string_keys.any(|key| desired["stringData"][key].is_null());
     for state in [&mut original, &mut desired] {
         for field in SERVER_METADATA {
             state.remove_at(&["metadata", field]);
@@ -52,7 +53,7 @@ pub fn merge(desired: &Value, live: &Value, has_status: bool, released: &[String
     let mut walk = ThreeWay {
         is_custom,
         released,
-        departs: false,
+        departs: drops_string_key,
         kept: Vec::new(),
     };
     for (pointer, found) in placeholders::filled_in(&desired, live, &owners) {
@@ -75,11 +76,6 @@ pub fn merge(desired: &Value, live: &Value, has_status: bool, released: &[String
         }
     }
     walk.departs |= aliases::align(&mut object, live);
-    if live.is_secret() {
-        walk.departs |= string_keys
-            .iter()
-            .any(|key| object["data"][key].is_null() && !live["data"][key].is_null());
-    }
     Merged {
         object,
         departs: walk.departs,
