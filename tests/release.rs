@@ -11,7 +11,7 @@ use std::process::Command;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use crate::support::{Mixin, Outcome, Running, Signal, project_path};
+use crate::support::{ClosedPort, Mixin, Outcome, Running, Signal, project_path};
 
 pub const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 const MIXIN: &str = env!("CARGO_BIN_EXE_kubernetes");
@@ -147,7 +147,9 @@ fn commands(mixin: &Mixin) -> Vec<String> {
 
 #[test]
 fn every_example_in_the_help_is_a_valid_command_line() {
-    let mixin = Mixin::offline().without_kubectl();
+    let dead_end = ClosedPort::reserve();
+    let proxy = format!("http://{}", dead_end.address());
+    let mixin = Mixin::offline().without_kubectl().env("HTTPS_PROXY", proxy);
     let mut pages = vec![mixin.run(&["--help"], "").stdout];
     pages.extend(
         commands(&mixin)
@@ -165,7 +167,8 @@ fn every_example_in_the_help_is_a_valid_command_line() {
         .collect();
     assert!(examples.len() > 15, "{examples:?}");
     for example in examples {
-        let arguments: Vec<&str> = example.trim_end_matches(')').split(' ').collect();
+        let words = shlex::split(example.trim_end_matches([')', '&'])).unwrap();
+        let arguments: Vec<&str> = words.iter().map(String::as_str).collect();
         // The files that they name are not here, so most fail, but only once their arguments have been understood.
         mixin
             .run(&arguments, "")
