@@ -165,8 +165,8 @@ fn mistakes_are_named() {
         ),
         (
             "trimPrefix",
-            "kebabcase",
-            "the template function `kebabcase` is not supported",
+            "randAlpha",
+            "the template function `randAlpha` is not supported",
         ),
         (
             "{variable: region}",

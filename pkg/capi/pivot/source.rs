@@ -51,7 +51,7 @@ impl<'a> MoveSource<'a> {
         let (labelled, others, providers) = futures::try_join!(
             crds(CLUSTERCTL_LABEL.into()),
             crds(format!("{PROVIDER_LABEL},!{CLUSTERCTL_LABEL}")),
-            operator::all_installed(scope.source),
+            operator::all_visible(scope.source),
         )?;
         let kind = |mut crd: Value| {
             let resource = ApiResource::served_by(&crd).into_iter().next()?;

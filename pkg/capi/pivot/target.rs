@@ -32,7 +32,7 @@ impl<'a> MoveTarget<'a> {
     pub async fn open(client: &'a Client, source: &MoveSource<'_>) -> Result<Self> {
         let crd = async { anyhow::Ok(client.get(&ApiResource::crds(), "", CLUSTERS_CRD).await?) };
         let (crd, providers) =
-            futures::try_join!(crd, operator::all_installed(client)).context("on the target")?;
+            futures::try_join!(crd, operator::all_visible(client)).context("on the target")?;
         let crd = crd.with_context(|| {
             Problem::new(format!(
                 "the target has no Cluster API: it lacks the CRD `{CLUSTERS_CRD}`"

@@ -9,7 +9,7 @@ use crate::capi::provider::inventory::{self, Installed};
 use crate::capi::provider::{Contract, Label, OPERATOR, ProviderType, Version};
 use crate::capi::stored::{RecordSlot, StoredRecord, VersionMark};
 use crate::capi::variables::{Values, learn_secrets_among};
-use crate::client::{ApiResource, Client};
+use crate::client::{ApiError, ApiResource, Client};
 use crate::engine::ClusterView;
 use crate::object::{Fields, secret};
 
@@ -81,7 +81,22 @@ pub async fn all_installed(client: &Client) -> Result<Vec<Installed>> {
     Ok(merged(recorded, &operated))
 }
 
-/// The same, as the earlier steps of a dry run would leave them.
+/// The same for a move, whose account need not see the operator's kinds.
+pub async fn all_visible(client: &Client) -> Result<Vec<Installed>> {
+    let (recorded, operated) = futures::join!(inventory::read(client), read(client));
+    let operated = match operated {
+        Err(error) if error.downcast_ref().is_some_and(ApiError::is_forbidden) => {
+            client.warn_once(&format!(
+                "this account may not list the providers of {OPERATOR}, so they are not compared"
+            ));
+            Vec::new()
+        }
+        operated => operated?,
+    };
+    Ok(merged(recorded?, &operated))
+}
+
+/// All that are installed, as the earlier steps of a dry run would leave them.
 pub async fn all_known(view: ClusterView<'_>) -> Result<Vec<Installed>> {
     let (recorded, operated) =
         futures::try_join!(inventory::known(view), known(view, &ProviderType::ALL))?;
