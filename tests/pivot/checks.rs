@@ -149,6 +149,12 @@ fn the_operators_providers_count_on_either_side() {
     };
     for side in [stage.source, stage.target] {
         install_kind(side, group, "InfrastructureProvider", plural, "Namespaced");
+        // The operator's real CRDs lack this label, so its objects do not travel.
+        side.kubectl(&[
+            "label",
+            &format!("crd/{plural}.{group}"),
+            "clusterctl.cluster.x-k8s.io-",
+        ]);
     }
     let record =
         json!({"providerName": "one", "type": "InfrastructureProvider", "version": "v1.0.0"});
