@@ -39,10 +39,10 @@ pub async fn run(mut places: Places<'_>, whereabouts: Whereabouts) -> Result<()>
         ),
         Whereabouts::MovingIn => pivot(&mut places, &stages.management).await?,
         Whereabouts::Nowhere | Whereabouts::OnBootstrap => {
+            let bootstrap = places.ensure_bootstrap(&stages.creation).await?;
             if matches!(whereabouts, Whereabouts::Nowhere) && places.is_real() {
                 places.empty_kubeconfig()?;
             }
-            let bootstrap = places.ensure_bootstrap(&stages.creation).await?;
             let title = format!("the providers and `{name}` on the bootstrap cluster");
             turn.stage(title, &stages.creation, &Route::to(&bootstrap))
                 .await?;
