@@ -237,29 +237,33 @@ impl Evaluator<'_> {
     }
 
     /// Follows keys and methods. The last of them gets `arguments`.
-    fn follow(&self, receiver: Value, fields: &[SmolStr], arguments: &[Value]) -> Result<Value> {
-        let Some((name, later)) = fields.split_first() else {
-            ensure!(arguments.is_empty(), "only a function takes arguments");
-            return Ok(receiver);
-        };
+    fn follow(
+        &self,
+        mut receiver: Value,
+        mut fields: &[SmolStr],
+        arguments: &[Value],
+    ) -> Result<Value> {
         let is_strict = self.program.flavour == Flavour::Name;
-        let next = match &receiver {
-            Value::Version(version) if later.is_empty() => {
-                return version_method(version, name, arguments);
-            }
-            Value::Version(version) => version_method(version, name, &[])?,
-            Value::Map(map) => match map.borrow().get(name.as_str()) {
-                Some(Value::Nil) if !later.is_empty() => {
-                    bail!("`{name}` is null, and has no fields")
+        while let Some(name) = fields.split_off_first() {
+            receiver = match &receiver {
+                Value::Version(version) if fields.is_empty() => {
+                    return version_method(version, name, arguments);
                 }
-                Some(value) => value.clone(),
-                None if is_strict => bail!("there is no key `{name}`"),
-                None => Value::Nil,
-            },
-            Value::Nil if !is_strict => return Ok(Value::Nil),
-            other => bail!("a {} has no field `{name}`", other.kind()),
-        };
-        self.follow(next, later, arguments)
+                Value::Version(version) => version_method(version, name, &[])?,
+                Value::Map(map) => match map.borrow().get(name.as_str()) {
+                    Some(Value::Nil) if !fields.is_empty() => {
+                        bail!("`{name}` is null, and has no fields")
+                    }
+                    Some(value) => value.clone(),
+                    None if is_strict => bail!("there is no key `{name}`"),
+                    None => Value::Nil,
+                },
+                Value::Nil if !is_strict => return Ok(Value::Nil),
+                other => bail!("a {} has no field `{name}`", other.kind()),
+            };
+        }
+        ensure!(arguments.is_empty(), "only a function takes arguments");
+        Ok(receiver)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use gotmpl::Template;
 use gotmpl::parse::{Expr, ListNode, Node, PipeNode};
 
@@ -12,6 +12,8 @@ use super::sprig::{self, Function};
 use crate::error::Problem;
 
 pub const MAIN: &str = "template";
+/// The parser recurses for each `else if`.
+const MOST_ELSES: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flavour {
@@ -33,6 +35,10 @@ static WITH_SPRIG: LazyLock<FunctionTable> =
 impl Program {
     /// Refuses an unknown function even in a branch that is not taken, as Go does.
     pub fn parse(source: &str, flavour: Flavour) -> Result<Self> {
+        ensure!(
+            source.matches("else").count() <= MOST_ELSES,
+            "the template has `else` more than {MOST_ELSES} times"
+        );
         let parsed = Template::new(MAIN).parse(source)?;
         let program = Self { flavour, parsed };
         for name in program.parsed.templates().into_iter().chain([MAIN]) {

@@ -47,6 +47,8 @@ fn runaway_templates_are_refused() {
         r#"{{ repeat 999999999999 "a" }}"#,
         "{{ until 999999999999 }}",
         "{{ seq 999999999999 }}",
+        r#"{{ printf "%.65535e" 1.5 }}"#,
+        &format!("{{{{if 0}}}}{}{{{{end}}}}", "{{else if 0}}".repeat(20_000)),
         r#"{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}"#,
         r#"{{ $a := dict }}{{ set $a "a" $a }}"#,
         r#"{{ $a := dict }}{{ $_ := set $a "a" $a }}{{ merge $a $a }}"#,
@@ -124,4 +126,11 @@ fn no_arguments_make_a_function_panic() {
             assert_eq!(function(&arguments).is_ok(), function(&arguments).is_ok());
         }
     }
+}
+
+#[test]
+fn a_long_chain_of_keys_is_followed_to_its_end() {
+    let source = r#"{{ $a := dict "b" 1 }}{{ $_ := set $a "a" $a }}{{ $aCHAIN.b }}"#;
+    let source = source.replace("CHAIN", &".a".repeat(100_000));
+    assert_eq!(render(&source, &json!({})).unwrap(), "1");
 }

@@ -93,6 +93,9 @@ fn printf(arguments: &[Value]) -> Result<Value> {
     library_printf(&[vec![(rewritten + rest).into()], operands].concat())
 }
 
+/// Rust's own formatting ends a little later.
+const WIDEST: usize = 60_000;
+
 /// Widths, and verbs that pick their operand, can make a result far larger than the arguments.
 fn check_growth(format: &str, operands: &[Value]) -> Result<()> {
     let flags = format
@@ -110,18 +113,27 @@ fn check_growth(format: &str, operands: &[Value]) -> Result<()> {
         weigh(operands)?,
         operands.iter().map(as_count).max().unwrap_or_default(),
     );
-    let growth = flags.flat_map(|flags| {
-        let widths = flags
+    let mut growth = 0_usize;
+    for flags in flags {
+        let numbers = flags
             .split(|c: char| !c.is_ascii_digit())
             .filter(|digits| !digits.is_empty());
-        let picked = [('[', weight), ('*', largest_count)]
-            .into_iter()
-            .filter(|(sign, _)| flags.contains(*sign));
-        widths
-            .map(|digits| digits.parse().unwrap_or(usize::MAX))
-            .chain(picked.map(|(_, size)| size))
-    });
-    within_limit(growth.fold(0, usize::saturating_add))
+        let mut widths = Vec::from_iter(numbers.map(|digits| digits.parse().unwrap_or(usize::MAX)));
+        if flags.contains('*') {
+            widths.push(largest_count);
+        }
+        for width in widths {
+            ensure!(
+                width <= WIDEST,
+                "a width or precision over {WIDEST} is not supported in a plan"
+            );
+            growth += width;
+        }
+        if flags.contains('[') {
+            growth += weight;
+        }
+    }
+    within_limit(growth)
 }
 
 fn misfit(verb: &str, operand: &Value) -> Result<String> {

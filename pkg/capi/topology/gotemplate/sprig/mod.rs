@@ -11,6 +11,7 @@ mod maps;
 mod numbers;
 mod paths;
 mod patterns;
+mod re2;
 mod text;
 mod urls;
 mod versions;

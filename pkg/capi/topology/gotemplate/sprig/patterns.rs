@@ -1,27 +1,34 @@
 //! Regular expressions.
 
-use anyhow::Result;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
 use regex::{NoExpand, Regex};
 
 use super::Function;
 use super::arguments::{Value, count, list_of, text, texts, values};
+use super::re2::compile;
 use crate::capi::topology::gotemplate::size::within_limit;
+
+/// A replacement searches three times, within a template's ten seconds.
+const SEARCH_LIMIT: Duration = Duration::from_secs(3);
 
 pub const FUNCTIONS: &[(&str, Function)] = &[
     ("regexMatch", |a| {
         let [pattern, text] = texts(a)?;
-        Ok(Value::Bool(
-            regex(pattern).is_ok_and(|it| it.is_match(text)),
-        ))
+        match compile(pattern) {
+            Err(regex::Error::Syntax(_)) => Ok(Value::Bool(false)),
+            regex => Ok(Value::Bool(regex?.is_match(text))),
+        }
     }),
     ("regexQuoteMeta", |a| {
         texts(a).map(|[text]| quoted(text).into())
     }),
     ("mustRegexMatch", |a| {
-        texts(a).and_then(|[pattern, text]| Ok(Value::Bool(regex(pattern)?.is_match(text))))
+        texts(a).and_then(|[pattern, text]| Ok(Value::Bool(compile(pattern)?.is_match(text))))
     }),
     ("regexFind", |a| {
-        texts(a).and_then(|[p, text]| Ok(regex(p)?.find(text).map_or("", |m| m.as_str()).into()))
+        texts(a).and_then(|[p, text]| Ok(compile(p)?.find(text).map_or("", |m| m.as_str()).into()))
     }),
     ("regexFindAll", |a| {
         at_most(a, |regex, text, n| {
@@ -41,26 +48,17 @@ pub const FUNCTIONS: &[(&str, Function)] = &[
     }),
 ];
 
-/// Go's `\d`, `\w` and `\s` are ASCII only.
-fn regex(pattern: &str) -> Result<Regex> {
-    let mut ascii = String::new();
-    let mut characters = pattern.chars();
-    while let Some(character) = characters.next() {
-        match (
-            character,
-            (character == '\\').then(|| characters.next()).flatten(),
-        ) {
-            (_, Some('d')) => ascii += "[0-9]",
-            (_, Some('D')) => ascii += "[^0-9]",
-            (_, Some('w')) => ascii += "[0-9A-Za-z_]",
-            (_, Some('W')) => ascii += "[^0-9A-Za-z_]",
-            (_, Some('s')) => ascii += r"[\t\n\f\r ]",
-            (_, Some('S')) => ascii += r"[^\t\n\f\r ]",
-            (_, Some(bracket @ ('<' | '>'))) => ascii.push(bracket),
-            (character, escaped) => ascii.extend([character].into_iter().chain(escaped)),
-        }
+/// Finding one match after another can take the square of the text's length.
+fn regex_for_all(pattern: &str, text: &str) -> Result<Regex> {
+    let (regex, started) = (compile(pattern)?, Instant::now());
+    for _ in regex.find_iter(text) {
+        ensure!(
+            started.elapsed() < SEARCH_LIMIT,
+            "the search takes longer than {}s",
+            SEARCH_LIMIT.as_secs()
+        );
     }
-    Ok(Regex::new(&ascii)?)
+    Ok(regex)
 }
 
 /// Go escapes fewer signs than the `regex` crate.
@@ -79,7 +77,7 @@ fn at_most(arguments: &[Value], search: fn(&Regex, &str, usize) -> Value) -> Res
     let [pattern, value, most] = values(arguments)?;
     let value = text(value)?;
     Ok(search(
-        &regex(text(pattern)?)?,
+        &regex_for_all(text(pattern)?, value)?,
         value,
         usize::try_from(count(most)?).unwrap_or(value.len() + 2),
     ))
@@ -87,7 +85,7 @@ fn at_most(arguments: &[Value], search: fn(&Regex, &str, usize) -> Value) -> Res
 
 fn replace(arguments: &[Value], replace_all: fn(&Regex, &str, &str) -> String) -> Result<Value> {
     let [pattern, text, new] = texts(arguments)?;
-    let (regex, groups) = (regex(pattern)?, new.matches('$').count());
+    let (regex, groups) = (regex_for_all(pattern, text)?, new.matches('$').count());
     within_limit(
         regex
             .find_iter(text)

@@ -1,5 +1,7 @@
 //! Functions on text.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
 
 use super::Function;
@@ -16,7 +18,9 @@ pub const FUNCTIONS: &[(&str, Function)] = &[
     ("title", |a| texts(a).map(|[text]| title(text).into())),
     ("trim", |a| texts(a).map(|[text]| text.trim().into())),
     ("trimAll", |a| {
-        texts(a).map(|[cut, text]| text.trim_matches(|c| cut.contains(c)).into())
+        let [cut, text] = texts(a)?;
+        let cut: HashSet<char> = cut.chars().collect();
+        Ok(text.trim_matches(|c| cut.contains(&c)).into())
     }),
     ("trimPrefix", |a| {
         texts(a).map(|[prefix, text]| text.strip_prefix(prefix).unwrap_or(text).into())
