@@ -52,29 +52,34 @@ fn a_namespace_arrives_as_it_was_and_leaves_only_records() {
 fn fields_keep_their_managers_under_the_new_uids() {
     let stage = Stage::new();
     stage.add_cluster("a", json!({}));
+    let path = format!("{}?fieldManager=labeller", stage.path("Box/a"));
+    let label = json!({"metadata": {"labels": {"rack": "1"}}});
+    stage.source.patch(&path, &label).success();
     stage.run("").success();
 
     let objects = stage.objects(stage.target);
-    let managers = objects["Machine/a"]["metadata"]["managedFields"]
-        .as_array()
-        .unwrap();
-    assert_eq!(
-        managers
-            .iter()
-            .map(|entry| &entry["manager"])
-            .collect::<Vec<_>>(),
-        ["author"]
-    );
-    let fields = &managers[0]["fieldsV1"];
+    for (name, expected) in [
+        ("Machine/a", &["author"][..]),
+        ("Box/a", &["author", "labeller"]),
+    ] {
+        let metadata = &objects[name]["metadata"];
+        let managers = metadata["managedFields"].as_array().unwrap();
+        assert_eq!(
+            Vec::from_iter(managers.iter().map(|it| &it["manager"])),
+            expected
+        );
+        let fields = &managers[0]["fieldsV1"];
+        let key = format!(
+            "k:{}",
+            json!({"uid": metadata["ownerReferences"][0]["uid"]})
+        );
+        assert!(
+            fields["f:metadata"]["f:ownerReferences"][key].is_object(),
+            "{fields}"
+        );
+    }
+    let fields = &objects["Machine/a"]["metadata"]["managedFields"][0]["fieldsV1"];
     assert!(fields["f:spec"]["f:infrastructureRef"].is_object());
-    let key = format!(
-        "k:{}",
-        json!({"uid": objects["Cluster/a"]["metadata"]["uid"]})
-    );
-    assert!(
-        fields["f:metadata"]["f:ownerReferences"][key].is_object(),
-        "{fields}"
-    );
 }
 
 #[test]

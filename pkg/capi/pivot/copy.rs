@@ -116,7 +116,8 @@ impl Copier<'_> {
             write::edit_owners(self.target, target_copy, add).await?;
         }
         let managers = creation::managed_fields(node, uids);
-        if is_ours && !managers.is_empty() {
+        if is_ours && !managers.is_empty() && !creation::is_owned_as(&target_copy.object, &managers)
+        {
             let patched = write::patch(
                 self.target,
                 target_copy,

@@ -27,10 +27,15 @@ pub fn request(node: &GraphNode, move_id: &str, uids: &Uids) -> Write {
     });
     object.set_annotation(ARRIVING, move_id);
     object.set_metadata("ownerReferences", owners(node, uids));
+    // An object with one writer then needs no second request for its fields' ownership.
+    let manager = match &managed_fields(node, uids)[..] {
+        [only] if only["operation"] == "Update" => only.text("/manager").to_owned(),
+        _ => MANAGER.to_owned(),
+    };
     // Strict, so that a field which the target's CRD lacks is an error and not a loss.
     Write::create(&node.collection.resource(), object)
         .unwarned()
-        .manager(MANAGER)
+        .manager(&manager)
         .strict(true)
 }
 
@@ -85,4 +90,19 @@ pub fn owners(node: &GraphNode, uids: &Uids) -> Vec<Value> {
 
 pub fn managed_fields(node: &GraphNode, uids: &Uids) -> Vec<Value> {
     managed_fields_for_copy(&node.object, |uid| uids.get(uid).map(String::as_str))
+}
+
+/// Whether the fields of `copy`, but for the move's mark, have the owners that [`managed_fields`] gave.
+pub fn is_owned_as(copy: &Value, wanted: &[Value]) -> bool {
+    let essence = |entry: &Value| {
+        let mut entry = entry.clone();
+        entry.remove_at(&["time"]);
+        for key in [&format!("f:{ARRIVING}"), "."] {
+            entry.remove_at(&["fieldsV1", "f:metadata", "f:annotations", key]);
+        }
+        entry.map_at(&["fieldsV1", "f:metadata", "f:annotations"]);
+        entry
+    };
+    let present = copy.items("/metadata/managedFields").iter();
+    present.map(essence).eq(wanted.iter().map(essence))
 }
