@@ -90,6 +90,7 @@ impl Components {
             watch_only(&mut objects, watched)?;
         }
         let label = self.provider.label.to_string();
+        images.check_for(&label)?;
         for object in &mut objects {
             images.apply(&label, &mut object.value);
             object.value.set_label(CLUSTERCTL_LABEL, "");

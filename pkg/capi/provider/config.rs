@@ -122,6 +122,7 @@ impl ClusterctlConfig {
     }
 }
 
+/// A change is checked when its provider is rendered, since the file may serve others too.
 fn images(setting: &Loose) -> Result<Images> {
     let mut changes = Map::new();
     for (key, change) in setting.entries()? {
@@ -136,11 +137,14 @@ fn images(setting: &Loose) -> Result<Images> {
         for part in ["repository", "name", "tag", "digest"] {
             parts.insert(part.into(), change.field(part)?.into());
         }
+        // clusterctl has no `digest`, so its users pin one in the tag.
+        let tag = change.field("tag")?.unwrap_or_default();
+        if let Some((tag, digest)) = tag.split_once('@') {
+            parts.extend([("tag".into(), tag.into()), ("digest".into(), digest.into())]);
+        }
         changes.insert(key, parts.into());
     }
-    let images: Images = serde_json::from_value(changes.into())?;
-    images.check(is_providers_key)?;
-    Ok(images)
+    Ok(serde_json::from_value(changes.into())?)
 }
 
 /// As in clusterctl, a variable that is not set is empty: the setting may be one that nothing uses here.

@@ -61,6 +61,7 @@ impl ToolFile {
     /// Marked as clusterctl marks them. The file may span namespaces, and takes no variables.
     pub fn render(&self, images: &Images) -> Result<Vec<Object>> {
         let tool = self.tool;
+        images.check_for(tool.name)?;
         let mut objects = yaml::parse_objects(&self.document.text()?, &self.document.source)?;
         for Object { value, .. } in &mut objects {
             images.apply(tool.name, value);

@@ -142,6 +142,18 @@ impl Images {
         Ok(())
     }
 
+    /// Checks the changes that reach the components of `owner`. A step's own have been checked before.
+    pub fn check_for(&self, owner: &str) -> Result<()> {
+        for (key, change) in &self.changes {
+            if [EVERY_PROVIDER, owner].contains(&key.split('/').next().unwrap_or_default()) {
+                change
+                    .check()
+                    .with_context(|| format!("the `clusterctlConfig`: `images.{key}`"))?;
+            }
+        }
+        Ok(())
+    }
+
     /// These changes, with `other`'s wherever the same key leaves a field open.
     pub fn or(&self, other: &Self) -> Self {
         let mut merged = self.clone();
@@ -301,7 +313,11 @@ impl Transform for Images {
 }
 
 fn containers_images(object: &mut Value) -> impl Iterator<Item = &mut String> {
-    let workload = is_workload(object).then_some(object);
+    let workload = if is_workload(object) {
+        Some(object)
+    } else {
+        None
+    };
     let containers = workload.into_iter().flat_map(PodSpec::containers_mut);
     containers.filter_map(|container| match container.get_mut("image") {
         Some(Value::String(image)) => Some(image),

@@ -93,3 +93,17 @@ fn no_error_names_a_type_of_rust() {
         }
     }
 }
+
+#[test]
+fn a_tag_may_pin_a_digest_and_a_faulty_image_stops_only_its_provider() {
+    let text =
+        "images: {all: {tag: 'v1@sha256:12'}, infrastructure-aws: {repository: '${HOST}/x'}}";
+    let images = read(text).unwrap().images;
+    images.check_for("cluster-api").unwrap();
+    assert_eq!(images.changed("cluster-api", "x/y:v0"), "x/y:v1@sha256:12");
+    let error = failure(images.check_for("infrastructure-aws"));
+    assert!(
+        error.contains("`images.infrastructure-aws`: `repository`"),
+        "{error}"
+    );
+}
