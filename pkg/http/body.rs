@@ -31,7 +31,7 @@ impl<Out: Write> Receiver<Out> {
         let encoding = encoding.map(|it| it.as_bytes().to_ascii_lowercase());
         let is_gzip = matches!(encoding.as_deref(), Some(b"gzip" | b"x-gzip"));
         // Many servers say so of a file that is stored packed, and whose checksum is that of the packed file.
-        let is_archive = asked.path().ends_with(".gz") || asked.path().ends_with(".tgz");
+        let is_archive = asked.path().ends_with(".tar.gz") || asked.path().ends_with(".tgz");
         if is_gzip && !is_archive {
             Self::Gzip(Box::new(MultiGzDecoder::new(out)))
         } else {

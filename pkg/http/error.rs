@@ -116,7 +116,7 @@ impl Failure {
         let invalid = error.is_builder();
         match reason(error) {
             reason if invalid => Self::Invalid(reason),
-            reason if is_untrusted(&reason) => Self::Untrusted(reason),
+            reason if is_untrusted(&reason) => Self::Untrusted(in_plain_words(reason)),
             reason => Self::Unreachable(reason),
         }
     }
@@ -125,6 +125,17 @@ impl Failure {
 /// rustls, `Display` of its `Error`. The type itself is buried in `io::Error`s, which hide it from `source`.
 fn is_untrusted(reason: &str) -> bool {
     reason.contains("invalid peer certificate")
+}
+
+/// rustls has words for only some faults, and shows webpki's names for the rest.
+fn in_plain_words(reason: String) -> String {
+    reason
+        .replace(
+            "Other(OtherError(CaUsedAsEndEntity))",
+            "it is self-signed, and not among the trusted ones",
+        )
+        .replace("DnsName(", "(")
+        .replace("IpAddress(", "(")
 }
 
 /// The causes of an error of reqwest, whose own message holds the whole URL.
