@@ -96,6 +96,9 @@ pub fn main() -> ExitCode {
     if let (None, Ok(threads)) = (arguments.test_threads, env::var("RUST_TEST_THREADS")) {
         arguments.test_threads = threads.parse().ok();
     }
+    // Most tests spend half their time waiting for a server.
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    arguments.test_threads.get_or_insert(cores + 2);
     record_panics();
     libtest_mimic::run(&arguments, trials).exit_code()
 }
