@@ -119,11 +119,11 @@ fn only_the_ui_prints() {
 }
 
 #[test]
-fn neither_a_source_nor_the_preview_names_the_writer() {
+fn no_source_preview_or_shell_names_the_writer() {
     let sources = Sources::of_library();
     let writers = files_matching(&sources, r"\bWriter\b");
     assert!(writers.contains(&"engine/execute".into()));
-    for reader in ["source", "engine/preview"] {
+    for reader in ["source", "engine/preview", "shell"] {
         assert!(sources.code.keys().any(|file| file.join("/") == reader));
         let writing: Vec<_> = writers
             .iter()

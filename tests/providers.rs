@@ -7,7 +7,7 @@ mod installing;
 mod layouts;
 mod lenient;
 mod offline;
-mod operator;
+pub mod operator;
 pub mod real;
 mod removing;
 mod upgrading;

@@ -3,6 +3,7 @@
 mod campaign;
 mod estate;
 mod local;
+mod operated;
 mod settings;
 mod stages;
 mod tutorial;

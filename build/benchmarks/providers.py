@@ -68,7 +68,7 @@ def measure(bench: Bench) -> None:
     if clusterctl := bench.peer("clusterctl"):
         installers["clusterctl"] = partial(with_clusterctl, clusterctl, repository, cert_manager)
 
-    times = bench.medians(installers, partial(time_installation, cert_manager))
+    times = bench.medians(installers, partial(time_installation, cert_manager), runs=5)
     rows = {MIXIN: times[MIXIN]}
     if clusterctl:
         rows |= {"clusterctl": times["clusterctl"], "**Times as fast**": ratio(times["clusterctl"], times[MIXIN])}

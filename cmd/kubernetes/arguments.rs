@@ -138,7 +138,7 @@ pub enum Command {
         #[arg(value_name = "LABEL[:VERSION]")]
         subject: Option<String>,
         #[command(flatten)]
-        places: Places,
+        places: LookupArguments,
         #[command(flatten)]
         output: Output,
     },
@@ -150,7 +150,7 @@ pub enum Command {
         #[command(flatten)]
         options: InitOptions,
         #[command(flatten)]
-        places: Places,
+        places: LookupArguments,
         /// The kubeconfig of the cluster
         #[arg(long, value_name = "FILE", conflicts_with = "local")]
         kubeconfig: Option<PathBuf>,
@@ -314,7 +314,7 @@ impl Steps {
 }
 
 #[derive(Args)]
-pub struct Places {
+pub struct LookupArguments {
     /// A folder, URL or .tar.gz, as `vendor` writes it, that serves every provider
     #[arg(long, value_name = "PATH", value_parser = NonEmptyStringValueParser::new())]
     repository: Option<String>,
@@ -323,7 +323,7 @@ pub struct Places {
     clusterctl_config: Option<String>,
 }
 
-impl Places {
+impl LookupArguments {
     pub fn lookup(&self) -> Lookup {
         Lookup {
             repository: self.repository.clone(),
@@ -336,7 +336,7 @@ impl Places {
 #[derive(Args)]
 pub struct Management {
     #[command(flatten)]
-    places: Places,
+    places: LookupArguments,
     /// The kubeconfig of the management cluster
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,

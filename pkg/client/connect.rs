@@ -9,6 +9,7 @@ use anyhow::anyhow;
 use futures::future::{Either, select};
 
 use super::connection::Client;
+use super::discovery::Warming;
 use super::error::ApiError;
 use super::kubeconfig::{self, Context};
 use super::proxy::Proxy;
@@ -79,6 +80,7 @@ pub async fn connect(
     config: &Config,
     target: &Target,
     timeout: Option<Timeout>,
+    warming: Warming,
 ) -> Result<Writer, ConnectError> {
     let _activity = Activity::start("connecting to the cluster");
     if let Some(path) = &target.kubeconfig {
@@ -103,7 +105,7 @@ pub async fn connect(
         notices,
     };
     let probing = async {
-        let (probe, warming) = (pin!(client.probe()), pin!(client.warm_discovery()));
+        let (probe, warming) = (pin!(client.probe()), pin!(client.warm_discovery(warming)));
         match select(probe, warming).await {
             Either::Left((Ok(version), warming)) => {
                 WARMING_GRACE.start().within(warming).await;

@@ -3,12 +3,14 @@
 //! The documents are read here, since `kube::discovery` drops short names and fails when any version does.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures::future::join_all;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIGroupList, APIResourceList};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 
 use super::connection::Client;
 use super::error::ApiError;
+use super::overview::Overview;
 use super::resource::{ApiResource, escaped_api_version, segment, unusual_singular};
 use super::retrying::Tries;
 use crate::object::{builtin, group_of};
@@ -23,6 +25,17 @@ pub struct Kinds {
     pub silent: Vec<(String, ApiError)>,
 }
 
+/// What is asked for while connecting, to save a round trip later.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Warming {
+    /// The groups that nearly every step uses.
+    CommonKinds,
+    /// For a deletion, whose guard goes through all.
+    AllKinds,
+}
+
+type Described = (String, Result<APIResourceList, ApiError>);
+
 impl Client {
     /// A kind in the very version asked for.
     pub async fn resource(
@@ -30,9 +43,7 @@ impl Client {
         api_version: &str,
         kind: &str,
     ) -> Result<Option<ApiResource>, ApiError> {
-        let fetching = self.fetch_resources(Tries::Many, api_version);
-        let known = &self.documents.resources;
-        let list = known.get_or_fetch(api_version, fetching).await?;
+        let list = self.known_resources(api_version).await?;
         Ok(find_kind(&list, kind))
     }
 
@@ -81,12 +92,9 @@ impl Client {
 
     /// The kind that kubectl would take `name` for. Groups that fail to answer are passed over.
     pub async fn resource_named(&self, name: &str) -> Result<Option<ApiResource>, ApiError> {
-        let known = &self.documents.all_groups;
-        let groups = known.get_or_fetch("", self.fetch_all_groups()).await?;
-        let asking = all_versions(&groups).map(|it| self.fetch_resources(Tries::Once, it));
-        let lists = join_all(asking).await;
+        let lists = self.describe_all(|_| Tries::Once).await?;
         let mut answering = Vec::new();
-        for list in lists.iter().flatten() {
+        for list in lists.iter().flat_map(|(_, list)| list) {
             let named = resources(list, &[]).filter(|resource| resource.answers_to(name));
             answering.extend(named.map(|resource| (list, resource)));
         }
@@ -98,14 +106,9 @@ impl Client {
 
     /// The kinds whose objects can be listed and deleted, as of now.
     pub async fn deletable_kinds(&self) -> Result<Kinds, ApiError> {
-        let groups = self.fetch_all_groups().await?;
-        let describe = async |api_version| {
-            let tries = Tries::for_group(group_of(api_version));
-            (api_version, self.fetch_resources(tries, api_version).await)
-        };
         let mut by_kind = BTreeMap::<_, Vec<ApiResource>>::new();
         let mut silent = Vec::new();
-        for (api_version, list) in join_all(all_versions(&groups).map(describe)).await {
+        for (api_version, list) in self.describe_all(Tries::for_group).await? {
             match list {
                 Ok(list) => {
                     for resource in resources(&list, &["list", "delete"]) {
@@ -114,8 +117,8 @@ impl Client {
                     }
                 }
                 Err(error) if error.is_not_found() => {}
-                Err(error) if builtin::is_group(group_of(api_version)) => return Err(error),
-                Err(error) => silent.push((api_version.to_owned(), error)),
+                Err(error) if builtin::is_group(group_of(&api_version)) => return Err(error),
+                Err(error) => silent.push((api_version, error)),
             }
         }
         Ok(Kinds {
@@ -124,14 +127,20 @@ impl Client {
         })
     }
 
-    /// Asks for the groups that nearly every step uses, alongside the probe, which saves a round trip.
-    pub(super) async fn warm_discovery(&self) {
+    pub(super) async fn warm_discovery(&self, warming: Warming) {
         let warm = async |api_version| {
             if let Ok(list) = self.fetch_resources(Tries::Once, api_version).await {
                 self.documents.resources.insert(api_version, list);
             }
         };
-        join_all([CORE, "apps/v1"].map(warm)).await;
+        let warm_overview = async {
+            if warming == Warming::AllKinds
+                && let Ok(overview) = self.fetch_overview(Tries::Once).await
+            {
+                self.documents.keep_overview(overview);
+            }
+        };
+        futures::join!(join_all([CORE, "apps/v1"].map(warm)), warm_overview);
     }
 
     /// For when kinds have come or gone.
@@ -139,9 +148,39 @@ impl Client {
         self.documents.clear();
     }
 
-    async fn fetch_all_groups(&self) -> Result<APIGroupList, ApiError> {
-        let attempt = async || Ok(self.kube.list_api_groups().await?);
-        self.ask(Tries::Many, attempt).await
+    /// Every API version as of now, in order of preference. `tries` takes a group.
+    async fn describe_all(&self, tries: fn(&str) -> Tries) -> Result<Vec<Described>, ApiError> {
+        let overview = async {
+            match self.documents.take_overview() {
+                Some(overview) => Ok(overview),
+                None => self.fetch_overview(Tries::Many).await,
+            }
+        };
+        // Only a server's upgrade changes the core group.
+        let (core, overview) = futures::try_join!(self.known_resources(CORE), overview)?;
+        let mut all = overview.into_versions();
+        all.insert(0, (CORE.into(), Some(Arc::unwrap_or_clone(core))));
+        let describe = async |(api_version, told): (String, Option<APIResourceList>)| {
+            let list = match told {
+                Some(list) => Ok(list),
+                None => {
+                    let tries = tries(group_of(&api_version));
+                    self.fetch_resources(tries, &api_version).await
+                }
+            };
+            (api_version, list)
+        };
+        Ok(join_all(all.into_iter().map(describe)).await)
+    }
+
+    async fn known_resources(&self, api_version: &str) -> Result<Arc<APIResourceList>, ApiError> {
+        let fetching = self.fetch_resources(Tries::Many, api_version);
+        let known = &self.documents.resources;
+        known.get_or_fetch(api_version, fetching).await
+    }
+
+    async fn fetch_overview(&self, tries: Tries) -> Result<Overview, ApiError> {
+        self.fetch(tries, &Overview::request()?).await
     }
 
     async fn fetch_group(&self, tries: Tries, group: &str) -> Result<APIGroup, ApiError> {
@@ -169,10 +208,6 @@ impl Client {
 
 fn versions(group: &APIGroup) -> impl Iterator<Item = &str> {
     group.versions.iter().map(|it| it.group_version.as_str())
-}
-
-fn all_versions(list: &APIGroupList) -> impl Iterator<Item = &str> {
-    std::iter::once(CORE).chain(list.groups.iter().flat_map(versions))
 }
 
 /// Of two resources that serve it, the last, as in kubectl. OpenShift has `processedtemplates` and `templates`.

@@ -2,15 +2,21 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIGroupList, APIResourceList};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use tokio::sync::OnceCell;
 
 use super::error::ApiError;
+use super::overview::Overview;
+
+/// After this long, others may have added kinds.
+const OVERVIEW_LIFE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Documents {
-    pub all_groups: Fetched<APIGroupList>,
+    /// Fetched ahead of its one use.
+    overview: Mutex<Option<(Overview, Instant)>>,
     /// By name.
     pub groups: Fetched<APIGroup>,
     /// By API version.
@@ -19,9 +25,22 @@ pub struct Documents {
 
 impl Documents {
     pub fn clear(&self) {
-        self.all_groups.cells().clear();
+        self.take_overview();
         self.groups.cells().clear();
         self.resources.cells().clear();
+    }
+
+    pub fn keep_overview(&self, overview: Overview) {
+        *self.overview() = Some((overview, Instant::now()));
+    }
+
+    pub fn take_overview(&self) -> Option<Overview> {
+        let (overview, fetched) = self.overview().take()?;
+        (fetched.elapsed() < OVERVIEW_LIFE).then_some(overview)
+    }
+
+    fn overview(&self) -> MutexGuard<'_, Option<(Overview, Instant)>> {
+        self.overview.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

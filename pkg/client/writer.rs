@@ -1,6 +1,7 @@
 //! The only way to change a cluster.
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -19,6 +20,24 @@ const _: () = {
 };
 
 impl Deref for Writer {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.0
+    }
+}
+
+/// An open connection, without the right to write.
+#[derive(Clone)]
+pub struct SharedClient(Arc<Writer>);
+
+impl From<Arc<Writer>> for SharedClient {
+    fn from(writer: Arc<Writer>) -> Self {
+        Self(writer)
+    }
+}
+
+impl Deref for SharedClient {
     type Target = Client;
 
     fn deref(&self) -> &Client {

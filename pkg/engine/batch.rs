@@ -2,16 +2,20 @@
 
 use std::cell::Cell;
 use std::ops::Range;
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use futures::future::{Either, ready, select};
 use serde_json::Value;
 
+use super::guard::{Survey, Territory, survey};
 use super::item::{Item, Known};
 use super::journal::Journal;
 use super::order::{self, Order};
 use super::rules::Rules;
-use crate::client::{ApiError, ApiResource, Client, Kinds, ObjectRef, States, read_all};
+use super::view::ClusterView;
+use crate::client::{ApiResource, ObjectRef, States, read_all};
 use crate::object::{Fields, Object, ObjectId, Origin};
 
 /// What was read longer ago than this is read again before it is relied on.
@@ -113,8 +117,7 @@ pub struct Deletion {
 pub(super) struct Outset {
     /// One for each item.
     pub states: Vec<Option<Value>>,
-    /// A failure matters only if anything is there to delete.
-    pub kinds: Result<Kinds, ApiError>,
+    pub surroundings: Survey,
 }
 
 impl Deletion {
@@ -135,18 +138,27 @@ impl Deletion {
         self.items.iter().map(|item| item.handle.clone()).collect()
     }
 
-    pub(super) async fn read(&self, client: &Client) -> Result<Outset> {
+    /// Surveys while it reads, since what is to be deleted is usually there.
+    pub(super) async fn read(&self, view: ClusterView<'_>) -> Result<Outset> {
         let handles = self.handles();
-        if handles.is_empty() {
-            return Ok(Outset {
-                states: Vec::new(),
-                kinds: Ok(Kinds::default()),
-            });
-        }
-        let (states, kinds) = futures::join!(read_all(client, &handles), client.deletable_kinds());
+        let named = Territory::of(handles.iter().map(|handle| &handle.id));
+        let reading = pin!(read_all(view.connected()?, &handles));
+        let (states, surveying) = match select(reading, Box::pin(survey(view, &named))).await {
+            Either::Left((states, surveying)) => (states?, Either::Left(surveying)),
+            Either::Right((found, reading)) => (reading.await?, Either::Right(ready(found))),
+        };
+        let pairs = handles.iter().zip(&states);
+        let present = pairs.filter(|(_, live)| live.is_some());
+        let present = Territory::of(present.map(|(handle, _)| &handle.id));
+        let surroundings = if present == named {
+            surveying.await?
+        } else {
+            drop(surveying);
+            Box::pin(survey(view, &present)).await?
+        };
         Ok(Outset {
-            states: states?,
-            kinds,
+            states,
+            surroundings,
         })
     }
 

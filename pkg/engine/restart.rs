@@ -41,8 +41,10 @@ pub async fn stamp(view: ClusterView<'_>, items: &mut [Item], options: Options) 
     for (item, ids) in items.iter_mut().zip(uses) {
         let version = |id: &ObjectId| Some(json!([id.kind, id.name, versions.get(id)?]));
         let own: Vec<Value> = ids.iter().filter_map(version).collect();
-        if !own.is_empty() {
-            let path = ["spec", "template", "metadata", "annotations"];
+        if !own.is_empty()
+            && let Some(pod) = PodSpec::of(&item.object)
+        {
+            let path = [pod.template_path(), &["metadata", "annotations"]].concat();
             let annotations = item.object.value.map_at(&path);
             annotations.insert(CHECKSUM.into(), digest(&own.into()).into());
         }
@@ -80,8 +82,11 @@ fn version(
     item: &mut Item,
     live: Option<&Value>,
 ) -> Result<Value> {
-    let untouched = live.filter(|_| UpdatePolicy::CreateOnly.is_of(&item.object));
-    let written = values(untouched.unwrap_or(&item.object));
+    let is_create_only = UpdatePolicy::CreateOnly.is_of(&item.object);
+    let written = match live {
+        Some(untouched) if is_create_only => values(untouched),
+        _ => values(&item.object),
+    };
     let revision = live.and_then(|live| live.annotation(REVISION));
     let mut shown = written.clone();
     mask::mask_known(&mut shown);
@@ -93,7 +98,7 @@ fn version(
         options,
     };
     let revision = match (live, revision) {
-        _ if untouched.is_some() => return Ok(revision.into()),
+        (Some(_), _) if is_create_only => return Ok(revision.into()),
         (Some(live), Some(revision)) if !changes(&estimator, item, live) => revision.to_owned(),
         // A plan and its run agree on this, as do two runs that race.
         (Some(live), _) => digest(&json!([live.uid(), live.resource_version()])),

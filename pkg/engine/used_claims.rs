@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::batch::Batch;
+use super::item::Item;
 use super::order::Rank;
 use crate::client::{ApiError, ApiResource, ObjectRef, Write, Writer};
 use crate::object::annotations::UpdatePolicy;
@@ -81,9 +81,9 @@ fn referred_to_by(custom: &Value) -> Vec<ObjectId> {
 }
 
 /// Adds the batch's claims to its Secrets that exist by now, and to those of other steps that its objects use.
-pub async fn record(writer: &Writer, batch: &Batch) -> Result<(), ApiError> {
+pub async fn record(writer: &Writer, batch: &[Item]) -> Result<(), ApiError> {
     let mut secrets = BTreeSet::new();
-    for object in batch.objects() {
+    for Item { object, .. } in batch {
         let mut claims = UsedClaims::default();
         claims.add_those_of(object);
         if !claims.is_empty() {
@@ -93,7 +93,11 @@ pub async fn record(writer: &Writer, batch: &Batch) -> Result<(), ApiError> {
             secrets.extend(referred_to_by(object));
         }
     }
-    for secret in batch.objects().filter(|object| object.is_secret()) {
+    for secret in batch
+        .iter()
+        .map(|item| &item.object)
+        .filter(|object| object.is_secret())
+    {
         if generated::is_in(secret) {
             secrets.insert(secret.id());
         } else {
@@ -113,9 +117,9 @@ pub async fn record(writer: &Writer, batch: &Batch) -> Result<(), ApiError> {
 }
 
 /// `None` when the batch has nothing that tells what the Secret is for.
-fn claims_beside(secret: &ObjectId, batch: &Batch) -> Option<UsedClaims> {
+fn claims_beside(secret: &ObjectId, batch: &[Item]) -> Option<UsedClaims> {
     let (mut claims, mut has_user) = (UsedClaims::default(), false);
-    for object in batch.objects() {
+    for Item { object, .. } in batch {
         if object.namespace() != secret.namespace {
             continue;
         }
@@ -133,7 +137,7 @@ fn claims_beside(secret: &ObjectId, batch: &Batch) -> Option<UsedClaims> {
     (has_user || !claims.is_empty()).then_some(claims)
 }
 
-async fn add(writer: &Writer, secret: &ObjectRef, batch: &Batch) -> Result<(), ApiError> {
+async fn add(writer: &Writer, secret: &ObjectRef, batch: &[Item]) -> Result<(), ApiError> {
     let Some(live) = secret.read(writer).await? else {
         return Ok(());
     };

@@ -82,6 +82,10 @@ impl Kubectl {
             .kill_on_drop(true);
         // A user's kuberc gives commands other defaults, such as `--server-side`.
         command.env("KUBERC", "off").env("KUBECTL_KUBERC", "false");
+        // A quarter of kubectl's start is garbage collection. These hold little memory, and every step waits for them.
+        if matches!(arguments.first(), Some(&("proxy" | "version" | "config"))) {
+            command.env("GOGC", "800");
+        }
         command
             .stdin(Stdio::null())
             .stdout(Stdio::piped())

@@ -74,8 +74,11 @@ pub fn patch(
 
 /// The keys that `manager` applied as `stringData`. The server stores them as `data`, which then has no owner.
 fn string_data<'a>(live: &'a Value, manager: &str) -> Option<FieldSet<'a>> {
+    if !live.is_secret() {
+        return None;
+    }
     let own = ManagedFields::of(live).applied_by(manager)?;
-    own.fields.field("stringData").filter(|_| live.is_secret())
+    own.fields.field("stringData")
 }
 
 /// Takes out of `applied` the keys of `stringData` that `manager` had, and that nobody has now.

@@ -43,6 +43,10 @@ impl<'a> PodSpec<'a> {
         Self::of(object)
     }
 
+    pub fn template_path(self) -> &'static [&'static str] {
+        &self.path[..self.path.len() - 1]
+    }
+
     /// Of all three lists.
     pub fn containers(self) -> impl Iterator<Item = &'a Value> {
         CONTAINER_LISTS

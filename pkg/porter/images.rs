@@ -14,6 +14,8 @@ use crate::object::Fields;
 use crate::transform::{DeclaredImage, ImageRef, Relocation};
 use crate::yaml;
 
+/// Beside `porter.yaml` in a bundle's image.
+pub const RELOCATION_MAPPING: &str = "relocation-mapping.json";
 const PENDING_DIGEST: &str =
     "sha256:0000000000000000000000000000000000000000000000000000000000000000";
 
@@ -88,7 +90,7 @@ pub fn relocate(input: &Input, selection: &Selection) -> Result<(Selection, Opti
 /// From the `given` mapping, else from the one that Porter puts into a bundle that it has pulled.
 fn read(input: &Input, given: Option<&Path>) -> Result<Option<Relocation>> {
     let porters = bundle_json_path().with_file_name("app");
-    let porters = porters.join("relocation-mapping.json");
+    let porters = porters.join(RELOCATION_MAPPING);
     let file = match given {
         Some(file) => file,
         None if porters.exists() => &porters,
@@ -118,14 +120,24 @@ fn read(input: &Input, given: Option<&Path>) -> Result<Option<Relocation>> {
         };
         if let Some((key, copy)) = key.and_then(|key| mapping.get_key_value(&key)) {
             image.digest = key.digest.clone().or(image.digest).or(copy.digest.clone());
-            let reference = |field: &str| format!("bundle.images.{alias}.{field}");
-            let references = &mut relocation.references;
-            references.push((reference("repository"), copy.repository.clone()));
-            references.extend(copy.digest.clone().map(|it| (reference("digest"), it)));
+            relocation.references.extend(references_to(alias, copy));
             relocation.images.push((DeclaredImage(image), copy.clone()));
         }
     }
     Ok(Some(relocation))
+}
+
+/// The templates that get another value once the image `alias` is at `place`. Any other stays as `porter.yaml` has it.
+pub fn references_to(alias: &str, place: &ImageRef) -> Vec<(String, String)> {
+    let fields = [
+        ("repository", Some(place.familiar_name().to_owned())),
+        ("tag", place.tag.clone()),
+        ("digest", place.digest.clone()),
+    ];
+    let reference = |(field, text): (&str, Option<String>)| {
+        Some((format!("bundle.images.{alias}.{field}"), text?))
+    };
+    fields.into_iter().filter_map(reference).collect()
 }
 
 /// Outside a bundle's image, nothing tells which digest `porter build` found for a tag.

@@ -68,9 +68,11 @@ impl Input {
 
     /// Where the relative paths of its steps start.
     pub(super) fn folder(&self) -> Result<PathBuf> {
-        let bundle = self.file.as_ref().filter(|_| is_bundle(&self.value));
-        let file = std::path::absolute(bundle.map_or(Path::new(DEFAULT_FILE), PathBuf::as_path))?;
-        Ok(file.with_file_name(""))
+        let bundle = match &self.file {
+            Some(file) if is_bundle(&self.value) => file,
+            _ => Path::new(DEFAULT_FILE),
+        };
+        Ok(std::path::absolute(bundle)?.with_file_name(""))
     }
 
     fn parse(text: String, file: Option<&Path>) -> Result<Self> {

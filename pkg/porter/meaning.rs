@@ -69,6 +69,7 @@ impl Interpretation<'_> {
                 change_cause: change_cause(fields, self.action),
                 images: self.images(),
                 pull_secrets: self.accept("pullSecrets", pull_secrets(fields)),
+                is_create_only: false,
             },
             waits_for_ready: fields.waits_for_ready(),
             waits: self.accept(
@@ -249,6 +250,7 @@ impl Interpretation<'_> {
             pruning,
             clusters,
             variable_names: self.variable_names(),
+            is_on_bootstrap: false,
         })
     }
 

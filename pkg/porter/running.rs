@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::bundle::{is_file_parameter, variable_of};
+use super::images::{RELOCATION_MAPPING, references_to};
 use super::input::Input;
 use super::invocation::{bundle_json, variable};
 use super::template_values::{Outputs, TemplateValues};
@@ -20,8 +21,6 @@ const OUTPUTS_VARIABLE: &str = "KUBERNETES_MIXIN_OUTPUTS";
 const OUTPUTS_FOLDER: &str = "/cnab/app/porter/outputs";
 /// With the version of the format: a file for each output.
 const KEPT_FOLDER: &str = ".kubernetes-v1";
-/// In the working folder of a bundle's image.
-const RELOCATION_MAPPING: &str = "relocation-mapping.json";
 const DEPENDENCIES: &str = "dependencies";
 pub const DEPENDENCY_ADVICE: &str =
     "take a dependency's output as a parameter, with `source: {dependency: NAME, output: NAME}`";
@@ -89,26 +88,23 @@ fn read_json(path: &Path) -> Result<Value> {
     }
 }
 
-/// Each image where it is now. What a reference lacks, such as the tag, stays as `porter.yaml` has it.
+/// Each image where it is now.
 fn add_images(bundle: &Value, values: &mut TemplateValues) -> Result<()> {
     let mapping = read_json(RELOCATION_MAPPING.as_ref())?;
     let installer = bundle.text("/invocationImages/0/image");
     let relocated = mapping[installer].as_str();
     values.set("bundle.installerImage", relocated.unwrap_or(installer));
     for (alias, image) in entries(&bundle["images"]) {
-        let mut set = |field: &str, text: &str| {
-            values.set(format!("bundle.images.{alias}.{field}"), text);
-        };
-        set("digest", image.text("/contentDigest"));
+        values.set(
+            format!("bundle.images.{alias}.digest"),
+            image.text("/contentDigest"),
+        );
         let built = image.text("/image");
         for text in [built].into_iter().chain(mapping[built].as_str()) {
-            let reference = ImageRef::parse(text)
+            let place = ImageRef::parse(text)
                 .with_context(|| format!("the image `{alias}` is not at a valid reference"))?;
-            set("repository", reference.familiar_name());
-            for (field, text) in [("tag", reference.tag), ("digest", reference.digest)] {
-                if let Some(text) = text {
-                    set(field, &text);
-                }
+            for (reference, text) in references_to(alias, &place) {
+                values.set(reference, text);
             }
         }
     }

@@ -95,7 +95,7 @@ impl Stages<'_> {
             is_management_cluster: true,
             ..self.setup(&entry)
         });
-        let mut creation = self.installing(StepFields {
+        let mut creation = self.on_bootstrap(StepFields {
             wait_for: None,
             outputs: Vec::new(),
             ..whole.clone()
@@ -129,6 +129,7 @@ impl Stages<'_> {
             moving: self.derive(self.action, &moving),
             adoption: self.derive(self.action, &whole),
             management,
+            supplies: whole.has_manifests().then(|| self.supplies(&whole)),
             deletion: self.derive(self.action, &deletion),
             provider_removal: self.derive(self.action, &providers),
         }
@@ -170,6 +171,27 @@ impl Stages<'_> {
         if let Work::Deploy(deploy) = &mut step.work {
             // Most are for the template.
             deploy.variable_names.clear();
+        }
+        step
+    }
+
+    fn supplies(&self, whole: &StepFields) -> Step {
+        let mut step = self.on_bootstrap(StepFields {
+            namespace: whole.namespace.clone(),
+            create_namespace: whole.create_namespace,
+            manifests: whole.manifests.clone(),
+            kustomize: whole.kustomize.clone(),
+            selector: whole.selector.clone(),
+            ..self.bare()
+        });
+        step.transforms.is_create_only = true;
+        step
+    }
+
+    fn on_bootstrap(&self, fields: StepFields) -> Step {
+        let mut step = self.installing(fields);
+        if let Work::Deploy(deploy) = &mut step.work {
+            deploy.is_on_bootstrap = true;
         }
         step
     }

@@ -65,6 +65,8 @@ pub struct SelfManaged {
     pub adoption: Step,
     /// The whole step.
     pub management: Step,
+    /// Creates what is absent of the step's own manifests, if it has any.
+    pub supplies: Option<Step>,
     /// The step without its providers.
     pub deletion: Step,
     pub provider_removal: Step,

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::client::{self, ConnectError, Writer};
+use crate::client::{self, ConnectError, Warming, Writer};
 use crate::kubectl::{Config, Target};
 use crate::settings::Timeout;
 
@@ -31,6 +31,15 @@ impl Connections {
         target: &Target,
         timeout: Option<Timeout>,
     ) -> Result<Arc<Writer>, ConnectError> {
+        self.get_warm(target, timeout, Warming::CommonKinds).await
+    }
+
+    pub async fn get_warm(
+        &self,
+        target: &Target,
+        timeout: Option<Timeout>,
+        warming: Warming,
+    ) -> Result<Arc<Writer>, ConnectError> {
         let is_it = |connection: &mut Connection| {
             connection.target == *target && connection.timeout == timeout
         };
@@ -45,7 +54,7 @@ impl Connections {
                 writer.forget_discovery();
                 writer
             }
-            _ => Arc::new(client::connect(&self.config, target, timeout).await?),
+            _ => Arc::new(client::connect(&self.config, target, timeout, warming).await?),
         };
         self.open().push(Connection {
             target: target.clone(),

@@ -60,7 +60,7 @@ pub async fn run(
         LocalNode::default(),
     );
     let state = local.state().await?;
-    if state == NodeState::Stopped {
+    if matches!(state, NodeState::Stopped | NodeState::Unfinished) {
         install(&start).await?;
     }
     let mut installed = Vec::new();

@@ -75,7 +75,7 @@ pub async fn get(
             .await?;
         interpret(output, template)
     };
-    match cluster.retry(ask, ApiError::is_transient).await {
+    match cluster.retry(ask, ApiError::passing_for_a_command()).await {
         Err(error) if error.is_not_found() || error.is_unknown_kind() => {
             Ok(Printed::NotFound(error.message))
         }

@@ -86,6 +86,10 @@ fn may_create(turn: StepTurn<'_>) -> bool {
 pub async fn find(turn: StepTurn<'_>, local: &LocalCluster) -> Result<Option<Target>> {
     let target = match local.state().await? {
         NodeState::Absent => return Ok(None),
+        NodeState::Unfinished => match in_use(turn, local).await? {
+            Some(target) => target,
+            None => return Ok(None),
+        },
         NodeState::Running => local.target().await?,
         NodeState::Stopped if turn.mode() == Mode::Execute => start(turn, local).await?,
         NodeState::Stopped => bail!(
@@ -94,6 +98,23 @@ pub async fn find(turn: StepTurn<'_>, local: &LocalCluster) -> Result<Option<Tar
         ),
     };
     event::note(format_args!("using {local}"));
+    Ok(Some(target))
+}
+
+/// The way to an unfinished one, if someone has put a Cluster there since.
+async fn in_use(turn: StepTurn<'_>, local: &LocalCluster) -> Result<Option<Target>> {
+    let Ok(target) = local.target().await else {
+        return Ok(None);
+    };
+    let Ok(client) = turn.connect(&target).await else {
+        return Ok(None);
+    };
+    if presence::holdings(&client).await?.is_empty() {
+        return Ok(None);
+    }
+    if turn.mode() == Mode::Execute {
+        local.count_as_finished().await?;
+    }
     Ok(Some(target))
 }
 
@@ -147,7 +168,7 @@ pub async fn remove_if_empty(
         ));
         return Ok(());
     }
-    let held = presence::holdings(&**turn.connect(&at.target).await?).await?;
+    let held = presence::holdings(&*turn.connect(&at.target).await?).await?;
     if !held.is_empty() {
         let names: Vec<String> = held.iter().map(ObjectId::qualified).collect();
         event::warn(format_args!(

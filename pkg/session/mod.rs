@@ -3,6 +3,7 @@
 pub mod catalog;
 mod class_roll;
 mod connections;
+mod files;
 mod images;
 mod init;
 mod json_path;

@@ -48,7 +48,7 @@ pub async fn kubectl(arguments: &[OsString]) -> Result<()> {
     let kubectl = match if is_unprobed {
         None
     } else {
-        Some(client::connect(&config, &target, None).await)
+        Some(client::connect(&config, &target, None, client::Warming::CommonKinds).await)
     } {
         Some(Ok(cluster)) => Kubectl::at(cluster.kubectl_path()),
         Some(Err(ConnectError::NoKubectlFits(error))) => return Err(error),

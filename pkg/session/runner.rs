@@ -14,7 +14,7 @@ use super::turn::StepTurn;
 use super::{listing, local, self_managed, sets};
 use crate::capi::local::{LocalCluster, LocalNode};
 use crate::capi::provider::ProviderStatus;
-use crate::client::{self, ConnectError, Writer};
+use crate::client::{self, ConnectError, SharedClient};
 use crate::engine::Mode;
 use crate::event::{self, Recorder, Reporter};
 use crate::kubectl::{Config, Target};
@@ -53,8 +53,8 @@ impl Session {
         &self,
         target: &Target,
         timeout: Timeout,
-    ) -> Result<Arc<Writer>, ConnectError> {
-        self.connections.get(target, Some(timeout)).await
+    ) -> Result<SharedClient, ConnectError> {
+        Ok(self.connections.get(target, Some(timeout)).await?.into())
     }
 
     /// Goes through the steps of an action, and stops at the first that fails.

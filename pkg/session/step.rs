@@ -4,21 +4,21 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 
+use super::files::StepFiles;
 use super::report::Outcome;
 use super::route::{Route, StepTarget};
 use super::run::{Purpose, ScriptRun, StepRun};
 use super::status_report::StepStatus;
 use super::{json_path, outputs, status, topology, wait_for, workload};
 use crate::capi::ClusterApiRules;
-use crate::client::{ConnectError, Context, Writer};
+use crate::client::{ConnectError, Context, Warming, Writer};
 use crate::engine::{self, ClusterView, Journal, Mode, Operation};
 use crate::error::Problem;
 use crate::event::{self, Event, Recorder, StepPlan};
 use crate::kubectl::{Kubectl, Target};
 use crate::object::status::ObjectStatus;
 use crate::porter::Step;
-use crate::source::{self, LoadedManifests, MoveTargetView, Origins, StepContext, Work};
-use crate::transform::Transforms;
+use crate::source::{self, MoveTargetView, StepContext, Work};
 
 /// What became of the attempt to reach a step's cluster.
 enum Reach {
@@ -28,26 +28,19 @@ enum Reach {
     Skipped,
 }
 
-/// What a step has once its files are read.
-struct Prepared<'a> {
-    route: &'a Route,
-    origins: Origins,
-    transforms: Transforms,
-    reach: Result<Reach>,
-    loaded: LoadedManifests,
-}
-
-/// `index` is the step's position. `recorder` gets the step's events, and `script.stages` its outcome.
+/// `index` is the step's position. `recorder` gets the step's events, and `script.stages` its outcome. `files` are the
+/// step's, if they have been read.
 pub async fn run_and_keep(
     script: &ScriptRun<'_>,
     index: usize,
     step: &Step,
     recorder: &Recorder,
     route: &Route,
+    files: Option<StepFiles>,
 ) -> Result<()> {
     // Ahead of the outcomes of its clusters' manifests.
     let position = script.stages.borrow().len();
-    let outcome = Box::pin(run(script, index, step, recorder, route)).await?;
+    let outcome = Box::pin(run(script, index, step, recorder, route, files)).await?;
     script.stages.borrow_mut().insert(position, outcome);
     Ok(())
 }
@@ -58,6 +51,7 @@ async fn run(
     step: &Step,
     recorder: &Recorder,
     route: &Route,
+    files: Option<StepFiles>,
 ) -> Result<Outcome> {
     let is_idle = matches!(step.work, Work::Nothing) && step.local.is_none();
     if is_idle && step.outputs.is_empty() && step.waits.is_empty() {
@@ -68,25 +62,19 @@ async fn run(
     if step.is_status() && mode == Mode::Preview {
         event::note("a dry run passes over `status`, since nothing has been applied");
     }
-    let (origins, transforms) = (
-        Origins::new(step.catalog.clone()),
-        Transforms::new(&step.transforms, script.script.relocation.as_ref()),
-    );
-    let (reach, loaded, (), ()) = futures::try_join!(
+    let reading = async {
+        match files {
+            Some(files) => Ok(files),
+            None => StepFiles::read(script, step).await,
+        }
+    };
+    let (reach, files, ()) = futures::try_join!(
         // A fault in the manifests is told first.
         async { Ok(reach(script, step, &route.own).await) },
-        source::load(&step.work, &origins, &transforms),
+        reading,
         json_path::check_syntax(step, mode),
-        workload::check_manifests(step),
     )?;
-    let prepared = Prepared {
-        route,
-        origins,
-        transforms,
-        reach,
-        loaded,
-    };
-    match carry_out(script, index, step, recorder, prepared).await {
+    match carry_out(script, index, step, recorder, route, reach, files).await {
         // What is missing may be what this step needs, such as its cluster.
         Err(error) if script.statuses.borrow().all().any(ObjectStatus::is_wanting) => {
             event::warn(Problem::of(&error).within("this step cannot be checked"));
@@ -102,15 +90,16 @@ async fn carry_out(
     index: usize,
     step: &Step,
     recorder: &Recorder,
-    prepared: Prepared<'_>,
+    route: &Route,
+    reach: Result<Reach>,
+    files: StepFiles,
 ) -> Result<Outcome> {
-    let Prepared {
-        route,
+    let StepFiles {
         origins,
         transforms,
-        reach,
         loaded,
-    } = prepared;
+        mut of_clusters,
+    } = files;
     let (mode, target) = (script.mode_of(step), &route.own.target);
     let writer = match reach? {
         Reach::Connected(writer) => Some(writer),
@@ -197,7 +186,7 @@ async fn carry_out(
                 event::emit(&Event::Applied(&journal.changes()));
             }
             // A cluster is not ready without its network plugin.
-            set_up_clusters(&run, index, route).await?;
+            set_up_clusters(&run, index, route, &mut of_clusters).await?;
             wait_for::wait(&run, writer, plan.manifests).await?;
         }
         (Mode::Inspect, _) => {
@@ -226,7 +215,7 @@ async fn carry_out(
         }
     }
     if mode != Mode::Execute {
-        set_up_clusters(&run, index, route).await?;
+        set_up_clusters(&run, index, route, &mut of_clusters).await?;
     }
     outputs::collect(&run).await?;
     let (is_approximate, kept) = (run.is_approximate(), journal.kept());
@@ -239,9 +228,14 @@ async fn carry_out(
 }
 
 /// The `manifests` of each of the step's clusters are a step of their own, on that cluster.
-async fn set_up_clusters(run: &StepRun<'_>, index: usize, route: &Route) -> Result<()> {
+async fn set_up_clusters(
+    run: &StepRun<'_>,
+    index: usize,
+    route: &Route,
+    files: &mut [Option<StepFiles>],
+) -> Result<()> {
     let mode = run.view.mode;
-    for setup in &run.step.setups {
+    for (setup, files) in run.step.setups.iter().zip(files) {
         let cluster = if setup.is_management_cluster {
             route.own.clone()
         } else {
@@ -256,7 +250,8 @@ async fn set_up_clusters(run: &StepRun<'_>, index: usize, route: &Route) -> Resu
                 event::note(format_args!("stage: {title}"));
             }
             let route = Route::to(&cluster);
-            let applying = run_and_keep(run.script, index, step, run.recorder, &route);
+            let applying =
+                run_and_keep(run.script, index, step, run.recorder, &route, files.take());
             applying.await.context(title)?;
         }
     }
@@ -268,7 +263,14 @@ async fn reach(script: &ScriptRun<'_>, step: &Step, own: &StepTarget) -> Result<
     if mode == Mode::Render || !own.exists {
         return Ok(Reach::Offline);
     }
-    match script.connections.get(target, step.options.timeout).await {
+    let warming = match step.work {
+        Work::Remove(_) => Warming::AllKinds,
+        _ => Warming::CommonKinds,
+    };
+    let connecting = script
+        .connections
+        .get_warm(target, step.options.timeout, warming);
+    match connecting.await {
         Err(
             error @ ConnectError::Unreachable {
                 may_be_gone: true, ..

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::route::{Route, StepTarget};
 use super::run::{Purpose, ScriptRun};
 use super::step;
-use crate::client::{ConnectError, Writer};
+use crate::client::{ConnectError, SharedClient, Writer};
 use crate::engine::Mode;
 use crate::event::{self, Recorder};
 use crate::kubectl::Target;
@@ -39,13 +39,22 @@ impl StepTurn<'_> {
         (action.is_install() || action.is_dry_run()) && !self.step.is_status()
     }
 
-    pub async fn connect(&self, target: &Target) -> Result<Arc<Writer>, ConnectError> {
+    pub async fn connect(&self, target: &Target) -> Result<SharedClient, ConnectError> {
         let timeout = self.step.options.timeout;
-        self.script.connections.get(target, timeout).await
+        Ok(self.script.connections.get(target, timeout).await?.into())
+    }
+
+    /// Only a real run has one.
+    pub async fn writer(&self, target: &Target) -> Result<Option<Arc<Writer>>, ConnectError> {
+        if self.mode() != Mode::Execute {
+            return Ok(None);
+        }
+        let timeout = self.step.options.timeout;
+        self.script.connections.get(target, timeout).await.map(Some)
     }
 
     pub async fn run(&self, step: &Step, route: &Route) -> Result<()> {
-        step::run_and_keep(self.script, self.index, step, self.recorder, route).await
+        step::run_and_keep(self.script, self.index, step, self.recorder, route, None).await
     }
 
     pub async fn stage(&self, title: impl Display, step: &Step, route: &Route) -> Result<()> {
@@ -58,7 +67,7 @@ impl StepTurn<'_> {
     pub async fn rehearse(&self, step: &Step) -> Result<()> {
         let script = ScriptRun::new(self.script.script, Purpose::Render, self.script.connections);
         let route = Route::to(&StepTarget::planned(""));
-        let rendering = step::run_and_keep(&script, self.index, step, self.recorder, &route);
+        let rendering = step::run_and_keep(&script, self.index, step, self.recorder, &route, None);
         event::silently(rendering).await
     }
 }

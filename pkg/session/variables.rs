@@ -58,7 +58,9 @@ pub async fn list_variables(scripts: &[Script]) -> Result<Vec<VariableRow>> {
                 if let Some(earlier) = rows.get(&key) {
                     row.set |= earlier.set;
                     row.required |= earlier.required;
-                    row.default.take_if(|_| row.required);
+                    if row.required {
+                        row.default = None;
+                    }
                 }
                 rows.insert(key, row);
             }

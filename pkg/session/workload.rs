@@ -12,26 +12,8 @@ use crate::capi::pivot::record;
 use crate::engine::Mode;
 use crate::kubectl::Target;
 use crate::object::secrets;
-use crate::porter::{ClusterSetup, Step};
-use crate::source::{self, Origins};
-use crate::transform::Transforms;
-use crate::{event, os};
-
-/// A fault in them must not wait until the cluster has been made.
-pub async fn check_manifests(step: &Step) -> Result<()> {
-    for setup in &step.setups {
-        let Some(step) = &setup.manifests else {
-            continue;
-        };
-        let origins = Origins::new(step.catalog.clone());
-        let transforms = Transforms::new(&step.transforms, None);
-        let loading = Box::pin(source::load(&step.work, &origins, &transforms));
-        event::silently(loading)
-            .await
-            .with_context(|| format!("the `manifests` of cluster `{}`", setup.name))?;
-    }
-    Ok(())
-}
+use crate::os;
+use crate::porter::ClusterSetup;
 
 /// A real run waits until the cluster answers.
 pub async fn reach(run: &StepRun<'_>, setup: &ClusterSetup) -> Result<StepTarget> {

@@ -60,6 +60,9 @@ async fn deploy<'a>(
         );
     }
     let manifests = manifests::deploy(step, settings, loaded).await?;
+    if settings.is_on_bootstrap {
+        clusters::check_none_among(&manifests.objects)?;
+    }
     let releases = providers
         .as_ref()
         .map_or(&[][..], |providers| &providers.releases);

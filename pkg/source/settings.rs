@@ -51,6 +51,8 @@ pub struct Deploy {
     pub clusters: Vec<CheckedEntry>,
     /// Of the step's `variables` and of its entries' own.
     pub variable_names: Vec<String>,
+    /// Its manifests go to a `selfManaged` cluster as well.
+    pub is_on_bootstrap: bool,
 }
 
 pub struct Remove {

@@ -2,6 +2,7 @@
 
 mod change_cause;
 mod controller_fields;
+mod create_only;
 mod images;
 mod pull_secrets;
 mod resolver;

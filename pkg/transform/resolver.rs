@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::change_cause::ChangeCause;
 use super::controller_fields::ControllerFields;
+use super::create_only::CreateOnly;
 use super::images::{Images, Relocation, Relocator};
 use super::pull_secrets::PullSecrets;
 use super::stage::{Provenance, Transform, Transformed};
@@ -20,6 +21,7 @@ pub struct TransformSettings {
     /// Without the keys that name providers.
     pub images: Images,
     pub pull_secrets: PullSecrets,
+    pub is_create_only: bool,
 }
 
 pub struct Transforms(Vec<Box<dyn Transform>>);
@@ -39,6 +41,9 @@ impl Transforms {
             list.push(Box::new(Relocator::new(relocation.clone())));
         }
         list.push(Box::new(settings.pull_secrets.clone()));
+        if settings.is_create_only {
+            list.push(Box::new(CreateOnly));
+        }
         Self(list)
     }
 

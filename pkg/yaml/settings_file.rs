@@ -54,11 +54,9 @@ fn parse(text: &str, name: &str, keeps_spelling: KeepsSpelling) -> Result<Value>
 
 /// serde quotes a number that it cannot hold, which may be a password.
 fn without_long_number(error: serde_yaml::Error) -> anyhow::Error {
-    let Some(place) = error
-        .location()
-        .filter(|_| error.to_string().contains("128, expected"))
-    else {
-        return error.into();
+    let place = match error.location() {
+        Some(place) if error.to_string().contains("128, expected") => place,
+        _ => return error.into(),
     };
     let message = format!("the number at line {} is too long", place.line());
     Problem::new(message).hint("put it in quotes").into()

@@ -142,7 +142,9 @@ fn kubeconfig_and_context_aim_the_steps_that_name_no_cluster() {
             .success()
     };
     let reached = format!("create    configmap/a in {namespace}\n");
-    plan("", "test").prints(&reached);
+    for fields in ["", "local: 'No'"] {
+        plan(fields, "test").prints(&reached);
+    }
     plan("", "elsewhere")
         .logs("no cluster was reached")
         .logs("elsewhere");

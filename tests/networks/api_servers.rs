@@ -41,6 +41,22 @@ fn every_request_gets_a_second_try_after_a_401_and_no_third() {
         assert_eq!(site.is_present("configmap/c0"), action == "install");
     }
 
+    // kubectl itself reads an output.
+    let refusals = AtomicUsize::new(0);
+    let (site, _proxy) = site_behind(move |request| {
+        if request.target.ends_with("/default") && refusals.fetch_add(1, SeqCst) == 0 {
+            Fault::Status(401)
+        } else {
+            Fault::Pass
+        }
+    });
+    let output =
+        "{name: o, resourceType: serviceaccount, resourceName: default, jsonPath: '{..name}'}";
+    site.mixin
+        .step("install", format!("{{outputs: [{output}]}}"))
+        .success();
+    assert_eq!(site.mixin.output("o"), "default");
+
     let (site, proxy) = site_behind(|request| match request.method.as_str() {
         "POST" => Fault::Status(401),
         _ => Fault::Pass,

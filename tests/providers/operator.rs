@@ -3,7 +3,7 @@
 use super::fixture::{Management, Repository, text};
 use super::real;
 use crate::support::{
-    OperatorPod, Outcome, in_private_network, operator_components, payload, shared_data,
+    OperatorPod, Outcome, in_private_network, operator_components, payload, peer, shared_data,
 };
 use base64::prelude::*;
 use serde_json::json;
@@ -18,7 +18,7 @@ const KINDS: &str =
 const IMAGE: &str = "/spec/template/spec/containers/0/image";
 
 /// Runs `test` on a cluster that would start the operator, with the repository that `fill` gives.
-fn with_operator(fill: impl FnOnce(&Path) -> Repository, test: impl FnOnce(&Management)) {
+pub fn with_operator(fill: impl FnOnce(&Path) -> Repository, test: impl FnOnce(&Management)) {
     let Some(data) = shared_data() else { return };
     in_private_network(|| {
         let repository = fill(&data);
@@ -32,7 +32,7 @@ fn with_operator(fill: impl FnOnce(&Path) -> Repository, test: impl FnOnce(&Mana
 }
 
 /// The small providers, of which `infrastructure-foo` takes a password.
-fn small(_: &Path) -> Repository {
+pub fn small(_: &Path) -> Repository {
     let repository = Repository::new();
     let certificates = json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
@@ -62,11 +62,19 @@ fn small(_: &Path) -> Repository {
 }
 
 /// `NAME VERSION` of each provider that the operator has installed.
-fn installed(it: &Management) -> Vec<String> {
+pub fn installed(it: &Management) -> Vec<String> {
     let columns =
         "-o=jsonpath={range .items[*]}{.metadata.name} {.status.installedVersion}{'\\n'}{end}";
     let listed = it.cluster.kubectl(&["get", KINDS, "-A", columns]);
     listed.lines().map(Into::into).collect()
+}
+
+/// The uid and spec of each Deployment but the operator's.
+fn controllers(it: &Management) -> Vec<[String; 2]> {
+    let mut all = it.cluster.list("deployments", "");
+    all.retain(|one| !text(one, "/metadata/name").starts_with("capi-operator"));
+    let essence = |one| ["/metadata/uid", "/spec"].map(|at| text(one, at));
+    all.iter().map(essence).collect()
 }
 
 fn password_of_foo(it: &Management) -> String {
@@ -288,20 +296,13 @@ fn installed_providers_are_handed_over_in_place_and_init_then_adds_through_the_o
         // clusterctl stores none.
         let stored = "secret/porter-variables-infrastructure-foo";
         it.cluster.kubectl(&["delete", stored, "-n", "foo-system"]);
-        let controllers = || {
-            let mut all = it.cluster.list("deployments", "");
-            all.retain(|one| !text(one, "/metadata/name").starts_with("capi-operator"));
-            Vec::from_iter(
-                all.iter()
-                    .map(|one| ["/metadata/uid", "/spec"].map(|at| text(one, at))),
-            )
-        };
-        let before = controllers();
+
+        let before = controllers(it);
 
         let step = format!("operator: true, {providers}");
         command(it, "plan", &step).success().never_says(PASSWORD);
         it.run("upgrade", &step).success().never_says(PASSWORD);
-        assert_eq!(controllers(), before);
+        assert_eq!(controllers(it), before);
         assert_eq!(password_of_foo(it), PASSWORD);
         assert_eq!(installed(it).len(), 4);
         assert!(it.inventory().is_empty());
@@ -318,5 +319,31 @@ fn installed_providers_are_handed_over_in_place_and_init_then_adds_through_the_o
         assert_eq!(installed(it)[3..], ["bar v1.0.0", "foo v1.0.0"]);
         assert!(it.has("ipamprovider/baz", "baz-system"));
         it.without_writes(init).success();
+    });
+}
+
+#[test]
+fn what_the_real_clusterctl_installed_is_handed_over_in_place() {
+    if peer("clusterctl").is_none() {
+        return;
+    }
+    with_operator(real::repository, |it| {
+        let clusterctl = real::configured_clusterctl(it).env("CLUSTER_TOPOLOGY", "true");
+        real::run(
+            &clusterctl,
+            "init --core cluster-api:v1.13.2 -b kubeadm:v1.13.2 -c kubeadm:v1.13.2",
+        );
+        let before = controllers(it);
+        let step = it
+            .repository
+            .step("operator: true, providers: ['cluster-api:v1.13.2']");
+        let handover = it.mixin.spawn_step("upgrade", step);
+        handover.wait_at_most(Duration::from_secs(900)).success();
+        assert_eq!(controllers(it), before);
+        assert_eq!(
+            installed(it),
+            ["cluster-api v1.13.2", "kubeadm v1.13.2", "kubeadm v1.13.2"]
+        );
+        assert!(it.inventory().is_empty());
     });
 }

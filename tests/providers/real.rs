@@ -129,7 +129,7 @@ fn core_kubeadm_and_aws_are_installed_upgraded_and_removed() {
     assert_eq!(leftovers(&it, &format!("{KINDS},crds,namespaces")), "");
 }
 
-fn configured_clusterctl(it: &Management) -> Mixin {
+pub fn configured_clusterctl(it: &Management) -> Mixin {
     let entry = |[label, name, kind, file]: [&str; 4]| json!({"name": name, "type": kind, "url": it.repository.path(&format!("{label}/latest/{file}-components.yaml"))});
     let providers: Vec<Value> = PROVIDERS.map(entry).into();
     let cert_manager = json!({"url": it.repository.path(CERT_MANAGER), "version": "v1.18.0"});
@@ -145,7 +145,7 @@ fn configured_clusterctl(it: &Management) -> Mixin {
 }
 
 #[track_caller]
-fn run(peer: &Mixin, line: &str) -> Outcome {
+pub fn run(peer: &Mixin, line: &str) -> Outcome {
     peer.run(
         &line
             .split(' ')

@@ -70,6 +70,13 @@ fn a_local_cluster_is_made_found_again_and_removed_once_it_holds_no_cluster() {
         "apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Cluster",
         "metadata": {"name": "prod", "namespace": "kube-public"},
     }));
+    // As if it had been put to use after a creation that was killed at its very end.
+    docker
+        .host()
+        .volumes
+        .insert("porter-shop.v1.unfinished".into());
+    mixin.step("install", LOCAL).success().prints("unchanged");
+    assert!(docker.host().volumes.is_empty());
     mixin.step("uninstall", LOCAL).success().logs(
         "keeping the local kind cluster `porter-shop`, which holds cluster.cluster.x-k8s.io/prod",
     );
@@ -146,4 +153,53 @@ fn without_docker_the_error_says_what_to_add() {
     plan(&mixin, "install", LOCAL)
         .success()
         .logs("approximation");
+}
+
+#[test]
+fn an_install_that_got_no_further_than_half_a_node_is_uninstalled() {
+    let docker = StandInDocker::start();
+    let Some(mixin) = shop(&docker).map(with_files) else {
+        return;
+    };
+    docker.host().failing = vec!["kubeadm init", "rm -f"];
+    mixin.step("install", step(1, "")).failure();
+    docker.host().failing.clear();
+    mixin
+        .step("uninstall", step(1, ""))
+        .success()
+        .logs("there is no cluster `prod`");
+    assert!(docker.host().node.is_none() && docker.host().volumes.is_empty());
+}
+
+#[test]
+fn init_makes_a_local_management_cluster_and_can_be_repeated() {
+    let docker = StandInDocker::start();
+    let Some(mixin) = shop(&docker).map(with_files) else {
+        return;
+    };
+    let providers = "--providers=stand-in,bootstrap-none,control-plane-none";
+    let init = || {
+        let arguments = [
+            "init",
+            providers,
+            "--no-operator",
+            "--repository=repository",
+        ];
+        mixin
+            .run(&arguments, "")
+            .success()
+            .logs("kind export kubeconfig --name porter-shop")
+    };
+    init().logs("create the local kind cluster `porter-shop`");
+    let cluster = docker.cluster().unwrap();
+    assert_eq!(
+        cluster
+            .list("providers.clusterctl.cluster.x-k8s.io", "")
+            .len(),
+        2
+    );
+    let mark = cluster.mark();
+    init().logs("using the local kind cluster `porter-shop`");
+    assert_eq!(mark.writes(), []);
+    assert!(!mixin.folder("home").join(".kube/config").exists());
 }

@@ -142,3 +142,57 @@ fn the_kubeconfig_is_written_before_the_cluster_answers_and_such_a_cluster_can_b
         .logs("nothing was deleted");
     assert!(bootstrap.get(PROD, "clusters").is_none());
 }
+
+#[test]
+fn the_bootstrap_cluster_gets_what_it_lacks_of_the_manifests_before_it_deletes_the_cluster() {
+    let (bootstrap, own) = (Arc::new(Cluster::start()), Arc::new(Cluster::start()));
+    let _controllers = [&bootstrap, &own]
+        .map(|it| StandIn::start(it, Contract::V1Beta2, "clusters", &own.kubeconfig()));
+    let mixin = with_files(Mixin::on(&bootstrap));
+    let step = step(1, "manifests: [more.yaml]")
+        .replace("namespace: clusters, ", "")
+        .replace("name: prod,", "name: prod, namespace: clusters,");
+    mixin.write(
+        "more.yaml",
+        object("cluster.x-k8s.io/v1beta2/Cluster", "child", "").to_string(),
+    );
+    let mark = bootstrap.mark();
+    mixin
+        .step("install", &step)
+        .failure()
+        .logs("cluster.cluster.x-k8s.io/child")
+        .logs("a later step");
+    assert_eq!(mark.writes(), []);
+
+    let write = |password: &str| {
+        let secret = |name| {
+            let fields =
+                format!("metadata: {{namespace: default}}, stringData: {{password: {password}}}");
+            format!("---\n{}\n", object("v1/Secret", name, &fields))
+        };
+        mixin.write("more.yaml", secret("absent") + &secret("present"));
+    };
+    write("first-password");
+    mixin.step("install", &step).success();
+    bootstrap
+        .delete(&bootstrap.path("secret/absent", "default"))
+        .success();
+    write("second-password");
+    let planned = plan(&mixin, "uninstall", &step).success();
+    let mark = bootstrap.mark();
+    let uninstalled = mixin.step("uninstall", &step).success();
+    assert_eq!(stages_in(&planned), stages_in(&uninstalled));
+    let mut writes = mark.writes();
+    writes.retain(|it| {
+        it.namespace == "default" || (it.verb == "delete" && it.resource == "clusters")
+    });
+    let mut writes = Vec::from_iter(writes.iter().map(ToString::to_string));
+    writes[2..].sort();
+    let expected = [
+        "create secrets/absent",
+        "delete clusters/prod",
+        "delete secrets/absent",
+        "delete secrets/present",
+    ];
+    assert_eq!(writes, expected);
+}

@@ -31,6 +31,15 @@ pub struct OperatorPod(Option<(Sender<()>, JoinHandle<String>)>);
 impl OperatorPod {
     /// None means that the test is skipped. Call it inside `in_private_network`.
     pub fn schedule(cluster: Arc<Cluster>) -> Option<Self> {
+        Self::on_port(cluster, WEBHOOK_PORT)
+    }
+
+    /// For a second cluster. The webhooks keep no state, so the first pod answers them for both.
+    pub fn schedule_another(cluster: Arc<Cluster>) -> Option<Self> {
+        Self::on_port(cluster, WEBHOOK_PORT + 1)
+    }
+
+    fn on_port(cluster: Arc<Cluster>, port: u16) -> Option<Self> {
         assert!(
             network::is_private(),
             "the operator listens on every interface: use `in_private_network`"
@@ -54,7 +63,7 @@ impl OperatorPod {
                     "--diagnostics-address=0",
                     "--profiler-address=",
                 ])
-                .arg(format!("--webhook-port={WEBHOOK_PORT}"))
+                .arg(format!("--webhook-port={port}"))
                 .arg("--webhook-cert-dir")
                 .arg(folder.path());
             let mut running: Option<Running> = None;

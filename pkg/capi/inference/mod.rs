@@ -73,7 +73,10 @@ impl<'a> VariableUses<'a> {
             sketch(text, variables)
         };
         let (mut uses, mut untraceable) = (Vec::new(), Vec::new());
-        for name in names.iter().take_while(|_| !objects.is_empty()) {
+        for name in names.iter() {
+            if objects.is_empty() {
+                break;
+            }
             let marked = sketch(
                 text,
                 &variables.overridden_by(&[(name.clone(), pattern::OWN.into())].into()),

@@ -67,11 +67,10 @@ impl Desired {
                 .hint("run this again when it is gone; `uninstall` waits for that")
         );
         // What a namesake left behind says nothing about a new cluster.
-        let earlier = stored
-            .as_ref()
-            .filter(|_| live.is_some() || is_only_class)
-            .map(|it| it.variables.clone())
-            .unwrap_or_default();
+        let earlier = match &stored {
+            Some(stored) if live.is_some() || is_only_class => stored.variables.clone(),
+            _ => Default::default(),
+        };
         // With no cluster to ask, a mask has to stand for itself.
         let entry = &match view.client {
             Some(_) => entry.unmasked(&earlier, around.variables)?,
@@ -231,11 +230,11 @@ async fn has_whole_class(view: ClusterView<'_>, id: &ObjectId) -> Result<bool> {
     let Some(class) = super::read(management, id).await? else {
         return Ok(false);
     };
+    if !super::is_ours(&class) {
+        return Ok(true);
+    }
     let templates: Vec<ObjectId> = super::templates_of(&class);
-    let reads = templates
-        .iter()
-        .filter(|_| super::is_ours(&class))
-        .map(|id| super::read(management, id));
+    let reads = templates.iter().map(|id| super::read(management, id));
     Ok(try_join_all(reads).await?.iter().all(Option::is_some))
 }
 

@@ -161,7 +161,8 @@ impl LiveValues {
                     parent.and_then(|fields| fields.remove(field));
                     None
                 }
-                Live::Unset | Live::New => self.first_value().filter(|_| is_built_in),
+                Live::Unset | Live::New if is_built_in => self.first_value(),
+                Live::Unset | Live::New => None,
             };
             // A count may be a number in one place and text in another.
             if let Some((field, value)) = object.value.pointer_mut(pointer).zip(value)

@@ -30,8 +30,9 @@ pub struct LocalCluster {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum NodeState {
-    /// Or its creation was interrupted, so that it has never held anything.
     Absent,
+    /// Its creation was interrupted. It may work all the same.
+    Unfinished,
     Stopped,
     Running,
 }
@@ -55,8 +56,10 @@ impl LocalCluster {
         let states = self.node_states().await;
         let states = states
             .with_context(|| Problem::new("a local cluster needs Docker").hint(DOCKER_ACCESS))?;
-        if states.trim().is_empty() || has_mark(&self.unfinished_mark()).await? {
+        if states.trim().is_empty() {
             Ok(NodeState::Absent)
+        } else if self.was_interrupted().await? {
+            Ok(NodeState::Unfinished)
         } else if states.lines().all(|state| state == "running") {
             Ok(NodeState::Running)
         } else {
@@ -70,7 +73,7 @@ impl LocalCluster {
         docker(&["ps", "--all", &filter, "--format={{.State}}"]).await
     }
 
-    /// For one that is [`NodeState::Absent`].
+    /// Takes the place of one that is unfinished.
     pub async fn create(&self) -> Result<()> {
         let _activity = Activity::start(format_args!("creating {self}"));
         let config = self.private_file("yaml")?;
@@ -79,11 +82,11 @@ impl LocalCluster {
             self.node.kind_config().to_string().as_bytes(),
             0o600,
         )?;
-        let mark = self.unfinished_mark();
-        if has_mark(&mark).await? {
-            self.delete().await?;
+        // The mark stays meanwhile, so that no moment looks as if nothing had begun.
+        if self.was_interrupted().await? {
+            self.change(&["delete", "cluster"]).await?;
         }
-        docker(&["volume", "create", &mark]).await?;
+        docker(&["volume", "create", &self.unfinished_mark()]).await?;
         remove_mark(&self.cleared_mark()).await?;
         let config = format!("--config={}", config.display());
         let arguments = ["create", "cluster", &config, "--wait=5m"];
@@ -91,7 +94,7 @@ impl LocalCluster {
         // kind removes its node when it fails. The mark would then doom a namesake that is made by hand.
         let has_no_node = |states: String| states.trim().is_empty();
         if made.is_ok() || self.node_states().await.is_ok_and(has_no_node) {
-            remove_mark(&mark).await?;
+            self.count_as_finished().await?;
         }
         made
     }
@@ -108,9 +111,17 @@ impl LocalCluster {
         remove_mark(&self.unfinished_mark()).await
     }
 
+    pub async fn was_interrupted(&self) -> Result<bool> {
+        has_mark(&self.unfinished_mark()).await
+    }
+
+    pub async fn count_as_finished(&self) -> Result<()> {
+        remove_mark(&self.unfinished_mark()).await
+    }
+
     /// Deletes what an interrupted creation has left, if anything.
     pub async fn sweep(&self) -> Result<()> {
-        if has_mark(&self.unfinished_mark()).await? {
+        if self.was_interrupted().await? {
             self.delete().await?;
         }
         Ok(())
@@ -152,7 +163,7 @@ impl LocalCluster {
 
     /// Whether an uninstall has deleted a step's clusters here, or none can have been made.
     pub async fn was_cleared(&self) -> Result<bool> {
-        Ok(has_mark(&self.cleared_mark()).await? || has_mark(&self.unfinished_mark()).await?)
+        Ok(has_mark(&self.cleared_mark()).await? || self.was_interrupted().await?)
     }
 
     pub async fn note_cleared(&self) -> Result<()> {

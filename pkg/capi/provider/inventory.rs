@@ -116,12 +116,11 @@ impl Installed {
             watch_namespace: Some(record.text("/watchedNamespace"))
                 .filter(|name| !name.is_empty())
                 .map(Into::into),
-            contract: note
-                .contract
-                .as_deref()
-                .and_then(Contract::named)
-                .filter(|_| is_current),
-            outline: note.outline.filter(|_| is_current),
+            contract: match note.contract {
+                Some(name) if is_current => Contract::named(&name),
+                _ => None,
+            },
+            outline: if is_current { note.outline } else { None },
             has_prefixed_roles: note.prefixed_roles,
             lacks_companions: note.lacks_companions && is_current,
             is_added: note.added,

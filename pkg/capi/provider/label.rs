@@ -48,7 +48,7 @@ impl ProviderType {
         }
     }
 
-    fn prefix(self) -> &'static str {
+    pub const fn prefix(self) -> &'static str {
         match self {
             Self::Core => "",
             Self::Bootstrap => "bootstrap-",

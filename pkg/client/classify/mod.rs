@@ -17,6 +17,14 @@ impl ApiError {
         self.code == 401
     }
 
+    /// What to retry of a kubectl command. Like any request, it gets one more try after a 401.
+    pub fn passing_for_a_command() -> impl FnMut(&Self) -> bool {
+        let mut is_first = true;
+        move |error| {
+            error.is_transient() || (error.is_unauthorized() && std::mem::take(&mut is_first))
+        }
+    }
+
     pub fn is_forbidden(&self) -> bool {
         self.code == 403
     }

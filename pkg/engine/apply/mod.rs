@@ -73,7 +73,7 @@ async fn record_claims(run: &impl Interpreter, batch: &Batch) -> Result<()> {
     let Some(writer) = run.writer() else {
         return Ok(());
     };
-    let recorded = used_claims::record(writer, batch).await;
+    let recorded = used_claims::record(writer, &batch.items).await;
     recorded.context("cannot note which claims need a Secret's generated values")
 }
 

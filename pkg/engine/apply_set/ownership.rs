@@ -15,6 +15,7 @@ use crate::engine::membership::{self, ID, INSTALLATION, PART_OF, describe_set};
 use crate::engine::view::{ClusterView, Mode};
 use crate::error::Problem;
 use crate::event;
+use crate::object::annotations::UpdatePolicy;
 use crate::object::{Fields, FieldsMut, Object};
 use crate::words::counted;
 
@@ -269,6 +270,7 @@ pub async fn respect_sets(
             Some(set) if membership::is_shareable(live) => {
                 item.object.value.set_label(PART_OF, set)
             }
+            Some(_) if UpdatePolicy::CreateOnly.is_of(&item.object) => {}
             Some(_) if item.object.label(PART_OF).is_none() => leaving += 1,
             _ => {}
         }
@@ -293,10 +295,10 @@ pub async fn check_not_others(
     named: &Deletion,
     who: &Installation,
 ) -> Result<()> {
-    let Some(client) = view.client else {
+    if view.client.is_none() {
         return Ok(());
-    };
-    let mut present = named.read(client).await?;
+    }
+    let mut present = named.read(view).await?;
     let read_at = Instant::now();
     let ids = || named.items.iter().map(|item| item.handle.id.clone());
     let mut states: States = ids().zip(present.states).collect();

@@ -51,9 +51,12 @@ pub async fn clear(
     intent: impl Fn(usize) -> Intent,
     interests: Interests<'_>,
 ) -> Result<Clearance> {
-    let Outset { states, kinds } = match deletion.checked.take(view.journal) {
+    let Outset {
+        states,
+        surroundings,
+    } = match deletion.checked.take(view.journal) {
         Some((present, _)) => present,
-        None => deletion.read(view.connected()?).await?,
+        None => deletion.read(view).await?,
     };
     let (mut doomed, mut uids) = (Vec::new(), HashSet::new());
     for (position, (item, live)) in deletion.items.into_iter().zip(states).enumerate() {
@@ -69,7 +72,7 @@ pub async fn clear(
         .iter()
         .map(|(position, _, live)| (live, intent(*position)))
         .collect();
-    let decisions = guard::judge_among(view, kinds, &case, interests).await?;
+    let decisions = guard::judge_among(view, surroundings, &case, interests);
     let (mut cleared, mut spared) = (BTreeMap::new(), Vec::new());
     for ((position, item, live), decision) in doomed.into_iter().zip(decisions) {
         let is_undecided = matches!(decision, Decision::Undecided(_));

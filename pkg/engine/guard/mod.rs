@@ -9,15 +9,14 @@ mod verdict;
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::view::ClusterView;
-use crate::client::{ApiError, Kinds};
-use crate::event::Activity;
-use crate::object::ObjectId;
+use crate::object::{Fields, ObjectId};
 use verdict::Case;
 
+pub use survey::{Survey, Territory, survey};
 pub use verdict::{Decision, Fallout, Intent};
 
 /// On whose behalf objects are deleted.
@@ -35,33 +34,34 @@ pub async fn judge(
     doomed: &[(&Value, Intent)],
     interests: Interests<'_>,
 ) -> Result<Vec<Decision>> {
-    let kinds = view.connected()?.deletable_kinds().await;
-    judge_among(view, kinds, doomed, interests).await
+    let ids: Vec<_> = doomed.iter().map(|(live, _)| live.id()).collect();
+    let surroundings = survey(view, &Territory::of(&ids)).await?;
+    Ok(judge_among(view, surroundings, doomed, interests))
 }
 
-/// As [`judge`], with the cluster's kinds just asked for.
-pub async fn judge_among(
+/// As [`judge`], with their territory just surveyed.
+pub fn judge_among(
     view: ClusterView<'_>,
-    kinds: Result<Kinds, ApiError>,
+    surroundings: Survey,
     doomed: &[(&Value, Intent)],
     interests: Interests<'_>,
-) -> Result<Vec<Decision>> {
+) -> Vec<Decision> {
     if doomed.is_empty() {
-        return Ok(Vec::new());
+        return Vec::new();
     }
-    let _activity = Activity::start("finding what a deletion would take along");
+    let mut nodes = surroundings.nodes;
+    let uids: HashSet<&str> = doomed.iter().map(|(live, _)| live.uid()).collect();
+    nodes.retain(|node| !uids.contains(node.uid.as_str()));
+    let roots = doomed.iter().map(|(live, _)| survey::node_of(view, live));
+    nodes.splice(..0, roots);
     let mut case = Case {
-        nodes: doomed
-            .iter()
-            .map(|(live, _)| survey::node_of(view, live))
-            .collect(),
+        nodes,
         intents: doomed.iter().map(|(_, intent)| *intent).collect(),
+        gaps: surroundings.gaps,
         set: interests.set,
+        set_names: surroundings.set_names,
         wanted: interests.wanted.iter().collect(),
-        ..Case::default()
     };
-    let kinds = kinds.context("cannot list the cluster's kinds")?;
-    survey::survey(view, kinds, &mut case).await?;
     // A Namespace or CRD holds these too, though a dry run has not made them or the account cannot list them.
     let seen: HashSet<&ObjectId> = case.nodes.iter().map(|node| &node.id).collect();
     let unseen = interests.wanted.iter().filter(|id| !seen.contains(id));
@@ -69,7 +69,7 @@ pub async fn judge_among(
         .map(|id| survey::node_of(view, &outline(id)))
         .collect();
     case.nodes.extend(unseen);
-    Ok(case.decide())
+    case.decide()
 }
 
 fn outline(id: &ObjectId) -> Value {

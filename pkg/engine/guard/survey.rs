@@ -1,50 +1,75 @@
 //! Reads what a deletion could take along. Any object can own any other, so every kind is listed.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::node::Node;
-use super::verdict::{Case, Gap};
-use crate::client::{ApiError, ApiResource, Detail, Kinds};
+use super::verdict::Gap;
+use crate::client::{ApiError, ApiResource, Detail};
 use crate::engine::membership;
 use crate::engine::view::ClusterView;
-use crate::object::Fields;
+use crate::event::Activity;
+use crate::object::{Fields, ObjectId};
 
 /// Their specs say what goes with them.
 const READ_WHOLE: [(&str, &str); 2] = [("apps", "StatefulSet"), ("", "PersistentVolume")];
 
-/// Adds the surroundings to a case that has only the objects to be deleted.
-pub async fn survey(view: ClusterView<'_>, mut kinds: Kinds, case: &mut Case<'_>) -> Result<()> {
-    let client = view.connected()?;
+/// Where to look for what goes with some objects.
+#[derive(Default, PartialEq)]
+pub struct Territory {
+    /// Only what has no namespace can own or hold objects outside its own.
+    is_cluster_wide: bool,
+    namespaces: BTreeSet<String>,
+}
 
+impl Territory {
+    pub fn of<'a>(doomed: impl IntoIterator<Item = &'a ObjectId>) -> Self {
+        let mut territory = Self::default();
+        for id in doomed {
+            if !id.namespace.is_empty() {
+                territory.namespaces.insert(id.namespace.clone());
+                continue;
+            }
+            territory.is_cluster_wide = true;
+            if id.group.is_empty() && id.kind == "Namespace" {
+                territory.namespaces.insert(id.name.clone());
+            }
+        }
+        territory
+    }
+}
+
+/// All that a territory has.
+#[derive(Default)]
+pub struct Survey {
+    pub(super) nodes: Vec<Node>,
+    pub(super) gaps: Vec<Gap>,
+    pub(super) set_names: HashMap<String, String>,
+}
+
+pub async fn survey(view: ClusterView<'_>, territory: &Territory) -> Result<Survey> {
+    let mut found = Survey::default();
+    if *territory == Territory::default() {
+        return Ok(found);
+    }
+    let _activity = Activity::start("finding what a deletion would take along");
+    let (client, namespaces) = (view.connected()?, &territory.namespaces);
+    let kinds = client.deletable_kinds().await;
+    let mut kinds = kinds.context("cannot list the cluster's kinds")?;
     kinds.served.retain(|versions| {
         !["", "events.k8s.io"].contains(&versions[0].group()) || versions[0].kind != "Event"
     });
-    // Only what has no namespace can own or hold objects outside its own.
-    let is_cluster_wide = case.nodes.iter().any(|node| node.id.namespace.is_empty());
-    let home = |node: &Node| {
-        if node.is_namespace() {
-            node.id.name.clone()
-        } else {
-            node.id.namespace.clone()
-        }
-    };
-    let namespaces: BTreeSet<String> = case
-        .nodes
-        .iter()
-        .map(home)
-        .filter(|name| !name.is_empty())
-        .collect();
 
     // Two groups may serve the same object.
-    let mut seen: HashSet<String> = case.nodes.iter().map(|node| node.uid.clone()).collect();
+    let mut seen = HashSet::<String>::new();
     let note = RefCell::new(|live: Value| {
         if let Some(id) = live.label(membership::ID) {
-            case.set_names
+            found
+                .set_names
                 .insert(id.into(), membership::describe_set(&live));
         }
         let is_gone = view.planned.deletes(&live.id());
@@ -59,7 +84,7 @@ pub async fn survey(view: ClusterView<'_>, mut kinds: Kinds, case: &mut Case<'_>
                         .unwrap_or_default(),
                 );
             }
-            case.nodes.push(node);
+            found.nodes.push(node);
         }
     });
     let list = async |versions: &[ApiResource], namespace: &str| {
@@ -78,7 +103,7 @@ pub async fn survey(view: ClusterView<'_>, mut kinds: Kinds, case: &mut Case<'_>
     let search = async |versions: &Vec<ApiResource>| {
         let kind = &versions[0];
         let mut failure = None;
-        if is_cluster_wide || kind.kind == "PersistentVolume" {
+        if territory.is_cluster_wide || kind.kind == "PersistentVolume" {
             failure = Some(list(versions, "").await.err()?);
         }
         let mut except = BTreeSet::new();
@@ -106,15 +131,15 @@ pub async fn survey(view: ClusterView<'_>, mut kinds: Kinds, case: &mut Case<'_>
         .into_iter()
         .flatten()
         .collect();
-    case.gaps = gaps;
+    found.gaps = gaps;
     for (api_version, error) in &kinds.silent {
         let unknown = ApiResource::new(api_version, "", "", true);
-        case.gaps.push(Gap {
+        found.gaps.push(Gap {
             name: format!("the kinds of {api_version}"),
             ..gap(view, &unknown, error)
         });
     }
-    Ok(())
+    Ok(found)
 }
 
 /// As the earlier steps of a dry run would have left it.

@@ -61,8 +61,10 @@ fn spell_as(value: &mut Value, live: &Value, holds_quantities: bool) {
     match value {
         Value::Object(fields) => {
             for (key, field) in fields {
-                let quantity = Quantity::of(field).filter(|_| holds_quantities);
-                if quantity.is_some() && quantity == Quantity::of(&live[key]) {
+                if holds_quantities
+                    && let Some(quantity) = Quantity::of(field)
+                    && Quantity::of(&live[key]) == Some(quantity)
+                {
                     *field = live[key].clone();
                 } else {
                     spell_as(field, &live[key], QUANTITY_MAPS.contains(&key.as_str()));

@@ -76,7 +76,10 @@ fn check_value(key: &str, text: &str) -> Result<(), Problem> {
 }
 
 fn check_places(object: &Value) -> Result<(), Problem> {
-    let template = PodSpec::of(object).filter(|_| object.kind() != "Pod");
+    let template = match object.kind() {
+        "Pod" => None,
+        _ => PodSpec::of(object),
+    };
     for key in [KEEP, PRUNABLE, UPDATE, GENERATE] {
         let is_on_pods = [UPDATE, GENERATE].contains(&key)
             && template.is_some_and(|pod| pod.template.annotation(key).is_some());

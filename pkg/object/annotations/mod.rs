@@ -6,4 +6,4 @@ mod meaning;
 mod tests;
 
 pub use check::check;
-pub use meaning::{HELM_POLICY, KEEP, PRUNABLE, UpdatePolicy, keys_to_generate, says};
+pub use meaning::{HELM_POLICY, KEEP, PRUNABLE, UPDATE, UpdatePolicy, keys_to_generate, says};

@@ -87,10 +87,10 @@ impl Diff {
 
     /// A line per field, masked. The changed lines of a multi-line value follow their field's, indented.
     pub fn lines(&self, verbosity: Verbosity) -> Vec<String> {
-        let summarised = self
-            .schema
-            .as_ref()
-            .filter(|_| verbosity == Verbosity::Brief);
+        let summarised = match verbosity {
+            Verbosity::Brief => self.schema.as_ref(),
+            _ => None,
+        };
         let (mut lines, mut in_schema) = (Vec::new(), 0);
         for field in &self.fields {
             if summarised.is_some() && field.path().is_some_and(schema::covers) {

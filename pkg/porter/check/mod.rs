@@ -140,11 +140,8 @@ pub fn read_step(value: &Value, reader: StepReader) -> (Option<ReadStep>, Findin
         .value
         .as_ref()
         .is_some_and(|step| step.prune == Some(true) || step.apply_set().is_some());
-    for key in ["manifests", "kustomize"]
-        .into_iter()
-        .filter(|_| prunes && !action.is_uninstall())
-    {
-        if value.get(key).is_some_and(has_empty_entry) {
+    for key in ["manifests", "kustomize"] {
+        if prunes && !action.is_uninstall() && value.get(key).is_some_and(has_empty_entry) {
             findings.errors.push(format!(
                 "`{key}` has an empty entry, whose objects would be pruned; check the parameter \
                  that fills it, or remove it"

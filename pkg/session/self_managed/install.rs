@@ -52,11 +52,8 @@ pub async fn run(mut places: Places<'_>, whereabouts: Whereabouts) -> Result<()>
             pivot(&mut places, &stages.adoption).await?;
         }
     }
-    if let (Some(local), Some(_)) = (places.local, &places.bootstrap)
-        && places.is_real()
-    {
-        // The move's record is about to go, and a run that has lost the kubeconfig must not start afresh.
-        local.note_departure(&stages.cluster).await?;
+    if places.bootstrap.is_some() {
+        places.note_departure().await?;
     }
     places.remove_local().await
 }

@@ -162,6 +162,15 @@ impl<'a> Places<'a> {
         self.turn.stage(title, &self.stages.moving, &route).await
     }
 
+    /// Ahead of a time when a local bootstrap cluster has no record of the cluster, which a run that has lost the
+    /// kubeconfig would take for there being none.
+    pub async fn note_departure(&self) -> Result<()> {
+        match self.local {
+            Some(local) if self.is_real() => local.note_departure(&self.stages.cluster).await,
+            _ => Ok(()),
+        }
+    }
+
     pub async fn remove_local(&self) -> Result<()> {
         match (self.local, &self.bootstrap) {
             (Some(local), Some(at)) => local::remove_if_empty(self.turn, local, at).await,

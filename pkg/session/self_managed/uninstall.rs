@@ -107,6 +107,7 @@ async fn check_can_leave(places: &Places<'_>) -> Result<()> {
 /// And deletes it there.
 async fn move_out(places: &mut Places<'_>, own: &StepTarget) -> Result<()> {
     let (turn, stages) = (places.turn, places.stages);
+    places.note_departure().await?;
     let bootstrap = places.ensure_bootstrap(&stages.providers).await?;
     let title = "the providers on the bootstrap cluster";
     turn.stage(title, &stages.providers, &Route::to(&bootstrap))
@@ -125,11 +126,15 @@ async fn delete(places: &Places<'_>, has_arrived: bool) -> Result<()> {
         .clone()
         .context("there is no bootstrap cluster")?;
     bootstrap.exists &= has_arrived;
-    if places.is_real() {
-        let writer = turn.connect(&bootstrap.target).await?;
+    if let Some(writer) = turn.writer(&bootstrap.target).await? {
         let found = ClusterPresence::read(&writer, &stages.cluster).await?;
         check_is_not_kept(places, &found)?;
+        if !found.is_doomed {
+            supply(places, &bootstrap).await;
+        }
         presence::doom(&writer, &stages.cluster).await?;
+    } else {
+        supply(places, &bootstrap).await;
     }
     let title = format!(
         "delete `{}` from the bootstrap cluster",
@@ -144,6 +149,20 @@ async fn delete(places: &Places<'_>, has_arrived: bool) -> Result<()> {
         places.empty_kubeconfig()?;
     }
     leave(places, &bootstrap).await
+}
+
+/// The providers may need more to delete the cluster than has moved with it, such as credentials in another namespace.
+async fn supply(places: &Places<'_>, bootstrap: &StepTarget) {
+    let Some(supplies) = &places.stages.supplies else {
+        return;
+    };
+    let (title, route) = (
+        "what the bootstrap cluster lacks of the step's `manifests`",
+        Route::to(bootstrap),
+    );
+    if let Err(error) = places.turn.stage(title, supplies, &route).await {
+        event::warn(Problem::of(&error).within("deleting the cluster all the same"));
+    }
 }
 
 /// What an install that made no Cluster has left, or an uninstall that has deleted it.
@@ -169,11 +188,10 @@ async fn leave(places: &Places<'_>, bootstrap: &StepTarget) -> Result<()> {
     let (turn, stages) = (places.turn, places.stages);
     let mut others = Vec::new();
     if bootstrap.exists {
-        let writer = turn.connect(&bootstrap.target).await?;
-        if places.is_real() {
+        if let Some(writer) = turn.writer(&bootstrap.target).await? {
             presence::forget_doom(&writer, &stages.cluster).await?;
         }
-        others = presence::holdings(&writer).await?;
+        others = presence::holdings(&*turn.connect(&bootstrap.target).await?).await?;
         others.retain(|other| *other != stages.cluster);
     }
     if places.local.is_some() {

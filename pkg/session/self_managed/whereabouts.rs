@@ -118,7 +118,10 @@ async fn without_kubeconfig(
         return Ok(lost(places, Some(command)));
     }
     // The installation's own bootstrap cluster would have a record of any move. Another may not be the one it began on.
-    let has_begun = places.local.is_some() && places.bootstrap.is_some();
+    let has_begun = match places.local {
+        Some(local) => places.bootstrap.is_some() || local.was_interrupted().await?,
+        None => false,
+    };
     if turn.is_install() || matches!(own, OwnSide::EmptyFile) || (has_begun && turn.is_uninstall())
     {
         return Ok(Whereabouts::Nowhere);

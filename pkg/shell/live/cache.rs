@@ -14,7 +14,7 @@ use tokio::time::sleep;
 use super::list::LiveList;
 use crate::capi::provider::PROVIDER_LABEL;
 use crate::capi::{CLUSTER_NAME_LABEL, is_cluster_api_group};
-use crate::client::{ApiError, ApiResource, Client, FollowedCollection, Writer};
+use crate::client::{ApiError, ApiResource, Client, FollowedCollection, SharedClient};
 use crate::event::{self, Reporter};
 use crate::object::{Fields, ObjectId};
 
@@ -30,7 +30,7 @@ struct FetchedList {
 }
 
 pub struct ListCache {
-    connection: Arc<Writer>,
+    connection: SharedClient,
     background: Arc<dyn Reporter>,
     /// By group, kind, namespace and selector.
     lists: RefCell<HashMap<[String; 4], Rc<OnceCell<FetchedList>>>>,
@@ -43,7 +43,7 @@ pub struct ListCache {
 }
 
 impl ListCache {
-    pub fn new(connection: Arc<Writer>, background: Arc<dyn Reporter>) -> Self {
+    pub fn new(connection: SharedClient, background: Arc<dyn Reporter>) -> Self {
         Self {
             connection,
             background,
@@ -237,7 +237,7 @@ fn means_lost(error: &ApiError) -> bool {
     matches!(error.code, 0 | 401 | 502..=504) || error.is_dial_failure()
 }
 
-async fn until_defined(client: Arc<Writer>, kind: ApiResource) {
+async fn until_defined(client: SharedClient, kind: ApiResource) {
     let crds = ApiResource::crds();
     let mut watch = client.watch(&crds, "", [kind.qualified_plural()].into());
     let pause = loop {

@@ -10,18 +10,17 @@ use serde_json::Value;
 use super::cache::ListCache;
 use super::list::LiveList;
 use crate::capi::lifecycle::{self, ClusterInventory, ClusterParts, LiveEntry, referent};
-use crate::capi::provider::{ProviderType, inventory};
+use crate::capi::provider::{ProviderType, inventory, operator};
 use crate::capi::{ClusterApiRules, GROUP};
 use crate::client::ApiError;
 use crate::engine::{ClusterView, Journal, Mode, Planned};
 use crate::object::references::class_of;
 use crate::object::status::ObjectStatus;
-use crate::object::{Fields, ObjectId, group_of};
+use crate::object::{Fields, ObjectId};
 
-pub const INFRASTRUCTURE_PREFIX: &str = "infrastructure-";
+pub const INFRASTRUCTURE_PREFIX: &str = ProviderType::Infrastructure.prefix();
 /// The folder of the clusters that no installed provider is known to serve.
 pub const OTHER: &str = "other";
-const OPERATOR_GROUP: &str = "operator.cluster.x-k8s.io";
 const INFRASTRUCTURE: &str = "/spec/infrastructureRef";
 const CONTROL_PLANE: &str = "/spec/controlPlaneRef";
 
@@ -34,7 +33,7 @@ impl ListCache {
         let (kind, records) = (ProviderType::Infrastructure.as_str(), inventory::resource());
         let (recorded, operated) = futures::try_join!(
             self.if_allowed(records.group(), &records.kind, ""),
-            self.if_allowed(OPERATOR_GROUP, kind, "")
+            self.if_allowed(operator::GROUP, kind, "")
         )?;
         let mut providers = ProviderVersions::new();
         let mut add = |name: &str, version: Option<&str>| {
@@ -106,15 +105,10 @@ impl ListCache {
         };
         let classes = self.if_allowed(GROUP, &id.kind, &id.namespace).await?;
         Ok(classes.get(&id.namespace, &id.name).and_then(|class| {
-            let infrastructure = &class["spec"]["infrastructure"];
             // The first spelling is v1beta2's, the second v1beta1's.
-            let template = infrastructure
-                .get("templateRef")
-                .or(infrastructure.get("ref"))?;
-            Some((
-                group_of(template.text("/apiVersion")).into(),
-                template.text("/kind").into(),
-            ))
+            let template = referent(&class, "/spec/infrastructure/templateRef")
+                .or(referent(&class, "/spec/infrastructure/ref"))?;
+            Some((template.group, template.kind))
         }))
     }
 

@@ -4,7 +4,7 @@ mod moved;
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use futures::future::{join_all, try_join_all};
 use tokio::sync::OnceCell;
 
@@ -15,6 +15,7 @@ use crate::capi::provider::Release;
 use crate::capi::template::{CheckedEntry, TemplateFinder};
 use crate::capi::variables::MissingVariables;
 use crate::client::ObjectRef;
+use crate::error::Problem;
 use crate::event;
 use crate::object::ObjectId;
 use crate::transform::Provenance;
@@ -123,8 +124,7 @@ pub async fn check_manifests(step: StepContext<'_>, manifests: &[ObjectRef]) -> 
     let Some(management) = step.view.client else {
         return Ok(());
     };
-    let is_cluster =
-        |ObjectRef { id, .. }: &&ObjectRef| *id == lifecycle::cluster_id(&id.namespace, &id.name);
+
     let check = async |cluster: &ObjectRef| {
         moved::refuse(step, &cluster.id).await?;
         if step.action.is_uninstall()
@@ -163,4 +163,22 @@ async fn still_here<'e>(
         }
     }
     Ok(here)
+}
+
+/// For manifests that go both to a bootstrap cluster and to the cluster that it makes.
+pub fn check_none_among(manifests: &[ObjectRef]) -> Result<()> {
+    match manifests.iter().find(is_cluster) {
+        Some(cluster) => bail!(
+            Problem::new(format!(
+                "the manifests have {}, which both the bootstrap cluster and the `selfManaged` one would create",
+                cluster.id.qualified()
+            ))
+            .hint("give it a later step, whose `kubeConfig` is the `selfManaged` cluster's")
+        ),
+        None => Ok(()),
+    }
+}
+
+fn is_cluster(ObjectRef { id, .. }: &&ObjectRef) -> bool {
+    *id == lifecycle::cluster_id(&id.namespace, &id.name)
 }

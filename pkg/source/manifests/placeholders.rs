@@ -50,13 +50,12 @@ fn check_secret(secret: &Object, usage: &Usage) -> Result<()> {
     let origin = &secret.origin;
     for field in ["stringData", "data"] {
         for (key, value) in secret[field].as_object().into_iter().flatten() {
-            let decoded = BASE64_STANDARD
-                .decode(value.text(""))
-                .ok()
-                .filter(|_| field == "data");
-            let text = decoded
-                .as_deref()
-                .map_or(value.text("").into(), String::from_utf8_lossy);
+            let (text, is_encoded) = match BASE64_STANDARD.decode(value.text("")) {
+                Ok(bytes) if field == "data" => {
+                    (String::from_utf8_lossy(&bytes).into_owned(), true)
+                }
+                _ => (value.text("").to_owned(), false),
+            };
             let Some(name) = whole_reference(&text) else {
                 continue;
             };
@@ -71,7 +70,7 @@ fn check_secret(secret: &Object, usage: &Usage) -> Result<()> {
                 );
             }
             // What is not open came from a variable, unless base64 has hidden it in a file.
-            if decoded.is_some() && origin.line > 0 {
+            if is_encoded && origin.line > 0 {
                 bail!(
                     Problem::new(format!(
                         "{origin}: the Secret `{}` has a placeholder in base64 as its `{key}`, \

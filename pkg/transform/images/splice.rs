@@ -41,8 +41,11 @@ pub fn in_document(document: &str, scalar: &ScalarSpan, splices: Vec<Splice>) ->
                 || (scalar.is_plain && splice.text.contains('[')))
     };
     let located = splices.iter().map(|splice| {
+        if !fits(splice) {
+            return None;
+        }
         Some(Splice {
-            range: locate(&scalar.value, splice.range.clone(), written).filter(|_| fits(splice))?,
+            range: locate(&scalar.value, splice.range.clone(), written)?,
             text: splice.text.clone(),
         })
     });

@@ -181,7 +181,8 @@ async fn companion(
     installed_core: Option<Contract>,
 ) -> Result<Release> {
     let all = catalog.releases(entry).await?;
-    if let Some(core) = core.filter(|_| all.pinned().is_none())
+    if let Some(core) = core
+        && all.pinned().is_none()
         && !all.repository.passes_over(&core.version).await?
         && let Ok(Some(release)) = all.find(&core.version).await
     {

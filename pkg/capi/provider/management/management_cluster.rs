@@ -50,10 +50,9 @@ impl ManagementCluster {
         } else {
             implied(named)
         };
-        more.extend(
-            (management_cluster.has_core && management_cluster.core_contract.is_none())
-                .then(Label::core),
-        );
+        if management_cluster.has_core && management_cluster.core_contract.is_none() {
+            more.push(Label::core());
+        }
         if !management_cluster.has_core || labels.iter().any(Label::is_core) {
             more.extend(
                 management_cluster
@@ -64,7 +63,9 @@ impl ManagementCluster {
             );
         }
         more.retain(|label| !labels.contains(label));
-        if let Some(client) = view.client.filter(|_| !more.is_empty()) {
+        if let Some(client) = view.client
+            && !more.is_empty()
+        {
             management_cluster.add_crds(list_crds(client, &selector_of(&more)).await?);
         }
         Ok(management_cluster)

@@ -145,9 +145,9 @@ impl ProviderRemoval {
                 .iter()
                 .map(|id| format!("{}/{}", id.namespace, id.name))
                 .collect();
-            lines.extend(
-                (!names.is_empty()).then(|| format!("{label} is needed by {}", names.join(", "))),
-            );
+            if !names.is_empty() {
+                lines.push(format!("{label} is needed by {}", names.join(", ")));
+            }
         }
         ensure!(
             lines.is_empty(),

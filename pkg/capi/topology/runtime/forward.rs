@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use tokio::io::{self, AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::Child;
 
-use crate::client::Client;
+use crate::client::{ApiError, Client};
 
 const START_DEADLINE: Duration = Duration::from_secs(60);
 
@@ -20,14 +20,18 @@ pub struct PortForward {
 impl PortForward {
     pub async fn open(cluster: &Client, namespace: &str, service: &str, port: u64) -> Result<Self> {
         let failed = || format!("cannot forward a port to the Service `{namespace}/{service}`");
-        let kubectl = cluster
-            .port_forward(namespace, service, port)
-            .with_context(failed)?;
-        let started = tokio::time::timeout(START_DEADLINE, Self::once_listening(kubectl)).await;
-        started
-            .context("kubectl did not start listening")
-            .flatten()
-            .with_context(failed)
+        let start = async || {
+            let kubectl = cluster.port_forward(namespace, service, port)?;
+            let started = tokio::time::timeout(START_DEADLINE, Self::once_listening(kubectl)).await;
+            started.context("kubectl did not start listening")?
+        };
+        let started = match start().await {
+            Err(error) if error.downcast_ref().is_some_and(ApiError::is_unauthorized) => {
+                start().await
+            }
+            started => started,
+        };
+        started.with_context(failed)
     }
 
     async fn once_listening(mut kubectl: Child) -> Result<Self> {
@@ -55,6 +59,6 @@ impl PortForward {
         }
         let mut complaint = String::new();
         stderr.read_to_string(&mut complaint).await?;
-        bail!("{}", complaint.trim().trim_start_matches("error: "))
+        bail!(ApiError::from_kubectl(&complaint))
     }
 }

@@ -107,8 +107,9 @@ fn check_upgrade(member: &Member, release: &Release, core: Option<Contract>) -> 
 async fn check_unrecorded(view: ClusterView<'_>, members: &[Member]) -> Result<()> {
     let new = members.iter().filter(|member| member.before.is_none());
     let new = Vec::from_iter(new.map(|member| &member.instance));
-    let Some(client) = view.client.filter(|_| !new.is_empty()) else {
-        return Ok(());
+    let client = match view.client {
+        Some(client) if !new.is_empty() => client,
+        _ => return Ok(()),
     };
     let selector = selector_of(&Vec::from_iter(new.iter().map(|one| &one.label)));
     for live in client

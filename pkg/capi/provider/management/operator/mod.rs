@@ -11,7 +11,9 @@ mod removal;
 pub(super) use checks::{check, entries};
 pub(super) use delegation::Delegation;
 pub(super) use operated::merged;
-pub use operated::{Operated, all_installed, all_known, all_visible, is_provider, known, read};
+pub use operated::{
+    GROUP, Operated, all_installed, all_known, all_visible, is_provider, known, read,
+};
 pub(super) use presence::OperatorPresence;
 pub use readiness::{controllers_of, verdict};
 pub(super) use removal::{OperatorLeftovers, Withdrawal};

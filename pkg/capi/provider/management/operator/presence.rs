@@ -59,7 +59,11 @@ impl OperatorPresence {
         )
         .with_context(|| format!("cannot tell whether the cluster has {OPERATOR}"))?;
         // An uninstall leaves the CRDs behind, so they tell of an operator only while it has providers.
-        let in_use = crd.iter().filter(|_| !operated.is_empty());
+        let in_use = if operated.is_empty() {
+            None
+        } else {
+            crd.as_ref()
+        };
         let signs = controllers.iter().chain(in_use);
         let versions: Option<Vec<Version>> = signs.map(|sign| tool.version_of(sign)).collect();
         Ok(match versions.map(|versions| versions.into_iter().max()) {
