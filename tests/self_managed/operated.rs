@@ -32,17 +32,18 @@ fn a_cluster_whose_providers_the_operator_manages_moves_into_itself_and_out() {
                 ),
             );
         }
-        let run = |action, workers| {
-            let running = mixin.spawn_step(action, step(workers, "operator: true"));
+        let run = |action, workers, more| {
+            let running =
+                mixin.spawn_step(action, step(workers, &format!("operator: true, {more}")));
             running.wait_at_most(Duration::from_secs(900)).success()
         };
 
-        run("install", 1);
+        run("install", 1, "");
         assert_eq!(installed(&own), ["cluster-api v1.0.0", "stand-in v1.0.0"]);
         assert!(own.has(PROD, "clusters") && !bootstrap.has(PROD, "clusters"));
-        run("upgrade", 2);
+        run("upgrade", 2, "waitFor: ready");
         assert_eq!(new.machines("prod").len(), 3);
-        run("uninstall", 2);
+        run("uninstall", 2, "");
         assert_eq!((old.destroyed().len(), new.destroyed().len()), (3, 0));
         assert_eq!(installed(bootstrap), [""; 0]);
     });
