@@ -80,9 +80,9 @@ fn campaign(staff: Staff, step: &str) {
         check_manages_itself(&estate, step);
         killer.harass(&estate, "uninstall", step, UNINSTALL);
         check_is_gone(&estate);
-        let kills: usize = killer.tally.values().sum();
-        eprintln!("seed {seed}: {kills} kills so far: {:#?}", killer.tally);
     }
+    let kills: usize = killer.tally.values().sum();
+    eprintln!("seed {seed}: {kills} kills: {:?}", killer.tally);
 }
 
 impl Killer {

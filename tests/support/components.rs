@@ -5,7 +5,9 @@ use base64::prelude::*;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 const VERSION: &str = "v1.14.0";
 
@@ -65,6 +67,10 @@ impl Release {
             if object["kind"] == "CustomResourceDefinition" {
                 object["spec"]["conversion"] = json!({"strategy": "None"});
                 object["metadata"]["annotations"] = json!({});
+                // Serving the rest would cost the API server most of a test's time.
+                let versions = object["spec"]["versions"].as_array_mut().unwrap();
+                versions.retain(|version| version["storage"] == true);
+                versions.iter_mut().for_each(drop_descriptions);
             }
             if object["apiVersion"] != "cert-manager.io/v1" && object["webhooks"].is_null() {
                 text += &format!("---\n{object}\n");
@@ -98,6 +104,13 @@ impl Release {
     }
 }
 
+fn drop_descriptions(schema: &mut Value) {
+    if let Value::Object(fields) = schema {
+        fields.retain(|key, value| key != "description" || !value.is_string());
+        fields.values_mut().for_each(drop_descriptions);
+    }
+}
+
 pub(super) fn install_inventory_kind(cluster: &Cluster, data: &Path) {
     for definition in read(&data.join("inventory-crd/clusterctl-api.yaml")) {
         cluster.create(&definition);
@@ -110,6 +123,14 @@ pub(super) fn client_config(port: u16, path: &str) -> Value {
 
 /// The objects of a file, each variable at its default.
 pub(super) fn read(file: &Path) -> Vec<Value> {
+    static READ: Mutex<BTreeMap<PathBuf, Vec<Value>>> = Mutex::new(BTreeMap::new());
+    let mut read = READ.lock().unwrap();
+    read.entry(file.into())
+        .or_insert_with(|| parse(file))
+        .clone()
+}
+
+fn parse(file: &Path) -> Vec<Value> {
     let text = std::fs::read_to_string(file).unwrap();
     let text = Regex::new(r"\$\{[A-Z_]+:=([^}]*)\}")
         .unwrap()

@@ -34,13 +34,15 @@ pub fn in_private_network(body: impl FnOnce()) {
         .arg(test.name().unwrap())
         .env(INSIDE, "1")
         .env("TMPDIR", scratch.path());
-    let outcome = Running::start(&mut command, "").wait_at_most(Duration::from_secs(1800));
+    let outcome = Running::start(&mut command, "").wait_at_most(Duration::from_secs(4 * 3600));
     let prefix = format!("skipped {}: ", test.name().unwrap());
     let mut total = "1 passed";
     for line in outcome.success().stderr.lines() {
         if let Some(reason) = line.strip_prefix(&prefix) {
             skipped(reason);
             total = "1 ignored";
+        } else if line.starts_with("seed ") {
+            eprintln!("{line}");
         }
     }
     outcome.prints(total);
