@@ -218,7 +218,8 @@ impl Client {
             )
         } else {
             "no kubeconfig names a cluster, so kubectl tried its default address; a bundle's user reads \
-             `/home/nonroot/.kube/config`, so put the credential there, or set the step's `kubeConfig`"
+             `/home/nonroot/.kube/config`, so put the credential there, or set the step's `kubeConfig`; \
+             without Porter, set `KUBECONFIG` or pass `--kubeconfig`"
                 .to_owned()
         };
         ConnectError::Unreachable {

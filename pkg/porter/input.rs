@@ -30,10 +30,13 @@ impl Input {
             return Self::parse(yaml::read_text(path)?, Some(path));
         }
         let piped = read_standard_input()?;
-        if file.is_none()
-            && piped.as_ref().is_none_or(|text| text.is_empty())
-            && let Some(path) = Self::default_file()
-        {
+        if file.is_none() && piped.as_ref().is_none_or(|text| text.is_empty()) {
+            let path = Self::default_file().with_context(|| {
+                Problem::new(format!(
+                    "this folder has no `{DEFAULT_FILE}`, and standard input has no steps"
+                ))
+                .hint("go to the bundle's folder, or name its file with `-f`")
+            })?;
             event::note(format_args!("Using ./{DEFAULT_FILE}"));
             return Self::read(Some(path));
         }

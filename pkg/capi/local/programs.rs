@@ -8,10 +8,10 @@ use tokio::process::Command;
 use crate::error::Problem;
 use crate::{event, os};
 
-pub const DOCKER_ACCESS: &str = "a bundle needs `required: [docker]` in porter.yaml, and \
-    `--allow-docker-host-access` on Porter's command line; elsewhere, start Docker";
-const BUILD_IN: &str = "a bundle gets kind and Docker's client from `localCluster: true`, under \
-    `kubernetes` in its `mixins`; elsewhere, install them";
+pub const DOCKER_ACCESS: &str = "Docker must be running; under Porter, the bundle needs \
+    `required: [docker]`, and the command line `--allow-docker-host-access`";
+const BUILD_IN: &str = "install it; under Porter, `localCluster: true` beneath `kubernetes` in \
+    `mixins` builds kind and Docker's client into the bundle";
 /// kind ends a failure with all that kubeadm has printed.
 const MOST_LINES: usize = 30;
 
