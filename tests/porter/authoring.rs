@@ -92,13 +92,15 @@ fn the_merged_schema_accepts_the_examples_and_refuses_mistakes() {
     };
     with_porter(|porter| {
         porter.add_mixin("exec", &exec);
-        // Porter's schema for parameters and outputs links to a copy of JSON Schema's own.
         let schema = porter.with_mixin().run(&["schema"]).success().stdout;
-        let schema = schema.replace(
-            "https://porter.sh/schema/json-schema.json",
-            "http://json-schema.org/draft-07/schema#",
-        );
-        let validator = jsonschema::validator_for(&serde_json::from_str(&schema).unwrap()).unwrap();
+        // For parameters and outputs, Porter links to a copy of JSON Schema's own that has one more type.
+        let link = "https://porter.sh/schema/json-schema.json";
+        let mut schema = yaml(&schema.replace(link, "#/definitions/linked"));
+        schema["definitions"]["linked"] = json!({"anyOf": [
+            {"$ref": "http://json-schema.org/draft-07/schema#"},
+            {"required": ["type"], "properties": {"type": {"const": "file"}}},
+        ]});
+        let validator = jsonschema::validator_for(&schema).unwrap();
         let example = |name: &str| {
             yaml(
                 &fs::read_to_string(project_path(&format!("examples/{name}/porter.yaml"))).unwrap(),
