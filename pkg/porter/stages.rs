@@ -104,6 +104,10 @@ impl Stages<'_> {
             kubeconfig: Some(kubeconfig.into()),
             ..self.setup(&entry)
         });
+        // Each meets all of the step's images, and a run has at most one of them.
+        for step in [&mut creation, &mut management] {
+            step.transforms.images.is_for_a_part = false;
+        }
         let providers = StepFields {
             providers: whole.providers.clone(),
             ..self.bare()
@@ -233,7 +237,7 @@ impl Stages<'_> {
             findings: &mut Findings::default(),
         }
         .step();
-        step.transforms.images.is_for_a_stage = true;
+        step.transforms.images.is_for_a_part = true;
         step
     }
 }

@@ -69,6 +69,24 @@ fn a_clusters_manifests_are_rendered_and_vendored() {
 }
 
 #[test]
+fn an_images_key_that_matches_in_no_stage_is_reported_once() {
+    let mixin = with_files(Mixin::offline());
+    mixin.write(
+        "cni.yaml",
+        "{apiVersion: v1, kind: Pod, metadata: {name: cni}, \
+         spec: {containers: [{name: cni, image: 'example.test/calico:1'}]}}",
+    );
+    let images = "certManager: external, images: {calico: {tag: '2'}, calco: {tag: '3'}}";
+    for action in ["install", "upgrade"] {
+        let outcome = plan(&mixin, action, &step(1, images)).success();
+        let lines = outcome.stderr.lines();
+        let warnings = Vec::from_iter(lines.filter(|line| line.contains("matches no image")));
+        assert_eq!(warnings.len(), 1, "{action}: {warnings:?}");
+        assert!(warnings[0].contains("`images.calco`"), "{warnings:?}");
+    }
+}
+
+#[test]
 fn every_action_of_the_example_can_be_planned_with_the_real_providers() {
     let Some(data) = shared_data() else { return };
     let mixin = Mixin::offline().env("AWS_B64ENCODED_CREDENTIALS", "c2VjcmV0");

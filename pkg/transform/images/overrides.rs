@@ -29,9 +29,9 @@ pub struct Images {
     /// Shared by the copies that a step's sources get.
     #[serde(skip)]
     effects: Arc<Mutex<OverrideEffects>>,
-    /// In one of several stages of a step, a key may be meant for another.
+    /// In a stage that has only a part of its step, a key may be meant for another.
     #[serde(skip)]
-    pub is_for_a_stage: bool,
+    pub is_for_a_part: bool,
 }
 
 #[derive(Debug, Default)]
@@ -301,7 +301,7 @@ impl Transform for Images {
             );
         }
         for key in self.keys() {
-            if key != EVERY_IMAGE && !used_keys.contains(key) && !self.is_for_a_stage {
+            if key != EVERY_IMAGE && !used_keys.contains(key) && !self.is_for_a_part {
                 event::warn(
                     Problem::new(format!("`images.{key}` matches no image of this step"))
                         .hint("`kubernetes images` lists them"),
