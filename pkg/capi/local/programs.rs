@@ -3,6 +3,7 @@
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
+use regex::regex;
 use tokio::process::Command;
 
 use crate::error::Problem;
@@ -12,7 +13,6 @@ pub const DOCKER_ACCESS: &str = "Docker must be running; under Porter, the bundl
     `required: [docker]`, and the command line `--allow-docker-host-access`";
 const BUILD_IN: &str = "install it; under Porter, `localCluster: true` beneath `kubernetes` in \
     `mixins` builds kind and Docker's client into the bundle";
-/// kind ends a failure with all that kubeadm has printed.
 const MOST_LINES: usize = 30;
 
 pub async fn docker(arguments: &[&str]) -> Result<String> {
@@ -51,12 +51,44 @@ async fn run(program: &str, arguments: &[&str]) -> Result<String> {
         .kill_on_drop(true);
     let output = command.output().await;
     let output = output.with_context(|| format!("cannot run `{program}`"))?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    let lines: Vec<&str> = complaint.trim().lines().collect();
     ensure!(
         output.status.success(),
         "`{name}` failed: {}",
-        lines[lines.len().saturating_sub(MOST_LINES)..].join("\n")
+        reason_in(&String::from_utf8_lossy(&output.stderr))
     );
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// kind prints its progress, then its error, then all that kubeadm has printed, with a debug log and a stack trace.
+fn reason_in(complaint: &str) -> String {
+    let noise = regex!(r"(?m)^(I\d{4} [\d:.]+ .*|.*\n\t.*\.(go|s):\d+)$");
+    let error = complaint.find("\nERROR: ").unwrap_or(0);
+    let told = noise.replace_all(&complaint[error..], "");
+    let mut lines = Vec::from_iter(told.lines().filter(|line| !line.trim().is_empty()));
+    if lines.len() > MOST_LINES {
+        lines.splice(1..=lines.len() - MOST_LINES + 1, ["..."]);
+    }
+    lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_of_kubeadm_keeps_both_errors_and_no_stack_trace() {
+        let phases = "[certs] Generating a key\nI1231 04:30:47.526880     148 certs.go:90] done\n";
+        let frame = "main.main\n\tk8s.io/kubernetes/cmd/kubeadm/kubeadm.go:25\n";
+        let complaint = format!(
+            "Creating cluster \"a\" ...\nERROR: failed to init node\n\n{}error: no DNS\n{}",
+            phases.repeat(100),
+            frame.repeat(20)
+        );
+        let expected = format!(
+            "ERROR: failed to init node\n...\n{}error: no DNS",
+            "[certs] Generating a key\n".repeat(MOST_LINES - 3)
+        );
+        assert_eq!(reason_in(&complaint), expected);
+        assert_eq!(reason_in("No such container: a\n"), "No such container: a");
+    }
 }
