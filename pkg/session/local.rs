@@ -3,13 +3,14 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Error, Result, bail, ensure};
 
 use super::outputs;
 use super::route::{Route, StepTarget};
 use super::turn::StepTurn;
 use crate::capi::local::{LocalCluster, NodeState};
 use crate::capi::pivot::presence;
+use crate::client::ApiError;
 use crate::engine::Mode;
 use crate::error::Problem;
 use crate::event::{self, Activity};
@@ -21,7 +22,7 @@ use crate::settings::Timeout;
 use crate::source::Work;
 
 const START_TIMEOUT: Timeout = Timeout::minutes(3);
-const START_PAUSE: Duration = Duration::from_secs(1);
+const START_PAUSE: Duration = Duration::from_secs(2);
 
 pub async fn run(turn: StepTurn<'_>, local: &LocalCluster) -> Result<()> {
     let step = turn.step;
@@ -90,11 +91,18 @@ pub async fn find(turn: StepTurn<'_>, local: &LocalCluster) -> Result<Option<Tar
             Some(target) => target,
             None => return Ok(None),
         },
+        state if turn.mode() == Mode::Execute => {
+            if state == NodeState::Stopped {
+                event::note(format_args!("starting {local}"));
+                local.start().await?;
+            }
+            await_ready(turn, local).await?;
+            local.target().await?
+        }
         NodeState::Running => local.target().await?,
-        NodeState::Stopped if turn.mode() == Mode::Execute => start(turn, local).await?,
         NodeState::Stopped => bail!(
             Problem::new(format!("{local} has stopped"))
-                .hint(format!("run `docker start {}-control-plane`", local.name))
+                .hint(format!("run `docker start {}`", local.container()))
         ),
     };
     event::note(format_args!("using {local}"));
@@ -106,33 +114,45 @@ async fn in_use(turn: StepTurn<'_>, local: &LocalCluster) -> Result<Option<Targe
     let Ok(target) = local.target().await else {
         return Ok(None);
     };
-    let Ok(client) = turn.connect(&target).await else {
-        return Ok(None);
-    };
-    if presence::holdings(&client).await?.is_empty() {
+    if event::silently(turn.connect(&target)).await.is_err() {
         return Ok(None);
     }
+    let is_ready = await_ready(turn, local).await.is_ok();
+    turn.script.connections.forget();
+    let asking = async { presence::holdings(&*turn.connect(&target).await?).await };
+    let is_refusal = |error: &Error| error.downcast_ref().is_some_and(ApiError::is_forbidden);
+    match asking.await {
+        Ok(held) if held.is_empty() => return Ok(None),
+        // kubeadm gives the admin its rights only after the server is ready. Until then nobody can use it.
+        Err(error) if !is_ready || is_refusal(&error) => return Ok(None),
+        held => held?,
+    };
     if turn.mode() == Mode::Execute {
         local.count_as_finished().await?;
     }
     Ok(Some(target))
 }
 
-async fn start(turn: StepTurn<'_>, local: &LocalCluster) -> Result<Target> {
-    let _activity = Activity::start(format_args!("starting {local}"));
-    local.start().await?;
-    let target = local.target().await?;
+/// A node runs well before its API server is ready, whoever has started it.
+async fn await_ready(turn: StepTurn<'_>, local: &LocalCluster) -> Result<()> {
+    let _activity = Activity::start(format_args!("waiting for {local}"));
+    let timeout = turn.step.options.timeout.unwrap_or(START_TIMEOUT);
     let check = async || {
-        Ok(match turn.connect(&target).await {
-            Ok(_) => ControlFlow::Break(()),
-            Err(error) => ControlFlow::Continue(error.reason()),
+        Ok(match local.check_ready().await {
+            Ok(()) => ControlFlow::Break(()),
+            Err(error) => ControlFlow::Continue(Problem::of(&error).message),
         })
     };
-    let started = retry::poll_until(START_TIMEOUT.start(), retry::every(START_PAUSE), check);
-    if let Err(reason) = started.await? {
-        bail!("{local} was started, and does not answer after {START_TIMEOUT}: {reason}");
+    let waiting = retry::poll_until(timeout.start(), retry::every(START_PAUSE), check);
+    if let Err(reason) = waiting.await? {
+        bail!(
+            Problem::new(format!("{local} is not ready after {timeout}: {reason}")).hint(format!(
+                "run this again, or raise the step's `timeout`; `kind export logs --name {}` collects the node's logs",
+                local.name
+            ))
+        );
     }
-    Ok(target)
+    Ok(())
 }
 
 /// `first` is the step that it is for.

@@ -96,6 +96,50 @@ fn a_local_cluster_is_made_found_again_and_removed_once_it_holds_no_cluster() {
 }
 
 #[test]
+fn a_node_that_is_still_starting_is_awaited_whoever_has_started_it() {
+    let docker = StandInDocker::start();
+    let Some(mixin) = shop(&docker) else { return };
+    mixin.step("install", LOCAL).success();
+    let cluster = docker.cluster().unwrap();
+    docker.host().node.as_mut().unwrap().is_running = false;
+    docker.host().failing = vec!["/readyz"];
+    let impatient = LOCAL.replace("local:", "timeout: 1, local:");
+    mixin
+        .step("uninstall", impatient)
+        .failure()
+        .logs("`porter-shop` is not ready after 1s");
+    assert!(cluster.get("configmap/app", "default").is_some());
+
+    docker.host().calls.clear();
+    let rerun = mixin.spawn_step("uninstall", LOCAL);
+    eventually("the rerun asks again", || {
+        let calls = docker.host().calls.clone();
+        calls.iter().filter(|it| it.contains("/readyz")).count() > 1
+    });
+    docker.host().failing.clear();
+    rerun.wait().success();
+    assert!(docker.host().node.is_none());
+}
+
+#[test]
+fn a_node_whose_admin_has_got_no_rights_is_replaced_only_if_it_is_unfinished() {
+    let docker = StandInDocker::start();
+    let Some(mixin) = shop(&docker) else { return };
+    mixin.step("install", LOCAL).success();
+    let first = docker.cluster().unwrap();
+    let powerless = first.account_kubeconfig("default", "[]");
+    docker.host().node.as_mut().unwrap().admin_kubeconfig = Some(powerless);
+    mixin.step("install", LOCAL).failure().logs("forbidden");
+    assert!(Arc::ptr_eq(&first, &docker.cluster().unwrap()));
+
+    let mark = "porter-shop.v1.unfinished";
+    docker.host().volumes.insert(mark.into());
+    mixin.step("install", LOCAL).success();
+    let second = docker.cluster().unwrap();
+    assert!(!Arc::ptr_eq(&first, &second) && second.get("configmap/app", "default").is_some());
+}
+
+#[test]
 fn no_local_cluster_is_made_for_a_faulty_step_a_broken_kubeconfig_or_an_upgrade() {
     let docker = StandInDocker::start();
     let Some(mixin) = shop(&docker).map(with_files) else {

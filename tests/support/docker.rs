@@ -3,6 +3,7 @@
 use super::{Cluster, Mixin, Response, SERVER_VERSION, Server, peer};
 use std::collections::BTreeSet;
 use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 /// The id of a container that runs beside the node, for a mixin that has it as its `HOSTNAME`.
@@ -29,6 +30,8 @@ pub struct DockerHost {
 pub struct Node {
     pub name: String,
     pub is_running: bool,
+    /// In place of its control plane's own.
+    pub admin_kubeconfig: Option<PathBuf>,
     /// From `kubeadm init` on.
     cluster: Option<Arc<Cluster>>,
     /// Tells it from an earlier node of its name.
@@ -142,6 +145,7 @@ impl DockerHost {
                 self.node = Some(Node {
                     name: (*name).into(),
                     is_running: true,
+                    admin_kubeconfig: None,
                     cluster: None,
                     made_by_call: self.calls.len(),
                 })
@@ -176,7 +180,8 @@ impl Node {
             () if has("cat /kind/version") => format!("v{SERVER_VERSION}"),
             // `localhost` stands for the node's name on kind's network.
             () if has("cat /etc/kubernetes/admin.conf") => {
-                let text = std::fs::read_to_string(self.cluster.as_ref()?.kubeconfig());
+                let own = self.cluster.as_ref()?.kubeconfig();
+                let text = std::fs::read_to_string(self.admin_kubeconfig.as_ref().unwrap_or(&own));
                 text.unwrap().replace("127.0.0.1", "localhost")
             }
             () if has("get nodes") => "True".into(),

@@ -99,9 +99,28 @@ impl LocalCluster {
         made
     }
 
+    /// Its one node.
+    pub fn container(&self) -> String {
+        format!("{}-control-plane", self.name)
+    }
+
     pub async fn start(&self) -> Result<()> {
-        let node = format!("{}-control-plane", self.name);
-        docker(&["start", &node]).await.map(drop)
+        docker(&["start", &self.container()]).await.map(drop)
+    }
+
+    /// A starting server tells its version before it knows its roles and custom kinds. It is asked inside the node, so
+    /// that nobody waits for one that is only out of reach.
+    pub async fn check_ready(&self) -> Result<()> {
+        let arguments = [
+            "exec",
+            &self.container(),
+            "kubectl",
+            "--kubeconfig=/etc/kubernetes/admin.conf",
+            "--request-timeout=30s",
+            "get",
+            "--raw=/readyz",
+        ];
+        docker(&arguments).await.map(drop)
     }
 
     /// Whatever it holds.
