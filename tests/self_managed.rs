@@ -2,6 +2,7 @@
 
 mod campaign;
 mod estate;
+mod interrupted;
 mod local;
 mod operated;
 mod settings;

@@ -124,6 +124,11 @@ fn overlay(step: &mut Value, beside: &Value) {
     }
 }
 
+/// So is one whose `local` is an open template.
+pub fn is_local(step: &Value) -> bool {
+    !settings::is_unset(&step["local"]) && switch(&step["local"]) != Some(false)
+}
+
 pub fn switch(value: &Value) -> Option<bool> {
     settings::read(value, Templates::Rendered).value
 }

@@ -59,12 +59,9 @@ pub async fn run(
         start.invocation.installation.as_deref(),
         LocalNode::default(),
     );
-    let state = local.state().await?;
-    if matches!(state, NodeState::Stopped | NodeState::Unfinished) {
-        install(&start).await?;
-    }
     let mut installed = Vec::new();
-    if state != NodeState::Absent {
+    if local.state().await? != NodeState::Absent {
+        install(&start).await?;
         installed = installed_on(&local.target().await?).await?;
     }
     let mut step = step(settings, &providers, &installed);

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use anyhow::{Error, Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::outputs;
 use super::route::{Route, StepTarget};
@@ -38,16 +38,14 @@ pub async fn run(turn: StepTurn<'_>, local: &LocalCluster) -> Result<()> {
         Some(target) => StepTarget::at(target),
         None if turn.is_uninstall() => {
             ensure!(
-                !deletes_clusters(turn) || step.skips_unreachable || local.was_cleared().await?,
+                !deletes_clusters(turn) || step.skips_unreachable || has_no_clusters(local).await?,
                 Problem::new(format!("this Docker host does not have {local}, so the step's clusters cannot be deleted"))
                     .hint("run this where the installation was installed; if they do not exist, give the step `ifUnreachable: skip`")
             );
             event::warn(format_args!(
                 "this Docker host does not have {local}, so there is nothing to uninstall"
             ));
-            if turn.mode() == Mode::Execute {
-                local.sweep().await?;
-            }
+            sweep(turn, local).await?;
             return outputs::write_empty(turn.script, step);
         }
         None if may_create(turn) => create(turn, local, step).await?,
@@ -56,14 +54,40 @@ pub async fn run(turn: StepTurn<'_>, local: &LocalCluster) -> Result<()> {
                 .hint("run this where the installation was installed, or install it again")
         ),
     };
+    if turn.mode() == Mode::Execute && matches!(step.work, Work::Deploy(_) | Work::Import(_)) {
+        local.cleared().remove().await?;
+    }
     turn.run(step, &Route::of(turn.script, step, &own)).await?;
     if deletes_clusters(turn) {
-        local.note_cleared().await?;
+        local.cleared().set().await?;
     }
     if turn.is_uninstall() {
         remove_if_empty(turn, local, &own).await?;
     }
     Ok(())
+}
+
+/// For a step that may make Clusters. The Docker provider labels their machines as kind does its nodes, so kind would
+/// delete them along with a namesake.
+pub fn check_names(step: &Step, local: &LocalCluster) -> Result<()> {
+    if let Work::Deploy(deploy) = &step.work {
+        ensure!(
+            deploy.clusters.iter().all(|it| it.name != local.name),
+            Problem::new(format!("a cluster has the name of {local}"))
+                .hint("give the cluster another `name`")
+        );
+    }
+    Ok(())
+}
+
+/// Where there is no node: whether its clusters have been deleted, or none can have been made.
+async fn has_no_clusters(local: &LocalCluster) -> Result<bool> {
+    Ok(local.cleared().is_set().await? || local.unfinished().is_set().await?)
+}
+
+fn is_needed_later(turn: StepTurn<'_>) -> Result<bool> {
+    let run = turn.script;
+    Ok(run.state.local_steps() < run.script.local_step_count(&run.outputs.borrow())?)
 }
 
 fn deletes_clusters(turn: StepTurn<'_>) -> bool {
@@ -85,52 +109,53 @@ fn may_create(turn: StepTurn<'_>) -> bool {
 
 /// A real run starts one that has stopped, as it does when the host restarts.
 pub async fn find(turn: StepTurn<'_>, local: &LocalCluster) -> Result<Option<Target>> {
-    let target = match local.state().await? {
-        NodeState::Absent => return Ok(None),
-        NodeState::Unfinished => match in_use(turn, local).await? {
-            Some(target) => target,
-            None => return Ok(None),
-        },
-        state if turn.mode() == Mode::Execute => {
-            if state == NodeState::Stopped {
-                event::note(format_args!("starting {local}"));
-                local.start().await?;
-            }
-            await_ready(turn, local).await?;
-            local.target().await?
+    let is_real = turn.mode() == Mode::Execute;
+    match local.state().await? {
+        NodeState::Absent | NodeState::Remnant => return Ok(None),
+        NodeState::Running => {}
+        NodeState::Stopped if is_real => {
+            event::note(format_args!("starting {local}"));
+            local.start().await?;
         }
-        NodeState::Running => local.target().await?,
         NodeState::Stopped => bail!(
             Problem::new(format!("{local} has stopped"))
                 .hint(format!("run `docker start {}`", local.container()))
         ),
-    };
+    }
+    if local.unfinished().is_set().await? {
+        let is_unused = is_unused(turn, local).await.with_context(|| {
+            Problem::new(format!(
+                "cannot tell whether {local}, whose creation was interrupted, holds a Cluster"
+            ))
+            .hint(format!(
+                "if it holds none, run `kind delete cluster --name {}`",
+                local.name
+            ))
+        })?;
+        if is_unused {
+            return Ok(None);
+        }
+        if is_real {
+            local.unfinished().remove().await?;
+        }
+    } else if is_real {
+        await_ready(turn, local).await?;
+    }
     event::note(format_args!("using {local}"));
-    Ok(Some(target))
+    local.target().await.map(Some)
 }
 
-/// The way to an unfinished one, if someone has put a Cluster there since.
-async fn in_use(turn: StepTurn<'_>, local: &LocalCluster) -> Result<Option<Target>> {
-    let Ok(target) = local.target().await else {
-        return Ok(None);
-    };
-    if event::silently(turn.connect(&target)).await.is_err() {
-        return Ok(None);
+/// Someone may have put a Cluster on an unfinished one, so silence is no answer.
+async fn is_unused(turn: StepTurn<'_>, local: &LocalCluster) -> Result<bool> {
+    if !local.has_data().await? {
+        return Ok(true);
     }
-    let is_ready = await_ready(turn, local).await.is_ok();
-    turn.script.connections.forget();
-    let asking = async { presence::holdings(&*turn.connect(&target).await?).await };
-    let is_refusal = |error: &Error| error.downcast_ref().is_some_and(ApiError::is_forbidden);
-    match asking.await {
-        Ok(held) if held.is_empty() => return Ok(None),
+    await_ready(turn, local).await?;
+    match presence::holdings(&*turn.connect(&local.target().await?).await?).await {
         // kubeadm gives the admin its rights only after the server is ready. Until then nobody can use it.
-        Err(error) if !is_ready || is_refusal(&error) => return Ok(None),
-        held => held?,
-    };
-    if turn.mode() == Mode::Execute {
-        local.count_as_finished().await?;
+        Err(error) if error.downcast_ref().is_some_and(ApiError::is_forbidden) => Ok(true),
+        held => Ok(held?.is_empty()),
     }
-    Ok(Some(target))
 }
 
 /// A node runs well before its API server is ready, whoever has started it.
@@ -172,14 +197,22 @@ pub fn planned(local: &LocalCluster) -> StepTarget {
     StepTarget::planned(format!("kind-{}", local.name))
 }
 
+/// For an uninstall that has found none. A later step learns from the mark that no cluster was made.
+pub async fn sweep(turn: StepTurn<'_>, local: &LocalCluster) -> Result<()> {
+    if turn.mode() == Mode::Execute && !is_needed_later(turn)? {
+        local.sweep().await?;
+    }
+    Ok(())
+}
+
 /// The only way to the deletion of one that was whole.
 pub async fn remove_if_empty(
     turn: StepTurn<'_>,
     local: &LocalCluster,
     at: &StepTarget,
 ) -> Result<()> {
-    let mut steps = turn.script.script.ready_steps();
-    if steps.any(|(index, later)| index > turn.index && later.local.is_some()) {
+    if is_needed_later(turn)? {
+        event::note(format_args!("keeping {local} for a later step"));
         return Ok(());
     }
     if turn.mode() != Mode::Execute {

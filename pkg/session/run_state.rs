@@ -1,7 +1,7 @@
 //! What one step of a bundle run leaves for the next. Porter starts a process per step, so it goes to the cache,
 //! under the run's `CNAB_REVISION`. With no revision it lasts as long as the process.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -29,6 +29,7 @@ pub struct RunState {
     planned: RefCell<HashMap<String, Rc<Planned>>>,
     /// The step that uses each set.
     claims: RefCell<HashMap<String, String>>,
+    local_steps: Cell<Option<usize>>,
 }
 
 impl RunState {
@@ -41,6 +42,7 @@ impl RunState {
             run,
             planned: RefCell::default(),
             claims: RefCell::default(),
+            local_steps: Cell::default(),
         }
     }
 
@@ -100,6 +102,18 @@ impl RunState {
         );
         self.write("set", set, claimant.as_bytes());
         Ok(())
+    }
+
+    /// How many steps with `local` have begun.
+    pub fn local_steps(&self) -> usize {
+        let stored = || serde_json::from_slice(&self.read("local", "")?).ok();
+        self.local_steps.get().or_else(stored).unwrap_or(0)
+    }
+
+    pub fn count_local_step(&self) {
+        let count = self.local_steps() + 1;
+        self.local_steps.set(Some(count));
+        self.write("local", "", count.to_string().as_bytes());
     }
 
     fn path(&self, cache: &Path, kind: &str, key: &str) -> Option<PathBuf> {

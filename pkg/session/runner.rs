@@ -140,6 +140,12 @@ async fn take(turn: StepTurn<'_>) -> Result<Outcome> {
     let is_fallback = step.may_go_local && client::has_no_kubeconfig(&step.target);
     let node = step.local.clone().or(is_fallback.then(LocalNode::default));
     let local = node.map(|node| LocalCluster::of(script.installation.name.as_deref(), node));
+    if let Some(local) = &local {
+        local::check_names(step, local)?;
+    }
+    if step.local.is_some() && turn.mode() != Mode::Render {
+        script.state.count_local_step();
+    }
     let named = StepTarget::at(script.locate(step.target.clone()));
     match (&step.self_managed, &local) {
         (Some(stages), _) if turn.mode() == Mode::Render => {

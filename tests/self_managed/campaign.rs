@@ -78,8 +78,10 @@ fn campaign(staff: Staff, step: &str) {
         };
         killer.harass(&estate, "install", step, INSTALL);
         check_manages_itself(&estate, step);
+        let kubeconfig = fs::read_to_string(estate.mixin.path("prod.conf")).unwrap();
         killer.harass(&estate, "uninstall", step, UNINSTALL);
         check_is_gone(&estate);
+        check_is_known_to_be_gone(&estate, step, kubeconfig);
     }
     let kills: usize = killer.tally.values().sum();
     eprintln!("seed {seed}: {kills} kills: {:?}", killer.tally);
@@ -91,6 +93,8 @@ impl Killer {
         let kills = setting("TEST_PIVOT_KILLS_PER_ACTION", 3);
         let mut points = Vec::from_iter((0..kills).map(|_| self.random.usize(..parts.len())));
         points.sort();
+        let file = estate.mixin.path("prod.conf");
+        let saved = fs::read(&file);
         for point in points {
             let mut run = estate.mixin.spawn_step(action, step);
             let part = self.await_moment(estate, &mut run, parts, point);
@@ -108,8 +112,11 @@ impl Killer {
             eprintln!("killed: {moment}");
             *self.tally.entry(moment).or_default() += 1;
             // Porter saves no state of a container that is killed.
-            if action == "install" && part < parts.len() - 1 && self.random.bool() {
-                let _ = fs::remove_file(estate.mixin.path("prod.conf"));
+            match &saved {
+                _ if self.random.bool() => {}
+                Ok(content) => fs::write(&file, content).unwrap(),
+                Err(_) if part < parts.len() - 1 => _ = fs::remove_file(&file),
+                Err(_) => {}
             }
         }
         let last = estate.mixin.spawn_step(action, step);
@@ -180,8 +187,28 @@ fn check_is_gone(estate: &Estate) {
     assert_eq!(seen.machines.len(), 2, "{:?}", seen.machines);
     assert!(!seen.was_active_twice);
     assert_eq!(host.lost, [""; 0]);
-    assert!(host.node.is_none() && host.volumes.is_empty());
+    assert!(host.node.is_none());
+    let marks = Vec::from_iter(&host.volumes);
+    assert!(
+        matches!(marks[..], [only] if only.contains(".deleted.")),
+        "{marks:?}"
+    );
     for kind in [CLUSTERS, MACHINES] {
         assert_eq!(estate.own.list(kind, ""), [Value::Null; 0]);
     }
+}
+
+/// As when a later step of the uninstall is killed.
+fn check_is_known_to_be_gone(estate: &Estate, step: &str, kubeconfig: String) {
+    let mixin = &estate.mixin;
+    mixin.write("prod.conf", format!("# of a namesake\n{kubeconfig}"));
+    mixin
+        .step("uninstall", step)
+        .failure()
+        .logs("cannot ask the cluster `prod`");
+    mixin.write("prod.conf", kubeconfig);
+    mixin
+        .step("uninstall", step)
+        .success()
+        .logs("there is no cluster `prod`");
 }

@@ -2,10 +2,10 @@
 
 use super::*;
 
-const APP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}";
-const LOCAL: &str = "{description: App, manifests: [app.yaml], local: true}";
+pub const APP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}";
+pub const LOCAL: &str = "{description: App, manifests: [app.yaml], local: true}";
 
-fn shop(docker: &StandInDocker) -> Option<Mixin> {
+pub fn shop(docker: &StandInDocker) -> Option<Mixin> {
     let mixin = docker.serve(Mixin::offline().env("CNAB_INSTALLATION_NAME", "shop"))?;
     mixin.write("app.yaml", APP);
     Some(mixin)
@@ -50,7 +50,7 @@ fn a_local_cluster_is_made_found_again_and_removed_once_it_holds_no_cluster() {
         "{run}"
     );
 
-    docker.host().node.as_mut().unwrap().is_running = false;
+    docker.host().node.as_mut().unwrap().state = "exited";
     mixin
         .step("upgrade", LOCAL)
         .success()
@@ -70,13 +70,6 @@ fn a_local_cluster_is_made_found_again_and_removed_once_it_holds_no_cluster() {
         "apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Cluster",
         "metadata": {"name": "prod", "namespace": "kube-public"},
     }));
-    // As if it had been put to use after a creation that was killed at its very end.
-    docker
-        .host()
-        .volumes
-        .insert("porter-shop.v1.unfinished".into());
-    mixin.step("install", LOCAL).success().prints("unchanged");
-    assert!(docker.host().volumes.is_empty());
     mixin.step("uninstall", LOCAL).success().logs(
         "keeping the local kind cluster `porter-shop`, which holds cluster.cluster.x-k8s.io/prod",
     );
@@ -96,47 +89,42 @@ fn a_local_cluster_is_made_found_again_and_removed_once_it_holds_no_cluster() {
 }
 
 #[test]
-fn a_node_that_is_still_starting_is_awaited_whoever_has_started_it() {
+fn only_the_last_local_step_that_porter_sends_deletes_the_cluster() {
     let docker = StandInDocker::start();
     let Some(mixin) = shop(&docker) else { return };
-    mixin.step("install", LOCAL).success();
+    mixin.write("more.yaml", APP.replace("name: app", "name: more"));
+    let more = LOCAL.replace("app.yaml", "more.yaml");
+    let by_parameter = more.replace("true", "'${ bundle.parameters.local }'");
+    mixin.write("steps.yaml", format!("- kubernetes: {by_parameter}"));
+    let include = "{description: More, include: steps.yaml}";
+    let elsewhere = "{description: Other, local: false, manifests: [app.yaml]}";
+    let steps = payload("uninstall", &[LOCAL, include, elsewhere]);
+    mixin.write(
+        "porter.yaml",
+        format!("schemaVersion: 1.0.1\nmixins: [kubernetes]\n{steps}"),
+    );
+    let bundle = json!({"parameters": {"local": {"destination": {"env": "LOCAL"}}}});
+    let bundle = mixin.write("bundle.json", bundle.to_string());
+    for step in [LOCAL, &more] {
+        mixin.step("install", step).success();
+    }
     let cluster = docker.cluster().unwrap();
-    docker.host().node.as_mut().unwrap().is_running = false;
-    docker.host().failing = vec!["/readyz"];
-    let impatient = LOCAL.replace("local:", "timeout: 1, local:");
-    mixin
-        .step("uninstall", impatient)
-        .failure()
-        .logs("`porter-shop` is not ready after 1s");
-    assert!(cluster.get("configmap/app", "default").is_some());
 
-    docker.host().calls.clear();
-    let rerun = mixin.spawn_step("uninstall", LOCAL);
-    eventually("the rerun asks again", || {
-        let calls = docker.host().calls.clone();
-        calls.iter().filter(|it| it.contains("/readyz")).count() > 1
-    });
-    docker.host().failing.clear();
-    rerun.wait().success();
+    let mut mixin = mixin
+        .env("KUBERNETES_MIXIN_BUNDLE_JSON", bundle)
+        .env("LOCAL", "true");
+    // The first run gets no further than its first step.
+    for revision in ["one", "two"] {
+        mixin = mixin.env("CNAB_REVISION", revision);
+        mixin
+            .step("uninstall", LOCAL)
+            .success()
+            .logs("for a later step");
+        assert!(docker.host().node.is_some());
+    }
+    mixin.step("uninstall", include).success();
+    assert!(cluster.get("configmap/more", "default").is_none());
     assert!(docker.host().node.is_none());
-}
-
-#[test]
-fn a_node_whose_admin_has_got_no_rights_is_replaced_only_if_it_is_unfinished() {
-    let docker = StandInDocker::start();
-    let Some(mixin) = shop(&docker) else { return };
-    mixin.step("install", LOCAL).success();
-    let first = docker.cluster().unwrap();
-    let powerless = first.account_kubeconfig("default", "[]");
-    docker.host().node.as_mut().unwrap().admin_kubeconfig = Some(powerless);
-    mixin.step("install", LOCAL).failure().logs("forbidden");
-    assert!(Arc::ptr_eq(&first, &docker.cluster().unwrap()));
-
-    let mark = "porter-shop.v1.unfinished";
-    docker.host().volumes.insert(mark.into());
-    mixin.step("install", LOCAL).success();
-    let second = docker.cluster().unwrap();
-    assert!(!Arc::ptr_eq(&first, &second) && second.get("configmap/app", "default").is_some());
 }
 
 #[test]
@@ -149,6 +137,10 @@ fn no_local_cluster_is_made_for_a_faulty_step_a_broken_kubeconfig_or_an_upgrade(
     for (fault, message) in [
         (whole.replace("REGION", "ZONE"), "REGION"),
         (whole.replace("cni.yaml", "absent.yaml"), "absent.yaml"),
+        (
+            whole.replace("name: prod", "name: porter-shop"),
+            "has the name of the local",
+        ),
         (
             step(1, "kubeConfig: absent.conf"),
             "cannot read `absent.conf`",
@@ -197,22 +189,6 @@ fn without_docker_the_error_says_what_to_add() {
     plan(&mixin, "install", LOCAL)
         .success()
         .logs("approximation");
-}
-
-#[test]
-fn an_install_that_got_no_further_than_half_a_node_is_uninstalled() {
-    let docker = StandInDocker::start();
-    let Some(mixin) = shop(&docker).map(with_files) else {
-        return;
-    };
-    docker.host().failing = vec!["kubeadm init", "rm -f"];
-    mixin.step("install", step(1, "")).failure();
-    docker.host().failing.clear();
-    mixin
-        .step("uninstall", step(1, ""))
-        .success()
-        .logs("there is no cluster `prod`");
-    assert!(docker.host().node.is_none() && docker.host().volumes.is_empty());
 }
 
 #[test]

@@ -141,6 +141,20 @@ fn the_kubeconfig_is_written_before_the_cluster_answers_and_such_a_cluster_can_b
         .success()
         .logs("nothing was deleted");
     assert!(bootstrap.get(PROD, "clusters").is_none());
+
+    // As a container leaves it that is killed while it removes the providers.
+    let doom = object(
+        "v1/ConfigMap",
+        "prod.deleting",
+        "metadata: {namespace: clusters}",
+    );
+    bootstrap.create(&doom);
+    mixin.step("uninstall", step(1, "")).success();
+    assert!(
+        bootstrap
+            .get("configmap/prod.deleting", "clusters")
+            .is_none()
+    );
 }
 
 #[test]

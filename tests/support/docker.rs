@@ -29,7 +29,8 @@ pub struct DockerHost {
 
 pub struct Node {
     pub name: String,
-    pub is_running: bool,
+    /// As `docker ps` gives it.
+    pub state: &'static str,
     /// In place of its control plane's own.
     pub admin_kubeconfig: Option<PathBuf>,
     /// From `kubeadm init` on.
@@ -128,8 +129,7 @@ impl DockerHost {
         };
         match self.node.as_ref().filter(is_meant) {
             Some(node) if line.contains(".Names") => format!("{}\n", node.name),
-            Some(node) if node.is_running => "running\n".into(),
-            Some(_) => "exited\n".into(),
+            Some(node) => format!("{}\n", node.state),
             None => String::new(),
         }
     }
@@ -144,15 +144,21 @@ impl DockerHost {
             ["run", "--name", name, ..] if self.node.is_none() => {
                 self.node = Some(Node {
                     name: (*name).into(),
-                    is_running: true,
+                    state: "running",
                     admin_kubeconfig: None,
                     cluster: None,
                     made_by_call: self.calls.len(),
                 })
             }
-            ["start", _] => self.node.as_mut().filter(|it| it.name == last)?.is_running = true,
+            ["start", _] => {
+                let can_start =
+                    |it: &&mut Node| it.name == last && !matches!(it.state, "dead" | "removing");
+                self.node.as_mut().filter(can_start)?.state = "running"
+            }
             ["rm", ..] => {
-                let node = self.node.take_if(|it| it.name == last)?;
+                let node = self
+                    .node
+                    .take_if(|it| it.name == last && it.state != "removing")?;
                 for kind in ["clusters.cluster.x-k8s.io", "machines.cluster.x-k8s.io"] {
                     let held = node.cluster.iter().flat_map(|it| it.list(kind, ""));
                     self.lost
@@ -171,7 +177,8 @@ impl Node {
         let has = |text: &str| line.contains(text);
         Some(match () {
             () if has("io.x-k8s.kind.role") => "control-plane".into(),
-            () if !self.is_running => return None,
+            () if self.state != "running" => return None,
+            () if has("/var/lib/etcd") && self.cluster.is_some() => "yes".into(),
             () if has(".IPAddress") => "192.0.2.2,".into(),
             () if has(".HostPort") => {
                 let url = self.cluster.as_ref()?.url();

@@ -1,9 +1,9 @@
 //! Finding, making and deleting an installation's kind cluster.
-//!
-//! What must be known when the node is not there, or does not answer, is kept as an empty Docker volume: a mark.
 
 use std::fmt;
+use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -14,14 +14,15 @@ use super::settings::LocalNode;
 use crate::error::Problem;
 use crate::event::Activity;
 use crate::kubectl::Target;
-use crate::object::{Fields, ObjectId};
-use crate::os;
+use crate::object::Fields;
+use crate::settings::Timeout;
+use crate::{os, retry};
 
 const NETWORK: &str = "kind";
 /// Leaves room for the prefix and a digest in the 50 characters that kind allows.
 const LONGEST_STEM: usize = 34;
-/// Part of each mark's name.
-const MARK_FORMAT: &str = "v1";
+const REMOVAL_TIMEOUT: Timeout = Timeout::minutes(2);
+const REMOVAL_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct LocalCluster {
     pub name: String,
@@ -31,8 +32,8 @@ pub struct LocalCluster {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum NodeState {
     Absent,
-    /// Its creation was interrupted. It may work all the same.
-    Unfinished,
+    /// It has never run, or its removal was cut short.
+    Remnant,
     Stopped,
     Running,
 }
@@ -58,8 +59,8 @@ impl LocalCluster {
             .with_context(|| Problem::new("a local cluster needs Docker").hint(DOCKER_ACCESS))?;
         if states.trim().is_empty() {
             Ok(NodeState::Absent)
-        } else if self.was_interrupted().await? {
-            Ok(NodeState::Unfinished)
+        } else if states.lines().all(|it| matches!(it, "created" | "dead")) {
+            Ok(NodeState::Remnant)
         } else if states.lines().all(|state| state == "running") {
             Ok(NodeState::Running)
         } else {
@@ -67,13 +68,23 @@ impl LocalCluster {
         }
     }
 
-    /// A line for each node.
+    /// A line for each node. Docker goes on with a removal that a killed run has asked for.
     async fn node_states(&self) -> Result<String> {
         let filter = format!("--filter=label=io.x-k8s.kind.cluster={}", self.name);
-        docker(&["ps", "--all", &filter, "--format={{.State}}"]).await
+        let check = async || {
+            let states = docker(&["ps", "--all", &filter, "--format={{.State}}"]).await?;
+            Ok(match states.contains("removing") {
+                true => ControlFlow::Continue(states),
+                false => ControlFlow::Break(states),
+            })
+        };
+        let polling =
+            retry::poll_until(REMOVAL_TIMEOUT.start(), retry::every(REMOVAL_PAUSE), check);
+        let (Ok(states) | Err(states)) = polling.await?;
+        Ok(states)
     }
 
-    /// Takes the place of one that is unfinished.
+    /// Takes the place of what an interrupted run has left.
     pub async fn create(&self) -> Result<()> {
         let _activity = Activity::start(format_args!("creating {self}"));
         let config = self.private_file("yaml")?;
@@ -83,18 +94,17 @@ impl LocalCluster {
             0o600,
         )?;
         // The mark stays meanwhile, so that no moment looks as if nothing had begun.
-        if self.was_interrupted().await? {
+        if self.is_leftover().await? {
             self.change(&["delete", "cluster"]).await?;
         }
-        docker(&["volume", "create", &self.unfinished_mark()]).await?;
-        remove_mark(&self.cleared_mark()).await?;
+        self.unfinished().set().await?;
         let config = format!("--config={}", config.display());
         let arguments = ["create", "cluster", &config, "--wait=5m"];
         let made = self.change(&arguments).await;
         // kind removes its node when it fails. The mark would then doom a namesake that is made by hand.
         let has_no_node = |states: String| states.trim().is_empty();
         if made.is_ok() || self.node_states().await.is_ok_and(has_no_node) {
-            self.count_as_finished().await?;
+            self.unfinished().remove().await?;
         }
         made
     }
@@ -106,6 +116,13 @@ impl LocalCluster {
 
     pub async fn start(&self) -> Result<()> {
         docker(&["start", &self.container()]).await.map(drop)
+    }
+
+    /// Whether etcd has ever run on the node.
+    pub async fn has_data(&self) -> Result<bool> {
+        let test = "if [ -d /var/lib/etcd/member ]; then echo yes; fi";
+        let answer = docker(&["exec", &self.container(), "sh", "-c", test]).await?;
+        Ok(answer.trim() == "yes")
     }
 
     /// A starting server tells its version before it knows its roles and custom kinds. It is asked inside the node, so
@@ -127,23 +144,19 @@ impl LocalCluster {
     pub async fn delete(&self) -> Result<()> {
         let _activity = Activity::start(format_args!("deleting {self}"));
         self.change(&["delete", "cluster"]).await?;
-        remove_mark(&self.unfinished_mark()).await
+        self.unfinished().remove().await
     }
 
-    pub async fn was_interrupted(&self) -> Result<bool> {
-        has_mark(&self.unfinished_mark()).await
-    }
-
-    pub async fn count_as_finished(&self) -> Result<()> {
-        remove_mark(&self.unfinished_mark()).await
-    }
-
-    /// Deletes what an interrupted creation has left, if anything.
+    /// Deletes what an interrupted run has left, if anything.
     pub async fn sweep(&self) -> Result<()> {
-        if self.was_interrupted().await? {
+        if self.is_leftover().await? {
             self.delete().await?;
         }
         Ok(())
+    }
+
+    async fn is_leftover(&self) -> Result<bool> {
+        Ok(self.unfinished().is_set().await? || self.state().await? == NodeState::Remnant)
     }
 
     /// The way to one that runs.
@@ -157,46 +170,6 @@ impl LocalCluster {
             context: None,
             kubeconfig: Some(file),
         })
-    }
-
-    /// The volume that tells, once this cluster is gone, that `cluster` has left it to manage itself.
-    pub fn departure_mark(&self, cluster: &ObjectId) -> String {
-        let ObjectId {
-            namespace, name, ..
-        } = cluster;
-        format!("{}.{MARK_FORMAT}.moved.{namespace}.{name}", self.name)
-    }
-
-    pub async fn has_departure(&self, cluster: &ObjectId) -> Result<bool> {
-        has_mark(&self.departure_mark(cluster)).await
-    }
-
-    pub async fn note_departure(&self, cluster: &ObjectId) -> Result<()> {
-        let mark = self.departure_mark(cluster);
-        docker(&["volume", "create", &mark]).await.map(drop)
-    }
-
-    pub async fn forget_departure(&self, cluster: &ObjectId) -> Result<()> {
-        remove_mark(&self.departure_mark(cluster)).await
-    }
-
-    /// Whether an uninstall has deleted a step's clusters here, or none can have been made.
-    pub async fn was_cleared(&self) -> Result<bool> {
-        Ok(has_mark(&self.cleared_mark()).await? || self.was_interrupted().await?)
-    }
-
-    pub async fn note_cleared(&self) -> Result<()> {
-        docker(&["volume", "create", &self.cleared_mark()])
-            .await
-            .map(drop)
-    }
-
-    fn cleared_mark(&self) -> String {
-        format!("{}.{MARK_FORMAT}.cleared", self.name)
-    }
-
-    fn unfinished_mark(&self) -> String {
-        format!("{}.{MARK_FORMAT}.unfinished", self.name)
     }
 
     /// Given no kubeconfig, kind would edit the user's.
@@ -225,15 +198,6 @@ fn name_for(installation: &str) -> String {
     }
     let digest = hex::encode(&Sha256::digest(installation)[..4]);
     format!("porter-{stem}-{digest}")
-}
-
-async fn has_mark(mark: &str) -> Result<bool> {
-    let volumes = docker(&["volume", "ls", "--quiet"]).await?;
-    Ok(volumes.lines().any(|volume| volume == mark))
-}
-
-async fn remove_mark(mark: &str) -> Result<()> {
-    docker(&["volume", "rm", "--force", mark]).await.map(drop)
 }
 
 /// The node's port is published on the host's loopback, which a container beside it reaches only over kind's network.

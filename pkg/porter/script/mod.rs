@@ -1,6 +1,7 @@
 //! The steps of one action, from Porter's payload or from a whole `porter.yaml`.
 
 mod load;
+mod local_steps;
 mod preflight;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,7 +14,7 @@ use serde_json::Value;
 use super::check::{self, ReadStep, StepReader};
 use super::fields::StepFields;
 use super::invocation::Invocation;
-use super::listed::{ListedStep, StepTemplates, switch};
+use super::listed::{ListedStep, StepTemplates, is_local};
 use super::step::Step;
 use super::template_values::Outputs;
 use super::unbuilt::{Bundle, BundleEnvironment};
@@ -119,8 +120,7 @@ impl Script {
     /// A step with its own kubeconfig means another cluster, and gets no context either.
     fn aim(&self, step: &mut Value) {
         let lacks = |step: &Value, key: &str| settings::is_unset(&step[key]);
-        let is_local = !lacks(step, "local") && switch(&step["local"]) != Some(false);
-        if !step.is_object() || !lacks(step, "kubeConfig") || is_local {
+        if !step.is_object() || !lacks(step, "kubeConfig") || is_local(step) {
             return;
         }
         if let Some(path) = &self.target.kubeconfig {

@@ -166,9 +166,30 @@ impl<'a> Places<'a> {
     /// kubeconfig would take for there being none.
     pub async fn note_departure(&self) -> Result<()> {
         match self.local {
-            Some(local) if self.is_real() => local.note_departure(&self.stages.cluster).await,
+            Some(local) if self.is_real() => local.departure(&self.stages.cluster).set().await,
             _ => Ok(()),
         }
+    }
+
+    /// Ahead of the end of all other signs that the cluster has been deleted.
+    pub async fn note_deletion(&self) -> Result<()> {
+        let Some(local) = self.local else {
+            return Ok(());
+        };
+        let (cluster, kubeconfig) = (&self.stages.cluster, self.kubeconfig().unwrap_or_default());
+        if !kubeconfig.is_empty() {
+            local.note_deletion(cluster, &kubeconfig).await?;
+        }
+        local.departure(cluster).remove().await
+    }
+
+    /// Whether the file is that of a cluster which an uninstall has deleted.
+    pub async fn has_stale_kubeconfig(&self) -> Result<bool> {
+        let Some(local) = self.local else {
+            return Ok(false);
+        };
+        let mark = local.deletion(&self.stages.cluster, &self.kubeconfig()?);
+        mark.is_set().await
     }
 
     pub async fn remove_local(&self) -> Result<()> {

@@ -9,8 +9,8 @@ use crate::error::Problem;
 use crate::event;
 use crate::object::ObjectId;
 use crate::object::annotations::KEEP;
-use crate::session::outputs;
 use crate::session::route::{Route, StepTarget};
+use crate::session::{local, outputs};
 
 pub async fn run(mut places: Places<'_>, whereabouts: Whereabouts) -> Result<()> {
     let (turn, stages) = (places.turn, places.stages);
@@ -143,9 +143,7 @@ async fn delete(places: &Places<'_>, has_arrived: bool) -> Result<()> {
     turn.stage(title, &stages.deletion, &Route::to(&bootstrap))
         .await?;
     if places.is_real() {
-        if let Some(local) = places.local {
-            local.forget_departure(&stages.cluster).await?;
-        }
+        places.note_deletion().await?;
         places.empty_kubeconfig()?;
     }
     leave(places, &bootstrap).await
@@ -177,7 +175,7 @@ async fn clear_away(places: &Places<'_>) -> Result<()> {
                 .await?;
             return leave(places, bootstrap).await;
         }
-        (None, Some(local)) if places.is_real() => local.sweep().await?,
+        (None, Some(local)) => local::sweep(turn, local).await?,
         (None, _) => {}
     }
     outputs::write_empty(turn.script, turn.step)
@@ -185,17 +183,24 @@ async fn clear_away(places: &Places<'_>) -> Result<()> {
 
 /// Takes from the bootstrap cluster what the step has put there.
 async fn leave(places: &Places<'_>, bootstrap: &StepTarget) -> Result<()> {
+    if places.local.is_none() {
+        remove_providers(places, bootstrap).await?;
+    }
+    // Last, since a rerun may have nothing else to tell that the cluster is gone.
+    if bootstrap.exists
+        && let Some(writer) = places.turn.writer(&bootstrap.target).await?
+    {
+        presence::forget_doom(&writer, &places.stages.cluster).await?;
+    }
+    Ok(())
+}
+
+async fn remove_providers(places: &Places<'_>, bootstrap: &StepTarget) -> Result<()> {
     let (turn, stages) = (places.turn, places.stages);
     let mut others = Vec::new();
     if bootstrap.exists {
-        if let Some(writer) = turn.writer(&bootstrap.target).await? {
-            presence::forget_doom(&writer, &stages.cluster).await?;
-        }
         others = presence::holdings(&*turn.connect(&bootstrap.target).await?).await?;
         others.retain(|other| *other != stages.cluster);
-    }
-    if places.local.is_some() {
-        return Ok(());
     }
     if let Some(other) = others.first() {
         event::note(format_args!(

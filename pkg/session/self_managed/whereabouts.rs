@@ -41,6 +41,9 @@ pub async fn find(places: &mut Places<'_>) -> Result<Whereabouts> {
         Ok(presence) => presence,
         Err(error) => return without_bootstrap(places, own, is_settled, error),
     };
+    if matches!(own, OwnSide::Silent(_)) && places.has_stale_kubeconfig().await? {
+        own = OwnSide::EmptyFile;
+    }
     let kept = bootstrap.record.as_ref().map(|record| &record.kubeconfig);
     if let (OwnSide::NoFile | OwnSide::EmptyFile, Some(content)) = (&own, kept)
         && !content.is_empty()
@@ -107,9 +110,9 @@ async fn without_kubeconfig(
 ) -> Result<Whereabouts> {
     let (turn, cluster) = (places.turn, &places.stages.cluster);
     if let Some(local) = places.local
-        && local.has_departure(cluster).await?
+        && local.departure(cluster).is_set().await?
     {
-        let command = format!("run `docker volume rm {}`", local.departure_mark(cluster));
+        let command = format!("run `docker volume rm {}`", local.departure(cluster).volume);
         return Ok(lost(places, Some(command)));
     }
     if bootstrap.record.is_some() || bootstrap.is_leaving || bootstrap.is_arriving {
@@ -119,7 +122,7 @@ async fn without_kubeconfig(
     }
     // The installation's own bootstrap cluster would have a record of any move. Another may not be the one it began on.
     let has_begun = match places.local {
-        Some(local) => places.bootstrap.is_some() || local.was_interrupted().await?,
+        Some(local) => places.bootstrap.is_some() || local.unfinished().is_set().await?,
         None => false,
     };
     if turn.is_install() || matches!(own, OwnSide::EmptyFile) || (has_begun && turn.is_uninstall())
