@@ -8,4 +8,5 @@ mod go_mixin;
 mod image;
 mod including;
 mod installation;
+mod local;
 mod running;
