@@ -95,6 +95,45 @@ fn a_source_that_never_comes_to_rest_is_restored_and_the_object_is_named() {
     assert_eq!(stage.names(stage.target), [""; 0]);
 }
 
+/// As Cluster API's merge patch does when it removes what it takes for the only annotation.
+#[test]
+fn a_cluster_that_loses_its_annotations_at_the_pause_does_not_stay_paused() {
+    let stage = Stage::new();
+    stage.add_cluster("a", json!({}));
+    let run = |step: &str, refuses_the_commit: bool| {
+        let (source, path) = (stage.source, stage.path("Cluster/a"));
+        let is_due = after_the_pause(&stage, 1);
+        let proxy = FaultProxy::start(source, move |request| {
+            if is_due(request) {
+                source
+                    .patch(&path, &json!({"metadata": {"annotations": null}}))
+                    .success();
+            }
+            let commits = String::from_utf8_lossy(&request.body).contains(r#"leaving\":["#);
+            if commits && refuses_the_commit {
+                Fault::Status(403)
+            } else {
+                Fault::Pass
+            }
+        });
+        Mixin::on(source)
+            .kubeconfig(proxy.kubeconfig())
+            .step("install", step)
+    };
+    let paused = |side| stage.objects(side)["Cluster/a"]["spec"]["paused"].clone();
+
+    let export = format!("{{namespace: {}, export: {{path: out}}}}", stage.namespace);
+    run(&export, false).success();
+    assert_eq!(paused(stage.source), Value::Null);
+    run(&stage.step(""), true)
+        .failure()
+        .logs("the source is as it was");
+    assert_eq!(paused(stage.source), Value::Null);
+    run(&stage.step(""), false).success();
+    assert!(stage.objects(stage.target).contains_key("Cluster/a"));
+    assert_eq!(paused(stage.target), Value::Null);
+}
+
 #[test]
 fn a_move_and_its_plan_name_the_kinds_that_they_cannot_search_for_dependents() {
     let stage = Stage::new();

@@ -1,17 +1,44 @@
 //! Pausing Clusters and ClusterClasses. The write that pauses one also notes on it what it was before, and the note
 //! travels with its copy, so any later run can restore either side.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::attempts::settle;
 use super::graph::GraphNode;
 use super::lock::Fence;
-use super::marks::PAUSED_BEFORE;
+use super::marks::{MANAGER, PAUSED_BEFORE};
 use super::write;
 use crate::capi::api::PAUSED_ANNOTATION;
 use crate::client::Writer;
 use crate::object::{Fields, FieldsMut};
+
+/// A copy of the Clusters' notes, by name. A controller that removes what it takes for a Cluster's only annotation
+/// removes them all, as Cluster API does once a control plane is up.
+pub type Notes = BTreeMap<String, Value>;
+
+/// For before the pause.
+pub fn notes<'a>(clusters: impl Iterator<Item = &'a GraphNode>) -> Notes {
+    let note = |node: &GraphNode| (node.name().to_owned(), earlier_state(node));
+    clusters.map(note).collect()
+}
+
+/// Gives a Cluster, as it was read, the note that it has lost. A pause that someone else has set since is theirs.
+pub fn recall(node: &mut GraphNode, notes: &Notes) {
+    let has_paused = |entry: &Value| {
+        entry["manager"] == MANAGER && entry["fieldsV1"]["f:spec"]["f:paused"].is_object()
+    };
+    if node.is_cluster()
+        && is_paused(node)
+        && !is_held(node)
+        && let Some(note) = notes.get(node.name())
+        && (*note == true || node.items("/metadata/managedFields").iter().any(has_paused))
+    {
+        node.object.set_annotation(PAUSED_BEFORE, &note.to_string());
+    }
+}
 
 pub fn can_pause(node: &GraphNode) -> bool {
     node.is_cluster() || node.is_class()
@@ -118,11 +145,14 @@ pub async fn hold<'a>(
 pub async fn release<'a>(
     writer: &Writer,
     nodes: impl Iterator<Item = &'a GraphNode>,
+    notes: &Notes,
     fence: Fence<'_>,
 ) -> Result<()> {
     let release = async |node: &GraphNode| {
         let restored = write::edit(writer, node, fence, |live| {
-            is_held(live).then(|| restoring(live))
+            let mut live = live.clone();
+            recall(&mut live, notes);
+            is_held(&live).then(|| restoring(&live))
         })
         .await;
         restored.with_context(|| format!("cannot unpause {}", node.id().qualified()))
