@@ -33,7 +33,7 @@ pub struct MoveState {
     pub target_id: String,
     pub clusters: Vec<String>,
     /// By Cluster, its `spec.paused` before the move.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub paused_before: BTreeMap<String, Value>,
     /// Where its objects are, on both sides.
     #[serde(rename = "places")]
