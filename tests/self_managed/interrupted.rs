@@ -5,12 +5,19 @@ use super::*;
 
 const UNFINISHED: &str = "porter-shop.v1.unfinished";
 
-#[test]
-fn a_node_that_is_still_starting_is_awaited_whoever_has_started_it() {
+fn installed() -> Option<(StandInDocker, Mixin, Arc<Cluster>)> {
     let docker = StandInDocker::start();
-    let Some(mixin) = shop(&docker) else { return };
+    let mixin = shop(&docker)?;
     mixin.step("install", LOCAL).success();
     let cluster = docker.cluster().unwrap();
+    Some((docker, mixin, cluster))
+}
+
+#[test]
+fn a_node_that_is_still_starting_is_awaited_whoever_has_started_it() {
+    let Some((docker, mixin, cluster)) = installed() else {
+        return;
+    };
     docker.host().node.as_mut().unwrap().state = "exited";
     docker.host().failing = vec!["/readyz"];
     let impatient = LOCAL.replace("local:", "timeout: 1, local:");
@@ -33,10 +40,9 @@ fn a_node_that_is_still_starting_is_awaited_whoever_has_started_it() {
 
 #[test]
 fn a_node_whose_admin_has_got_no_rights_is_replaced_only_if_it_is_unfinished() {
-    let docker = StandInDocker::start();
-    let Some(mixin) = shop(&docker) else { return };
-    mixin.step("install", LOCAL).success();
-    let first = docker.cluster().unwrap();
+    let Some((docker, mixin, first)) = installed() else {
+        return;
+    };
     let powerless = first.account_kubeconfig("default", "[]");
     docker.host().node.as_mut().unwrap().admin_kubeconfig = Some(powerless);
     mixin.step("install", LOCAL).failure().logs("forbidden");
@@ -66,10 +72,9 @@ fn an_install_that_got_no_further_than_half_a_node_is_uninstalled() {
 
 #[test]
 fn an_unfinished_node_that_may_hold_a_cluster_is_not_replaced() {
-    let docker = StandInDocker::start();
-    let Some(mixin) = shop(&docker) else { return };
-    mixin.step("install", LOCAL).success();
-    let cluster = docker.cluster().unwrap();
+    let Some((docker, mixin, cluster)) = installed() else {
+        return;
+    };
     Contract::V1Beta2.install(&cluster);
     cluster.create(&object(
         "cluster.x-k8s.io/v1beta2/Cluster",
