@@ -78,7 +78,12 @@ impl ListedStep {
     pub fn fields(&self, mut fill: impl FnMut(&Written) -> Value) -> Value {
         let mut step = fill(&self.own);
         for including in &self.beside {
-            overlay(&mut step, &fill(including));
+            let mut beside = fill(including);
+            // Only now is a `local` known that comes from a parameter or an output.
+            if is_local(&step) {
+                remove_cluster(&mut beside);
+            }
+            overlay(&mut step, &beside);
         }
         step
     }
@@ -90,9 +95,7 @@ impl ListedStep {
     /// From now on, the cluster that is named beside its `include` does not hold for it.
     pub fn keep_own_cluster(&mut self) {
         for beside in &mut self.beside {
-            if let Some(fields) = beside.fields.as_object_mut() {
-                fields.retain(|key, _| key != "kubeConfig" && key != "context");
-            }
+            remove_cluster(&mut beside.fields);
         }
     }
 
@@ -103,6 +106,12 @@ impl ListedStep {
 
     pub fn outputs(&self) -> &[Value] {
         self.own.fields.items("/outputs")
+    }
+}
+
+fn remove_cluster(step: &mut Value) {
+    if let Some(fields) = step.as_object_mut() {
+        fields.retain(|key, _| key != "kubeConfig" && key != "context");
     }
 }
 

@@ -1,6 +1,6 @@
 //! A local cluster as an interrupted run, or a restart of its host, leaves it.
 
-use super::local::{LOCAL, shop};
+use super::local::{INIT, LOCAL, shop};
 use super::*;
 
 const UNFINISHED: &str = "porter-shop.v1.unfinished";
@@ -11,6 +11,18 @@ fn installed() -> Option<(StandInDocker, Mixin, Arc<Cluster>)> {
     mixin.step("install", LOCAL).success();
     let cluster = docker.cluster().unwrap();
     Some((docker, mixin, cluster))
+}
+
+/// The node becomes ready only once the run has asked twice.
+fn let_finish_waiting(docker: &StandInDocker, start: impl FnOnce() -> Running) {
+    docker.host().calls.clear();
+    let run = start();
+    eventually("the run asks again", || {
+        let calls = docker.host().calls.clone();
+        calls.iter().filter(|it| it.contains("/readyz")).count() > 1
+    });
+    docker.host().failing.clear();
+    run.wait().success();
 }
 
 #[test]
@@ -27,15 +39,20 @@ fn a_node_that_is_still_starting_is_awaited_whoever_has_started_it() {
         .logs("`porter-shop` is not ready after 1s");
     assert!(cluster.get("configmap/app", "default").is_some());
 
-    docker.host().calls.clear();
-    let rerun = mixin.spawn_step("uninstall", LOCAL);
-    eventually("the rerun asks again", || {
-        let calls = docker.host().calls.clone();
-        calls.iter().filter(|it| it.contains("/readyz")).count() > 1
-    });
-    docker.host().failing.clear();
-    rerun.wait().success();
+    let_finish_waiting(&docker, || mixin.spawn_step("uninstall", LOCAL));
     assert!(docker.host().node.is_none());
+}
+
+#[test]
+fn init_reads_nothing_from_a_node_that_is_still_starting() {
+    let Some((docker, mixin, cluster)) = installed() else {
+        return;
+    };
+    let mixin = with_files(mixin);
+    docker.host().failing = vec!["/readyz", "cat /etc/kubernetes/admin.conf"];
+    let_finish_waiting(&docker, || mixin.spawn(&INIT, ""));
+    let providers = cluster.list("providers.clusterctl.cluster.x-k8s.io", "");
+    assert_eq!(providers.len(), 2);
 }
 
 #[test]

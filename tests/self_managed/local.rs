@@ -4,6 +4,12 @@ use super::*;
 
 pub const APP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}";
 pub const LOCAL: &str = "{description: App, manifests: [app.yaml], local: true}";
+pub const INIT: [&str; 4] = [
+    "init",
+    "--providers=stand-in,bootstrap-none,control-plane-none",
+    "--no-operator",
+    "--repository=repository",
+];
 
 pub fn shop(docker: &StandInDocker) -> Option<Mixin> {
     let mixin = docker.serve(Mixin::offline().env("CNAB_INSTALLATION_NAME", "shop"))?;
@@ -128,6 +134,37 @@ fn only_the_last_local_step_that_porter_sends_deletes_the_cluster() {
 }
 
 #[test]
+fn an_included_step_takes_the_cluster_beside_its_include_only_if_it_is_not_local() {
+    let docker = StandInDocker::start();
+    let Some(mixin) = shop(&docker) else { return };
+    let named = Cluster::start();
+    fs::copy(named.kubeconfig(), mixin.path("named.conf")).unwrap();
+    let include = "{description: All, include: steps.yaml, kubeConfig: named.conf}";
+    let steps = payload("install", &[include]);
+    let parameters = "parameters: [{name: local, type: boolean}]";
+    mixin.write(
+        "porter.yaml",
+        format!("schemaVersion: 1.0.1\nmixins: [kubernetes]\n{parameters}\n{steps}"),
+    );
+    let install = |name: &str, local: &str, parameter: &str| {
+        mixin.write(
+            "app.yaml",
+            APP.replace("name: app", &format!("name: '{name}'")),
+        );
+        let step = LOCAL.replace("true", local);
+        mixin.write("steps.yaml", format!("- kubernetes: {step}"));
+        let arguments = ["install", "-f", "porter.yaml", "--param", parameter];
+        mixin.run(&arguments, "").success();
+        let has = |at: &Cluster| at.get(&format!("configmap/{name}"), "default").is_some();
+        (has(&docker.cluster().unwrap()), has(&named))
+    };
+    let template = "'${ bundle.parameters.local }'";
+    assert_eq!(install("written", "true", "local=false"), (true, false));
+    assert_eq!(install("on", template, "local=true"), (true, false));
+    assert_eq!(install("off", template, "local=false"), (false, true));
+}
+
+#[test]
 fn no_local_cluster_is_made_for_a_faulty_step_a_broken_kubeconfig_or_an_upgrade() {
     let docker = StandInDocker::start();
     let Some(mixin) = shop(&docker).map(with_files) else {
@@ -197,18 +234,9 @@ fn init_makes_a_local_management_cluster_and_can_be_repeated() {
     let Some(mixin) = shop(&docker).map(with_files) else {
         return;
     };
-    let providers = "--providers=stand-in,bootstrap-none,control-plane-none";
     let init = || {
-        let arguments = [
-            "init",
-            providers,
-            "--no-operator",
-            "--repository=repository",
-        ];
-        mixin
-            .run(&arguments, "")
-            .success()
-            .logs("kind export kubeconfig --name porter-shop")
+        let outcome = mixin.run(&INIT, "").success();
+        outcome.logs("kind export kubeconfig --name porter-shop")
     };
     init().logs("create the local kind cluster `porter-shop`");
     let cluster = docker.cluster().unwrap();

@@ -181,13 +181,11 @@ impl Includer<'_> {
     }
 }
 
-/// A step that is about a cluster which the file itself makes stays there, whichever is named beside the `include`.
+/// A step whose kubeconfig the file itself writes stays on that cluster, whichever is named beside the `include`.
 fn keep_own_clusters(steps: &mut [ListedStep]) {
     let mut written = Vec::new();
     for step in steps {
-        let own = &step.own.fields;
-        let is_local = own["local"].is_object() || switch(&own["local"]) == Some(true);
-        if is_local || written.contains(&plain_path(own.text("/kubeConfig"))) {
+        if written.contains(&plain_path(step.own.fields.text("/kubeConfig"))) {
             step.keep_own_cluster();
         }
         let paths = step
