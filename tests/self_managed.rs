@@ -3,6 +3,7 @@
 mod campaign;
 mod estate;
 mod interrupted;
+mod leaving;
 mod local;
 mod operated;
 mod settings;

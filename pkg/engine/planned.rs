@@ -142,6 +142,10 @@ impl Planned {
         self.effects().updated.iter().any(matches)
     }
 
+    pub fn any_deleted(&self, matches: impl Fn(&ObjectId) -> bool) -> bool {
+        self.effects().deleted.iter().any(matches)
+    }
+
     pub fn any_created(&self, matches: impl Fn(&ObjectId) -> bool) -> bool {
         self.effects().created.iter().any(matches)
     }

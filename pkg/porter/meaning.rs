@@ -70,6 +70,7 @@ impl Interpretation<'_> {
                 images: self.images(),
                 pull_secrets: self.accept("pullSecrets", pull_secrets(fields)),
                 is_create_only: false,
+                is_for_classes: false,
             },
             waits_for_ready: fields.waits_for_ready(),
             waits: self.accept(

@@ -134,6 +134,7 @@ impl Stages<'_> {
             adoption: self.derive(self.action, &whole),
             management,
             supplies: whole.has_manifests().then(|| self.supplies(&whole)),
+            class_removal: whole.has_manifests().then(|| self.class_removal(&whole)),
             deletion: self.derive(self.action, &deletion),
             provider_removal: self.derive(self.action, &providers),
         }
@@ -180,16 +181,30 @@ impl Stages<'_> {
     }
 
     fn supplies(&self, whole: &StepFields) -> Step {
-        let mut step = self.on_bootstrap(StepFields {
+        let mut step = self.on_bootstrap(self.manifests_of(whole));
+        step.transforms.is_create_only = true;
+        step
+    }
+
+    fn class_removal(&self, whole: &StepFields) -> Step {
+        let fields = StepFields {
+            wait: None,
+            ..self.manifests_of(whole)
+        };
+        let mut step = self.derive(self.action, &fields);
+        step.transforms.is_for_classes = true;
+        step
+    }
+
+    fn manifests_of(&self, whole: &StepFields) -> StepFields {
+        StepFields {
             namespace: whole.namespace.clone(),
             create_namespace: whole.create_namespace,
             manifests: whole.manifests.clone(),
             kustomize: whole.kustomize.clone(),
             selector: whole.selector.clone(),
             ..self.bare()
-        });
-        step.transforms.is_create_only = true;
-        step
+        }
     }
 
     fn on_bootstrap(&self, fields: StepFields) -> Step {

@@ -67,6 +67,8 @@ pub struct SelfManaged {
     pub management: Step,
     /// Creates what is absent of the step's own manifests, if it has any.
     pub supplies: Option<Step>,
+    /// Deletes the ClusterClasses and templates among those manifests.
+    pub class_removal: Option<Step>,
     /// The step without its providers.
     pub deletion: Step,
     pub provider_removal: Step,

@@ -26,7 +26,7 @@ pub fn plan_move<'a>(step: StepContext<'a>, settings: &'a Move) -> Option<Operat
         scope,
         target: step
             .move_target
-            .and_then(|target| if_it_has_providers(target.client, target.planned)),
+            .and_then(|target| if_it_can_be_asked(target.client, target.planned)),
         source_planned: step.view.planned,
         target_planned: step.move_target.map(|target| target.planned),
         journal: step.view.journal,
@@ -77,7 +77,7 @@ pub fn plan_import<'a>(step: StepContext<'a>, settings: &Import) -> Result<Optio
     );
     let target = view
         .client
-        .and_then(|client| if_it_has_providers(client, view.planned));
+        .and_then(|client| if_it_can_be_asked(client, view.planned));
     Ok(Some(Operation::Move(Box::new(ImportOperation {
         objects,
         target,
@@ -102,12 +102,18 @@ fn unknown<'a>(step: StepContext<'_>, warning: &str) -> Option<Operation<'a>> {
     None
 }
 
-/// A target cannot be asked while earlier steps of a preview would install or upgrade its providers.
-fn if_it_has_providers<'a>(target: &'a Client, planned: &Planned) -> Option<&'a Client> {
+/// A target cannot be asked while earlier steps of a preview would change its providers or remove its classes.
+fn if_it_can_be_asked<'a>(target: &'a Client, planned: &Planned) -> Option<&'a Client> {
     let is_record = |id: &ObjectId| id.group == inventory::resource().group();
-    if planned.crds().is_empty() && !planned.any_created(is_record) {
+    let what = if !planned.crds().is_empty() || planned.any_created(is_record) {
+        "the target's providers are"
+    } else if planned.any_deleted(|id| id.kind == "ClusterClass") {
+        "the removal of the target's ClusterClasses is"
+    } else {
         return Some(target);
-    }
-    event::warn("the target's providers are only planned, so this plan is an approximation");
+    };
+    event::warn(format_args!(
+        "{what} only planned, so this plan is an approximation"
+    ));
     None
 }

@@ -1,6 +1,7 @@
 //! What is done to objects between their source and the engine. All pass the one list in [`Transforms::new`].
 
 mod change_cause;
+mod classes_only;
 mod controller_fields;
 mod create_only;
 mod images;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::change_cause::ChangeCause;
+use super::classes_only::ClassesOnly;
 use super::controller_fields::ControllerFields;
 use super::create_only::CreateOnly;
 use super::images::{Images, Relocation, Relocator};
@@ -22,6 +23,7 @@ pub struct TransformSettings {
     pub images: Images,
     pub pull_secrets: PullSecrets,
     pub is_create_only: bool,
+    pub is_for_classes: bool,
 }
 
 pub struct Transforms(Vec<Box<dyn Transform>>);
@@ -31,6 +33,9 @@ impl Transforms {
         let mut list: Vec<Box<dyn Transform>> = Vec::new();
         if let Some(selector) = &settings.selector {
             list.push(Box::new(selector.clone()));
+        }
+        if settings.is_for_classes {
+            list.push(Box::new(ClassesOnly));
         }
         if let Some(cause) = &settings.change_cause {
             list.push(Box::new(cause.clone()));

@@ -135,6 +135,49 @@ fn a_cluster_that_loses_its_annotations_at_the_pause_does_not_stay_paused() {
 }
 
 #[test]
+fn an_export_that_was_killed_tells_its_own_pause_from_the_users_without_the_annotations() {
+    let stage = Stage::new();
+    stage.add_cluster("a", json!({}));
+    stage.add_cluster("b", json!({"paused": true}));
+    let export = format!("{{namespace: {}, export: {{path: out}}}}", stage.namespace);
+    let is_due = after_the_pause(&stage, usize::MAX);
+    let proxy = FaultProxy::start(stage.source, move |request| match is_due(request) {
+        true => Fault::Stall,
+        false => Fault::Pass,
+    });
+    let killed = Mixin::on(stage.source).kubeconfig(proxy.kubeconfig());
+    let mut run = killed.spawn_step("install", &export);
+    let clusters = |side| ["Cluster/a", "Cluster/b"].map(|it| stage.objects(side)[it].clone());
+    eventually("both have the note", || {
+        let has_note =
+            |it: &Value| it["metadata"]["annotations"]["porter.sh/paused-before"].is_string();
+        clusters(stage.source).iter().all(has_note)
+    });
+    run.signal(Signal::KILL);
+    run.wait();
+    for cluster in ["Cluster/a", "Cluster/b"] {
+        stage.change(cluster, json!({"metadata": {"annotations": null}}));
+    }
+
+    let paused = |side| clusters(side).map(|it| it["spec"]["paused"].clone());
+    Mixin::on(stage.source).step("install", &export).success();
+    assert_eq!(paused(stage.source), [Value::Null, json!(true)]);
+    stage.run("").success();
+    assert_eq!(paused(stage.target), [Value::Null, json!(true)]);
+
+    // There, a move has written both.
+    for name in ["a", "b"] {
+        let node = json!({"nodeRef": {"name": name}});
+        for (kind, status) in [("clusters", provisioned()), ("machines", node)] {
+            let object = format!("{kind}.cluster.x-k8s.io/{name}");
+            stage.target.set_status(&object, &stage.namespace, status);
+        }
+    }
+    Mixin::on(stage.target).step("install", &export).success();
+    assert_eq!(paused(stage.target), [Value::Null, json!(true)]);
+}
+
+#[test]
 fn a_move_and_its_plan_name_the_kinds_that_they_cannot_search_for_dependents() {
     let stage = Stage::new();
     stage.add_cluster("a", json!({}));

@@ -22,7 +22,7 @@ pub use desired::{Desired, Surroundings};
 pub use inventory::ClusterInventory;
 pub use live_entry::LiveEntry;
 pub use progress::{ClusterParts, wait_ready};
-pub use removal::{ClusterRemoval, check_deletable};
+pub use removal::{ClusterRemoval, check_deletable, check_is_not_paused};
 pub use role::Role;
 pub use rollout::Rollout;
 pub use tree::{infrastructure_status, referent, status_tree, tree_of};

@@ -230,6 +230,11 @@ pub async fn check_deletable(management: &Client, cluster: &Value) -> Result<()>
              it there"
         )
     );
+    check_is_not_paused(cluster)
+}
+
+pub fn check_is_not_paused(cluster: &Value) -> Result<()> {
+    let id = cluster.id().qualified();
     ensure!(
         !super::is_paused(cluster) || cluster.is_terminating(),
         Problem::new(format!(

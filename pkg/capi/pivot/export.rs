@@ -33,16 +33,15 @@ pub async fn export(
     let (writer, fence) = (source, Fence::NoMove(scope.source, scope.namespace));
     let (source, checked) = check(scope, path).await?;
     let planned = movable::wait_until_provisioned(&source, checked).await?;
-    let notes = pause::notes(planned.clusters());
     let reading = async {
         pause::hold(writer, planned.graph.each(&planned.leaving), fence).await?;
         quiet::wait(&source).await
     };
     let read = reading.await;
-    let released = release(writer, &planned, &notes, fence).await;
+    let released = release(writer, &planned, fence).await;
     let hint = "run the same step again to restore the paused state";
     released.map_err(|error| Problem::of(&error).hint(hint))?;
-    let move_set = read?.recalling(&notes);
+    let move_set = read?;
     files::write(path, move_set.nodes().map(pause::exported))?;
     announce(&move_set, "exported", path, journal).await;
     Ok(())
@@ -76,12 +75,7 @@ async fn check<'a>(scope: Scope<'a>, path: &Path) -> Result<(MoveSource<'a>, Mov
     Ok((source, move_set))
 }
 
-async fn release(
-    writer: &Writer,
-    planned: &MoveSet,
-    notes: &pause::Notes,
-    fence: Fence<'_>,
-) -> Result<()> {
+async fn release(writer: &Writer, planned: &MoveSet, fence: Fence<'_>) -> Result<()> {
     let as_held = |node: &GraphNode| GraphNode {
         collection: node.collection.clone(),
         object: pause::held(node),
@@ -93,7 +87,7 @@ async fn release(
         .collect();
     // A move that has begun meanwhile relies on the pause, and restores it itself.
     fence.check().await?;
-    pause::release(writer, held.iter(), notes, fence).await
+    pause::release(writer, held.iter(), fence).await
 }
 
 async fn announce(move_set: &MoveSet, verb: &str, path: &Path, journal: &Journal) {

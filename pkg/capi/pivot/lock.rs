@@ -6,7 +6,7 @@
 //! what the old one still sends.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
@@ -32,9 +32,6 @@ pub struct MoveState {
     pub target: String,
     pub target_id: String,
     pub clusters: Vec<String>,
-    /// By Cluster, its `spec.paused` before the move.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub paused_before: BTreeMap<String, Value>,
     /// Where its objects are, on both sides.
     #[serde(rename = "places")]
     pub collections: BTreeSet<Collection>,

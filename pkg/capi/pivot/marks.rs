@@ -5,6 +5,8 @@ use serde_json::Value;
 use crate::object::Fields;
 
 pub const MANAGER: &str = "porter-move";
+/// Writes only pauses, so a `spec.paused` that it owns is a move's or an export's own.
+pub const PAUSE_MANAGER: &str = "porter-move-pause";
 /// The ConfigMap that the source has while a move is under way.
 pub const LOCK_NAME: &str = "porter-move-in-progress";
 /// The type of the Secret that tells where a Cluster went.

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::graph::{Collection, Graph, GraphNode, Members};
-use super::pause;
 use crate::object::{Fields, ObjectId};
 
 #[derive(Default)]
@@ -76,14 +75,6 @@ impl MoveSet {
         }
         changed.extend(before.into_keys());
         changed
-    }
-
-    /// With the notes that its paused Clusters have lost.
-    pub fn recalling(mut self, notes: &pause::Notes) -> Self {
-        for node in &mut self.graph.nodes {
-            pause::recall(node, notes);
-        }
-        self
     }
 }
 

@@ -107,9 +107,7 @@ impl Mover<'_> {
         planned: &MoveSet,
     ) -> Result<ControlFlow<Copied>> {
         let target = self.target_writer;
-        let move_set = quiet::wait(self.source)
-            .await?
-            .recalling(&lock.state.paused_before);
+        let move_set = quiet::wait(self.source).await?;
         let clusters = move_set.clusters().map(GraphNode::uid);
         ensure!(
             clusters.eq(planned.clusters().map(GraphNode::uid)),
@@ -127,7 +125,6 @@ impl Mover<'_> {
         let copier = self.copier(lock);
         copier.copy(&move_set, &earlier).await?;
         let (now, present) = futures::try_join!(self.source.read(), self.read_target(lock))?;
-        let now = now.recalling(&lock.state.paused_before);
         let faults = copier.faults(move_set.nodes(), &present);
         ensure!(
             faults.is_empty(),
@@ -186,13 +183,7 @@ impl Mover<'_> {
         announce_once();
         let classes = graph.select(|node| node.is_class() && node.namespace() == self.namespace());
         let kept = &classes - &leaving;
-        pause::release(
-            self.source_writer,
-            graph.each(&kept),
-            &state.paused_before,
-            Fence::Holding(lock),
-        )
-        .await?;
+        pause::release(self.source_writer, graph.each(&kept), Fence::Holding(lock)).await?;
         copier.activate(present).await?;
         lock.close().await?;
         let clusters = counted(state.clusters.len(), "cluster");

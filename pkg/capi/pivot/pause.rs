@@ -1,44 +1,17 @@
 //! Pausing Clusters and ClusterClasses. The write that pauses one also notes on it what it was before, and the note
 //! travels with its copy, so any later run can restore either side.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::attempts::settle;
 use super::graph::GraphNode;
 use super::lock::Fence;
-use super::marks::{MANAGER, PAUSED_BEFORE};
+use super::marks::{PAUSE_MANAGER, PAUSED_BEFORE};
 use super::write;
 use crate::capi::api::PAUSED_ANNOTATION;
 use crate::client::Writer;
-use crate::object::{Fields, FieldsMut};
-
-/// A copy of the Clusters' notes, by name. A controller that removes what it takes for a Cluster's only annotation
-/// removes them all, as Cluster API does once a control plane is up.
-pub type Notes = BTreeMap<String, Value>;
-
-/// For before the pause.
-pub fn notes<'a>(clusters: impl Iterator<Item = &'a GraphNode>) -> Notes {
-    let note = |node: &GraphNode| (node.name().to_owned(), earlier_state(node));
-    clusters.map(note).collect()
-}
-
-/// Gives a Cluster, as it was read, the note that it has lost. A pause that someone else has set since is theirs.
-pub fn recall(node: &mut GraphNode, notes: &Notes) {
-    let has_paused = |entry: &Value| {
-        entry["manager"] == MANAGER && entry["fieldsV1"]["f:spec"]["f:paused"].is_object()
-    };
-    if node.is_cluster()
-        && is_paused(node)
-        && !is_held(node)
-        && let Some(note) = notes.get(node.name())
-        && (*note == true || node.items("/metadata/managedFields").iter().any(has_paused))
-    {
-        node.object.set_annotation(PAUSED_BEFORE, &note.to_string());
-    }
-}
+use crate::object::{Fields, FieldsMut, ManagedFields};
 
 pub fn can_pause(node: &GraphNode) -> bool {
     node.is_cluster() || node.is_class()
@@ -54,12 +27,21 @@ pub fn is_paused(node: &GraphNode) -> bool {
 
 /// Paused by a move, export or import that has not restored it yet.
 pub fn is_held(node: &GraphNode) -> bool {
-    is_paused(node) && node.annotation(PAUSED_BEFORE).is_some()
+    is_paused(node) && note(node).is_some()
+}
+
+/// A controller that removes what it takes for a Cluster's only annotation removes them all, as Cluster API does once a
+/// control plane is up. The server still knows who has paused it.
+fn note(node: &GraphNode) -> Option<&str> {
+    node.annotation(PAUSED_BEFORE).or_else(|| {
+        let managers = ManagedFields::of(&node.object).managers_of(&["spec", "paused"]);
+        managers.contains(&PAUSE_MANAGER).then_some("null")
+    })
 }
 
 fn earlier_state(node: &GraphNode) -> Value {
     if is_held(node)
-        && let Some(note) = node.annotation(PAUSED_BEFORE)
+        && let Some(note) = note(node)
         && let Ok(noted) = serde_json::from_str(note)
     {
         return noted;
@@ -111,8 +93,11 @@ pub fn restored(node: &GraphNode) -> Value {
 /// Paused, as clusterctl must find it in an export. Only an object that is to stay paused needs the note.
 pub fn exported(node: &GraphNode) -> Value {
     let mut object = node.object.clone();
-    if can_pause(node) && earlier_state(node).is_null() {
-        object.remove_at(&["metadata", "annotations", PAUSED_BEFORE]);
+    if can_pause(node) {
+        match earlier_state(node) {
+            Value::Null => _ = object.remove_at(&["metadata", "annotations", PAUSED_BEFORE]),
+            state => object.set_annotation(PAUSED_BEFORE, &state.to_string()),
+        }
     }
     object
 }
@@ -130,7 +115,7 @@ pub async fn hold<'a>(
     fence: Fence<'_>,
 ) -> Result<()> {
     let hold = async |node: &GraphNode| {
-        let paused = write::edit(writer, node, fence, |live| {
+        let paused = write::edit_as(PAUSE_MANAGER, writer, node, fence, |live| {
             (!is_held(live)).then(|| pausing(live))
         })
         .await;
@@ -145,14 +130,11 @@ pub async fn hold<'a>(
 pub async fn release<'a>(
     writer: &Writer,
     nodes: impl Iterator<Item = &'a GraphNode>,
-    notes: &Notes,
     fence: Fence<'_>,
 ) -> Result<()> {
     let release = async |node: &GraphNode| {
         let restored = write::edit(writer, node, fence, |live| {
-            let mut live = live.clone();
-            recall(&mut live, notes);
-            is_held(&live).then(|| restoring(&live))
+            is_held(live).then(|| restoring(live))
         })
         .await;
         restored.with_context(|| format!("cannot unpause {}", node.id().qualified()))

@@ -8,7 +8,6 @@ use super::marks::{ARRIVING, LOCK_NAME, MANAGER};
 use super::record::{self, MovedCluster};
 use crate::capi::api::CLUSTERS_CRD;
 use crate::client::{ApiResource, Client, Write, Writer};
-use crate::object::annotations::{self, KEEP};
 use crate::object::{Fields, ObjectId};
 
 #[derive(Default)]
@@ -21,8 +20,8 @@ pub struct ClusterPresence {
     pub is_leaving: bool,
     /// It came here to be deleted, and may be gone by now.
     pub is_doomed: bool,
-    /// Its annotation forbids deleting it.
-    pub is_kept: bool,
+    /// Null where there is not even a copy.
+    pub live: Value,
     pub record: Option<MovedCluster>,
     /// The other Clusters, of all namespaces.
     pub others: Vec<ObjectId>,
@@ -39,16 +38,18 @@ impl ClusterPresence {
             record::read(client, namespace, &cluster.name),
             async { Ok(client.get(&maps, namespace, &doom_name(cluster)).await?) },
         )?;
-        let (own, others): (Vec<_>, Vec<_>) = all.iter().partition(|it| it.id() == *cluster);
-        let is_arriving = own.iter().any(|it| it.annotation(ARRIVING).is_some());
+        let (mut own, others): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|it| it.id() == *cluster);
+        let live = own.pop().unwrap_or_default();
+        let is_arriving = live.annotation(ARRIVING).is_some();
         Ok(Self {
-            is_here: !own.is_empty() && !is_arriving,
+            is_here: !live.is_null() && !is_arriving,
             is_arriving,
             is_leaving: lock.is_some_and(|state| state.clusters.contains(&cluster.name)),
             is_doomed: doom.is_some(),
-            is_kept: own.iter().any(|it| annotations::says(it, KEEP, "true")),
+            live,
             record,
-            others: others.into_iter().map(Fields::id).collect(),
+            others: others.iter().map(Fields::id).collect(),
         })
     }
 }

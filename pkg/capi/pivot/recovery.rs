@@ -107,13 +107,7 @@ impl Mover<'_> {
         let is_moving = |node: &&GraphNode| {
             !node.is_cluster() || state.clusters.iter().any(|name| name == node.name())
         };
-        pause::release(
-            source,
-            nodes.iter().filter(is_moving),
-            &state.paused_before,
-            fence,
-        )
-        .await?;
+        pause::release(source, nodes.iter().filter(is_moving), fence).await?;
         let withdraw = async |name: &String| record::withdraw(source, namespace, name, lock).await;
         settle(state.clusters.iter().map(withdraw)).await?;
         if reaches_target {

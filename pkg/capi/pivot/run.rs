@@ -14,7 +14,7 @@ use super::remove::Remover;
 use super::source::{MoveSource, Scope};
 use super::target::MoveTarget;
 use super::wording::{RUN_AGAIN, unfinished, with_hints_of};
-use super::{movable, pause, report, stale_copies};
+use super::{movable, report, stale_copies};
 use crate::client::Writer;
 use crate::engine::Journal;
 use crate::error::Problem;
@@ -74,7 +74,6 @@ impl Mover<'_> {
             target: self.target.address(),
             target_id: self.target.identity.clone(),
             clusters: planned.clusters().map(|it| it.name().to_owned()).collect(),
-            paused_before: pause::notes(planned.clusters()),
             collections: planned.collections(),
             ..MoveState::default()
         };

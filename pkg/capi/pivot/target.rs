@@ -190,7 +190,7 @@ pub fn check_namesakes(move_set: &MoveSet, present: &Graph) -> Result<Members> {
             "the target has objects of the same names, and a move overwrites nothing:{}",
             listed(&conflicts)
         ))
-        .hint("check `move.to`; then make them alike, or remove them from the target")
+        .hint("check that this is the right target; then make them alike, or remove them from it")
     );
     Ok(differing)
 }

@@ -13,13 +13,22 @@ use crate::object::{Fields, FieldsMut};
 pub async fn patch(
     writer: &Writer,
     node: &GraphNode,
+    patch: Value,
+) -> Result<Option<Value>, ApiError> {
+    patch_as(MANAGER, writer, node, patch).await
+}
+
+async fn patch_as(
+    manager: &str,
+    writer: &Writer,
+    node: &GraphNode,
     mut patch: Value,
 ) -> Result<Option<Value>, ApiError> {
     patch.set_metadata("uid", node.uid());
     match writer
         .write(
             &Write::merge_patch(node.path(), patch)
-                .manager(MANAGER)
+                .manager(manager)
                 .unwarned(),
         )
         .await
@@ -37,9 +46,19 @@ pub async fn edit(
     fence: Fence<'_>,
     change: impl Fn(&GraphNode) -> Option<Value>,
 ) -> Result<()> {
+    edit_as(MANAGER, writer, node, fence, change).await
+}
+
+pub async fn edit_as(
+    manager: &str,
+    writer: &Writer,
+    node: &GraphNode,
+    fence: Fence<'_>,
+    change: impl Fn(&GraphNode) -> Option<Value>,
+) -> Result<()> {
     let send = async |live: &GraphNode, mut wanted: Value| {
         wanted.set_metadata("resourceVersion", live.resource_version());
-        patch(writer, live, wanted).await.map(drop)
+        patch_as(manager, writer, live, wanted).await.map(drop)
     };
     let Some(wanted) = change(node) else {
         return Ok(());

@@ -4,11 +4,13 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::places::{OwnSide, Places};
 use super::whereabouts::Whereabouts;
+use crate::capi::lifecycle;
 use crate::capi::pivot::presence::{self, ClusterPresence};
 use crate::error::Problem;
 use crate::event;
 use crate::object::ObjectId;
-use crate::object::annotations::KEEP;
+use crate::object::annotations::{self, KEEP};
+use crate::object::references::class_of;
 use crate::session::route::{Route, StepTarget};
 use crate::session::{local, outputs};
 
@@ -38,6 +40,9 @@ pub async fn run(mut places: Places<'_>, whereabouts: Whereabouts) -> Result<()>
             // Only its own run can finish or undo a move.
             let bootstrap = places.ensure_bootstrap(&stages.providers).await?;
             places.move_in(&bootstrap).await?;
+            if places.is_real() {
+                check_can_leave(&places).await?;
+            }
             let own = StepTarget {
                 exists: places.is_real(),
                 ..places.own()
@@ -45,7 +50,8 @@ pub async fn run(mut places: Places<'_>, whereabouts: Whereabouts) -> Result<()>
             move_out(&mut places, &own).await?;
         }
         Whereabouts::InItself | Whereabouts::MovingOut => {
-            check_can_leave(&places).await?;
+            let found = check_can_leave(&places).await?;
+            make_way_for_class(&places, &found).await?;
             let own = places.own();
             move_out(&mut places, &own).await?;
         }
@@ -61,20 +67,24 @@ pub async fn run(mut places: Places<'_>, whereabouts: Whereabouts) -> Result<()>
     places.remove_local().await
 }
 
-/// The deletion would pass over it, and leave it on the bootstrap cluster with its kubeconfig emptied.
-fn check_is_not_kept(places: &Places<'_>, found: &ClusterPresence) -> Result<()> {
+/// The deletion would pass over it or refuse it, and so strand it on the bootstrap cluster.
+fn check_can_go(places: &Places<'_>, found: &ClusterPresence) -> Result<()> {
     ensure!(
-        !found.is_kept,
+        !annotations::says(&found.live, KEEP, "true"),
         Problem::new(format!(
             "{} has the annotation `{KEEP}`",
             places.stages.cluster.qualified()
         ))
         .hint("remove that annotation to delete the cluster")
     );
-    Ok(())
+    // That pause is the move's own.
+    if found.is_leaving {
+        return Ok(());
+    }
+    lifecycle::check_is_not_paused(&found.live)
 }
 
-async fn check_can_leave(places: &Places<'_>) -> Result<()> {
+async fn check_can_leave(places: &Places<'_>) -> Result<ClusterPresence> {
     let own = match places.look_at_own().await? {
         OwnSide::Answers(own) => own,
         _ => bail!(
@@ -82,7 +92,7 @@ async fn check_can_leave(places: &Places<'_>) -> Result<()> {
             places.stages.cluster.name
         ),
     };
-    check_is_not_kept(places, &own)?;
+    check_can_go(places, &own)?;
     let client = places.turn.connect(&places.own().target).await?;
     let planned = places
         .turn
@@ -101,7 +111,28 @@ async fn check_can_leave(places: &Places<'_>) -> Result<()> {
         ))
         .hint("delete those Clusters or `move` them first")
     );
-    Ok(())
+    Ok(own)
+}
+
+/// A move overwrites nothing, and the class that the install left on the bootstrap cluster has missed every upgrade.
+async fn make_way_for_class(places: &Places<'_>, own: &ClusterPresence) -> Result<()> {
+    let (Some(bootstrap), Some(removal), Some(class)) = (
+        &places.bootstrap,
+        &places.stages.class_removal,
+        class_of(&own.live),
+    ) else {
+        return Ok(());
+    };
+    let client = places.turn.connect(&bootstrap.target).await?;
+    let is_spare = !own.is_leaving
+        && lifecycle::read(&client, &class).await?.is_some()
+        && presence::holdings(&client).await?.is_empty();
+    if !is_spare {
+        return Ok(());
+    }
+    let title = "remove the step's ClusterClasses from the bootstrap cluster";
+    let route = Route::to(bootstrap);
+    places.turn.stage(title, removal, &route).await
 }
 
 /// And deletes it there.
@@ -128,7 +159,7 @@ async fn delete(places: &Places<'_>, has_arrived: bool) -> Result<()> {
     bootstrap.exists &= has_arrived;
     if let Some(writer) = turn.writer(&bootstrap.target).await? {
         let found = ClusterPresence::read(&writer, &stages.cluster).await?;
-        check_is_not_kept(places, &found)?;
+        check_can_go(places, &found)?;
         if !found.is_doomed {
             supply(places, &bootstrap).await;
         }

@@ -44,16 +44,15 @@ pub async fn find(places: &mut Places<'_>) -> Result<Whereabouts> {
     if matches!(own, OwnSide::Silent(_)) && places.has_stale_kubeconfig().await? {
         own = OwnSide::EmptyFile;
     }
-    let kept = bootstrap.record.as_ref().map(|record| &record.kubeconfig);
-    if let (OwnSide::NoFile | OwnSide::EmptyFile, Some(content)) = (&own, kept)
-        && !content.is_empty()
+    if matches!(own, OwnSide::NoFile | OwnSide::EmptyFile)
+        && let Some(content) = kubeconfig_of_move(places, &bootstrap).await?
     {
         let file = &places.stages.kubeconfig;
         event::note(format_args!(
-            "taking the lost `{}` from the bootstrap cluster's record of the move",
+            "taking the lost `{}` from the bootstrap cluster",
             file.display()
         ));
-        keep_kubeconfig(turn.script, turn.mode(), file, content)?;
+        keep_kubeconfig(turn.script, turn.mode(), file, &content)?;
         own = places.look_at_own().await?;
     }
     match own {
@@ -71,6 +70,26 @@ pub async fn find(places: &mut Places<'_>) -> Result<Whereabouts> {
         OwnSide::Silent(error) => Ok(silent(places, error, bootstrap.record.is_some())),
         own => without_kubeconfig(places, &own, &bootstrap).await,
     }
+}
+
+/// A move has no record yet when it begins, and none any more while it is undone. The source is whole then.
+async fn kubeconfig_of_move(
+    places: &Places<'_>,
+    bootstrap: &ClusterPresence,
+) -> Result<Option<Vec<u8>>> {
+    match &bootstrap.record {
+        Some(record) => Ok(Some(record.kubeconfig.clone()).filter(|it| !it.is_empty())),
+        None if bootstrap.is_leaving => issued_on_bootstrap(places).await,
+        None => Ok(None),
+    }
+}
+
+async fn issued_on_bootstrap(places: &Places<'_>) -> Result<Option<Vec<u8>>> {
+    let Some(bootstrap) = &places.bootstrap else {
+        return Ok(None);
+    };
+    let client = places.turn.connect(&bootstrap.target).await?;
+    kubeconfig::read(&client, &places.stages.cluster).await
 }
 
 fn without_bootstrap(
@@ -134,14 +153,8 @@ async fn without_kubeconfig(
 
 /// A namesake on the bootstrap cluster must neither replace the kubeconfig nor be deleted for it.
 async fn check_is_the_same(places: &Places<'_>) -> Result<()> {
-    let Some(bootstrap) = &places.bootstrap else {
-        return Ok(());
-    };
     let (cluster, file) = (&places.stages.cluster, places.stages.kubeconfig.display());
-    let client = places.turn.connect(&bootstrap.target).await?;
-    let issued = kubeconfig::read(&client, cluster)
-        .await?
-        .unwrap_or_default();
+    let issued = issued_on_bootstrap(places).await?.unwrap_or_default();
     let server = kubeconfig::server_of(&places.kubeconfig()?);
     ensure!(
         server.is_some() && server == kubeconfig::server_of(&issued),

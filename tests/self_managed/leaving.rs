@@ -1,0 +1,128 @@
+//! What stands in the way of a self-managed cluster's moves, with a bootstrap cluster that stays.
+
+use super::*;
+
+struct Sides {
+    _controllers: [StandIn; 2],
+    bootstrap: Arc<Cluster>,
+    own: Arc<Cluster>,
+    mixin: Mixin,
+}
+
+fn sides() -> Sides {
+    let (bootstrap, own) = (Arc::new(Cluster::start()), Arc::new(Cluster::start()));
+    Sides {
+        _controllers: [&bootstrap, &own]
+            .map(|it| StandIn::start(it, Contract::V1Beta2, "clusters", &own.kubeconfig())),
+        mixin: with_files(Mixin::on(&bootstrap)),
+        bootstrap,
+        own,
+    }
+}
+
+#[test]
+fn a_kill_before_the_moves_record_is_finished_without_the_kubeconfig() {
+    let Sides {
+        bootstrap,
+        own,
+        mixin,
+        ..
+    } = &sides();
+    let is_record = |request: &Request| {
+        request.method != "GET" && String::from_utf8_lossy(&request.body).contains("prod.moved")
+    };
+    let proxy = FaultProxy::start(bootstrap, move |request| match is_record(request) {
+        true => Fault::Stall,
+        false => Fault::Pass,
+    });
+    // Another container, whose files go with it.
+    let killed = with_files(Mixin::on(bootstrap)).kubeconfig(proxy.kubeconfig());
+    let mut run = killed.spawn_step("install", step(1, ""));
+    run.wait_until_it_says("stage: move `prod` into itself");
+    let lock = || bootstrap.get("configmap/porter-move-in-progress", "clusters");
+    eventually("the move has its lock", || lock().is_some());
+    run.signal(Signal::KILL);
+    run.wait();
+    assert!(bootstrap.get("secret/prod.moved", "clusters").is_none());
+
+    mixin.step("install", step(1, "")).success();
+    assert!(lock().is_none() && bootstrap.get(PROD, "clusters").is_none());
+    assert_ne!(own.get(PROD, "clusters").unwrap()["spec"]["paused"], true);
+    assert_eq!(
+        fs::read(mixin.path("prod.conf")).unwrap(),
+        fs::read(own.kubeconfig()).unwrap()
+    );
+}
+
+#[test]
+fn a_paused_cluster_is_refused_before_it_leaves() {
+    let Sides {
+        bootstrap,
+        own,
+        mixin,
+        ..
+    } = &sides();
+    mixin.step("install", step(1, "")).success();
+    let change = |patch| own.patch(&own.path(PROD, "clusters"), &patch).success();
+    for patch in [
+        |on: bool| json!({"spec": {"paused": on}}),
+        |on: bool| json!({"metadata": {"annotations": {"cluster.x-k8s.io/paused": on.then_some("")}}}),
+    ] {
+        change(patch(true));
+        let mark = bootstrap.mark();
+        let outcome = mixin.step("uninstall", step(1, "")).failure();
+        outcome.logs("is paused").never_says("stage:");
+        assert_eq!(mark.writes(), []);
+        change(patch(false));
+    }
+    mixin.step("uninstall", step(1, "")).success();
+}
+
+#[test]
+fn a_class_that_an_upgrade_has_changed_replaces_the_bootstrap_clusters_if_nothing_may_use_that() {
+    const CLASS: &str = "clusterclasses.cluster.x-k8s.io/small";
+    let Sides {
+        bootstrap,
+        own,
+        mixin,
+        ..
+    } = &sides();
+    let of_class = |more| step(1, more).replace("name: prod,", "name: prod, flavor: topology,");
+    mixin.step("install", of_class("")).success();
+
+    let mut class = bootstrap.get(CLASS, "clusters").unwrap();
+    class["metadata"] = json!({"name": "small"});
+    class["spec"]["variables"] = json!([{"name": "zone"}]);
+    let setting = object("v1/ConfigMap", "setting", "");
+    mixin.write("class.yaml", format!("{class}\n---\n{setting}"));
+    let later = of_class("manifests: [class.yaml]");
+    mixin.step("upgrade", &later).success();
+
+    bootstrap.create(&object(
+        "v1/ConfigMap",
+        "setting",
+        "metadata: {namespace: clusters}",
+    ));
+    let other = "metadata: {namespace: default}";
+    bootstrap.create(&object("cluster.x-k8s.io/v1beta2/Cluster", "other", other));
+    mixin
+        .step("uninstall", &later)
+        .failure()
+        .logs("small in clusters differs there");
+    assert!(bootstrap.get(CLASS, "clusters").is_some() && own.get(PROD, "clusters").is_some());
+    let other = bootstrap.path(&format!("{CLUSTERS}/other"), "default");
+    bootstrap.delete(&other).success();
+
+    let planned = plan(mixin, "uninstall", &later).success();
+    let mark = bootstrap.mark();
+    let uninstalled = mixin.step("uninstall", &later).success();
+    assert_eq!(stages_in(&planned), stages_in(&uninstalled));
+    let mut deletions = Vec::from_iter(mark.writes().iter().map(ToString::to_string));
+    deletions.retain(|it| it.starts_with("delete "));
+    assert_eq!(deletions[0], "delete clusterclasses/small");
+    let place = |name| deletions.iter().position(|it| it == name).unwrap();
+    assert!(place("delete clusters/prod") < place("delete configmaps/setting"));
+    for side in [bootstrap, own] {
+        assert!(side.get(PROD, "clusters").is_none());
+    }
+}
