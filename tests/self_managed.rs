@@ -14,6 +14,7 @@ use crate::support::*;
 use serde_json::{Value, json};
 use std::fs;
 use std::sync::Arc;
+use std::time::Duration;
 
 const CLUSTERS: &str = "clusters.cluster.x-k8s.io";
 const PROD: &str = "clusters.cluster.x-k8s.io/prod";
@@ -22,6 +23,22 @@ const NETWORK: &str =
     "{apiVersion: v1, kind: ConfigMap, metadata: {name: cni, namespace: kube-system}}";
 const STAND_IN_PROVIDERS: &str =
     "[cluster-api, bootstrap-none, control-plane-none, infrastructure-stand-in]";
+/// The one step, for the real managers.
+const IN_MEMORY: &str = "
+    description: Prod
+    namespace: clusters
+    repository: repository
+    providers: [infrastructure-docker]
+    clusters:
+      - name: prod
+        flavor: in-memory
+        kubernetesVersion: v1.34.3
+        workerMachineCount: 1
+        manifests: [cni.yaml]
+        selfManaged: {kubeConfig: prod.conf}
+    timeout: 10m
+";
+const PATIENCE: Duration = Duration::from_secs(900);
 
 /// The one step, for the stand-in providers.
 fn step(workers: usize, more: &str) -> String {

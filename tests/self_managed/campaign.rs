@@ -4,7 +4,6 @@ use super::estate::{Estate, Staff};
 use super::*;
 use std::collections::BTreeMap;
 use std::thread::sleep;
-use std::time::Duration;
 
 /// What a run says on reaching each of its parts, and about how many writes and Docker commands that part has.
 type Parts = [(&'static str, u64)];
@@ -27,21 +26,6 @@ const UNINSTALL: &Parts = &[
     ("stage: delete `prod`", 10),
     ("stage: delete the local", 4),
 ];
-const IN_MEMORY: &str = "
-    description: Prod
-    namespace: clusters
-    repository: repository
-    providers: [infrastructure-docker]
-    clusters:
-      - name: prod
-        flavor: in-memory
-        kubernetesVersion: v1.34.3
-        workerMachineCount: 1
-        manifests: [cni.yaml]
-        selfManaged: {kubeConfig: prod.conf}
-    timeout: 10m
-";
-const PATIENCE: Duration = Duration::from_secs(900);
 
 #[test]
 fn a_rerun_finishes_what_a_kill_has_left() {

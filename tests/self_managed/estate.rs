@@ -75,6 +75,8 @@ impl Estate {
             "kubectl",
             &format!(
                 r#"
+                # A merge goes to the mixin's own server.
+                case " $* " in *' apply '*) exec '{kubectl}' "$@" ;; esac
                 for argument; do
                     shift
                     case $argument in

@@ -1,5 +1,6 @@
 //! What stands in the way of a self-managed cluster's moves, with a bootstrap cluster that stays.
 
+use super::estate::{Estate, Staff};
 use super::*;
 
 struct Sides {
@@ -78,6 +79,19 @@ fn a_paused_cluster_is_refused_before_it_leaves() {
     mixin.step("uninstall", step(1, "")).success();
 }
 
+/// A live ClusterClass as a manifest, with one more variable.
+fn changed(class: Value) -> Value {
+    let mut spec = class["spec"].clone();
+    let schema = json!({"openAPIV3Schema": {"type": "string"}});
+    let mut variables = spec["variables"].as_array().cloned().unwrap_or_default();
+    variables.push(json!({"name": "zone", "required": false, "schema": schema}));
+    spec["variables"] = variables.into();
+    json!({
+        "apiVersion": class["apiVersion"], "kind": class["kind"],
+        "metadata": {"name": class["metadata"]["name"]}, "spec": spec,
+    })
+}
+
 #[test]
 fn a_class_that_an_upgrade_has_changed_replaces_the_bootstrap_clusters_if_nothing_may_use_that() {
     const CLASS: &str = "clusterclasses.cluster.x-k8s.io/small";
@@ -90,9 +104,7 @@ fn a_class_that_an_upgrade_has_changed_replaces_the_bootstrap_clusters_if_nothin
     let of_class = |more| step(1, more).replace("name: prod,", "name: prod, flavor: topology,");
     mixin.step("install", of_class("")).success();
 
-    let mut class = bootstrap.get(CLASS, "clusters").unwrap();
-    class["metadata"] = json!({"name": "small"});
-    class["spec"]["variables"] = json!([{"name": "zone"}]);
+    let class = changed(own.get(CLASS, "clusters").unwrap());
     let setting = object("v1/ConfigMap", "setting", "");
     mixin.write("class.yaml", format!("{class}\n---\n{setting}"));
     let later = of_class("manifests: [class.yaml]");
@@ -125,4 +137,34 @@ fn a_class_that_an_upgrade_has_changed_replaces_the_bootstrap_clusters_if_nothin
     for side in [bootstrap, own] {
         assert!(side.get(PROD, "clusters").is_none());
     }
+}
+
+/// There, the class takes its templates along, and webhooks judge each write.
+#[test]
+#[ignore = "runs two control planes and the managers of each"]
+fn a_changed_class_replaces_the_bootstrap_clusters_under_the_real_managers() {
+    in_private_network(|| {
+        let Some(estate) = Estate::start(Staff::RealManagers) else {
+            return;
+        };
+        let run = |action, steps: &[&str]| {
+            let running = estate.mixin.spawn(&[action], payload(action, steps));
+            running.wait_at_most(PATIENCE).success()
+        };
+        run(
+            "install",
+            &[IN_MEMORY, "{description: Keep it, local: true}"],
+        );
+        let name = "clusterclasses.cluster.x-k8s.io/in-memory";
+        let class = changed(estate.own.get(name, "clusters").unwrap());
+        estate.mixin.write("class.yaml", class.to_string());
+        let later = format!("{IN_MEMORY}    manifests: [class.yaml]");
+        run("upgrade", &[&later]);
+        run("uninstall", &[&later]).logs("stage: remove the step's ClusterClasses");
+
+        let host = estate.docker.host();
+        assert!(host.node.is_none() && host.lost.is_empty());
+        assert_eq!(estate.own.list(MACHINES, ""), [Value::Null; 0]);
+        assert_eq!(estate.seen.lock().unwrap().machines.len(), 2);
+    });
 }
