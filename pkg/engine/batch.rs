@@ -111,6 +111,8 @@ pub struct Deletion {
     /// Positions in `items`.
     pub(super) stages: Vec<Vec<usize>>,
     pub(super) checked: ReadAhead<Outset>,
+    /// The id of the step's set, where only these of its members are to go.
+    pub set: Option<String>,
 }
 
 /// What the guard starts from.
@@ -125,7 +127,7 @@ impl Deletion {
         Ok(Self {
             stages: order::for_delete(&items, rules)?,
             items,
-            checked: ReadAhead::default(),
+            ..Self::default()
         })
     }
 

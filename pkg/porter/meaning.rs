@@ -220,6 +220,7 @@ impl Interpretation<'_> {
                 manifests,
                 set,
                 clusters,
+                is_partial: false,
             });
         }
         // The operator brings their kinds only after a while.

@@ -189,10 +189,14 @@ impl Stages<'_> {
     fn class_removal(&self, whole: &StepFields) -> Step {
         let fields = StepFields {
             wait: None,
+            apply_set: whole.apply_set.clone(),
             ..self.manifests_of(whole)
         };
         let mut step = self.derive(self.action, &fields);
         step.transforms.is_for_classes = true;
+        if let Work::Remove(remove) = &mut step.work {
+            remove.is_partial = true;
+        }
         step
     }
 

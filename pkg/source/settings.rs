@@ -60,6 +60,8 @@ pub struct Remove {
     pub manifests: ManifestSettings,
     pub set: Option<String>,
     pub clusters: Vec<CheckedEntry>,
+    /// A later stage removes the rest of the step, which may use other variables, and its set.
+    pub is_partial: bool,
 }
 
 pub enum PruneBy {

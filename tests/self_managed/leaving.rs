@@ -3,6 +3,8 @@
 use super::estate::{Estate, Staff};
 use super::*;
 
+const CLASS: &str = "clusterclasses.cluster.x-k8s.io/small";
+
 struct Sides {
     _controllers: [StandIn; 2],
     bootstrap: Arc<Cluster>,
@@ -94,7 +96,6 @@ fn changed(class: Value) -> Value {
 
 #[test]
 fn a_class_that_an_upgrade_has_changed_replaces_the_bootstrap_clusters_if_nothing_may_use_that() {
-    const CLASS: &str = "clusterclasses.cluster.x-k8s.io/small";
     let Sides {
         bootstrap,
         own,
@@ -137,6 +138,69 @@ fn a_class_that_an_upgrade_has_changed_replaces_the_bootstrap_clusters_if_nothin
     for side in [bootstrap, own] {
         assert!(side.get(PROD, "clusters").is_none());
     }
+}
+
+#[test]
+fn making_way_for_a_class_spares_what_its_set_keeps_and_is_finished_once_the_class_has_gone() {
+    let Sides {
+        bootstrap,
+        own,
+        mixin,
+        ..
+    } = &sides();
+    let step = step(
+        1,
+        "manifests: [class.yaml], applySet: prod, createNamespace: true",
+    )
+    .replace("name: prod,", "name: prod, flavor: topology,")
+    .replace("{REGION: north}", "{REGION: north, POD_CIDR: 10.0.0.0/8}");
+    let template =
+        mixin.path("repository/infrastructure-stand-in/v1.0.0/cluster-template-topology.yaml");
+    let uses_it = "  name: ${CLUSTER_NAME}\n  annotations: {pods: '${POD_CIDR}'}";
+    let text = fs::read_to_string(&template).unwrap();
+    fs::write(template, text.replace("  name: ${CLUSTER_NAME}", uses_it)).unwrap();
+    let write = |size: &str| {
+        let kind = "infrastructure.cluster.x-k8s.io/v1beta2/StandInMachineTemplate";
+        let machines = object(kind, "small", &format!("spec: {{size: {size}}}"));
+        let keep = "metadata: {annotations: {helm.sh/resource-policy: keep}}, spec: {size: any}";
+        let reference = json!({"apiVersion": machines["apiVersion"], "kind": machines["kind"], "name": "small"});
+        let spec = format!(
+            "spec: {{controlPlane: {{machineInfrastructure: {{templateRef: {reference}}}}}}}"
+        );
+        let objects = [
+            object("cluster.x-k8s.io/v1beta2/ClusterClass", "small", &spec),
+            machines,
+            object(kind, "spare", keep),
+            object("v1/ConfigMap", "script", "data: {run: 'echo ${pod_cidr}'}"),
+        ];
+        mixin.write(
+            "class.yaml",
+            objects.map(|it| format!("---\n{it}\n")).concat(),
+        );
+    };
+    write("small");
+    mixin.step("install", &step).success();
+    write("large");
+    let forced = step.replace("applySet:", "force: true, applySet:");
+    mixin.step("upgrade", forced).success();
+
+    // As a run leaves it that is killed between the class and its template.
+    bootstrap
+        .delete(&bootstrap.path(CLASS, "clusters"))
+        .success();
+    mixin.step("uninstall", &step).success();
+    let templates = bootstrap.list(
+        "standinmachinetemplates.infrastructure.cluster.x-k8s.io",
+        "clusters",
+    );
+    assert_eq!(
+        Vec::from_iter(templates.iter().map(|it| &it["metadata"]["name"])),
+        ["spare"]
+    );
+    assert!(
+        own.get(PROD, "clusters").is_none()
+            && bootstrap.get("configmap/script", "clusters").is_none()
+    );
 }
 
 /// There, the class takes its templates along, and webhooks judge each write.

@@ -28,8 +28,13 @@ use clearance::Cleared;
 const HEAD_START: Timeout = Timeout::minutes(2);
 
 /// As far as the guard lets it.
-pub async fn delete(run: &impl Interpreter, deletion: Deletion, intent: Intent) -> Result<()> {
-    let clearance = clear(run.view(), deletion, |_| intent, Interests::default()).await?;
+pub async fn delete(run: &impl Interpreter, mut deletion: Deletion, intent: Intent) -> Result<()> {
+    let set = deletion.set.take();
+    let interests = Interests {
+        set: set.as_deref(),
+        wanted: &[],
+    };
+    let clearance = clear(run.view(), deletion, |_| intent, interests).await?;
     delete_cleared(run, clearance.stages).await
 }
 

@@ -50,8 +50,7 @@ pub async fn run(mut places: Places<'_>, whereabouts: Whereabouts) -> Result<()>
             move_out(&mut places, &own).await?;
         }
         Whereabouts::InItself | Whereabouts::MovingOut => {
-            let found = check_can_leave(&places).await?;
-            make_way_for_class(&places, &found).await?;
+            check_can_leave(&places).await?;
             let own = places.own();
             move_out(&mut places, &own).await?;
         }
@@ -84,14 +83,18 @@ fn check_can_go(places: &Places<'_>, found: &ClusterPresence) -> Result<()> {
     lifecycle::check_is_not_paused(&found.live)
 }
 
-async fn check_can_leave(places: &Places<'_>) -> Result<ClusterPresence> {
-    let own = match places.look_at_own().await? {
-        OwnSide::Answers(own) => own,
+async fn ask_own(places: &Places<'_>) -> Result<ClusterPresence> {
+    match places.look_at_own().await? {
+        OwnSide::Answers(own) => Ok(own),
         _ => bail!(
             "the cluster `{}` no longer answers",
             places.stages.cluster.name
         ),
-    };
+    }
+}
+
+async fn check_can_leave(places: &Places<'_>) -> Result<()> {
+    let own = ask_own(places).await?;
     check_can_go(places, &own)?;
     let client = places.turn.connect(&places.own().target).await?;
     let planned = places
@@ -111,38 +114,39 @@ async fn check_can_leave(places: &Places<'_>) -> Result<ClusterPresence> {
         ))
         .hint("delete those Clusters or `move` them first")
     );
-    Ok(own)
+    Ok(())
 }
 
 /// A move overwrites nothing, and the class that the install left on the bootstrap cluster has missed every upgrade.
-async fn make_way_for_class(places: &Places<'_>, own: &ClusterPresence) -> Result<()> {
-    let (Some(bootstrap), Some(removal), Some(class)) = (
-        &places.bootstrap,
-        &places.stages.class_removal,
-        class_of(&own.live),
-    ) else {
+async fn make_way_for_class(places: &Places<'_>, bootstrap: &StepTarget) -> Result<()> {
+    let Some(removal) = &places.stages.class_removal else {
         return Ok(());
     };
-    let client = places.turn.connect(&bootstrap.target).await?;
-    let is_spare = !own.is_leaving
-        && lifecycle::read(&client, &class).await?.is_some()
-        && presence::holdings(&client).await?.is_empty();
-    if !is_spare {
+    let (turn, own) = (places.turn, ask_own(places).await?);
+    if own.is_leaving
+        || class_of(&own.live).is_none()
+        || !presence::holdings(&*turn.connect(&bootstrap.target).await?)
+            .await?
+            .is_empty()
+    {
         return Ok(());
     }
     let title = "remove the step's ClusterClasses from the bootstrap cluster";
-    let route = Route::to(bootstrap);
-    places.turn.stage(title, removal, &route).await
+    turn.stage(title, removal, &Route::to(bootstrap)).await
 }
 
 /// And deletes it there.
 async fn move_out(places: &mut Places<'_>, own: &StepTarget) -> Result<()> {
     let (turn, stages) = (places.turn, places.stages);
     places.note_departure().await?;
+    let is_new = places.bootstrap.is_none();
     let bootstrap = places.ensure_bootstrap(&stages.providers).await?;
     let title = "the providers on the bootstrap cluster";
     turn.stage(title, &stages.providers, &Route::to(&bootstrap))
         .await?;
+    if own.exists && !is_new {
+        make_way_for_class(places, &bootstrap).await?;
+    }
     let title = format!("move `{}` out of itself", stages.cluster.name);
     turn.stage(title, &stages.moving, &Route::between(own, &bootstrap))
         .await?;

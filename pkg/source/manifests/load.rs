@@ -52,7 +52,9 @@ pub async fn load(
         .flat_map(|variables| variables.keys());
     let deploy = match work {
         Work::Deploy(deploy) | Work::Status(deploy) => deploy,
-        Work::Remove(remove) if remove.providers.is_none() && remove.clusters.is_empty() => {
+        Work::Remove(remove)
+            if !remove.is_partial && remove.providers.is_none() && remove.clusters.is_empty() =>
+        {
             usage.check_spelling(names)?;
             return Ok(LoadedManifests {
                 objects,

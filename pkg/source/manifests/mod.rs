@@ -108,13 +108,19 @@ pub async fn remove<'a>(
         Some(set.id().to_owned()),
         settings.manifests.selector.as_deref(),
     );
-    Ok(Manifests {
-        operation: Operation::DeleteSet {
+    let operation = if settings.is_partial {
+        named.set.clone_from(&set_id);
+        Operation::Delete(named, options)
+    } else {
+        Operation::DeleteSet {
             named,
             set,
             selector,
             options,
-        },
+        }
+    };
+    Ok(Manifests {
+        operation,
         objects,
         set_id,
     })
