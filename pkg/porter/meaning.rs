@@ -70,7 +70,7 @@ impl Interpretation<'_> {
                 images: self.images(),
                 pull_secrets: self.accept("pullSecrets", pull_secrets(fields)),
                 is_create_only: false,
-                is_for_classes: false,
+                only: None,
             },
             waits_for_ready: fields.waits_for_ready(),
             waits: self.accept(
@@ -199,6 +199,7 @@ impl Interpretation<'_> {
             entries: fields.manifests.clone(),
             kustomize: fields.kustomize.clone(),
             recursive: fields.recursive,
+            is_partial: false,
             // An empty parameter may have been meant to give them.
             variables: self
                 .written
@@ -220,7 +221,6 @@ impl Interpretation<'_> {
                 manifests,
                 set,
                 clusters,
-                is_partial: false,
             });
         }
         // The operator brings their kinds only after a while.

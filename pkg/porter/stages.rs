@@ -6,11 +6,12 @@ use super::fields::StepFields;
 use super::findings::Findings;
 use super::meaning::Interpretation;
 use super::step::{ClusterSetup, SelfManaged, Step};
-use crate::capi::lifecycle;
+use crate::capi::lifecycle::{self, Role};
 use crate::capi::pivot::{Destination, Move};
 use crate::capi::template::ClusterEntry;
 use crate::settings::{Templates, given};
 use crate::source::{ActionName, Work};
+use crate::transform::Only;
 use crate::yaml::as_texts;
 
 /// Adds them to `step`, which `meant` gave.
@@ -183,6 +184,9 @@ impl Stages<'_> {
     fn supplies(&self, whole: &StepFields) -> Step {
         let mut step = self.on_bootstrap(self.manifests_of(whole));
         step.transforms.is_create_only = true;
+        if let Work::Deploy(deploy) = &mut step.work {
+            deploy.manifests.is_partial = true;
+        }
         step
     }
 
@@ -193,9 +197,9 @@ impl Stages<'_> {
             ..self.manifests_of(whole)
         };
         let mut step = self.derive(self.action, &fields);
-        step.transforms.is_for_classes = true;
+        step.transforms.only = Some(Only(Role::is_class_or_template));
         if let Work::Remove(remove) = &mut step.work {
-            remove.is_partial = true;
+            remove.manifests.is_partial = true;
         }
         step
     }

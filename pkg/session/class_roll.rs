@@ -56,7 +56,7 @@ pub async fn await_start(
 }
 
 fn alters_a_class(change: &Change) -> bool {
-    matches!(Role::of(&change.object), Some(Role::Class | Role::Template))
+    Role::is_class_or_template(&change.object)
         && matches!(change.action, Action::Update | Action::Replace)
         && change.diff.reaches_beyond_metadata()
 }

@@ -60,8 +60,6 @@ pub struct Remove {
     pub manifests: ManifestSettings,
     pub set: Option<String>,
     pub clusters: Vec<CheckedEntry>,
-    /// A later stage removes the rest of the step, which may use other variables, and its set.
-    pub is_partial: bool,
 }
 
 pub enum PruneBy {
@@ -79,6 +77,8 @@ pub struct ManifestSettings {
     pub variables: Option<GivenVariables>,
     /// As written. It is applied as a transform.
     pub selector: Option<String>,
+    /// Another stage has the rest of the step, which may use other variables, and removes its set.
+    pub is_partial: bool,
 }
 
 impl Work {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::change_cause::ChangeCause;
-use super::classes_only::ClassesOnly;
 use super::controller_fields::ControllerFields;
 use super::create_only::CreateOnly;
 use super::images::{Images, Relocation, Relocator};
+use super::only::Only;
 use super::pull_secrets::PullSecrets;
 use super::stage::{Provenance, Transform, Transformed};
 use crate::engine::{self, Batch, ClusterView, Options};
@@ -23,7 +23,7 @@ pub struct TransformSettings {
     pub images: Images,
     pub pull_secrets: PullSecrets,
     pub is_create_only: bool,
-    pub is_for_classes: bool,
+    pub only: Option<Only>,
 }
 
 pub struct Transforms(Vec<Box<dyn Transform>>);
@@ -34,8 +34,8 @@ impl Transforms {
         if let Some(selector) = &settings.selector {
             list.push(Box::new(selector.clone()));
         }
-        if settings.is_for_classes {
-            list.push(Box::new(ClassesOnly));
+        if let Some(only) = settings.only {
+            list.push(Box::new(only));
         }
         if let Some(cause) = &settings.change_cause {
             list.push(Box::new(cause.clone()));

@@ -188,7 +188,10 @@ fn making_way_for_a_class_spares_what_its_set_keeps_and_is_finished_once_the_cla
     bootstrap
         .delete(&bootstrap.path(CLASS, "clusters"))
         .success();
-    mixin.step("uninstall", &step).success();
+    mixin
+        .step("uninstall", &step)
+        .success()
+        .never_says("POD_CIDR");
     let templates = bootstrap.list(
         "standinmachinetemplates.infrastructure.cluster.x-k8s.io",
         "clusters",

@@ -21,6 +21,10 @@ pub enum Role {
 }
 
 impl Role {
+    pub fn is_class_or_template(object: &Value) -> bool {
+        matches!(Self::of(object), Some(Self::Class | Self::Template))
+    }
+
     /// `None` outside Cluster API's groups, and for kinds that the general rules suit.
     pub fn of(object: &Value) -> Option<Self> {
         let (family, kind) = (object.group().strip_suffix(GROUP)?, object.kind());

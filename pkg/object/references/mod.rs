@@ -23,7 +23,7 @@ const POD_FIELDS: [(&str, &str); 3] = [
     ("serviceAccountName", "ServiceAccount"),
     ("claimName", "PersistentVolumeClaim"),
 ];
-pub const CLUSTER_API: &str = "cluster.x-k8s.io";
+const CLUSTER_API: &str = "cluster.x-k8s.io";
 
 /// The ClusterClass that `object` uses, if it is a Cluster with a topology.
 pub fn class_of(object: &Value) -> Option<ObjectId> {

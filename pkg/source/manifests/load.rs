@@ -49,12 +49,11 @@ pub async fn load(
     let names = settings
         .variables
         .iter()
+        .filter(|_| !settings.is_partial)
         .flat_map(|variables| variables.keys());
     let deploy = match work {
         Work::Deploy(deploy) | Work::Status(deploy) => deploy,
-        Work::Remove(remove)
-            if !remove.is_partial && remove.providers.is_none() && remove.clusters.is_empty() =>
-        {
+        Work::Remove(remove) if remove.providers.is_none() && remove.clusters.is_empty() => {
             usage.check_spelling(names)?;
             return Ok(LoadedManifests {
                 objects,

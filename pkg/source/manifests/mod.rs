@@ -108,7 +108,7 @@ pub async fn remove<'a>(
         Some(set.id().to_owned()),
         settings.manifests.selector.as_deref(),
     );
-    let operation = if settings.is_partial {
+    let operation = if settings.manifests.is_partial {
         named.set.clone_from(&set_id);
         Operation::Delete(named, options)
     } else {
